@@ -1,0 +1,20 @@
+workspace(name = "tercet")
+
+# Bazel would download these three while resolving toolchains.
+[local_repository(
+    name = name,
+    path = "build/offline/" + name,
+) for name in [
+    "bazel_skylib",
+    "rules_cc",
+    "rules_python",
+]]
+
+load("//build:sdk.bzl", "sdk_repository")
+
+sdk_repository(name = "sdk")
+
+register_toolchains(
+    "@sdk//:cc_toolchain",
+    "@sdk//:python_toolchain",
+)

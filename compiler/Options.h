@@ -1,0 +1,67 @@
+#ifndef TERCET_COMPILER_OPTIONS_H
+#define TERCET_COMPILER_OPTIONS_H
+
+#include <array>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tercet {
+
+/// Something that `--disable` turns off. Results stay right without it.
+struct Optimization {
+  std::string_view name;
+  std::string_view summary;
+};
+
+inline constexpr Optimization kAlignment{
+    "alignment", "tell the code generator what alignment is proved"};
+inline constexpr Optimization kBufferReuse{
+    "buffer-reuse", "release each buffer after its last use"};
+inline constexpr Optimization kChannelsLast{
+    "channels-last", "keep channels innermost around convolutions"};
+inline constexpr Optimization kConstantFolding{
+    "constant-folding", "compute what depends only on weights when compiling"};
+inline constexpr Optimization kFusion{"fusion",
+                                      "run several ops as one kernel"};
+inline constexpr Optimization kInPlace{
+    "in-place", "update a tensor that is not needed again without a copy"};
+inline constexpr Optimization kTiledContraction{
+    "tiled-contraction", "run matmuls and convolutions through the tile op"};
+inline constexpr Optimization kVectorization{
+    "vectorization", "use vectors on the general path"};
+inline constexpr Optimization kWeightPacking{
+    "weight-packing", "lay constant weights out for the target when compiling"};
+
+inline constexpr std::array kOptimizations{
+    kAlignment,        kBufferReuse,   kChannelsLast,
+    kConstantFolding,  kFusion,        kInPlace,
+    kTiledContraction, kVectorization, kWeightPacking};
+
+struct CompileOptions {
+  std::vector<std::string> targets = {"cpu"};
+  /// What a target may assume of its device, by target name. For `cpu`: `host`
+  /// (the default), `x86-64`, `x86-64-v3` or another of LLVM's CPU names.
+  std::map<std::string, std::string> profiles;
+  /// Pairs of an input and an output, each a name or a position.
+  std::vector<std::pair<std::string, std::string>> donations;
+  /// Names from `kOptimizations`.
+  std::set<std::string, std::less<>> disabled;
+  /// Where to write the IR after each stage and each kernel, unless empty.
+  std::string dumpDirectory;
+  /// Told of each step as it starts, with how many of that kind are done and
+  /// how many there are. Never called by two threads at once.
+  std::function<void(std::string_view step, int done, int total)> progress;
+
+  bool isEnabled(const Optimization &optimization) const {
+    return !disabled.contains(optimization.name);
+  }
+};
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_OPTIONS_H

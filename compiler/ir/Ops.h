@@ -1,0 +1,22 @@
+// The tercet dialect.
+
+#ifndef TERCET_COMPILER_IR_OPS_H
+#define TERCET_COMPILER_IR_OPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "compiler/ir/Dialect.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "compiler/ir/Types.h.inc"
+
+#define GET_OP_CLASSES
+#include "compiler/ir/Ops.h.inc"
+
+#endif // TERCET_COMPILER_IR_OPS_H

@@ -1,0 +1,3 @@
+include "compiler/ir/CheckOps.td"
+include "compiler/ir/DispatchOps.td"
+include "compiler/ir/HostOps.td"

@@ -1,0 +1,66 @@
+// What an artifact's host program may call. Released artifacts depend on this
+// layout: entries are only ever appended, with a new version.
+
+#ifndef TERCET_RUNTIME_ABI_HOSTABI_H
+#define TERCET_RUNTIME_ABI_HOSTABI_H
+
+#include <cstdint>
+
+namespace tercet::abi {
+
+inline constexpr uint32_t kHostTableVersion = 1;
+
+/// One call of a program. It owns every buffer reference that the host program
+/// holds, so the program may return at any point without releasing them.
+struct Call;
+
+/// Reference-counted bytes on a device, holding one dense row-major tensor. An
+/// `i1` takes a byte, which is true when it is not zero.
+struct Buffer;
+
+/// Why a call stops. The user reads "`where`: `format`", with each `{}` of
+/// `format` replaced by the next of `values`. `where` comes from the model and
+/// is never interpreted.
+struct Failure {
+  static constexpr int kMaxValues = 4;
+
+  const char *where;
+  const char *format;
+  int64_t values[kMaxValues];
+};
+
+/// An entry that returns null or false has recorded the call's error, and the
+/// host program returns at once. A returned buffer is a new reference.
+struct HostTable {
+  /// Inputs have been checked against the signature, named dimensions included.
+  Buffer *(*input)(Call *, int64_t index);
+  int64_t (*inputSize)(Call *, int64_t index, int64_t dimension);
+  Buffer *(*constant)(Call *, int64_t slot);
+  /// Uninitialised memory. Fails for a negative size, a product that overflows
+  /// or memory that cannot be had; `where` names the culprit.
+  Buffer *(*allocate)(Call *, const char *where, int64_t elementBits,
+                      int64_t rank, const int64_t *sizes);
+  void (*retain)(Call *, Buffer *);
+  void (*release)(Call *, Buffer *);
+  /// Trades a reference for one to the same contents that may be written: the
+  /// buffer itself if nothing else can see it, otherwise a copy. Constants and
+  /// inputs that are not donated are always copied.
+  Buffer *(*makeWritable)(Call *, Buffer *);
+  bool (*launch)(Call *, int64_t kernel, int64_t bufferCount,
+                 Buffer *const *buffers, int64_t scalarCount,
+                 const int64_t *scalars);
+  /// Copies bytes to the host, after all earlier launches.
+  bool (*read)(Call *, Buffer *, int64_t offset, int64_t bytes, void *to);
+  /// Takes a reference. `sizes` has the rank that the signature gives. The
+  /// buffer may be an input, a constant or another output too.
+  bool (*output)(Call *, int64_t index, Buffer *, const int64_t *sizes);
+};
+
+/// The host program, exported under `kHostEntryName`. When it returns false,
+/// either a table entry has recorded an error or it has filled in the failure.
+using HostEntry = bool (*)(const HostTable *, Call *, Failure *);
+inline constexpr char kHostEntryName[] = "tercet_main";
+
+} // namespace tercet::abi
+
+#endif // TERCET_RUNTIME_ABI_HOSTABI_H

@@ -1,0 +1,63 @@
+// What a .tct file holds, as plain data.
+
+#ifndef TERCET_RUNTIME_ARTIFACT_CONTENTS_H
+#define TERCET_RUNTIME_ARTIFACT_CONTENTS_H
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tercet::artifact {
+
+struct Dimension {
+  /// Absent when dynamic.
+  std::optional<int64_t> size;
+  /// Dynamic input dimensions with the same non-empty name must be equal.
+  std::string name;
+};
+
+/// An input or output of the program.
+struct Parameter {
+  std::string name;
+  /// bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32 or f64.
+  std::string elementType;
+  std::vector<Dimension> shape;
+  /// For an input: the output that may take over its buffer.
+  std::optional<int64_t> donatedTo;
+};
+
+/// The bytes of one weight. They are produced while the file is written, so
+/// that only one repacked weight is in memory at a time.
+struct Blob {
+  uint64_t size = 0;
+  std::function<void(std::span<char>)> fill;
+};
+
+/// All kernels, compiled for one target.
+struct Executable {
+  std::string target;
+  /// What a device must have. For `cpu`, LLVM's feature names, such as `avx2`.
+  std::vector<std::string> features;
+  /// For `cpu`, an ELF shared object.
+  std::string code;
+  /// The blob behind each constant slot; targets lay weights out differently.
+  std::vector<uint32_t> constants;
+};
+
+struct Contents {
+  std::vector<Parameter> inputs;
+  std::vector<Parameter> outputs;
+  /// An ELF shared object for baseline x86-64; see runtime/abi/HostAbi.h.
+  std::string hostProgram;
+  /// By ordinal, for people to read.
+  std::vector<std::string> kernelNames;
+  std::vector<Executable> executables;
+  std::vector<Blob> blobs;
+};
+
+} // namespace tercet::artifact
+
+#endif // TERCET_RUNTIME_ARTIFACT_CONTENTS_H
