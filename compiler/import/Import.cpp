@@ -1,0 +1,34 @@
+#include "compiler/import/Import.h"
+
+#include "compiler/import/Legality.h"
+#include "compiler/import/mlir/MlirImport.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context) {
+  DialectRegistry registry;
+  registerProgramDialects(registry);
+  context.appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    context.getOrLoadDialect(name);
+
+  OwningOpRef<ModuleOp> module;
+  StringRef extension = llvm::sys::path::extension(path);
+  if (extension == ".mlir" || extension == ".mlirbc")
+    module = importMlir(path, context);
+  else
+    emitError(UnknownLoc::get(&context))
+        << path << " is not a model: expected a .onnx, .mlir or .mlirbc file";
+
+  if (!module || failed(verify(*module)) || failed(checkLegality(*module)))
+    return nullptr;
+  return module;
+}
+
+} // namespace tercet
