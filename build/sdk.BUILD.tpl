@@ -131,6 +131,7 @@ cc_library(
         "raw_hash_set",
         "raw_logging_internal",
         "status",
+        "status_builder",
         "statusor",
         "str_format_internal",
         "strings",
@@ -152,4 +153,9 @@ cc_library(
 cc_library(
     name = "benchmark",
     linkopts = ["-lbenchmark"],
+)
+
+cc_library(
+    name = "xxhash",
+    linkopts = ["-l:libxxhash.a"],
 )
