@@ -1,0 +1,79 @@
+#include "backends/cpu/driver/CpuQueue.h"
+
+#include "runtime/error/Failure.h"
+#include "runtime/tensor/Shape.h"
+
+#include "absl/status/status_macros.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+namespace tercet::cpu {
+
+void CpuQueue::releaseScratch() {
+  if (scratchStride != 0)
+    scratchPool.free(scratch);
+  scratch = {};
+  scratchStride = 0;
+}
+
+absl::Status CpuQueue::reserveScratch(int64_t bytesPerThread) {
+  if (bytesPerThread <= scratchStride)
+    return absl::OkStatus();
+  releaseScratch();
+  // Whole pages, so that no core prefetches from another's slice.
+  constexpr int64_t kPageSize = 4096;
+  int64_t shape[] = {threads.getThreadCount(),
+                     (bytesPerThread - 1) / kPageSize + 1, kPageSize};
+  ABSL_ASSIGN_OR_RETURN(size_t size, countBytes(8, shape));
+  ABSL_ASSIGN_OR_RETURN(scratch, scratchPool.allocate(size));
+  scratchStride = shape[1] * kPageSize;
+  return absl::OkStatus();
+}
+
+absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
+                              std::span<void *const> buffers,
+                              std::span<const int64_t> scalars) {
+  CpuKernels::Entry kernel =
+      static_cast<const CpuKernels &>(kernels).entries[ordinal];
+  int64_t threadCount = threads.getThreadCount();
+  Plan plan{};
+  kernel.plan(scalars.data(), threadCount, &plan);
+  if (plan.tasks <= 0)
+    return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(reserveScratch(plan.scratchBytes));
+
+  // The lowest task that fails is reported, however the threads are timed.
+  std::atomic<int64_t> firstFailed = plan.tasks;
+  abi::Failure firstFailure{};
+  std::mutex failureMutex;
+  threads.run(plan.tasks, [&](int64_t task, int thread) {
+    if (task > firstFailed.load(std::memory_order_relaxed))
+      return;
+    abi::Failure failure{};
+    if (kernel.task(buffers.data(), scalars.data(), threadCount, task,
+                    scratch.data() + thread * scratchStride, &failure))
+      return;
+    std::scoped_lock lock(failureMutex);
+    if (task < firstFailed) {
+      firstFailed = task;
+      firstFailure = failure;
+    }
+  });
+  return firstFailed == plan.tasks ? absl::OkStatus() : toStatus(firstFailure);
+}
+
+absl::Status CpuQueue::copy(DeviceMemory from, void *to) {
+  constexpr int64_t kPiece = int64_t{256} << 10;
+  auto size = static_cast<int64_t>(from.size);
+  threads.run((size + kPiece - 1) / kPiece, [&](int64_t piece, int) {
+    int64_t offset = piece * kPiece;
+    std::memcpy(static_cast<char *>(to) + offset,
+                static_cast<const char *>(from.address) + offset,
+                std::min(kPiece, size - offset));
+  });
+  return absl::OkStatus();
+}
+
+} // namespace tercet::cpu

@@ -1,0 +1,25 @@
+#ifndef TERCET_BACKENDS_CPU_DRIVER_FEATURES_H
+#define TERCET_BACKENDS_CPU_DRIVER_FEATURES_H
+
+#include "absl/status/status.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tercet::cpu {
+
+/// The features that artifacts may ask for and that this CPU has, with the
+/// operating system's support, by LLVM's names.
+std::vector<std::string> getHostFeatures();
+
+/// Names every feature of `needed` that is not among `present`.
+absl::Status checkFeatures(std::span<const std::string> needed,
+                           std::span<const std::string> present);
+
+/// What the maker calls this CPU.
+std::string getHostBrand();
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_DRIVER_FEATURES_H

@@ -1,0 +1,26 @@
+"""Programs and libraries that go into an installed prefix."""
+
+load("@sdk//:prefix.bzl", "SDK_PREFIX")
+
+def installable_binary(name, private_libraries, linkopts = [], **kwargs):
+    """A cc_binary, and `installed/NAME`: the same, with no tie to the SDK's place.
+
+    Args:
+      name: the binary that runs from the build tree.
+      private_libraries: the way from its installed folder to lib/tercet.
+      linkopts: for both.
+      **kwargs: for both.
+    """
+    native.cc_binary(name = name, linkopts = linkopts, **kwargs)
+    native.cc_binary(
+        name = "installed/" + name,
+        linkopts = linkopts + [
+            # The SDK's default configuration adds the SDK to the search path.
+            "--no-default-config",
+            "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % SDK_PREFIX,
+            "-L%s/lib" % SDK_PREFIX,
+            # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
+            "-Wl,--disable-new-dtags,-rpath,$$ORIGIN/" + private_libraries,
+        ],
+        **(kwargs | {"data": []})
+    )

@@ -1,0 +1,26 @@
+#ifndef TERCET_RUNTIME_BINDING_H
+#define TERCET_RUNTIME_BINDING_H
+
+#include "runtime/Program.h"
+#include "runtime/device/DeviceList.h"
+
+#include <memory>
+#include <vector>
+
+namespace tercet {
+
+/// One logical device of a program: an open device that holds the program's
+/// kernels and weights.
+struct Binding {
+  static absl::StatusOr<Binding> create(const Program &program, DeviceId id,
+                                        const DeviceOptions &options);
+
+  std::shared_ptr<Device> device;
+  std::unique_ptr<Kernels> kernels;
+  /// By slot. Borrowed from the program's file if the device can read that.
+  std::vector<Tensor> constants;
+};
+
+} // namespace tercet
+
+#endif // TERCET_RUNTIME_BINDING_H

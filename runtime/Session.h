@@ -1,0 +1,57 @@
+#ifndef TERCET_RUNTIME_SESSION_H
+#define TERCET_RUNTIME_SESSION_H
+
+#include "runtime/Binding.h"
+#include "runtime/Profile.h"
+#include "runtime/Program.h"
+#include "runtime/abi/HostAbi.h"
+#include "runtime/os/SharedObject.h"
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace tercet {
+
+/// A program bound to devices. Any number of threads may call it at once.
+class Session {
+public:
+  /// `devices` stand for the program's logical devices 0, 1, ..., and those
+  /// past the last that it has stay closed.
+  static absl::StatusOr<std::unique_ptr<Session>>
+  create(std::shared_ptr<const Program> program,
+         std::span<const DeviceId> devices, const DeviceOptions &options);
+
+  ~Session();
+
+  const Program &getProgram() const { return *program; }
+
+  /// Where an input has to be for a call not to copy it.
+  const std::shared_ptr<Device> &getInputDevice(size_t) const {
+    return binding.device;
+  }
+
+  /// Runs the program and replaces what `outputs` hold, which may be inputs
+  /// too. Success leaves donated inputs with no value. After a failure they
+  /// have theirs, with any updates that were made in place.
+  absl::Status call(std::span<Tensor *const> inputs,
+                    std::span<Tensor *const> outputs,
+                    Profile *profile = nullptr);
+
+private:
+  Session(std::shared_ptr<const Program> program, Binding binding,
+          os::SharedObject hostProgram, abi::HostEntry entry);
+  absl::StatusOr<std::unique_ptr<abi::Call>> takeIdleCall();
+
+  std::shared_ptr<const Program> program;
+  Binding binding;
+  os::SharedObject hostProgram;
+  abi::HostEntry entry;
+
+  std::mutex mutex;
+  std::vector<std::unique_ptr<abi::Call>> idleCalls;
+};
+
+} // namespace tercet
+
+#endif // TERCET_RUNTIME_SESSION_H

@@ -1,0 +1,174 @@
+#include "runtime/artifact/Reader.h"
+
+#include "runtime/abi/HostAbi.h"
+#include "runtime/artifact/Layout.h"
+#include "runtime/artifact/Metadata_generated.h"
+#include "runtime/error/Printable.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <unistd.h>
+
+namespace tercet::artifact {
+
+static absl::Status damaged(std::string_view how) {
+  return absl::DataLossError(
+      absl::StrCat("the artifact is ", how, "; copy or compile it again"));
+}
+
+static absl::Status tooNew(std::string_view what, uint64_t needed,
+                           uint64_t known) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the artifact has a newer ", what, " (version ", needed,
+                   ") than this runtime knows (up to ", known,
+                   "); upgrade Tercet or compile the model again"));
+}
+
+static absl::StatusOr<Header> readHeader(std::span<const char> file) {
+  if (!std::ranges::equal(
+          file.first(std::min(file.size(), kMagic.size())),
+          std::span(kMagic).first(std::min(file.size(), kMagic.size()))))
+    return absl::DataLossError("not a Tercet artifact, or a corrupt one; "
+                               "`tercet compile` makes one from a model");
+  if (file.size() < sizeof(Header) + sizeof(Checksum))
+    return damaged(absl::StrCat("truncated: it has ", file.size(), " bytes"));
+  Header header{};
+  std::memcpy(&header, file.data(), sizeof(header));
+  if (header.version > kFormatVersion)
+    return tooNew("format", header.version, kFormatVersion);
+  if (header.fileSize != file.size())
+    return damaged(absl::StrCat(
+        header.fileSize > file.size() ? "truncated or corrupt" : "corrupt",
+        ": it has ", file.size(), " bytes, expected ", header.fileSize));
+  if (header.version == 0 ||
+      header.metadataSize >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+      getWeightsOffset(header) + sizeof(Checksum) > file.size())
+    return damaged("corrupt: its header is not valid");
+  return header;
+}
+
+/// Reads through a small buffer. Hashing the mapping would make every weight
+/// resident, also those that no call touches.
+static absl::Status verifyChecksum(const os::FileDescriptor &file,
+                                   std::span<const char> mapped) {
+  size_t end = mapped.size() - sizeof(Checksum);
+  std::vector<char> buffer(size_t{128} << 10);
+  XXH3_state_t hash{};
+  XXH3_64bits_reset(&hash);
+  for (size_t offset = 0; offset < end;) {
+    ssize_t count = TEMP_FAILURE_RETRY(::read(
+        file.get(), buffer.data(), std::min(buffer.size(), end - offset)));
+    if (count < 0)
+      return absl::ErrnoToStatus(errno, "cannot read the artifact");
+    if (count == 0)
+      return damaged("truncated");
+    XXH3_64bits_update(&hash, buffer.data(), count);
+    offset += count;
+  }
+  Checksum expected = 0;
+  std::memcpy(&expected, mapped.data() + end, sizeof(expected));
+  if (XXH3_64bits_digest(&hash) != expected)
+    return damaged("corrupt: its checksum does not match");
+  return absl::OkStatus();
+}
+
+static std::string decode(const flatbuffers::Vector<uint8_t> &bytes) {
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+static std::string decode(const flatbuffers::String &text) {
+  return text.str();
+}
+static Dimension decode(const schema::Dimension &dimension) {
+  return {dimension.size(), dimension.name()->str()};
+}
+static Parameter decode(const schema::Parameter &parameter);
+static Executable decode(const schema::Executable &executable);
+
+template <typename T>
+static auto decode(const flatbuffers::Vector<flatbuffers::Offset<T>> &items) {
+  std::vector<decltype(decode(*items[0]))> decoded;
+  decoded.reserve(items.size());
+  for (const T *item : items)
+    decoded.push_back(decode(*item));
+  return decoded;
+}
+
+static Parameter decode(const schema::Parameter &parameter) {
+  return {decode(*parameter.name()), decode(*parameter.element_type()),
+          decode(*parameter.shape()), parameter.donated_to()};
+}
+
+static Executable decode(const schema::Executable &executable) {
+  return {decode(*executable.target()),
+          decode(*executable.features()),
+          decode(*executable.code()),
+          {executable.constants()->begin(), executable.constants()->end()}};
+}
+
+static bool areIndicesInRange(const MappedArtifact &artifact) {
+  const Contents &contents = artifact.contents;
+  for (const Executable &executable : contents.executables)
+    for (uint32_t blob : executable.constants)
+      if (blob >= artifact.weights.size())
+        return false;
+  return std::ranges::all_of(contents.inputs, [&](const Parameter &input) {
+    return !input.donatedTo ||
+           static_cast<uint64_t>(*input.donatedTo) < contents.outputs.size();
+  });
+}
+
+static absl::Status parse(const os::FileDescriptor &file,
+                          MappedArtifact &artifact) {
+  std::span<const char> bytes = artifact.file.getBytes();
+  ABSL_ASSIGN_OR_RETURN(Header header, readHeader(bytes));
+  ABSL_RETURN_IF_ERROR(verifyChecksum(file, bytes));
+
+  const char *encoded = bytes.data() + sizeof(Header);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(encoded),
+                                 header.metadataSize);
+  if (!schema::VerifyMetadataBuffer(verifier))
+    return damaged("corrupt: its metadata is not valid");
+  const schema::Metadata &metadata = *schema::GetMetadata(encoded);
+  if (metadata.host_table_version() > abi::kHostTableVersion)
+    return tooNew("host interface", metadata.host_table_version(),
+                  abi::kHostTableVersion);
+
+  artifact.formatVersion = header.version;
+  artifact.contents = {.inputs = decode(*metadata.inputs()),
+                       .outputs = decode(*metadata.outputs()),
+                       .hostProgram = decode(*metadata.host_program()),
+                       .kernelNames = decode(*metadata.kernel_names()),
+                       .executables = decode(*metadata.executables())};
+  std::span<const char> weights = bytes.first(bytes.size() - sizeof(Checksum))
+                                      .subspan(getWeightsOffset(header));
+  for (const schema::Blob *blob : *metadata.blobs()) {
+    if (blob->offset() % kBlobAlignment != 0 ||
+        blob->offset() > weights.size() ||
+        blob->size() > weights.size() - blob->offset())
+      return damaged("corrupt: a weight lies outside it");
+    artifact.weights.push_back(weights.subspan(blob->offset(), blob->size()));
+  }
+  if (!areIndicesInRange(artifact))
+    return damaged("corrupt: it refers to a weight or an output that it lacks");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<MappedArtifact> read(const std::string &path) {
+  MappedArtifact artifact;
+  ABSL_ASSIGN_OR_RETURN(os::FileDescriptor file, os::openForReading(path));
+  ABSL_ASSIGN_OR_RETURN(
+      artifact.file,
+      os::Mapping::mapFile(file, path, os::Mapping::Access::ReadOnly));
+  ABSL_RETURN_IF_ERROR(parse(file, artifact)).SetPrepend()
+      << quote(path) << ": ";
+  return artifact;
+}
+
+} // namespace tercet::artifact

@@ -1,0 +1,31 @@
+#ifndef TERCET_RUNTIME_ARTIFACT_READER_H
+#define TERCET_RUNTIME_ARTIFACT_READER_H
+
+#include "runtime/artifact/Contents.h"
+#include "runtime/os/Mapping.h"
+
+#include "absl/status/statusor.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tercet::artifact {
+
+/// A .tct file whose every byte has been checked, and whose indices are all in
+/// range. Weights are read from disk when first touched.
+struct MappedArtifact {
+  uint64_t formatVersion = 0;
+  /// Without blobs: `weights` stands for them.
+  Contents contents;
+  /// Views of `file`, each aligned to 64 bytes.
+  std::vector<std::span<const char>> weights;
+  os::Mapping file;
+};
+
+/// Runs no code from the file.
+absl::StatusOr<MappedArtifact> read(const std::string &path);
+
+} // namespace tercet::artifact
+
+#endif // TERCET_RUNTIME_ARTIFACT_READER_H

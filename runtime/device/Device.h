@@ -1,0 +1,97 @@
+// What a back end implements to run artifacts: a Driver opens Devices, a Device
+// holds memory and Kernels, and a Queue orders the work of one call.
+
+#ifndef TERCET_RUNTIME_DEVICE_DEVICE_H
+#define TERCET_RUNTIME_DEVICE_DEVICE_H
+
+#include "runtime/artifact/Contents.h"
+
+#include "absl/status/statusor.h"
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tercet {
+
+/// Bytes in a device's address space, which the host may not be able to touch.
+struct DeviceMemory {
+  void *address = nullptr;
+  size_t size = 0;
+};
+
+/// An executable, loaded. Only the queues of its device know what is inside.
+class Kernels {
+public:
+  virtual ~Kernels() = default;
+};
+
+/// Runs work in the order given. One thread uses a queue at a time.
+class Queue {
+public:
+  virtual ~Queue() = default;
+
+  virtual absl::Status launch(const Kernels &kernels, size_t ordinal,
+                              std::span<void *const> buffers,
+                              std::span<const int64_t> scalars) = 0;
+  virtual absl::Status copy(DeviceMemory from, void *to) = 0;
+  /// Returns when everything given so far is done.
+  virtual absl::Status finish() = 0;
+};
+
+/// Safe to use from several threads. It outlives its queues and kernels.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// For people: which device this is and how it is set up.
+  virtual std::string describe() const = 0;
+
+  /// Whether kernels can use the host's addresses, which saves copies.
+  virtual bool sharesHostMemory() const = 0;
+
+  /// Uninitialised and aligned to 64 bytes or more, even if `size` is 0.
+  virtual absl::StatusOr<DeviceMemory> allocate(size_t size) = 0;
+  virtual void free(DeviceMemory memory) = 0;
+
+  /// These are done on return, and wait for no queue.
+  virtual absl::Status upload(const void *from, DeviceMemory to) = 0;
+  virtual absl::Status download(DeviceMemory from, void *to) = 0;
+
+  /// Refuses an executable that needs a feature that the device lacks.
+  virtual absl::StatusOr<std::unique_ptr<Kernels>>
+  load(const artifact::Executable &executable, size_t kernelCount) = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<Queue>> createQueue() = 0;
+};
+
+struct DeviceOptions {
+  static constexpr int kMaxThreads = 1024;
+
+  /// Host threads that run kernels, the caller's included. 0 means one for each
+  /// CPU that the caller's affinity allows.
+  int threads = 0;
+};
+
+class Driver {
+public:
+  virtual ~Driver() = default;
+
+  /// As in `--device NAME`.
+  virtual std::string_view getName() const = 0;
+  /// As in `--target NAME`: the executables that its devices run.
+  virtual std::string_view getTarget() const = 0;
+
+  /// Describes each device, by ordinal, or says why there is none.
+  virtual absl::StatusOr<std::vector<std::string>> listDevices() const = 0;
+
+  /// `ordinal` is one that `listDevices` gave.
+  virtual absl::StatusOr<std::shared_ptr<Device>>
+  open(size_t ordinal, const DeviceOptions &options) const = 0;
+};
+
+} // namespace tercet
+
+#endif // TERCET_RUNTIME_DEVICE_DEVICE_H

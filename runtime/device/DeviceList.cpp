@@ -1,0 +1,50 @@
+#include "runtime/device/DeviceList.h"
+
+#include "runtime/error/Printable.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+
+#include <algorithm>
+
+namespace tercet {
+
+static absl::StatusOr<DeviceId>
+findDevice(std::string_view text, std::span<const Driver *const> drivers) {
+  std::string_view name = text.substr(0, text.find(':'));
+  auto found = std::ranges::find(drivers, name, &Driver::getName);
+  if (found == drivers.end())
+    return absl::NotFoundError(absl::StrCat(
+        "unknown device ", quote(text), "; the devices are: ",
+        absl::StrJoin(drivers, ", ", [](std::string *out, const Driver *each) {
+          *out += each->getName();
+        })));
+
+  size_t ordinal = 0;
+  if (name != text && !absl::SimpleAtoi(text.substr(name.size() + 1), &ordinal))
+    return absl::InvalidArgumentError(absl::StrCat(
+        "device ", quote(text), ": expected NAME or NAME:ORDINAL"));
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> present,
+                        (*found)->listDevices());
+  if (ordinal >= present.size())
+    return absl::NotFoundError(
+        absl::StrCat("there is no device ", quote(text), ": this machine has ",
+                     present.size(), " of that kind, numbered from 0"));
+  return DeviceId{*found, ordinal};
+}
+
+absl::StatusOr<std::vector<DeviceId>>
+findDevices(std::string_view list, std::span<const Driver *const> drivers) {
+  std::vector<DeviceId> devices;
+  for (const std::string &text :
+       std::vector<std::string>(absl::StrSplit(std::string(list), ','))) {
+    ABSL_ASSIGN_OR_RETURN(DeviceId device, findDevice(text, drivers));
+    devices.push_back(device);
+  }
+  return devices;
+}
+
+} // namespace tercet

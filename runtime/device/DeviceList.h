@@ -1,0 +1,20 @@
+#ifndef TERCET_RUNTIME_DEVICE_DEVICELIST_H
+#define TERCET_RUNTIME_DEVICE_DEVICELIST_H
+
+#include "runtime/device/Device.h"
+
+namespace tercet {
+
+/// A device that is present.
+struct DeviceId {
+  const Driver *driver;
+  size_t ordinal;
+};
+
+/// Finds the devices of a list `NAME[:ORDINAL],...`. There is at least one.
+absl::StatusOr<std::vector<DeviceId>>
+findDevices(std::string_view list, std::span<const Driver *const> drivers);
+
+} // namespace tercet
+
+#endif // TERCET_RUNTIME_DEVICE_DEVICELIST_H

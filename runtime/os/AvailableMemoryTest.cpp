@@ -1,0 +1,48 @@
+#include "runtime/os/AvailableMemory.h"
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+namespace tercet::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+class AvailableMemory : public testing::Test {
+protected:
+  AvailableMemory() {
+    fs::remove_all(root);
+    put("proc/meminfo",
+        "MemTotal: 90 kB\nMemAvailable: 8 kB\nSwapFree: 2 kB\n");
+  }
+
+  void put(const char *path, const char *text) const {
+    fs::create_directories((root / path).parent_path());
+    std::ofstream(root / path) << text;
+  }
+
+  fs::path root = fs::path(testing::TempDir()) / "machine";
+};
+
+TEST_F(AvailableMemory, CountsSwap) {
+  EXPECT_EQ(getAvailableMemory(root), 10240U);
+}
+
+TEST_F(AvailableMemory, ObeysAnAncestorGroup) {
+  put("proc/self/cgroup", "0::/a/b\n");
+  put("sys/fs/cgroup/a/memory.max", "5000\n");
+  put("sys/fs/cgroup/a/memory.stat", "file 3000\nanon 1000\n");
+  put("sys/fs/cgroup/a/b/memory.max", "max\n");
+  EXPECT_EQ(getAvailableMemory(root), 4000U);
+}
+
+TEST_F(AvailableMemory, ObeysAVersion1Group) {
+  put("proc/self/cgroup", "4:memory:/a\n0::/\n");
+  put("sys/fs/cgroup/memory/a/memory.limit_in_bytes", "5000\n");
+  put("sys/fs/cgroup/memory/a/memory.stat", "total_rss 6000\n");
+  EXPECT_EQ(getAvailableMemory(root), 0U);
+}
+
+} // namespace
+} // namespace tercet::os

@@ -1,0 +1,66 @@
+#ifndef TERCET_RUNTIME_TENSOR_TENSOR_H
+#define TERCET_RUNTIME_TENSOR_TENSOR_H
+
+#include "runtime/device/Device.h"
+#include "runtime/tensor/ElementType.h"
+#include "runtime/tensor/Shape.h"
+
+#include <array>
+#include <memory>
+
+namespace tercet {
+
+/// Holds a dense row-major value, or nothing. The value is in memory of a
+/// device that no other tensor shares, or in host memory borrowed from the
+/// caller.
+class Tensor {
+public:
+  Tensor() = default;
+  Tensor(Tensor &&other) noexcept { *this = std::move(other); }
+  Tensor &operator=(Tensor &&other) noexcept;
+  ~Tensor() { clear(); }
+
+  /// Refers to `data`, which may have any alignment, without copying it.
+  static absl::StatusOr<Tensor> borrow(const ElementType &type, Shape shape,
+                                       void *data, size_t size);
+
+  /// Takes over `memory`, which is from `owner`, or borrowed if that is null.
+  /// `shape` has a valid rank and needs `size` bytes, at most `memory.size`.
+  Tensor(const ElementType &type, Shape shape, size_t size, DeviceMemory memory,
+         std::shared_ptr<Device> owner);
+
+  bool hasValue() const { return type != nullptr; }
+  void clear();
+
+  /// Needs a value. Without one, the shape and the contents are empty.
+  const ElementType &getType() const { return *type; }
+  Shape getShape() const { return {sizes.data(), rank}; }
+  /// The value's bytes.
+  DeviceMemory getContents() const { return {memory.address, size}; }
+  /// Null if the memory is borrowed.
+  Device *getOwner() const { return owner.get(); }
+  bool isOnHost() const { return !owner || owner->sharesHostMemory(); }
+
+  /// Gives the same memory another type and shape, as the constructor does.
+  void reinterpret(const ElementType &newType, Shape shape, size_t newSize);
+
+  absl::Status copyToHost(void *to) const;
+  absl::StatusOr<Tensor> copyTo(const std::shared_ptr<Device> &device) const;
+
+private:
+  /// Like `clear`, for when another tensor has taken the memory over.
+  void abandon();
+
+  const ElementType *type = nullptr;
+  size_t rank = 0;
+  /// Inline, so that producing a tensor allocates nothing.
+  std::array<int64_t, kMaxTensorRank> sizes{};
+  size_t size = 0;
+  /// The whole allocation, which may be longer than the value.
+  DeviceMemory memory;
+  std::shared_ptr<Device> owner;
+};
+
+} // namespace tercet
+
+#endif // TERCET_RUNTIME_TENSOR_TENSOR_H
