@@ -1,0 +1,31 @@
+#include "cli/CompileRequest.h"
+
+#include "absl/strings/escaping.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tercet {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
+                                   disabled, dumpDirectory)
+} // namespace tercet
+
+namespace tercet::cli {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, modelPath, outputPath,
+                                   options)
+
+// MessagePack, since JSON text cannot hold a path that is not UTF-8.
+
+std::string CompileRequest::encode() const {
+  std::string bytes;
+  nlohmann::json::to_msgpack(*this, bytes);
+  return absl::Base64Escape(bytes);
+}
+
+CompileRequest CompileRequest::decode(const std::string &encoded) {
+  std::string bytes;
+  absl::Base64Unescape(encoded, &bytes);
+  return nlohmann::json::from_msgpack(bytes);
+}
+
+} // namespace tercet::cli

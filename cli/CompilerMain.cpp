@@ -1,0 +1,42 @@
+// tercet-compile: carries out one CompileRequest for `tercet`.
+
+#include "backends/Backends.h"
+#include "cli/CompileRequest.h"
+#include "cli/process/Console.h"
+#include "compiler/Compile.h"
+
+#include "absl/strings/str_cat.h"
+
+#include <csignal>
+#include <sys/prctl.h>
+
+using namespace tercet;
+using namespace tercet::cli;
+
+static absl::Status carryOut(CompileRequest request) {
+  request.options.progress = [](std::string_view step, int done, int total) {
+    showProgress(total > 1 ? absl::StrCat(step, " ", done, "/", total)
+                           : std::string(step));
+  };
+  absl::Status status = compile(request.modelPath, request.outputPath,
+                                request.options, getBackends());
+  showProgress("");
+  return status;
+}
+
+int main(int argc, char **argv) {
+  if (argc != 2) {
+    printError("this program is part of `tercet`; run `tercet compile`");
+    return kWrongUsage;
+  }
+  // Even if `tercet` is killed outright, no compiler stays behind.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    return conclude(carryOut(CompileRequest::decode(argv[1])));
+  } catch (const std::bad_alloc &) {
+    printError("the compiler ran out of memory");
+  } catch (const std::exception &exception) {
+    printError(absl::StrCat("the compiler failed: ", exception.what()));
+  }
+  return kFailure;
+}

@@ -1,0 +1,51 @@
+#include "cli/Commands.h"
+#include "cli/process/ScratchDirectory.h"
+#include "cli/tensor_file/TensorFile.h"
+#include "runtime/error/Printable.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+
+namespace tercet::cli {
+namespace fs = std::filesystem;
+
+/// All outputs are written before any takes its place, so that a failure leaves
+/// no mix of old and new results.
+static absl::Status writeOutputs(const Workload &workload,
+                                 const fs::path &directory) {
+  if (std::error_code error; fs::create_directories(directory, error), error)
+    return absl::ErrnoToStatus(error.value(), "cannot create the directory " +
+                                                  quote(directory.string()));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
+                        ScratchDirectory::create(directory));
+  const Signature &signature = workload.session->getProgram().signature;
+  std::vector<std::string> files;
+  for (size_t i = 0; i < workload.outputs.size(); ++i) {
+    const Tensor &output = workload.outputs[i];
+    const std::string &file =
+        files.emplace_back(absl::StrCat(i, getFileExtension(output.getType())));
+    if (std::error_code error;
+        fs::is_directory(fs::symlink_status(directory / file, error)))
+      return absl::InvalidArgumentError(
+          absl::StrCat("cannot write ", quote((directory / file).string()),
+                       ": it is a directory"));
+    const std::string &name = signature.getOutputs()[i].name;
+    ABSL_RETURN_IF_ERROR(
+        writeTensorFile(scratch->getPath() / file, output,
+                        name.empty() ? absl::StrCat(i) : name));
+  }
+  auto lock = deferInterruption();
+  for (const std::string &file : files)
+    ABSL_RETURN_IF_ERROR(scratch->publish(file, directory / file));
+  return absl::OkStatus();
+}
+
+absl::Status run(const WorkloadOptions &options,
+                 const std::string &outputDirectory) {
+  ABSL_ASSIGN_OR_RETURN(Workload workload, Workload::prepare(options));
+  ABSL_RETURN_IF_ERROR(workload.session->call(getAddresses(workload.inputs),
+                                              getAddresses(workload.outputs)));
+  return writeOutputs(workload, outputDirectory);
+}
+
+} // namespace tercet::cli

@@ -1,0 +1,19 @@
+#ifndef TERCET_CLI_TENSOR_FILE_SAFETENSORS_H
+#define TERCET_CLI_TENSOR_FILE_SAFETENSORS_H
+
+#include "cli/tensor_file/HostTensor.h"
+
+#include <string>
+#include <string_view>
+
+namespace tercet::cli {
+
+/// Fills in `host` with its file's only tensor, or else the one called `name`.
+absl::Status parseSafetensors(HostTensor &host, std::string_view name);
+
+/// What precedes the elements, in a file that holds just this tensor.
+std::string makeSafetensorsHeader(const Tensor &tensor, std::string_view name);
+
+} // namespace tercet::cli
+
+#endif // TERCET_CLI_TENSOR_FILE_SAFETENSORS_H
