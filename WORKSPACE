@@ -14,6 +14,10 @@ load("//build:sdk.bzl", "sdk_repository")
 
 sdk_repository(name = "sdk")
 
+load("//build/lint:sources.bzl", "lint_repository")
+
+lint_repository(name = "lint")
+
 register_toolchains(
     "@sdk//:cc_toolchain",
     "@sdk//:python_toolchain",

@@ -1,0 +1,99 @@
+"""Lint as cached actions, all in the output group `lint`."""
+
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@lint//:prefix.bzl", "LINT_PREFIX")
+load("@sdk//:prefix.bzl", "SDK_PREFIX")
+
+def _check(ctx, name, script, arguments, inputs):
+    """Runs `script`, shows its output only if it fails, and returns a file that says it passed."""
+    passed = ctx.actions.declare_file("%s.lint/%s.passed" % (ctx.label.name, name))
+    ctx.actions.run_shell(
+        command = '(%s) >"$0" 2>&1 || { cat "$0" >&2; exit 1; }'.replace("$0", passed.path) % script,
+        arguments = arguments,
+        inputs = inputs,
+        outputs = [passed],
+        env = {"PATH": LINT_PREFIX + "/bin:/usr/bin:/bin"},
+        mnemonic = "Lint",
+        progress_message = "Linting " + name,
+    )
+    return passed
+
+def _lint_check(ctx):
+    root = ctx.attr._settings.label.workspace_root + "/tree/"
+    files = [
+        file.path.removeprefix(root)
+        for file in ctx.files.srcs
+        if not file.basename.endswith(tuple(ctx.attr.skip_endings))
+    ]
+    script = 'cd %s && %s "$@"' % (root, ctx.attr.command)
+    passed = _check(ctx, ctx.label.name, script, files, ctx.files.srcs + ctx.files._settings)
+    return [OutputGroupInfo(lint = depset([passed]))]
+
+lint_check = rule(
+    _lint_check,
+    doc = "Runs one command of the lint environment on files of @lint.",
+    attrs = {
+        "command": attr.string(),
+        "skip_endings": attr.string_list(),
+        "srcs": attr.label(),
+        "_settings": attr.label(default = "@lint//:settings"),
+    },
+)
+
+def _compile_flags(ctx, context):
+    toolchain = find_cpp_toolchain(ctx)
+    features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
+    return cc_common.get_memory_inefficient_command_line(
+        feature_configuration = features,
+        action_name = "c++-compile",
+        variables = cc_common.create_compile_variables(
+            feature_configuration = features,
+            cc_toolchain = toolchain,
+            include_directories = context.includes,
+            quote_include_directories = context.quote_includes,
+            system_include_directories = context.system_includes,
+            preprocessor_defines = depset(transitive = [context.defines, context.local_defines]),
+        ),
+    )
+
+# What the SDK's clang knows by itself, and another clang does not.
+_SDK_FLAGS = [
+    "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % SDK_PREFIX,
+    "--gcc-toolchain=" + SDK_PREFIX,
+    "-resource-dir=%s/lib/clang/21" % SDK_PREFIX,
+    "-isystem%s/include" % SDK_PREFIX,
+    # Warnings are the compiler's business.
+    "-w",
+]
+
+def _clang_tidy(target, ctx):
+    if CcInfo not in target or not ctx.rule.kind.startswith("cc_"):
+        return []
+
+    # It has the sources of the binary that it is the twin of.
+    if target.label.name.startswith("installed/"):
+        return []
+    context = target[CcInfo].compilation_context
+    flags = _compile_flags(ctx, context) + _SDK_FLAGS
+    config = ctx.file._config
+    return [OutputGroupInfo(lint = depset([
+        _check(
+            ctx,
+            source.short_path,
+            'clang-tidy --quiet --config-file=%s "$@"' % config.path,
+            [source.path, "--"] + flags,
+            depset([source, config], transitive = [context.headers]),
+        )
+        for source in ctx.rule.files.srcs
+        if source.is_source and source.extension == "cpp"
+    ]))]
+
+clang_tidy = aspect(
+    _clang_tidy,
+    attrs = {
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+    },
+    fragments = ["cpp"],
+    toolchains = use_cpp_toolchain(),
+)
