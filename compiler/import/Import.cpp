@@ -2,6 +2,7 @@
 
 #include "compiler/import/Legality.h"
 #include "compiler/import/mlir/MlirImport.h"
+#include "compiler/import/onnx/OnnxImport.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/IR/Verifier.h"
@@ -20,7 +21,9 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context) {
 
   OwningOpRef<ModuleOp> module;
   StringRef extension = llvm::sys::path::extension(path);
-  if (extension == ".mlir" || extension == ".mlirbc")
+  if (extension == ".onnx")
+    module = importOnnx(path, context);
+  else if (extension == ".mlir" || extension == ".mlirbc")
     module = importMlir(path, context);
   else
     emitError(UnknownLoc::get(&context))

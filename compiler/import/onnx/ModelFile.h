@@ -1,0 +1,20 @@
+#ifndef TERCET_COMPILER_IMPORT_ONNX_MODELFILE_H
+#define TERCET_COMPILER_IMPORT_ONNX_MODELFILE_H
+
+#include "mlir/IR/MLIRContext.h"
+#include "llvm/ADT/StringRef.h"
+
+#include "onnx/onnx_pb.h"
+
+#include <memory>
+
+namespace tercet::onnx_import {
+
+/// Parses and surveys a model, and upgrades it if its opset is old. Emits an
+/// error and returns null on failure.
+std::shared_ptr<const onnx::ModelProto> readModel(llvm::StringRef path,
+                                                  mlir::MLIRContext &context);
+
+} // namespace tercet::onnx_import
+
+#endif // TERCET_COMPILER_IMPORT_ONNX_MODELFILE_H

@@ -1,0 +1,36 @@
+// The table of operators. Each family has a file, and adds its own entries.
+
+#ifndef TERCET_COMPILER_IMPORT_ONNX_OPS_LOWERINGS_H
+#define TERCET_COMPILER_IMPORT_ONNX_OPS_LOWERINGS_H
+
+#include "compiler/import/onnx/ops/Node.h"
+
+namespace tercet::onnx_import {
+
+/// Emits the node's IR and yields its outputs, or emits an error.
+using Lowering = std::function<mlir::LogicalResult(Builder &, Node &)>;
+
+/// Keyed by operator, after "domain." for one outside ONNX's own domain.
+using LoweringTable = llvm::StringMap<Lowering>;
+
+const LoweringTable &getLowerings();
+
+void addActivations(LoweringTable &table);
+void addBinaryOps(LoweringTable &table);
+void addContractions(LoweringTable &table);
+void addControlFlow(LoweringTable &table);
+void addConvolutions(LoweringTable &table);
+void addGathers(LoweringTable &table);
+void addGenerators(LoweringTable &table);
+void addNormalizations(LoweringTable &table);
+void addPadding(LoweringTable &table);
+void addPools(LoweringTable &table);
+void addRearrangements(LoweringTable &table);
+void addReductions(LoweringTable &table);
+void addReshapes(LoweringTable &table);
+void addSlices(LoweringTable &table);
+void addUnaryOps(LoweringTable &table);
+
+} // namespace tercet::onnx_import
+
+#endif // TERCET_COMPILER_IMPORT_ONNX_OPS_LOWERINGS_H

@@ -1,0 +1,101 @@
+// One ONNX node, as a lowering sees it.
+
+#ifndef TERCET_COMPILER_IMPORT_ONNX_OPS_NODE_H
+#define TERCET_COMPILER_IMPORT_ONNX_OPS_NODE_H
+
+#include "compiler/import/onnx/emit/Builder.h"
+
+#include "llvm/ADT/StringMap.h"
+
+#include <functional>
+#include <variant>
+
+namespace tercet::onnx_import {
+
+using Tensors = llvm::SmallVector<Tensor, 2>;
+
+/// Lowers a graph with no inputs at the builder's insertion point.
+using Subgraph = std::function<mlir::FailureOr<Tensors>()>;
+
+using AttributeValue =
+    std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                 std::vector<float>, Tensor, Subgraph>;
+
+/// The node has been checked against its schema: required inputs and attributes
+/// are present, and all have allowed types. Ranks, sizes and the values of
+/// attributes are for the lowering to check.
+struct Node {
+  const Tensor &operator[](unsigned index) const { return *find(index); }
+  /// Null for an optional input that is absent.
+  const Tensor *find(unsigned index) const {
+    return index < inputs.size() && inputs[index] ? &*inputs[index] : nullptr;
+  }
+  Tensors getPresentInputs() const;
+
+  template <typename T> const T *findAttribute(llvm::StringRef name) const {
+    auto found = attributes.find(name);
+    return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  }
+  int64_t getInt(llvm::StringRef name, int64_t fallback) const;
+  float getFloat(llvm::StringRef name, float fallback) const;
+  llvm::StringRef getString(llvm::StringRef name,
+                            llvm::StringRef fallback) const;
+  std::vector<int64_t> getInts(llvm::StringRef name,
+                               std::vector<int64_t> fallback = {}) const;
+
+  bool wantsOutput(unsigned index) const {
+    return index < wantedOutputs.size() && wantedOutputs[index];
+  }
+  /// Appends the next output, or passes a failure on.
+  mlir::LogicalResult yield(const mlir::FailureOr<Tensor> &output);
+
+  llvm::SmallVector<std::optional<Tensor>, 3> inputs;
+  llvm::StringMap<AttributeValue> attributes;
+  llvm::SmallVector<bool> wantedOutputs;
+  Tensors outputs;
+};
+
+/// A string attribute that must be one of `choices`, by default the first.
+mlir::FailureOr<llvm::StringRef>
+getChoice(Builder &builder, const Node &node, llvm::StringRef name,
+          llvm::ArrayRef<llvm::StringRef> choices);
+
+mlir::LogicalResult checkRank(Builder &builder, const Tensor &tensor,
+                              llvm::StringRef what, unsigned least,
+                              unsigned most);
+
+/// Checks that `axis` is in [-rank, rank), and counts it from the front.
+mlir::FailureOr<unsigned> resolveAxis(Builder &builder, int64_t axis,
+                                      unsigned rank);
+
+/// Distinct axes, counted from the front, that may be run-time data.
+class Axes {
+public:
+  static mlir::FailureOr<Axes> resolve(Builder &builder,
+                                       llvm::ArrayRef<Expr> axes,
+                                       unsigned rank);
+  /// Reads the axes from `tensor`, or if it is null takes the first `count`.
+  static mlir::FailureOr<Axes> read(Builder &builder, const Tensor *tensor,
+                                    unsigned rank, unsigned count);
+
+  size_t size() const { return axes.size(); }
+  Expr contains(unsigned axis) const;
+  /// The entry of `values` that goes with `axis`, or else `fallback`.
+  Expr lookUp(unsigned axis, llvm::ArrayRef<Expr> values, Expr fallback) const;
+  /// `shape` without these axes.
+  Exprs removeFrom(llvm::ArrayRef<Expr> shape) const;
+  /// The shape that has 1 at these axes, and `shape` at the others.
+  Exprs insertInto(llvm::ArrayRef<Expr> shape) const;
+
+private:
+  /// How many of the axes before each of `rank` are not among these.
+  Exprs countOthersBefore(unsigned rank) const;
+  Expr toSize(const Expr &choice) const;
+
+  Sizes *sizes = nullptr;
+  Exprs axes;
+};
+
+} // namespace tercet::onnx_import
+
+#endif // TERCET_COMPILER_IMPORT_ONNX_OPS_NODE_H
