@@ -12,6 +12,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "compiler/ir/Dialect.h.inc"
+#include "compiler/ir/TileInterfaces.h.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "compiler/ir/Types.h.inc"

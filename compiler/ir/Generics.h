@@ -1,0 +1,49 @@
+// The kinds of `linalg.generic` that fusion and code generation tell apart.
+
+#ifndef TERCET_COMPILER_IR_GENERICS_H
+#define TERCET_COMPILER_IR_GENERICS_H
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+#include <optional>
+
+namespace tercet {
+
+/// Every result is indexed by exactly the parallel loops, so each point of
+/// those loops owns one element of each result. Other ops write some elements
+/// twice or never, and have to run in order on top of their initial values.
+bool isRegular(mlir::linalg::GenericOp op);
+
+/// Regular, with no reduction loop.
+bool isElementwise(mlir::linalg::GenericOp op);
+
+/// Only moves its one input: a transpose or a broadcast.
+bool isCopy(mlir::linalg::GenericOp op);
+
+/// The scalar that every element of `tensor` is set to, or null.
+mlir::Value getFillValue(mlir::Value tensor);
+
+/// How far one step of each loop moves `expr`, or nothing if it divides.
+std::optional<llvm::SmallVector<int64_t>> getCoefficients(mlir::AffineExpr expr,
+                                                          unsigned loops);
+
+/// `result += convert(inputs[0]) * convert(inputs[1])` over any linear
+/// indexing: matmuls in every layout, and convolutions.
+struct Contraction {
+  struct Factor {
+    mlir::OpOperand *operand;
+    /// The casts from an element to the accumulator's type, in order.
+    llvm::SmallVector<mlir::Operation *> casts;
+    /// The parallel loops that index this factor and not the other.
+    llvm::SmallVector<unsigned> ownLoops;
+  };
+  std::array<Factor, 2> factors;
+};
+
+/// Matches only where an element of one factor meets many of the other, which
+/// is what a tile can exploit; a dot product per result is a plain reduction.
+std::optional<Contraction> matchContraction(mlir::linalg::GenericOp op);
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_IR_GENERICS_H
