@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Installs the locked peers into the user's cache and runs compare.py among them.
+set -euo pipefail
+prefix=$("$BUILD_WORKSPACE_DIRECTORY/build/environment" peers)
+if ! cmp -s perf/requirements.lock "$prefix/requirements.lock"; then
+  "$prefix/bin/python3" -m pip install --quiet --root-user-action=ignore --no-deps \
+    --requirement perf/requirements.lock
+  cat perf/requirements.lock >"$prefix/requirements.lock"
+fi
+TERCET_MODELS=$(dirname "$prefix")/models PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1 \
+  exec "$prefix/bin/python3" -s -m perf.compare "$@"
