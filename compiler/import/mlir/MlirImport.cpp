@@ -1,17 +1,73 @@
 #include "compiler/import/mlir/MlirImport.h"
 
+#include "compiler/import/mlir/Boundary.h"
 #include "compiler/import/mlir/Entry.h"
+#include "compiler/import/mlir/Lowerings.h"
+#include "compiler/import/mlir/Parse.h"
+#include "compiler/ir/Ops.h"
 
-#include "mlir/Parser/Parser.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 
 namespace tercet {
 
+/// affine.apply, min and max stay, since later analyses understand them.
+static LogicalResult lowerAffineRegions(func::FuncOp entry) {
+  ConversionTarget target(*entry.getContext());
+  target.addIllegalOp<affine::AffineForOp, affine::AffineIfOp>();
+  target.addDynamicallyLegalOp<affine::AffineYieldOp>([](Operation *op) {
+    return isa<affine::AffineParallelOp>(op->getParentOp());
+  });
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  RewritePatternSet patterns(entry.getContext());
+  populateAffineToStdConversionPatterns(patterns);
+  return applyPartialConversion(entry, target, std::move(patterns));
+}
+
+static LogicalResult lowerRemainingOps(func::FuncOp entry) {
+  RewritePatternSet patterns(entry.getContext());
+  affine::populateAffineExpandIndexOpsAsAffinePatterns(patterns);
+  populateControlFlowPatterns(patterns);
+  populateIndexPatterns(patterns);
+  populateRelayoutPatterns(patterns);
+  populateTensorPatterns(patterns);
+  RequireOp::getCanonicalizationPatterns(patterns, entry.getContext());
+  if (failed(applyPatternsGreedily(entry, std::move(patterns))))
+    return emitError(entry.getLoc(), "lowering the function did not converge");
+  return success();
+}
+
 OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
-  OwningOpRef<ModuleOp> module =
-      parseSourceFile<ModuleOp>(path, ParserConfig(&context));
-  if (!module || failed(isolateEntry(*module)))
+  // Ops that are not supported must still parse, to be reported all together.
+  context.loadDialect<bufferization::BufferizationDialect,
+                      cf::ControlFlowDialect, index::IndexDialect,
+                      tosa::TosaDialect, vector::VectorDialect>();
+  auto restore = llvm::make_scope_exit(
+      [&context, allowed = context.allowsUnregisteredDialects()] {
+        context.allowUnregisteredDialects(allowed);
+      });
+  context.allowUnregisteredDialects();
+
+  OwningOpRef<ModuleOp> module = parseMlir(path, context);
+  if (!module)
+    return nullptr;
+  FailureOr<func::FuncOp> entry = isolateEntry(*module);
+  if (failed(entry) || failed(normalizeBoundary(*entry)) ||
+      failed(lowerTosa(*entry)) || failed(lowerAffineRegions(*entry)))
+    return nullptr;
+  eraseSignedness(*entry);
+  if (failed(lowerRemainingOps(*entry)))
     return nullptr;
   return module;
 }

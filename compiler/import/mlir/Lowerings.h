@@ -1,0 +1,22 @@
+// Rewrites from the ops that users write to those of Legality.h. Upstream's are
+// used where it has them; each pattern here covers what it does not.
+
+#ifndef TERCET_COMPILER_IMPORT_MLIR_LOWERINGS_H
+#define TERCET_COMPILER_IMPORT_MLIR_LOWERINGS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace tercet {
+
+/// Leaves in place any TOSA op that upstream cannot lower.
+mlir::LogicalResult lowerTosa(mlir::func::FuncOp entry);
+
+void populateControlFlowPatterns(mlir::RewritePatternSet &patterns);
+void populateIndexPatterns(mlir::RewritePatternSet &patterns);
+void populateRelayoutPatterns(mlir::RewritePatternSet &patterns);
+void populateTensorPatterns(mlir::RewritePatternSet &patterns);
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_IMPORT_MLIR_LOWERINGS_H
