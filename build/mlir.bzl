@@ -12,7 +12,7 @@ def mlir_library(name, deps = [], copts = [], pch = "//build:mlir_pch", **kwargs
         name = name,
         additional_compiler_inputs = [pch] + kwargs.pop("additional_compiler_inputs", []),
         copts = MLIR_COPTS + ["-include-pch", "$(location %s)" % pch] + copts,
-        deps = deps + ["@sdk//:mlir"],
+        deps = deps + ["//build:llvm_sanitizer_options", "@sdk//:mlir"],
         **kwargs
     )
 
