@@ -57,3 +57,25 @@ def lit_tests(name, srcs, tools = ["//compiler/tools:tercet-opt"], data = []):
             data = [src] + tools + data,
         )
     native.test_suite(name = name, tests = [src + ".test" for src in srcs])
+
+def mlir_passes(name, passes, **kwargs):
+    """The passes that this package's Passes.td declares, a target for each.
+
+    Args:
+      name: the library of them all; `registerNamePasses` registers them.
+      passes: maps each pass, which is also its file's name, to its deps.
+      **kwargs: passed to the library of them all.
+    """
+    tablegen(
+        name = "passes_inc",
+        src = "Passes.td",
+        outs = {"Passes.h.inc": "-gen-pass-decls -name " + name.capitalize()},
+    )
+    native.cc_library(
+        name = "passes_h",
+        hdrs = ["Passes.h"],
+        deps = [":passes_inc", "//compiler/ir"],
+    )
+    for source, deps in passes.items():
+        mlir_library(name = source, srcs = [source + ".cpp"], deps = deps + [":passes_h"])
+    native.cc_library(name = name, deps = [":passes_h"] + passes.keys(), **kwargs)

@@ -57,6 +57,11 @@ struct CompileOptions {
   /// how many there are. Never called by two threads at once.
   std::function<void(std::string_view step, int done, int total)> progress;
 
+  void report(std::string_view step, int done, int total) const {
+    if (progress)
+      progress(step, done, total);
+  }
+
   bool isEnabled(const Optimization &optimization) const {
     return !disabled.contains(optimization.name);
   }

@@ -32,5 +32,9 @@ def Tercet_CheckIndexOp : Tercet_Op<"check_index", [NoMemoryEffect]> {
   let arguments = (ins Index:$index, Index:$size, UnitAttr:$wrap);
   let results = (outs Index:$result);
   let assemblyFormat = "$index `,` $size (`wrap` $wrap^)? attr-dict";
+  let extraClassDeclaration = [{
+    static constexpr ::llvm::StringLiteral kMessage =
+        "index {} is out of range for a dimension of size {}";
+  }];
   let hasFolder = 1;
 }

@@ -25,6 +25,14 @@ bool isElementwise(GenericOp op) {
   return op.getNumReductionLoops() == 0 && isRegular(op);
 }
 
+OpOperand *getUpdatedOperand(OpResult result) {
+  auto generic = dyn_cast<GenericOp>(result.getOwner());
+  if (generic && isRegular(generic))
+    return nullptr;
+  return cast<DestinationStyleOpInterface>(result.getOwner())
+      .getTiedOpOperand(result);
+}
+
 /// What the body yields, if it does nothing else.
 static Value getOnlyYield(GenericOp op) {
   if (op.getNumResults() != 1 || !llvm::hasSingleElement(*op.getBody()) ||

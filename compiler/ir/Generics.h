@@ -17,6 +17,10 @@ bool isRegular(mlir::linalg::GenericOp op);
 /// Regular, with no reduction loop.
 bool isElementwise(mlir::linalg::GenericOp op);
 
+/// The operand that a result of a generic or of `tensor.insert_slice` has to
+/// update in place, or null.
+mlir::OpOperand *getUpdatedOperand(mlir::OpResult result);
+
 /// Only moves its one input: a transpose or a broadcast.
 bool isCopy(mlir::linalg::GenericOp op);
 

@@ -1,6 +1,13 @@
 // Runs single passes, Tercet's or upstream's, on MLIR text.
 
+#include "backends/Backends.h"
+#include "compiler/Backend.h"
+#include "compiler/codegen/Passes.h"
+#include "compiler/graph/Passes.h"
 #include "compiler/ir/Program.h"
+#include "compiler/native/Native.h"
+#include "compiler/native/Passes.h"
+#include "compiler/schedule/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -8,7 +15,15 @@
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   tercet::registerProgramDialects(registry);
+  tercet::registerNativeDialects(registry);
+  for (const tercet::Backend *backend : tercet::getBackends())
+    backend->registerDialects(registry);
+
   mlir::registerTransformsPasses();
+  tercet::registerGraphPasses();
+  tercet::registerSchedulePasses();
+  tercet::registerCodegenPasses();
+  tercet::registerNativePasses();
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "Tercet's pass driver\n", registry));
 }

@@ -1,0 +1,14 @@
+#include "backends/Backends.h"
+
+#include "backends/cpu/codegen/CpuBackend.h"
+
+#include <array>
+
+namespace tercet {
+
+std::span<const Backend *const> getBackends() {
+  static const std::array backends = {cpu::getBackend()};
+  return backends;
+}
+
+} // namespace tercet

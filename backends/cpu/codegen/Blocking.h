@@ -1,0 +1,48 @@
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_BLOCKING_H
+#define TERCET_BACKENDS_CPU_CODEGEN_BLOCKING_H
+
+#include "backends/cpu/codegen/Strip.h"
+#include "backends/cpu/codegen/Task.h"
+
+namespace tercet::cpu {
+
+/// `count` things, cut into `blocks` whose sizes differ by at most one.
+struct Cut {
+  Index getStart(Index block) const { return block * count / blocks; }
+  Index getLargest() const { return count.ceilDiv(blocks); }
+
+  Index count;
+  Index blocks;
+};
+
+/// How a matmul is cut up for the caches and the threads. It is worked out at run
+/// time, from the sizes, and never changes the order of any sum. A unit of work
+/// is one block of strips by one block of panels, over all blocks of depth.
+struct Blocking {
+  struct Problem {
+    Index batch;
+    Index m;
+    Index n;
+    Index k;
+    bool isPrepacked;
+    /// The rows of B are contiguous and need no conversion.
+    bool isReadableInPlace;
+  };
+  static Blocking choose(Task &task, const Problem &problem, const Strip &strip);
+
+  Cut strips;
+  Cut panels;
+  /// Every block of depth but the last has this size, which is never 0.
+  Index depth;
+  /// At least 1, so that a sum of nothing is still written.
+  Index depthBlocks;
+  Index tasks;
+  /// B would be used only once after packing, so it is not packed.
+  mlir::Value readsInPlace;
+  /// Consecutive units share their strips and not their panels.
+  mlir::Value isRowMajor;
+};
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_BLOCKING_H

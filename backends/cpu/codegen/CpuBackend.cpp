@@ -1,0 +1,130 @@
+#include "backends/cpu/codegen/CpuBackend.h"
+
+#include "backends/cpu/codegen/Descriptors.h"
+#include "backends/cpu/codegen/GeneralKernel.h"
+#include "backends/cpu/codegen/TiledKernel.h"
+#include "compiler/Dump.h"
+#include "compiler/codegen/Passes.h"
+#include "compiler/ir/Kernel.h"
+#include "compiler/native/Link.h"
+#include "compiler/native/Native.h"
+
+#include "mlir/IR/Threading.h"
+#include "mlir/Transforms/Passes.h"
+
+#include <mutex>
+
+using namespace mlir;
+
+namespace tercet::cpu {
+namespace {
+
+/// Fills `library` with a module for each kernel, and one for each strip
+/// function that they call. Modules compile in parallel.
+void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
+                 const Target &target, const CompileOptions &options,
+                 CompiledKernels &compiled) {
+  auto b = Builder::atBlockEnd(library.getLoc(), library.getBody());
+  SmallVector<Strip> strips;
+  for (size_t ordinal = 0; ordinal < kernels.size(); ++ordinal) {
+    func::FuncOp kernel = kernels[ordinal];
+    Task task(b.create<ModuleOp>(kernel.getName()), kernel);
+    auto &packings = compiled.packings.emplace_back();
+    std::optional<Matmul> matmul;
+    if (options.isEnabled(kTiledContraction) && !kernel->hasAttr(kRowRankAttr))
+      matmul = Matmul::match(kernel, getStages(kernel).front(),
+                             options.isEnabled(kWeightPacking));
+    if (matmul) {
+      SmallVector<Strip> called = emitTiledKernel(task, *matmul, target);
+      if (matmul->isPrepacked)
+        packings[cast<BlockArgument>(matmul->b.operand->get()).getArgNumber()] =
+            matmul->getPacking(called.front().getColumns());
+      for (const Strip &strip : called)
+        if (!llvm::is_contained(strips, strip))
+          strips.push_back(strip);
+    } else {
+      emitGeneralKernel(task, kernel,
+                        options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1);
+    }
+    task.finish(ordinal);
+  }
+  for (const Strip &strip : strips)
+    strip.define(b.create<ModuleOp>(strip.getName()));
+}
+
+LogicalResult lowerModules(ModuleOp library, const CompileOptions &options) {
+  PassManager passes(library->getName(), PassManager::Nesting::Implicit);
+  OpPassManager &each = passes.nest<ModuleOp>();
+  each.addPass(createLowerTiles());
+  each.addPass(createCanonicalizerPass());
+  each.addPass(createCSEPass());
+  each.addPass(createLoopInvariantCodeMotionPass());
+  if (options.isEnabled(kAlignment))
+    each.addPass(createStateAlignment());
+  addLoweringToLLVM(each);
+  return passes.run(library);
+}
+
+class CpuBackend final : public Backend {
+  StringRef getName() const override { return "cpu"; }
+
+  void registerDialects(DialectRegistry &registry) const override {
+    registry.insert<CpuDialect>();
+  }
+
+  FailureOr<CompiledKernels> compile(MLIRContext &context,
+                                     ArrayRef<func::FuncOp> kernels,
+                                     const CompileOptions &options) const override {
+    Location nowhere = UnknownLoc::get(&context);
+    auto profile = options.profiles.find("cpu");
+    std::string name = profile == options.profiles.end() ? "host" : profile->second;
+    std::optional<Target> target = Target::get(name);
+    if (!target)
+      return emitError(nowhere, "there is no CPU '")
+             << name << "'; give host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or "
+                        "another of LLVM's names for an x86-64 CPU";
+
+    context.loadDialect<CpuDialect, LLVM::LLVMDialect, memref::MemRefDialect,
+                        scf::SCFDialect>();
+    CompiledKernels compiled;
+    compiled.features = target->features;
+    OwningOpRef<ModuleOp> library = ModuleOp::create(nowhere);
+    emitModules(*library, kernels, *target, options, compiled);
+    if (failed(dump(*library, options, "cpu-kernels")) ||
+        failed(lowerModules(*library, options)))
+      return failure();
+
+    auto modules = llvm::to_vector(library->getOps<ModuleOp>());
+    for (size_t ordinal = 0; ordinal < kernels.size(); ++ordinal)
+      exportTask(modules[ordinal], ordinal);
+    std::vector<std::string> objects(modules.size());
+    std::mutex mutex;
+    int started = 0;
+    if (failed(failableParallelForEachN(&context, 0, modules.size(), [&](size_t i) {
+          {
+            std::scoped_lock lock(mutex);
+            options.report("kernels", started++, static_cast<int>(modules.size()));
+          }
+          FailureOr<std::string> object =
+              compileObject(modules[i], target->features, target->tuning, options);
+          objects[i] = object.value_or("");
+          return LogicalResult(object);
+        })))
+      return failure();
+
+    FailureOr<std::string> code = linkSharedObject(nowhere, objects);
+    if (failed(code))
+      return failure();
+    compiled.code = std::move(*code);
+    return compiled;
+  }
+};
+
+} // namespace
+
+const Backend *getBackend() {
+  static const CpuBackend backend;
+  return &backend;
+}
+
+} // namespace tercet::cpu

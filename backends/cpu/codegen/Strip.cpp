@@ -1,0 +1,196 @@
+#include "backends/cpu/codegen/Strip.h"
+
+#include "backends/cpu/codegen/Descriptors.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace tercet::cpu {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+
+/// Indices that follow the three memrefs and precede `accumulate`.
+constexpr size_t kIndices = Strip::kRows + 8;
+
+Values flatten(const Strip::Operands &x) {
+  Values values = {x.a, x.b, x.c};
+  values.append(x.aOffsets.begin(), x.aOffsets.end());
+  values.append({x.bOffset, x.bStride, x.bAhead, x.cOffset, x.cStride, x.rows,
+                 x.panels, x.depth, x.accumulate});
+  return values;
+}
+
+Strip::Operands unflatten(Builder &b, ValueRange values) {
+  SmallVector<Index> offsets;
+  for (Value value : values.slice(3, kIndices))
+    offsets.emplace_back(b, value);
+  SmallVector<Index> rest(ArrayRef(offsets).drop_front(Strip::kRows));
+  offsets.truncate(Strip::kRows);
+  return {values[0], values[1], values[2], offsets, rest[0], rest[1], rest[2],
+          rest[3],   rest[4],   rest[5],   rest[6], rest[7], values.back()};
+}
+
+func::FuncOp declare(const Strip &strip, ModuleOp module) {
+  std::string name = strip.getName();
+  if (auto known = module.lookupSymbol<func::FuncOp>(name))
+    return known;
+  auto b = Builder::atBlockBegin(module.getLoc(), module.getBody());
+  SmallVector<Type> types(3, MemRefType::get(ShapedType::kDynamic, strip.element));
+  types.append(kIndices, b.getIndexType());
+  types.push_back(b.getI1Type());
+  auto function = b.create<func::FuncOp>(name, b.getFunctionType(types, {}));
+  function.setPrivate();
+  return function;
+}
+
+/// The loop over the depth for one tile: `rows` by `panels` panels, from `first`.
+class Tile {
+public:
+  Tile(Builder &b, const Strip &strip, const Strip::Operands &x, int64_t rows,
+       Index first, int64_t panels)
+      : b(b), strip(strip), x(x), rows(rows), first(first),
+        vectors(panels * strip.vectors),
+        type(VectorType::get(strip.lanes, strip.element)) {}
+
+  void emit() {
+    // One value for each register, so that LLVM sees no wider vector to split.
+    SmallVector<Type> types(rows * vectors, type);
+    Values sums = branch(
+        b, x.accumulate, types,
+        [&] {
+          Values loaded;
+          for (int64_t i = 0; i < rows * vectors; ++i)
+            loaded.push_back(b.create<vector::LoadOp>(type, x.c, placeInC(i)));
+          return loaded;
+        },
+        [&] {
+          return Values(types.size(), b.create<arith::ConstantOp>(b.getZeroAttr(type)));
+        });
+
+    int64_t unroll = rows > 2 ? Strip::kPrefetchShares : 1;
+    Index whole = x.depth - x.depth % unroll;
+    sums = forRange(b, 0, whole / unroll, 1, sums, [&](Index turn, ValueRange before) {
+      if (unroll > 1 && strip.isPacked)
+        prefetch(turn);
+      Values after = before;
+      for (int64_t i = 0; i < unroll; ++i)
+        after = step(turn * unroll + i, after);
+      return after;
+    });
+    if (unroll > 1)
+      sums = forRange(b, whole, x.depth, 1, sums,
+                      [&](Index k, ValueRange before) { return step(k, before); });
+    for (int64_t i = 0; i < rows * vectors; ++i)
+      b.create<vector::StoreOp>(sums[i], x.c, placeInC(i));
+  }
+
+private:
+  Value placeInC(int64_t sum) {
+    return x.cOffset + x.cStride * (sum / vectors) + first * strip.getColumns() +
+           sum % vectors * strip.lanes;
+  }
+
+  Index placeInB(Index k, int64_t vector) {
+    Index panel = first + vector / strip.vectors;
+    Index row = strip.isPacked ? panel * x.bStride + k * strip.getColumns()
+                               : panel * strip.getColumns() + k * x.bStride;
+    return row + vector % strip.vectors * strip.lanes;
+  }
+
+  void prefetch(Index k) {
+    int64_t vectorBytes = strip.lanes * getStorageBits(strip.element) / 8;
+    for (int64_t vector = 0; vector < vectors;
+         vector += std::max<int64_t>(1, kCacheLineBytes / vectorBytes))
+      b.create<memref::PrefetchOp>(x.b, Value(x.bAhead + placeInB(k, vector)),
+                                   /*isWrite=*/false, /*localityHint=*/2,
+                                   /*isDataCache=*/true);
+  }
+
+  /// Lays `parts`, each a row of `width`, out as `height` rows.
+  Value join(ValueRange parts, int64_t height, int64_t width) {
+    int64_t perRow = static_cast<int64_t>(parts.size()) / height;
+    Value whole = b.create<arith::ConstantOp>(
+        b.getZeroAttr(VectorType::get({height, perRow * width}, strip.element)));
+    for (int64_t i = 0; i < height * perRow; ++i)
+      whole = b.create<vector::InsertStridedSliceOp>(
+          b.create<vector::BroadcastOp>(VectorType::get({1, width}, strip.element),
+                                        parts[i]),
+          whole, ArrayRef<int64_t>{i / perRow, i % perRow * width},
+          ArrayRef<int64_t>{1, 1});
+    return whole;
+  }
+
+  Values step(Index k, ValueRange sums) {
+    Values column;
+    for (int64_t row = 0; row < rows; ++row)
+      column.push_back(b.create<memref::LoadOp>(x.a, Value(x.aOffsets[row] + k)));
+    Values row;
+    for (int64_t vector = 0; vector < vectors; ++vector)
+      row.push_back(
+          b.create<vector::LoadOp>(type, x.b, Value(x.bOffset + placeInB(k, vector))));
+
+    Value accumulator = join(sums, rows, strip.lanes);
+    ArrayAttr unpermuted = b.getI64ArrayAttr({0, 1});
+    Value result = b.create<TileOp>(
+        accumulator.getType(),
+        FmaAttr::get(b.getContext(), strip.lanes, strip.element),
+        ValueRange{join(column, rows, 1), join(row, 1, strip.lanes)}, accumulator,
+        b.getArrayAttr({unpermuted, unpermuted}));
+
+    Values next;
+    for (int64_t i = 0; i < rows * vectors; ++i)
+      next.push_back(b.create<vector::ExtractOp>(
+          b.create<vector::ExtractStridedSliceOp>(
+              result, ArrayRef<int64_t>{i / vectors, i % vectors * strip.lanes},
+              ArrayRef<int64_t>{1, strip.lanes}, ArrayRef<int64_t>{1, 1}),
+          0));
+    return next;
+  }
+
+  Builder &b;
+  const Strip &strip;
+  const Strip::Operands &x;
+  int64_t rows;
+  Index first;
+  int64_t vectors;
+  VectorType type;
+};
+
+} // namespace
+
+std::string Strip::getName() const {
+  return llvm::formatv("strip_{0}x{1}x{2}{3}", vectors, lanes, element,
+                       isPacked ? "_packed" : "");
+}
+
+void Strip::call(Builder &b, const Operands &operands) const {
+  auto module = b.getBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  b.create<func::CallOp>(declare(*this, module), flatten(operands));
+}
+
+void Strip::define(ModuleOp module) const {
+  func::FuncOp function = declare(*this, module);
+  function.setPublic();
+  auto b = Builder::atBlockBegin(module.getLoc(), function.addEntryBlock());
+  Operands x = unflatten(b, function.getArguments());
+  for (int64_t rows = kRows; rows > 0; --rows)
+    when(b, x.rows.equals(rows), [&] {
+      // Few rows take several panels at once, to have as many independent sums.
+      int64_t group = std::min<int64_t>(kRows / rows, 4);
+      Index grouped = x.panels - x.panels % group;
+      forRange(b, 0, grouped, group,
+               [&](Index first) { Tile(b, *this, x, rows, first, group).emit(); });
+      if (group > 1)
+        forRange(b, grouped, x.panels, 1,
+                 [&](Index first) { Tile(b, *this, x, rows, first, 1).emit(); });
+    });
+  b.create<func::ReturnOp>();
+}
+
+} // namespace tercet::cpu

@@ -1,0 +1,60 @@
+// The innermost loops of every tiled contraction.
+
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_STRIP_H
+#define TERCET_BACKENDS_CPU_CODEGEN_STRIP_H
+
+#include "compiler/ir/Index.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tercet::cpu {
+
+/// A function that multiplies up to `kRows` rows of A by panels of B, into a
+/// strip of C. A panel is `getColumns()` columns wide, so that its part of the
+/// strip fills the vector registers. Kernels share these functions, and what
+/// differs between them (addressing, packing, epilogues) stays outside.
+struct Strip {
+  /// With two vectors of B and a broadcast of A, six rows of two vectors fill 16
+  /// registers; six rows of four leave room among 32.
+  static constexpr int64_t kRows = 6;
+
+  /// Offsets and strides are in elements.
+  struct Operands {
+    mlir::Value a;
+    mlir::Value b;
+    mlir::Value c;
+    /// One for each of `kRows`. A row's elements are consecutive.
+    llvm::SmallVector<Index> aOffsets;
+    Index bOffset;
+    /// Between panels if B is packed, and between its rows otherwise.
+    Index bStride;
+    /// The same place in a later block of B, which is fetched meanwhile, at one
+    /// `kPrefetchShares`th of the pace at which B is read.
+    Index bAhead;
+    Index cOffset;
+    Index cStride;
+    Index rows;
+    Index panels;
+    Index depth;
+    /// Whether to add to C, or to overwrite it.
+    mlir::Value accumulate;
+  };
+  static constexpr int64_t kPrefetchShares = 4;
+
+  std::string getName() const;
+  int64_t getColumns() const { return lanes * vectors; }
+  bool operator==(const Strip &) const = default;
+
+  void call(Builder &b, const Operands &operands) const;
+  void define(mlir::ModuleOp module) const;
+
+  mlir::Type element;
+  int64_t lanes;
+  int64_t vectors;
+  /// Each panel of B is `depth` consecutive rows of `getColumns()` elements.
+  bool isPacked;
+};
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_STRIP_H

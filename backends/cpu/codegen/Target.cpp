@@ -1,0 +1,43 @@
+#include "backends/cpu/codegen/Target.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+namespace tercet::cpu {
+
+/// Only what kernels gain from, so that an artifact runs on as many machines as
+/// it can.
+constexpr std::array kUsefulFeatures = {
+    "sse3",    "ssse3",    "sse4.1",   "sse4.2",   "popcnt",  "avx",
+    "avx2",    "fma",      "f16c",     "bmi",      "bmi2",    "lzcnt",
+    "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"};
+
+std::optional<Target> Target::get(llvm::StringRef name) {
+  Target target;
+  llvm::StringMap<bool> has;
+  if (name == "host") {
+    target.tuning = llvm::sys::getHostCPUName();
+    has = llvm::sys::getHostCPUFeatures();
+  } else {
+    if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) == llvm::X86::CK_None)
+      return std::nullopt;
+    target.tuning = name.starts_with("x86-64") ? "generic" : name;
+    llvm::SmallVector<llvm::StringRef> features;
+    llvm::X86::getFeaturesForCPU(name, features);
+    for (llvm::StringRef feature : features)
+      has[feature] = true;
+  }
+  llvm::copy_if(kUsefulFeatures, std::back_inserter(target.features),
+                [&](const char *feature) { return has.lookup(feature); });
+  if (has.lookup("avx512f")) {
+    target.vectorBytes = 64;
+    target.vectorRegisters = 32;
+  } else if (has.lookup("avx")) {
+    target.vectorBytes = 32;
+  }
+  return target;
+}
+
+} // namespace tercet::cpu

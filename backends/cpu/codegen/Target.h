@@ -1,0 +1,27 @@
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_TARGET_H
+#define TERCET_BACKENDS_CPU_CODEGEN_TARGET_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tercet::cpu {
+
+/// The x86-64 CPU that kernels are compiled for.
+struct Target {
+  /// `name` is `host` or one of LLVM's CPU names.
+  static std::optional<Target> get(llvm::StringRef name);
+
+  /// The CPU to schedule instructions for.
+  std::string tuning;
+  /// Beyond the baseline. The driver can test for each of these.
+  std::vector<std::string> features;
+  int64_t vectorBytes = 16;
+  int64_t vectorRegisters = 16;
+};
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_TARGET_H

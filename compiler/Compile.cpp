@@ -1,0 +1,57 @@
+#include "compiler/Compile.h"
+
+#include "compiler/Pipeline.h"
+#include "compiler/import/Import.h"
+#include "compiler/ir/Program.h"
+#include "compiler/native/Native.h"
+#include "runtime/artifact/Writer.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+absl::Status compile(const std::string &modelPath, const std::string &outputPath,
+                     const CompileOptions &options,
+                     std::span<const Backend *const> backends) {
+  DialectRegistry registry;
+  registerProgramDialects(registry);
+  registerNativeDialects(registry);
+  llvm::SetVector<const Backend *> targets;
+  for (const std::string &name : options.targets) {
+    auto found = std::ranges::find(backends, name, &Backend::getName);
+    if (found == backends.end())
+      return absl::InvalidArgumentError(
+          "there is no target '" + name + "'; the targets are: " +
+          llvm::join(llvm::map_range(backends, std::mem_fn(&Backend::getName)), ", "));
+    (*found)->registerDialects(registry);
+    targets.insert(*found);
+  }
+
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  SmallVector<std::string> errors;
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      return;
+    Location loc = diagnostic.getLocation();
+    errors.push_back(isa<UnknownLoc>(loc)
+                         ? diagnostic.str()
+                         : describeLocation(loc) + ": " + diagnostic.str());
+  });
+
+  options.report("import", 0, 1);
+  OwningOpRef<ModuleOp> module = importModel(modelPath, context);
+  FailureOr<artifact::Contents> contents = failure();
+  if (module)
+    contents = runPipeline(*module, options, targets.getArrayRef());
+  if (failed(contents))
+    return absl::InvalidArgumentError(
+        errors.empty() ? "a pass of the compiler failed without giving a reason"
+                       : llvm::join(errors, "\n"));
+  options.report("weights", 0, 1);
+  return artifact::write(*contents, outputPath);
+}
+
+} // namespace tercet

@@ -1,0 +1,125 @@
+// Everything that happens to a program after import, in order.
+
+#include "compiler/Pipeline.h"
+
+#include "compiler/Dump.h"
+#include "compiler/codegen/Passes.h"
+#include "compiler/emit/Signature.h"
+#include "compiler/emit/Weights.h"
+#include "compiler/graph/Passes.h"
+#include "compiler/ir/Program.h"
+#include "compiler/native/Link.h"
+#include "compiler/native/Native.h"
+#include "compiler/native/Passes.h"
+#include "compiler/schedule/Passes.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tercet {
+namespace {
+
+void addShapes(OpPassManager &passes, const CompileOptions &) {
+  // Checks come first: later passes assume that shapes are valid, and may drop
+  // the ops that would have shown otherwise.
+  passes.addPass(createInsertShapeChecks());
+  passes.addPass(createResolveSizes());
+  passes.addPass(createCanonicalizerPass());
+}
+
+void addGraph(OpPassManager &passes, const CompileOptions &options) {
+  auto normalize = [&] {
+    passes.addPass(createResolveSizes());
+    passes.addPass(createNormalizeGenerics());
+    passes.addPass(createCanonicalizerPass());
+    passes.addPass(createResolveSizes());
+  };
+  // A 1x1 convolution shows its window only until unit dimensions go.
+  if (options.isEnabled(kChannelsLast))
+    passes.addPass(createMoveChannelsLast());
+  passes.addPass(createLowerToGenerics());
+  normalize();
+  // Once fused with work on inputs, work on weights can no longer be folded.
+  if (options.isEnabled(kConstantFolding))
+    passes.addPass(createFoldConstants());
+  if (options.isEnabled(kFusion)) {
+    passes.addPass(createFuseElementwise());
+    normalize();
+  }
+  // Kernels and the host program are built from arith alone.
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createGuardDivision());
+}
+
+void addDispatches(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(createFormDispatches({.fuse = options.isEnabled(kFusion)}));
+}
+
+void addSchedule(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(createConvertToBuffers());
+  passes.addPass(createCountReferences({.reuse = options.isEnabled(kBufferReuse),
+                                        .inPlace = options.isEnabled(kInPlace)}));
+}
+
+void addHost(OpPassManager &passes, const CompileOptions &) {
+  passes.addPass(createLowerHostOps());
+  passes.addPass(createCSEPass());
+  addLoweringToLLVM(passes);
+}
+
+} // namespace
+
+FailureOr<artifact::Contents> runPipeline(ModuleOp module,
+                                          const CompileOptions &options,
+                                          ArrayRef<const Backend *> targets) {
+  MLIRContext *context = module.getContext();
+  auto run = [&](StringRef number, StringRef stage, auto addPasses) {
+    options.report(stage, 0, 1);
+    PassManager passes(context, ModuleOp::getOperationName(),
+                       PassManager::Nesting::Implicit);
+    addPasses(passes, options);
+    return succeeded(passes.run(module)) &&
+           succeeded(dump(module, options, number + "-" + stage));
+  };
+
+  artifact::Contents contents;
+  if (failed(dump(module, options, "1-import")) ||
+      failed(describeSignature(module.lookupSymbol<func::FuncOp>(kEntryName),
+                               options, contents)) ||
+      !run("2", "shapes", addShapes) || !run("3", "graph", addGraph) ||
+      !run("4", "dispatches", addDispatches) || !run("5", "schedule", addSchedule))
+    return failure();
+
+  SmallVector<func::FuncOp> kernels;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.getName() != kEntryName) {
+      kernels.push_back(function);
+      contents.kernelNames.push_back(function.getName().str());
+    }
+  SmallVector<CompiledKernels, 0> compiled;
+  for (const Backend *target : targets) {
+    FailureOr<CompiledKernels> result = target->compile(*context, kernels, options);
+    if (failed(result))
+      return failure();
+    contents.executables.push_back(
+        {target->getName().str(), result->features, result->code, {}});
+    compiled.push_back(std::move(*result));
+  }
+
+  // Which weights can share a slot depends on how the targets pack them.
+  assignWeights(module, compiled, contents);
+  module.setName("host");
+  if (!run("6", "host", addHost))
+    return failure();
+  FailureOr<std::string> host = compileObject(module, {}, "generic", options);
+  if (succeeded(host))
+    host = linkSharedObject(UnknownLoc::get(context), *host);
+  if (failed(host))
+    return failure();
+  contents.hostProgram = std::move(*host);
+  return contents;
+}
+
+} // namespace tercet

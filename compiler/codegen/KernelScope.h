@@ -1,0 +1,60 @@
+#ifndef TERCET_COMPILER_CODEGEN_KERNELSCOPE_H
+#define TERCET_COMPILER_CODEGEN_KERNELSCOPE_H
+
+#include "compiler/codegen/Lanes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace tercet {
+
+/// What the values of a kernel (ir/Kernel.h) are in the code that is being built
+/// for it, and the evaluation of its ops' bodies there.
+class KernelScope {
+public:
+  using Arguments = llvm::DenseMap<mlir::Value, Lanes>;
+
+  /// `buffers` and `words` are as KernelInterface.h orders them. Tensors that
+  /// pass between the kernel's ops get sizes but no memref.
+  KernelScope(Builder &b, mlir::func::FuncOp kernel, mlir::ValueRange buffers,
+              mlir::ValueRange words);
+
+  TensorView &getView(mlir::Value tensor) { return views.find(tensor)->second; }
+  llvm::SmallVector<Index> getLoopSizes(mlir::linalg::GenericOp op);
+
+  /// From here on, every read of `tensor` gives `element`.
+  void keepInRegister(mlir::Value tensor, mlir::Value element) {
+    scalars[tensor] = element;
+  }
+
+  /// The element of an operand or initial value at `point` of its op's loops.
+  Lanes read(const LaneBuilder &lanes, mlir::OpOperand &operand,
+             llvm::ArrayRef<Lanes> point);
+  void write(const LaneBuilder &lanes, mlir::OpResult result,
+             llvm::ArrayRef<Lanes> point, Lanes element);
+
+  /// What the body of `op` yields at `point`. Its arguments are read, unless
+  /// `given` has them.
+  llvm::SmallVector<Lanes> evaluate(const LaneBuilder &lanes,
+                                    mlir::linalg::GenericOp op,
+                                    llvm::ArrayRef<Lanes> point,
+                                    Arguments given = Arguments());
+
+  /// Whether `evaluate` works with more than one lane.
+  static bool isVectorizable(mlir::linalg::GenericOp op);
+
+  Builder &b;
+
+private:
+  class Evaluation;
+
+  void place(mlir::Operation *op);
+  Index getIndex(mlir::OpFoldResult value);
+
+  llvm::DenseMap<mlir::Value, TensorView> views;
+  llvm::DenseMap<mlir::Value, mlir::Value> scalars;
+};
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_CODEGEN_KERNELSCOPE_H

@@ -1,0 +1,25 @@
+// Passes on kernels that every target shares.
+
+include "mlir/Pass/PassBase.td"
+
+def GuardDivision : Pass<"tercet-guard-division", "mlir::func::FuncOp"> {
+  let summary = "Gives every integer division a result, so that none traps";
+  let description = [{
+    As in NumPy, the quotient and the remainder of a division by zero are zero,
+    and the least integer divided by -1 is itself.
+  }];
+}
+
+def LowerTiles : Pass<"tercet-lower-tiles", "mlir::func::FuncOp"> {
+  let summary = "Unrolls each tile op into its descriptor's instructions";
+  let dependentDialects = ["mlir::vector::VectorDialect"];
+}
+
+def StateAlignment : Pass<"tercet-state-alignment", "mlir::func::FuncOp"> {
+  let summary = "Tells the code generator of the alignment that is guaranteed";
+  let description = [{
+    Runs on buffers, so that it can cause no copy. Every use of an argument
+    marked `tercet.alignment` takes the result of `memref.assume_alignment`.
+  }];
+  let dependentDialects = ["mlir::memref::MemRefDialect"];
+}

@@ -1,0 +1,135 @@
+#include "compiler/graph/Passes.h"
+#include "compiler/ir/Constants.h"
+#include "compiler/ir/Generics.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace tercet {
+#define GEN_PASS_DEF_FOLDCONSTANTS
+#include "compiler/graph/Passes.h.inc"
+
+namespace {
+
+/// Folding interns an attribute for every intermediate element, so it suits
+/// per-channel vectors and not whole weights.
+constexpr int64_t kMaxFoldedElements = 1 << 14;
+
+ElementsAttr getConstant(Value value) {
+  ElementsAttr constant;
+  return matchPattern(value, m_Constant(&constant)) && hasContents(constant)
+             ? constant
+             : ElementsAttr();
+}
+
+DenseElementsAttr getSmallConstant(Value value) {
+  ElementsAttr constant = getConstant(value);
+  if (!constant || constant.getNumElements() > kMaxFoldedElements)
+    return {};
+  if (auto dense = dyn_cast<DenseElementsAttr>(constant))
+    return dense;
+  if (constant.getElementType().isInteger(1))
+    return {};
+  std::vector<char> storage;
+  std::span<const char> bytes = getBufferContents(constant, storage);
+  return DenseElementsAttr::getFromRawBuffer(constant.getShapedType(),
+                                             {bytes.data(), bytes.size()});
+}
+
+/// Runs `body` through its ops' folders, from the arguments in `known`.
+Attribute evaluate(Block &body, DenseMap<Value, Attribute> &known) {
+  auto lookup = [&](Value value) {
+    Attribute constant = known.lookup(value);
+    if (!constant)
+      matchPattern(value, m_Constant(&constant));
+    return constant;
+  };
+  for (Operation &op : body.without_terminator()) {
+    SmallVector<Attribute> operands =
+        llvm::map_to_vector(op.getOperands(), lookup);
+    SmallVector<OpFoldResult> results;
+    if (llvm::is_contained(operands, Attribute()) || op.getNumRegions() != 0 ||
+        failed(op.fold(operands, results)) || results.empty())
+      return {};
+    for (auto [value, result] : llvm::zip(op.getResults(), results)) {
+      Attribute folded = isa<Value>(result) ? lookup(cast<Value>(result))
+                                            : cast<Attribute>(result);
+      if (!isa_and_present<IntegerAttr, FloatAttr>(folded))
+        return {};
+      known[value] = folded;
+    }
+  }
+  return lookup(body.getTerminator()->getOperand(0));
+}
+
+ElementsAttr fold(GenericOp op) {
+  if (op.getNumResults() != 1 || !isElementwise(op) || op.hasDynamicShape())
+    return {};
+  auto type = cast<ShapedType>(op.getResult(0).getType());
+  SmallVector<DenseElementsAttr> inputs;
+  for (Value input : op.getInputs()) {
+    inputs.push_back(getSmallConstant(input));
+    if (!inputs.back())
+      return {};
+  }
+  // A broadcast is cheaper to run than to store.
+  if (llvm::none_of(inputs, [&](DenseElementsAttr input) {
+        return input.getNumElements() >= type.getNumElements();
+      }))
+    return {};
+
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (!maps.back().isIdentity())
+    return {};
+  SmallVector<int64_t> strides = computeStrides(type.getShape());
+  SmallVector<Attribute> elements;
+  DenseMap<Value, Attribute> known;
+  for (int64_t flat = 0; flat < type.getNumElements(); ++flat) {
+    SmallVector<int64_t> point = delinearize(flat, strides);
+    for (auto [input, map, argument] :
+         llvm::zip(inputs, maps, op.getRegionInputArgs())) {
+      if (!map.isProjectedPermutation())
+        return {};
+      int64_t position = 0;
+      for (auto [dimension, size] : llvm::enumerate(input.getType().getShape()))
+        position = position * size + point[map.getDimPosition(dimension)];
+      known[argument] = input.getValues<Attribute>()[position];
+    }
+    elements.push_back(evaluate(*op.getBody(), known));
+    if (!elements.back())
+      return {};
+  }
+  return DenseElementsAttr::get(type, elements);
+}
+
+ElementsAttr foldView(Operation *op) {
+  ElementsAttr source = getConstant(op->getOperand(0));
+  auto type = cast<ShapedType>(op->getResult(0).getType());
+  if (!source || !type.hasStaticShape() ||
+      type.getNumElements() != source.getNumElements())
+    return {};
+  return reshapeConstant(source, type);
+}
+
+struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
+  void runOnOperation() override {
+    IRRewriter rewriter(getOperation());
+    getOperation().walk([&](Operation *op) {
+      ElementsAttr folded;
+      if (auto generic = dyn_cast<GenericOp>(op))
+        folded = fold(generic);
+      else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+        folded = foldView(op);
+      if (folded) {
+        rewriter.setInsertionPoint(op);
+        rewriter.replaceOpWithNewOp<arith::ConstantOp>(op, folded);
+      }
+    });
+  }
+};
+
+} // namespace
+} // namespace tercet

@@ -1,0 +1,232 @@
+#include "compiler/graph/Outliner.h"
+#include "compiler/graph/Passes.h"
+#include "compiler/ir/Generics.h"
+#include "compiler/ir/Sizes.h"
+
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace tercet {
+#define GEN_PASS_DEF_FORMDISPATCHES
+#include "compiler/graph/Passes.h.inc"
+
+namespace {
+
+/// Bounds the time that one kernel takes to compile.
+constexpr size_t kMaxRowOps = 16;
+
+/// Whether the first `rank` loops index the first `rank` dimensions, and no
+/// others.
+bool startsWithRow(AffineMap map, unsigned rank) {
+  if (map.getNumResults() < rank)
+    return false;
+  for (unsigned loop = 0; loop < rank; ++loop)
+    if (map.getResult(loop) != getAffineDimExpr(loop, map.getContext()) ||
+        map.getSliceMap(rank, map.getNumResults() - rank).isFunctionOfDim(loop))
+      return false;
+  return true;
+}
+
+bool writesRows(GenericOp op, unsigned rank) {
+  return isRegular(op) && !matchContraction(op) &&
+         llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
+           return startsWithRow(op.getMatchingIndexingMap(&init), rank);
+         });
+}
+
+bool readsRow(OpOperand &use, unsigned rank) {
+  auto user = dyn_cast<GenericOp>(use.getOwner());
+  return user && writesRows(user, rank) &&
+         startsWithRow(user.getMatchingIndexingMap(&use), rank);
+}
+
+/// Whether `op` reduces the trailing dimensions of a tensor.
+bool reducesRows(GenericOp op) {
+  return op.getNumReductionLoops() > 0 &&
+         writesRows(op, op.getNumParallelLoops()) &&
+         llvm::any_of(op.getDpsInputOperands(), [&](OpOperand *input) {
+           return op.getMatchingIndexingMap(input).isIdentity();
+         });
+}
+
+/// Divides the ops of one block among kernels.
+class Partition {
+public:
+  Partition(Block &block, bool fuse) : block(block), fuse(fuse) {}
+
+  SmallVector<KernelGroup> run() {
+    // Contractions choose first: an epilogue saves them a pass over memory,
+    // while a row kernel would find the same data in cache anyway.
+    if (fuse) {
+      for (GenericOp op : llvm::to_vector(block.getOps<GenericOp>()))
+        if (!reducesRows(op))
+          addWithEpilogue(op);
+      for (GenericOp op : llvm::to_vector(block.getOps<GenericOp>()))
+        if (!taken.contains(op) && reducesRows(op))
+          addRows(op);
+    }
+    for (auto op : llvm::to_vector(block.getOps<tensor::InsertSliceOp>()))
+      addUpdate(op);
+    for (GenericOp op : block.getOps<GenericOp>())
+      if (!taken.contains(op))
+        add({{op}, std::nullopt});
+    return groups;
+  }
+
+private:
+  void add(const KernelGroup &group) {
+    taken.insert_range(group.ops);
+    groups.push_back(group);
+  }
+
+  bool isFree(Operation *op) {
+    return isa_and_present<GenericOp>(op) && op->getBlock() == &block &&
+           !taken.contains(op);
+  }
+
+  void addWithEpilogue(GenericOp op) {
+    if (op.getNumReductionLoops() == 0 || op.getNumResults() != 1 ||
+        !isRegular(op) || !op->hasOneUse())
+      return;
+    OpOperand &use = *op->use_begin();
+    if (!isFree(use.getOwner()))
+      return;
+    auto epilogue = cast<GenericOp>(use.getOwner());
+    AffineMap map = epilogue.getMatchingIndexingMap(&use);
+    if (!isElementwise(epilogue) || !map.isPermutation())
+      return;
+    if (!map.isIdentity()) {
+      IRRewriter rewriter(epilogue);
+      (void)linalg::interchangeGenericOp(
+          rewriter, epilogue,
+          llvm::map_to_vector(llvm::seq(map.getNumResults()), [&](unsigned i) {
+            return map.getDimPosition(i);
+          }));
+    }
+    add({{op, epilogue}, std::nullopt});
+  }
+
+  /// The first op outside `members` that uses one of them.
+  Operation *findFirstUser(ArrayRef<Operation *> members) {
+    Operation *first = nullptr;
+    for (Operation *member : members)
+      for (Operation *user : member->getUsers()) {
+        user = block.findAncestorOpInBlock(*user);
+        if (!llvm::is_contained(members, user) &&
+            (!first || user->isBeforeInBlock(first)))
+          first = user;
+      }
+    return first;
+  }
+
+  /// Adds `op` if the members would still pass only rows to each other, and
+  /// could all run where the last of them stands.
+  bool tryToJoin(SmallVector<Operation *> &members, Operation *op,
+                 unsigned rank) {
+    if (!isFree(op) || llvm::is_contained(members, op) ||
+        members.size() == kMaxRowOps || getFillValue(op->getResult(0)) ||
+        !writesRows(cast<GenericOp>(op), rank))
+      return false;
+    SmallVector<Operation *> joined = members;
+    joined.push_back(op);
+    llvm::sort(joined, std::mem_fn(&Operation::isBeforeInBlock));
+    for (Operation *member : joined)
+      for (OpOperand &use : member->getUses()) {
+        Operation *user = block.findAncestorOpInBlock(*use.getOwner());
+        if (llvm::is_contained(joined, user)
+                ? user != use.getOwner() || !readsRow(use, rank)
+                : user->isBeforeInBlock(joined.back()))
+          return false;
+      }
+    members = joined;
+    return true;
+  }
+
+  void addRows(GenericOp root) {
+    unsigned rank = root.getNumParallelLoops();
+    SmallVector<Operation *> members = {root};
+    auto joinProducer = [&] {
+      for (Operation *member : llvm::to_vector(members))
+        for (Value input : cast<GenericOp>(member).getInputs())
+          if (tryToJoin(members, input.getDefiningOp(), rank))
+            return true;
+      return false;
+    };
+    while (tryToJoin(members, findFirstUser(members), rank) || joinProducer())
+      ;
+    add({members, members.size() > 1 ? std::optional(rank) : std::nullopt});
+  }
+
+  void addUpdate(tensor::InsertSliceOp op) {
+    Operation *source = op.getSource().getDefiningOp();
+    if (!fuse || !isFree(source) || !source->hasOneUse() ||
+        source->getNumResults() != 1 || !isElementwise(cast<GenericOp>(source))) {
+      Builder b(op.getLoc(), op);
+      RankedTensorType type = op.getSourceType();
+      AffineMap identity = b.getMultiDimIdentityMap(type.getRank());
+      source = b.create<GenericOp>(
+          type, op.getSource(),
+          createEmpty(b, type, getSizes(b, op.getSource())),
+          ArrayRef{identity, identity},
+          SmallVector<utils::IteratorType>(type.getRank(),
+                                           utils::IteratorType::parallel),
+          [](OpBuilder &body, Location loc, ValueRange elements) {
+            body.create<linalg::YieldOp>(loc, elements[0]);
+          });
+      op.getSourceMutable().set(source->getResult(0));
+    }
+    add({{source, op}, std::nullopt});
+  }
+
+  Block &block;
+  bool fuse;
+  DenseSet<Operation *> taken;
+  SmallVector<KernelGroup> groups;
+};
+
+struct FormDispatches : impl::FormDispatchesBase<FormDispatches> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SmallVector<KernelGroup> groups;
+    WalkResult walk =
+        getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
+          if (op->getParentOfType<GenericOp>() &&
+              llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>)) {
+            op->emitError("the body of a linalg op may only compute scalars");
+            return WalkResult::interrupt();
+          }
+          for (Region &region : op->getRegions())
+            for (Block &block : region)
+              llvm::append_range(groups, Partition(block, fuse).run());
+          return WalkResult::advance();
+        });
+    if (walk.wasInterrupted())
+      return signalPassFailure();
+
+    // Reductions copy the fills that they start from, so fills go last, and
+    // only if something still needs them.
+    DenseMap<Operation *, size_t> positions;
+    getOperation().walk([&](Operation *op) { positions.try_emplace(op, positions.size()); });
+    auto isFill = [](const KernelGroup &group) {
+      return group.ops.size() == 1 && getFillValue(group.ops[0]->getResult(0));
+    };
+    llvm::sort(groups, [&](const KernelGroup &x, const KernelGroup &y) {
+      return std::pair(isFill(x), positions[x.ops.back()]) <
+             std::pair(isFill(y), positions[y.ops.back()]);
+    });
+    Outliner outliner(getOperation());
+    for (const KernelGroup &group : groups) {
+      if (isFill(group) && group.ops[0]->use_empty())
+        group.ops[0]->erase();
+      else
+        outliner.outline(group);
+    }
+  }
+};
+
+} // namespace
+} // namespace tercet

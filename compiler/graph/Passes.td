@@ -1,0 +1,54 @@
+// From an imported program to dispatches. Each pass has a before and after
+// example in test/, under the pass's own name.
+
+include "mlir/Pass/PassBase.td"
+
+def InsertShapeChecks : Pass<"tercet-insert-shape-checks", "mlir::func::FuncOp"> {
+  let summary = "Turns what MLIR leaves undefined about shapes into errors";
+  let dependentDialects = ["tercet::TercetDialect"];
+}
+
+def ResolveSizes : Pass<"tercet-resolve-sizes", "mlir::func::FuncOp"> {
+  let summary = "Makes sizes that are known to be equal the same value";
+  let description = [{
+    Sizes are traced to the values that they were made from. Input dimensions
+    with one name, and sizes that a check has found equal, become one value, and
+    checks that are thereby proved or repeated go away.
+  }];
+}
+
+def MoveChannelsLast : Pass<"tercet-move-channels-last", "mlir::func::FuncOp"> {
+  let summary = "Keeps channels innermost from one convolution to the next";
+}
+
+def LowerToGenerics : Pass<"tercet-lower-to-generics", "mlir::func::FuncOp"> {
+  let summary = "Leaves only generics, views and `tensor.insert_slice`";
+  let dependentDialects = ["mlir::linalg::LinalgDialect", "mlir::scf::SCFDialect"];
+}
+
+def NormalizeGenerics : Pass<"tercet-normalize-generics", "mlir::func::FuncOp"> {
+  let summary = "Gives each computation one spelling";
+  let description = [{
+    Unit dimensions go. The loops of a regular op are its result's dimensions,
+    in order, then its reductions. Scalars are captured and not passed, and an
+    elementwise op writes into `tensor.empty`.
+  }];
+  let dependentDialects = ["mlir::affine::AffineDialect"];
+}
+
+def FoldConstants : Pass<"tercet-fold-constants", "mlir::func::FuncOp"> {
+  let summary = "Evaluates views of weights, and small elementwise ops on them";
+}
+
+def FuseElementwise : Pass<"tercet-fuse-elementwise", "mlir::func::FuncOp"> {
+  let summary = "Merges elementwise ops into their consumers";
+  let dependentDialects = ["mlir::affine::AffineDialect"];
+}
+
+def FormDispatches : Pass<"tercet-form-dispatches", "mlir::ModuleOp"> {
+  let summary = "Groups ops into kernels, and keeps one of each identical kernel";
+  let dependentDialects = ["tercet::TercetDialect", "mlir::linalg::LinalgDialect"];
+  let options = [
+    Option<"fuse", "fuse", "bool", "true", "Put several ops into one kernel">,
+  ];
+}

@@ -1,0 +1,189 @@
+#include "compiler/ir/Index.h"
+#include "compiler/native/Passes.h"
+
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace tercet {
+#define GEN_PASS_DEF_EXPANDMATH
+#include "compiler/native/Passes.h.inc"
+
+namespace {
+
+Type withElement(Type type, Type element) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(element) : element;
+}
+
+/// Builds f32 arithmetic on values of one shape.
+struct Floats {
+  Value constant(float value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), type, APFloat(value));
+  }
+  Value integer(int64_t value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), getIntegerType(), value);
+  }
+  Type getIntegerType() { return withElement(type, b.getI32Type()); }
+  Value multiply(Value x, Value y) { return b.create<arith::MulFOp>(x, y); }
+  /// Fused where the target can, and never a library call where it cannot.
+  Value multiplyAdd(Value x, Value y, Value z) {
+    return b.create<arith::AddFOp>(multiply(x, y), z);
+  }
+  /// Coefficients come highest first.
+  Value polynomial(Value x, ArrayRef<float> coefficients) {
+    Value sum = constant(coefficients.front());
+    for (float coefficient : coefficients.drop_front())
+      sum = multiplyAdd(sum, x, constant(coefficient));
+    return sum;
+  }
+  /// False for NaN.
+  Value less(Value x, Value y) {
+    return b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y);
+  }
+  Value select(Value condition, Value x, Value y) {
+    return b.create<arith::SelectOp>(condition, x, y);
+  }
+  /// Keeps a NaN in `x`.
+  Value atMost(Value x, float limit) {
+    return select(less(constant(limit), x), constant(limit), x);
+  }
+
+  Builder &b;
+  Type type;
+};
+
+/// e^x = 2^n * e^r with |r| <= ln(2) / 2.
+Value expandExp(Floats f, Value x) {
+  Builder &b = f.b;
+  // Below this the result rounds to zero. It is selected and not computed, as
+  // an underflow is slow on many CPUs and masked attention scores cause many.
+  Value vanishes = f.less(x, f.constant(-103.98F));
+  x = f.atMost(f.select(vanishes, f.constant(0), x), 89);
+
+  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
+  Value magic = f.constant(0x1.8p23F);
+  Value shifted = f.multiplyAdd(x, f.constant(std::numbers::log2e_v<float>), magic);
+  Value n = b.create<arith::SubFOp>(shifted, magic);
+  // ln(2) in two parts, the first short enough for its product to be exact.
+  Value r = f.multiplyAdd(n, f.constant(-0x1.62e4p-1F), x);
+  r = f.multiplyAdd(n, f.constant(-0x1.7f7d1cp-20F), r);
+  Value power = f.polynomial(r, {0.00138145604F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F, 1, 1});
+
+  // 2^n in two factors, each a normal number even where the result is not.
+  // Shifting into the exponent field discards the bits of the magic number.
+  Value bits = b.create<arith::AddIOp>(
+      b.create<arith::BitcastOp>(f.getIntegerType(), shifted), f.integer(2 * 127));
+  Value half = b.create<arith::ShRUIOp>(bits, f.integer(1));
+  for (Value exponent : {half, Value(b.create<arith::SubIOp>(bits, half))})
+    power = f.multiply(power,
+                       b.create<arith::BitcastOp>(
+                           f.type, b.create<arith::ShLIOp>(exponent, f.integer(23))));
+  return f.select(vanishes, f.constant(0), power);
+}
+
+/// `x * P(x^2) / Q(x^2)`, for an odd function that rounds to 1 past `limit`. The
+/// coefficients are minimax fits for relative error.
+Value expandSaturating(Floats f, Value x, float limit, ArrayRef<float> p,
+                       ArrayRef<float> q) {
+  Value size = f.b.create<math::AbsFOp>(x);
+  Value square = f.multiply(size, size);
+  Value numerator = f.multiply(size, f.polynomial(square, p));
+  Value ratio = f.atMost(
+      f.b.create<arith::DivFOp>(numerator, f.polynomial(square, q)), 1);
+  return f.b.create<math::CopySignOp>(
+      f.select(f.less(f.constant(limit), size), f.constant(1), ratio), x);
+}
+
+Value expandErf(Floats f, Value x) {
+  return expandSaturating(f, x, 3.92F,
+      {1.9867814e-06F, 0.000284567184F, 0.00388338207F, 0.05310186F, 0.193545893F, 1.12837911F},
+      {3.74202318e-05F, 0.0011855812F, 0.015207326F, 0.115350351F, 0.504858136F, 1});
+}
+
+Value expandTanh(Floats f, Value x) {
+  return expandSaturating(f, x, 9.01F, {1.32429054e-08F, 2.05341221e-05F, 0.00349129201F, 0.133775011F, 1}, {7.73248132e-07F, 0.000327842368F, 0.0258609205F, 0.46710822F, 1});
+}
+
+bool isNarrowFloat(Type type) {
+  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return element && element.getWidth() < 32;
+}
+
+/// Has `op` take and give f32 in place of narrow floats.
+void widen(Operation *op) {
+  Builder b(op->getLoc(), op);
+  auto wide = [&](Type type) { return withElement(type, b.getF32Type()); };
+  for (OpOperand &operand : op->getOpOperands())
+    if (Type type = operand.get().getType(); isNarrowFloat(type))
+      operand.set(b.create<arith::ExtFOp>(wide(type), operand.get()));
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults())
+    if (Type type = result.getType(); isNarrowFloat(type)) {
+      result.setType(wide(type));
+      auto rounded = b.create<arith::TruncFOp>(type, result);
+      result.replaceAllUsesExcept(rounded, rounded);
+    }
+}
+
+LogicalResult convertOps(ModuleOp module, RewritePatternSet patterns,
+                         function_ref<bool(Operation *)> isChosen) {
+  SmallVector<Operation *> chosen;
+  module.walk([&](Operation *op) {
+    if (isChosen(op))
+      chosen.push_back(op);
+  });
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal([&](Operation *op) { return !isChosen(op); });
+  return applyPartialConversion(chosen, target, std::move(patterns));
+}
+
+struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+          !isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp, arith::SelectOp,
+               arith::SIToFPOp, arith::TruncFOp, arith::UIToFPOp>(op))
+        widen(op);
+    });
+    getOperation().walk([](Operation *op) {
+      auto *expand = isa<math::ExpOp>(op)    ? expandExp
+                     : isa<math::ErfOp>(op)  ? expandErf
+                     : isa<math::TanhOp>(op) ? expandTanh
+                                             : nullptr;
+      if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
+        return;
+      Builder b(op->getLoc(), op);
+      IRRewriter(b).replaceOp(
+          op, expand({b, op->getResult(0).getType()}, op->getOperand(0)));
+    });
+
+    RewritePatternSet patterns(&getContext());
+    populateMathToLibmConversionPatterns(patterns);
+    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+    arith::populateExpandBFloat16Patterns(patterns);
+    if (failed(convertOps(getOperation(), std::move(patterns), [](Operation *op) {
+          if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+            Type from = getElementTypeOrSelf(op->getOperand(0));
+            Type to = getElementTypeOrSelf(op->getResult(0));
+            return (from.isBF16() && to.isF32()) ||
+                   (from.isF32() && to.isBF16() && !op->hasAttr("roundingmode"));
+          }
+          return isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+                     math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
+                     math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
+        })))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tercet

@@ -1,0 +1,33 @@
+// Towards LLVM IR for x86-64, for the host program and for CPU kernels.
+
+include "mlir/Pass/PassBase.td"
+
+def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
+  let summary = "Rewrites the arithmetic that LLVM has no good code for";
+  let description = [{
+    f32 exp, erf and tanh become polynomials, which vectorise. Narrow floats
+    compute in f32 and round after each op. Functions that LLVM has no accurate
+    intrinsic for call the C library.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect",
+                           "mlir::vector::VectorDialect"];
+}
+
+def LowerChecks : Pass<"tercet-lower-checks", "mlir::ModuleOp"> {
+  let summary = "Makes a check that fails fill in the failure and return false";
+  let description = [{
+    Runs once control flow is unstructured. A function with checks returns `i1`
+    and takes a pointer to an `abi::Failure` last. A check with no message
+    returns without filling it in.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect",
+                           "mlir::cf::ControlFlowDialect"];
+}
+
+def LowerHostOps : Pass<"tercet-lower-host-ops", "mlir::ModuleOp"> {
+  let summary = "Makes the entry an `abi::HostEntry` that calls the host table";
+  let description = [{
+    Products of sizes are checked for overflow here.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect"];
+}

@@ -1,0 +1,287 @@
+#include "compiler/codegen/KernelInterface.h"
+#include "compiler/ir/Constants.h"
+#include "compiler/ir/Program.h"
+#include "compiler/ir/Sizes.h"
+#include "compiler/schedule/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tercet {
+#define GEN_PASS_DEF_CONVERTTOBUFFERS
+#include "compiler/schedule/Passes.h.inc"
+
+namespace {
+
+RankedTensorType typeOf(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType());
+}
+
+/// Rebuilds a function's ops at the builder. Control flow passes a tensor as its
+/// buffer followed by its dynamic sizes.
+class Converter {
+public:
+  explicit Converter(Builder &b) : b(b), bufferType(b.getType<BufferType>()) {}
+
+  LogicalResult convertFunction(func::FuncOp function) {
+    for (BlockArgument input : function.getArguments()) {
+      unsigned position = input.getArgNumber();
+      buffers[input] = b.create<InputOp>(position);
+      for (auto [dimension, size] : llvm::enumerate(typeOf(input).getShape()))
+        sizes[input].emplace_back(
+            b, ShapedType::isDynamic(size)
+                   ? Index::Operand(b.create<InputSizeOp>(position, dimension))
+                   : Index::Operand(size));
+    }
+    return convertBlock(function.front());
+  }
+
+private:
+  LogicalResult convertBlock(Block &block) {
+    return success(llvm::all_of(block, [&](Operation &op) {
+      b.setLoc(op.getLoc());
+      return succeeded(convert(&op));
+    }));
+  }
+
+  LogicalResult convert(Operation *operation) {
+    auto isTensor = llvm::IsaPred<TensorType>;
+    if (auto op = dyn_cast<arith::ConstantOp>(operation);
+        op && isTensor(op.getType())) {
+      if (!hasContents(cast<ElementsAttr>(op.getValue())))
+        return op.emitError("the data of this constant is missing or cut short");
+      bindSizes(op, {});
+      return success();
+    }
+    if (isa<scf::SCFDialect>(operation->getDialect()))
+      return convertControlFlow(operation);
+    if (llvm::none_of(operation->getOperandTypes(), isTensor) &&
+        llvm::none_of(operation->getResultTypes(), isTensor)) {
+      b.clone(*operation, scalars);
+      return success();
+    }
+    return TypeSwitch<Operation *, LogicalResult>(operation)
+        .Case<DispatchOp, arith::SelectOp, func::ReturnOp, tensor::CastOp,
+              tensor::CollapseShapeOp, tensor::DimOp, tensor::EmptyOp,
+              tensor::ExpandShapeOp, tensor::ExtractOp>([&](auto op) {
+          convertOp(op);
+          return success();
+        })
+        .Default([](Operation *op) {
+          return op->emitError("cannot run ") << op->getName() << " on tensors";
+        });
+  }
+
+  Values lookup(ValueRange values) {
+    return llvm::map_to_vector(values,
+                               [&](Value v) { return scalars.lookup(v); });
+  }
+
+  /// Takes the dynamic sizes of `tensor` from the front of `dynamic`.
+  ValueRange bindSizes(Value tensor, ValueRange dynamic) {
+    SmallVector<Index> all;
+    for (int64_t size : typeOf(tensor).getShape()) {
+      if (ShapedType::isDynamic(size)) {
+        all.emplace_back(b, dynamic.front());
+        dynamic = dynamic.drop_front();
+      } else {
+        all.emplace_back(b, size);
+      }
+    }
+    sizes[tensor] = all;
+    return dynamic;
+  }
+
+  Values allSizes(Value tensor) {
+    return {sizes[tensor].begin(), sizes[tensor].end()};
+  }
+
+  Values dynamicSizes(Value tensor) {
+    Values dynamic;
+    for (auto [extent, size] : llvm::zip(typeOf(tensor).getShape(), sizes[tensor]))
+      if (ShapedType::isDynamic(extent))
+        dynamic.push_back(size);
+    return dynamic;
+  }
+
+  Value allocate(Value tensor) {
+    return b.create<AllocateOp>(getStorageBits(typeOf(tensor).getElementType()),
+                                allSizes(tensor));
+  }
+
+  Value getBuffer(Value tensor) {
+    if (auto constant = tensor.getDefiningOp<arith::ConstantOp>())
+      return b.create<WeightOp>(cast<ElementsAttr>(constant.getValue()),
+                                IntegerAttr());
+    if (tensor.getDefiningOp<tensor::EmptyOp>())
+      return allocate(tensor);
+    return buffers.at(tensor);
+  }
+
+  void convertOp(tensor::EmptyOp op) {
+    bindSizes(op, lookup(op.getDynamicSizes()));
+  }
+
+  void bindView(Value view, Value source) {
+    Value buffer = getBuffer(source);
+    buffers[view] = buffer;
+  }
+
+  void convertOp(tensor::CastOp op) {
+    bindView(op, op.getSource());
+    SmallVector<Index> same = sizes[op.getSource()];
+    sizes[op] = same;
+  }
+
+  void convertOp(tensor::ExpandShapeOp op) {
+    bindView(op, op.getSrc());
+    for (OpFoldResult size : op.getMixedOutputShape())
+      sizes[op].push_back(Index::get(
+          b, isa<Value>(size) ? scalars.lookup(cast<Value>(size)) : size));
+  }
+
+  void convertOp(tensor::CollapseShapeOp op) {
+    bindView(op, op.getSrc());
+    SmallVector<Index> source = sizes[op.getSrc()];
+    for (const ReassociationIndices &group : op.getReassociationIndices())
+      sizes[op].push_back(
+          product(b, ArrayRef(source).slice(group[0], group.size())));
+  }
+
+  void convertOp(tensor::DimOp op) {
+    scalars.map(op.getResult(),
+                Value(sizes[op.getSource()][op.getConstantIndex().value_or(0)]));
+  }
+
+  void convertOp(tensor::ExtractOp op) {
+    Index element(b, 0);
+    for (auto [index, size] :
+         llvm::zip(lookup(op.getIndices()), sizes[op.getTensor()]))
+      element = element * size + index;
+    Value buffer = getBuffer(op.getTensor());
+    Value stored =
+        b.create<ReadOp>(getStorageType(op.getType()), buffer, element);
+    scalars.map(op.getResult(), fromStorage(b, stored, op.getType()));
+  }
+
+  void convertOp(arith::SelectOp op) {
+    Value result = op.getResult();
+    bind(result, branch(
+                     b, scalars.lookup(op.getCondition()), expand(TypeRange(result)),
+                     [&] { return expand(ValueRange(op.getTrueValue())); },
+                     [&] { return expand(ValueRange(op.getFalseValue())); }));
+  }
+
+  void convertOp(DispatchOp op) {
+    Values operands;
+    Values words;
+    for (Value tensor : op.getTensors()) {
+      operands.push_back(getBuffer(tensor));
+      for (Value size : dynamicSizes(tensor))
+        words.push_back(toWord(b, size));
+    }
+    for (Value scalar : lookup(op.getScalars()))
+      words.push_back(toWord(b, scalar));
+
+    Values resultSizes = lookup(op.getSizes());
+    ValueRange remaining = resultSizes;
+    for (auto [result, tied] : llvm::zip(op.getResults(), op.getTied())) {
+      remaining = bindSizes(result, remaining);
+      if (tied == -1)
+        buffers[result] = operands.emplace_back(allocate(result));
+      else
+        buffers[result] = operands[tied] =
+            b.create<MakeWritableOp>(operands[tied]);
+    }
+    b.create<LaunchOp>(op.getKernelAttr(), operands, words);
+  }
+
+  void convertOp(func::ReturnOp op) {
+    for (auto [position, tensor] : llvm::enumerate(op.getOperands())) {
+      Value buffer = getBuffer(tensor);
+      b.create<OutputOp>(position, buffer, allSizes(tensor));
+    }
+    b.create<func::ReturnOp>();
+  }
+
+  SmallVector<Type> expand(TypeRange types) {
+    SmallVector<Type> expanded;
+    for (Type type : types) {
+      auto tensor = dyn_cast<RankedTensorType>(type);
+      expanded.push_back(tensor ? bufferType : type);
+      expanded.append(tensor ? tensor.getNumDynamicDims() : 0, b.getIndexType());
+    }
+    return expanded;
+  }
+
+  Values expand(ValueRange values) {
+    Values expanded;
+    for (Value value : values) {
+      if (isa<TensorType>(value.getType())) {
+        expanded.push_back(getBuffer(value));
+        llvm::append_range(expanded, dynamicSizes(value));
+      } else {
+        expanded.push_back(scalars.lookup(value));
+      }
+    }
+    return expanded;
+  }
+
+  void bind(ValueRange values, ValueRange expanded) {
+    for (Value value : values) {
+      Value first = expanded.front();
+      expanded = expanded.drop_front();
+      if (isa<TensorType>(value.getType())) {
+        buffers[value] = first;
+        expanded = bindSizes(value, expanded);
+      } else {
+        scalars.map(value, first);
+      }
+    }
+  }
+
+  LogicalResult convertControlFlow(Operation *op) {
+    OperationState state(op->getLoc(), op->getName(),
+                         expand(ValueRange(op->getOperands())),
+                         expand(TypeRange(op->getResultTypes())), op->getAttrs());
+    for (unsigned i = 0; i < op->getNumRegions(); ++i)
+      state.addRegion();
+    Operation *converted = b.OpBuilder::create(state);
+    for (auto [from, to] : llvm::zip(op->getRegions(), converted->getRegions()))
+      for (Block &block : from) {
+        OpBuilder::InsertionGuard guard(b);
+        SmallVector<Type> types = expand(TypeRange(block.getArgumentTypes()));
+        Block *body = b.createBlock(
+            &to, to.end(), types, SmallVector<Location>(types.size(), op->getLoc()));
+        bind(block.getArguments(), body->getArguments());
+        if (failed(convertBlock(block)))
+          return failure();
+      }
+    bind(op->getResults(), converted->getResults());
+    return success();
+  }
+
+  Builder &b;
+  Type bufferType;
+  IRMapping scalars;
+  DenseMap<Value, Value> buffers;
+  DenseMap<Value, SmallVector<Index>> sizes;
+};
+
+struct ConvertToBuffers : impl::ConvertToBuffersBase<ConvertToBuffers> {
+  void runOnOperation() override {
+    auto entry = getOperation().lookupSymbol<func::FuncOp>(kEntryName);
+    Builder b(entry.getLoc(), entry);
+    auto host = b.create<func::FuncOp>(kEntryName, b.getFunctionType({}, {}));
+    b.setInsertionPointToStart(host.addEntryBlock());
+    if (failed(Converter(b).convertFunction(entry)))
+      return signalPassFailure();
+    entry.erase();
+  }
+};
+
+} // namespace
+} // namespace tercet

@@ -1,0 +1,26 @@
+// From dispatches on tensors to a host program on buffers.
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertToBuffers : Pass<"tercet-convert-to-buffers", "mlir::ModuleOp"> {
+  let summary = "Gives each tensor of the entry a buffer and sizes";
+  let description = [{
+    A view shares the buffer of its source. Each use of a constant or of
+    `tensor.empty` gets a reference of its own, at the place of that use.
+  }];
+  let dependentDialects = ["tercet::TercetDialect"];
+}
+
+def CountReferences : Pass<"tercet-count-references", "mlir::func::FuncOp"> {
+  let summary = "Releases each buffer after its last use";
+  let description = [{
+    Every value of buffer type owns one reference. Terminators, loops,
+    `make_writable` and `output` consume theirs, so a value that is still needed
+    is retained first. An update is therefore in place exactly when nothing else
+    can see the old contents, in any control flow.
+  }];
+  let options = [
+    Option<"reuse", "reuse", "bool", "true", "Release early, not at block ends">,
+    Option<"inPlace", "in-place", "bool", "true", "Let updates take a buffer over">,
+  ];
+}
