@@ -99,7 +99,7 @@ cc_library(
         "-llldELF",
         "-llldCommon",
         "-lLLVM",
-        "-lz",
+        "-l:libz.so.1",
         "-lzstd",
     ],
 )
