@@ -96,6 +96,8 @@ private:
       mapping.map(fill, argument);
     else
       mapping.erase(fill);
+    // Cloning would otherwise take it for replaced, were the fill copied again.
+    mapping.erase(fill.getDefiningOp<GenericOp>().getBody()->getArgument(0));
     return clone;
   }
 
