@@ -6,14 +6,25 @@
 #include "compiler/Compile.h"
 
 #include "absl/strings/str_cat.h"
+#include "llvm/Support/ErrorHandling.h"
 
 #include <csignal>
+#include <cstdlib>
+#include <filesystem>
 #include <sys/prctl.h>
 
 using namespace tercet;
 using namespace tercet::cli;
 
+static void reportFatalError(void *, const char *reason, bool) {
+  printError(absl::StrCat("the compiler failed: ", reason));
+  std::_Exit(kFailure);
+}
+
 static absl::Status carryOut(CompileRequest request) {
+  // `tercet` removes the output's directory however this process ends.
+  setenv("TMPDIR",
+         std::filesystem::path(request.outputPath).parent_path().c_str(), 1);
   request.options.progress = [](std::string_view step, int done, int total) {
     showProgress(total > 1 ? absl::StrCat(step, " ", done, "/", total)
                            : std::string(step));
@@ -31,6 +42,8 @@ int main(int argc, char **argv) {
   }
   // Even if `tercet` is killed outright, no compiler stays behind.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  llvm::install_fatal_error_handler(reportFatalError);
+  llvm::install_bad_alloc_error_handler(reportFatalError);
   try {
     return conclude(carryOut(CompileRequest::decode(argv[1])));
   } catch (const std::bad_alloc &) {

@@ -60,7 +60,6 @@ def _compile_flags(ctx, context):
 _SDK_FLAGS = [
     "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % SDK_PREFIX,
     "--gcc-toolchain=" + SDK_PREFIX,
-    "-resource-dir=%s/lib/clang/21" % SDK_PREFIX,
     "-isystem%s/include" % SDK_PREFIX,
     # Warnings are the compiler's business.
     "-w",
