@@ -80,7 +80,8 @@ const Tensor *GraphImporter::Scope::find(StringRef name) const {
   return parent ? parent->find(name) : nullptr;
 }
 
-FailureOr<Tensors> GraphImporter::lowerMainGraph(llvm::StringMap<Tensor> inputs) {
+FailureOr<Tensors>
+GraphImporter::lowerMainGraph(llvm::StringMap<Tensor> inputs) {
   Frame frame{.opsets = Opsets(model->opset_import())};
   return lowerGraph(model->graph(), {frame, nullptr, std::move(inputs)});
 }
@@ -134,7 +135,8 @@ LogicalResult GraphImporter::lowerNode(const onnx::NodeProto &proto,
     if (!tensor && !name.empty())
       return builder.error()
              << "no input, initializer or earlier node gives " << quote(name)
-             << "; the name is unknown, or the nodes are unsorted or in a cycle";
+             << "; the name is unknown, or the nodes are unsorted or in a "
+                "cycle";
     // A function maps an input that the call left out to a tensor of no type.
     if (tensor && tensor->type)
       settle(builder.sizes, input.emplace(*tensor));
@@ -195,8 +197,9 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
     std::optional<onnx::FunctionProto> body =
         expandSchema(*schema, version, checked, describeInputs(node));
     if (!body)
-      return builder.error() << "the operator " << name
-                             << " is not supported with these inputs and attributes";
+      return builder.error()
+             << "the operator " << name
+             << " is not supported with these inputs and attributes";
     return call(*body, checked, schema, node);
   }
   for (const onnx::AttributeProto &attribute : proto.attribute()) {
@@ -213,7 +216,8 @@ LogicalResult GraphImporter::call(const onnx::FunctionProto &function,
                                   const onnx::OpSchema *schema, Node &node) {
   if (proto.input_size() > function.input_size())
     return builder.error() << "the node has " << proto.input_size()
-                           << " inputs; expected at most " << function.input_size();
+                           << " inputs; expected at most "
+                           << function.input_size();
   Frame frame{.opsets = Opsets(function.opset_import()),
               .caller = describeLocation(builder.ir.getLoc()),
               .isBuiltIn = schema != nullptr};
@@ -224,7 +228,8 @@ LogicalResult GraphImporter::call(const onnx::FunctionProto &function,
   for (const auto *list : {&function.attribute_proto(), &proto.attribute()}) {
     for (const onnx::AttributeProto &attribute : *list) {
       if (attribute.has_g())
-        return builder.error() << "passing a graph to a function is not supported";
+        return builder.error()
+               << "passing a graph to a function is not supported";
       frame.attributes[attribute.name()] = &attribute;
     }
   }
@@ -269,7 +274,8 @@ GraphImporter::readAttribute(const onnx::AttributeProto &attribute,
   default:
     return builder.error() << "the attribute " << quote(attribute.name())
                            << " has the type "
-                           << onnx::AttributeProto::AttributeType_Name(attribute.type())
+                           << onnx::AttributeProto::AttributeType_Name(
+                                  attribute.type())
                            << ", which is not supported";
   }
 }
@@ -289,7 +295,8 @@ FailureOr<Tensor> GraphImporter::lookUpOutput(StringRef name,
   return *tensor;
 }
 
-LogicalResult GraphImporter::define(StringRef name, Tensor tensor, Scope &scope) {
+LogicalResult GraphImporter::define(StringRef name, Tensor tensor,
+                                    Scope &scope) {
   if (name.empty())
     return builder.error() << "an initializer has no name";
   if (!scope.values.try_emplace(name, std::move(tensor)).second)

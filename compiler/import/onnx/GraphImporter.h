@@ -40,7 +40,8 @@ private:
     llvm::StringMap<Tensor> values;
   };
 
-  mlir::FailureOr<Tensors> lowerGraph(const onnx::GraphProto &graph, Scope scope);
+  mlir::FailureOr<Tensors> lowerGraph(const onnx::GraphProto &graph,
+                                      Scope scope);
   mlir::LogicalResult
   lowerNodes(const google::protobuf::RepeatedPtrField<onnx::NodeProto> &nodes,
              Scope &scope);
@@ -54,7 +55,8 @@ private:
   readAttribute(const onnx::AttributeProto &attribute, const Scope &scope);
   mlir::FailureOr<Tensor> readConstant(const onnx::TensorProto &proto,
                                        const Scope &scope);
-  mlir::FailureOr<Tensor> lookUpOutput(llvm::StringRef name, const Scope &scope);
+  mlir::FailureOr<Tensor> lookUpOutput(llvm::StringRef name,
+                                       const Scope &scope);
   mlir::LogicalResult define(llvm::StringRef name, Tensor tensor, Scope &scope);
 
   Builder &builder;

@@ -17,7 +17,8 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-LogicalResult parse(StringRef path, Location location, onnx::ModelProto &model) {
+LogicalResult parse(StringRef path, Location location,
+                    onnx::ModelProto &model) {
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                           /*RequiresNullTerminator=*/false);
   if (!file)
@@ -25,8 +26,9 @@ LogicalResult parse(StringRef path, Location location, onnx::ModelProto &model) 
            << "cannot read " << path << ": " << file.getError().message();
   ArrayRef<uint8_t> bytes = llvm::arrayRefFromStringRef((*file)->getBuffer());
   if (bytes.size() > INT_MAX)
-    return emitError(location) << path << " is past ONNX's limit of 2 GiB; save "
-                               << "the weights as external data";
+    return emitError(location)
+           << path << " is past ONNX's limit of 2 GiB; save "
+           << "the weights as external data";
   google::protobuf::io::CodedInputStream stream(bytes.data(),
                                                 static_cast<int>(bytes.size()));
   // A subgraph is three messages deep. The slack lets the survey name the node
@@ -34,7 +36,8 @@ LogicalResult parse(StringRef path, Location location, onnx::ModelProto &model) 
   stream.SetRecursionLimit(16 * kMaxNesting);
   if (!model.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage())
     return emitError(location)
-           << path << " is truncated or corrupt, is not an ONNX model, or nests "
+           << path
+           << " is truncated or corrupt, is not an ONNX model, or nests "
            << "subgraphs far past the limit of " << kMaxNesting;
   if (!model.has_graph() || model.opset_import().empty())
     return emitError(location)
@@ -75,7 +78,8 @@ LogicalResult upgrade(Location location, onnx::ModelProto &model) {
   int version = Opsets(model.opset_import()).getVersion("");
   if (version == 0 || version >= kOldestOpset)
     return success();
-  std::vector<onnx::TensorProto> weights = detachWeights(*model.mutable_graph());
+  std::vector<onnx::TensorProto> weights =
+      detachWeights(*model.mutable_graph());
   try {
     // The converter does not look into functions.
     if (!model.functions().empty())
@@ -97,8 +101,8 @@ std::shared_ptr<const onnx::ModelProto> readModel(StringRef path,
                                                   MLIRContext &context) {
   auto model = std::make_shared<onnx::ModelProto>();
   Location location = UnknownLoc::get(&context);
-  if (failed(parse(path, location, *model)) || failed(survey(*model, context)) ||
-      failed(upgrade(location, *model)))
+  if (failed(parse(path, location, *model)) ||
+      failed(survey(*model, context)) || failed(upgrade(location, *model)))
     return nullptr;
   return model;
 }

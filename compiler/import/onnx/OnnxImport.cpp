@@ -42,14 +42,16 @@ public:
       FailureOr<Tensor> input = addInput(info);
       if (failed(input))
         return failure();
-      if (info.name().empty() || !inputs.try_emplace(info.name(), *input).second)
+      if (info.name().empty() ||
+          !inputs.try_emplace(info.name(), *input).second)
         return builder.error() << "the input name " << quote(info.name())
                                << " is empty or is given twice";
     }
     return inputs;
   }
 
-  LogicalResult addOutputs(const onnx::GraphProto &graph, const Tensors &outputs) {
+  LogicalResult addOutputs(const onnx::GraphProto &graph,
+                           const Tensors &outputs) {
     SmallVector<Value> values;
     SmallVector<DictionaryAttr> attributes;
     for (auto [info, output] : llvm::zip_equal(graph.output(), outputs)) {
@@ -80,8 +82,9 @@ private:
   FailureOr<Tensor> addInput(const onnx::ValueInfoProto &info) {
     std::string what = "input " + quote(info.name());
     if (!info.type().has_tensor_type())
-      return builder.error() << what << " is not a tensor; sequences, maps, "
-                             << "optionals and sparse tensors are not supported";
+      return builder.error()
+             << what << " is not a tensor; sequences, maps, "
+             << "optionals and sparse tensors are not supported";
     const onnx::TypeProto::Tensor &declared = info.type().tensor_type();
     FailureOr<Type> type =
         getElementType(builder.ir.getLoc(), declared.elem_type(), what);
@@ -121,15 +124,17 @@ private:
   }
 
   /// A declared name is kept unless it is an input's and may be untrue.
-  DictionaryAttr describe(const onnx::ValueInfoProto &info, const Tensor &tensor) {
+  DictionaryAttr describe(const onnx::ValueInfoProto &info,
+                          const Tensor &tensor) {
     const auto &declared = info.type().tensor_type().shape().dim();
     SmallVector<StringRef> names(tensor.getRank());
     if (std::ssize(names) == declared.size()) {
-      for (auto [name, size, dimension] :
-           llvm::zip_equal(names, builder.sizes.simplify(tensor.shape), declared)) {
+      for (auto [name, size, dimension] : llvm::zip_equal(
+               names, builder.sizes.simplify(tensor.shape), declared)) {
         auto known = symbols.find(dimension.dim_param());
         if (!size.isConstant() &&
-            (known == symbols.end() || builder.sizes.simplify(known->second) == size))
+            (known == symbols.end() ||
+             builder.sizes.simplify(known->second) == size))
           name = dimension.dim_param();
       }
     }
@@ -152,10 +157,11 @@ void eraseRedundantOps(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, module);
-  module.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
+  module.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>(
+      [](Operation *op) {
+        if (isOpTriviallyDead(op))
+          op->erase();
+      });
 }
 
 } // namespace

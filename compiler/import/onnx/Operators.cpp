@@ -25,8 +25,9 @@ int Opsets::getVersion(StringRef domain) const {
 }
 
 const onnx::OpSchema *Opsets::findSchema(const onnx::NodeProto &node) const {
-  return onnx::OpSchemaRegistry::Schema(
-      node.op_type(), getVersion(node.domain()), normalizeDomain(node.domain()));
+  return onnx::OpSchemaRegistry::Schema(node.op_type(),
+                                        getVersion(node.domain()),
+                                        normalizeDomain(node.domain()));
 }
 
 Functions::Functions(const onnx::ModelProto &model) {
@@ -43,7 +44,8 @@ const onnx::FunctionProto *Functions::find(const onnx::NodeProto &node) const {
 
 std::string getOperatorName(const onnx::NodeProto &node) {
   std::string domain = normalizeDomain(node.domain());
-  return escape(domain.empty() ? node.op_type() : domain + "." + node.op_type());
+  return escape(domain.empty() ? node.op_type()
+                               : domain + "." + node.op_type());
 }
 
 std::string describeNode(const onnx::NodeProto &node) {
@@ -97,8 +99,9 @@ LogicalResult verifyInputTypes(Location location, const onnx::OpSchema &schema,
           variables.try_emplace(parameter.GetTypeStr(), type).first->second)};
     if (!llvm::is_contained(allowed, getTypeName(type)))
       return emitError(location)
-             << "input " << index << " has the element type " << getTypeName(type)
-             << "; expected " << (allowed.size() == 1 ? "" : "one of ")
+             << "input " << index << " has the element type "
+             << getTypeName(type) << "; expected "
+             << (allowed.size() == 1 ? "" : "one of ")
              << llvm::join(allowed, ", ");
   }
   return success();
@@ -108,15 +111,19 @@ std::optional<onnx::FunctionProto>
 expandSchema(const onnx::OpSchema &schema, int version,
              const onnx::NodeProto &node,
              const std::vector<onnx::TypeProto> &inputTypes) {
-  if (const onnx::FunctionProto *function = schema.GetFunction(version))
-    return *function;
+  // A body may be written in a newer opset than its operator.
+  if (schema.HasFunction())
+    return *schema.GetFunction(
+        std::max(version, schema.function_opset_versions().front()));
   if (!schema.HasContextDependentFunction())
     return std::nullopt;
   try {
     onnx::FunctionProto function;
     if (schema.BuildContextDependentFunction(
             onnx::FunctionBodyBuildContextImpl(node, inputTypes), function,
-            version))
+            std::max(
+                version,
+                schema.context_dependent_function_opset_versions().front())))
       return function;
   } catch (const std::exception &) {
     // A builder may throw, or return false, to say the same thing.

@@ -18,8 +18,11 @@ bool isSupported(const onnx::NodeProto &node, const Opsets &opsets) {
   const onnx::OpSchema *schema = opsets.findSchema(node);
   if (!schema)
     return false;
-  // The version converter replaces Upsample by Resize.
+  // The version converter replaces Upsample by Resize, and keeps a PRelu from
+  // before opset 7 as it is, although its slope then meant channels.
   std::string name = getOperatorName(node);
+  if (name == "PRelu" && schema->SinceVersion() < 7)
+    return false;
   if (getLowerings().contains(name == "Upsample" ? "Resize" : name))
     return true;
 
@@ -79,7 +82,8 @@ private:
                       int depth) {
     if (depth > kMaxNesting)
       return emitError(locate(node))
-             << "subgraphs and functions nest past the limit of " << kMaxNesting;
+             << "subgraphs and functions nest past the limit of "
+             << kMaxNesting;
     if (++visited > kMaxInlinedOps)
       return emitError(locate(node))
              << "inlining takes the model past the limit of " << kMaxInlinedOps

@@ -32,7 +32,8 @@ public:
         what(proto.name().empty() ? "the tensor"
                                   : "tensor " + quote(proto.name())) {}
 
-  FailureOr<Tensor> read(StringRef directory, std::shared_ptr<const void> owner) {
+  FailureOr<Tensor> read(StringRef directory,
+                         std::shared_ptr<const void> owner) {
     FailureOr<Type> type = getElementType(location, proto.data_type(), what);
     if (failed(type) || failed(measure(*type)))
       return failure();
@@ -53,7 +54,9 @@ public:
   }
 
 private:
-  InFlightDiagnostic error() const { return emitError(location) << what << " "; }
+  InFlightDiagnostic error() const {
+    return emitError(location) << what << " ";
+  }
 
   LogicalResult measure(Type type) {
     if (proto.dims_size() > kMaxRank)
@@ -71,7 +74,8 @@ private:
   }
 
   /// Narrow elements are stored in the low bytes of wider fields.
-  template <typename Field> Bytes pack(const Field &field) const {
+  template <typename Field>
+  Bytes pack(const Field &field) const {
     auto packed = std::make_shared<std::string>();
     packed->reserve(field.size() * elementBytes);
     for (const auto &element : field)
@@ -143,7 +147,8 @@ private:
     if (byteCount <= kMaxDenseBytes)
       return DenseElementsAttr::getFromRawBuffer(type, data);
     AsmResourceBlob blob =
-        bytes.owner && llvm::isAddrAligned(llvm::Align(elementBytes), data.data())
+        bytes.owner &&
+                llvm::isAddrAligned(llvm::Align(elementBytes), data.data())
             ? UnmanagedAsmResourceBlob::allocateWithAlign(
                   data, elementBytes,
                   [owner = bytes.owner](void *, size_t, size_t) {})

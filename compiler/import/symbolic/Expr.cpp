@@ -79,8 +79,8 @@ Expr::Expr(std::vector<Term> unsorted) {
 }
 
 Expr Expr::symbol(unsigned id, Range range) {
-  return Expr(
-      std::make_shared<Atom>(Atom{Atom::Kind::Symbol, id, {}, std::move(range)}));
+  return Expr(std::make_shared<Atom>(
+      Atom{Atom::Kind::Symbol, id, {}, std::move(range)}));
 }
 
 Integer Expr::getConstantTerm() const {

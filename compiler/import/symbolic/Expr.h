@@ -2,8 +2,8 @@
 //
 // An expression is a polynomial over atoms: symbols, and operations such as
 // `min` that a polynomial cannot express. Coefficients have arbitrary
-// precision, so the algebra never wraps; whoever turns an expression into 64-bit
-// arithmetic checks that it fits. Truth values are 0 and 1.
+// precision, so the algebra never wraps; whoever turns an expression into
+// 64-bit arithmetic checks that it fits. Truth values are 0 and 1.
 //
 // `a == b` compares forms: true proves that the two are equal, and false proves
 // nothing. `equal(a, b)` is the run-time condition.

@@ -155,7 +155,7 @@ TEST(Facts, TrueAssumptionsNeverChangeAValue) {
       ASSERT_EQ(sampler.evaluate(simplified).getInt64(), xValue) << seed;
       Range range = facts.getRange(simplified);
       ASSERT_TRUE(range.min <= xValue && xValue <= range.max) << seed;
-      facts.assume(round % 2 ? equal(x, y + (xValue - yValue))
+      facts.assume(round % 2         ? equal(x, y + (xValue - yValue))
                    : xValue < yValue ? less(x, y)
                                      : lessEqual(y, x));
     }

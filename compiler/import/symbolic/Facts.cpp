@@ -140,10 +140,10 @@ bool Facts::provesDifferent(const Expr &lhs, const Expr &rhs) const {
 Expr Facts::simplify(const AtomRef &atom) const {
   Expr result(atom);
   if (atom->kind != Kind::Symbol && !replacements.contains(result))
-    result = apply(atom->kind,
-                   llvm::map_to_vector<3>(atom->operands, [&](const Expr &expr) {
-                     return simplify(expr);
-                   }));
+    result = apply(atom->kind, llvm::map_to_vector<3>(atom->operands,
+                                                      [&](const Expr &expr) {
+                                                        return simplify(expr);
+                                                      }));
   if (auto found = replacements.find(result); found != replacements.end())
     result = found->second;
   Range range = getRange(result);

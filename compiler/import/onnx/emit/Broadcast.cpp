@@ -120,14 +120,15 @@ Access accessBroadcast(Builder &builder, const Tensor &tensor,
   }
   if (stretched == shape)
     return result;
-  result.tensor = generate(builder, stretched, tensor.type, {}, [&](Body &body) {
-    Scalars position = body.indices(loopRange(0, shape.size()));
-    for (auto [index, size, target] :
-         llvm::zip_equal(position, shape, stretched))
-      if (size != target)
-        index = index * body.size(negation(equal(size, 1)));
-    return body.read(tensor, position);
-  });
+  result.tensor =
+      generate(builder, stretched, tensor.type, {}, [&](Body &body) {
+        Scalars position = body.indices(loopRange(0, shape.size()));
+        for (auto [index, size, target] :
+             llvm::zip_equal(position, shape, stretched))
+          if (size != target)
+            index = index * body.size(negation(equal(size, 1)));
+        return body.read(tensor, position);
+      });
   return result;
 }
 

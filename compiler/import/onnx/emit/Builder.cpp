@@ -105,7 +105,8 @@ FailureOr<Exprs> Builder::readSizes(const Tensor &tensor, StringRef what) {
     return failure();
   for (const Expr &entry : *entries)
     if (failed(sizes.require(lessEqual(0, entry),
-                             (what + " holds the negative size {}").str(), entry)))
+                             (what + " holds the negative size {}").str(),
+                             entry)))
       return failure();
   return entries;
 }

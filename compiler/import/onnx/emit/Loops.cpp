@@ -136,7 +136,7 @@ Tensor reduce(Builder &builder, ArrayRef<Expr> extents, ArrayRef<unsigned> kept,
               Formula formula) {
   auto getExtents = [&](ArrayRef<unsigned> loops) {
     return llvm::map_to_vector(loops,
-                                  [&](unsigned loop) { return extents[loop]; });
+                               [&](unsigned loop) { return extents[loop]; });
   };
   Tensor start = builder.createFilled(getExtents(kept),
                                       getIdentity(builder, combiner, type));

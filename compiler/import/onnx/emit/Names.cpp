@@ -9,15 +9,18 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-template <unsigned Width> Type getSigned(MLIRContext *context) {
+template <unsigned Width>
+Type getSigned(MLIRContext *context) {
   return IntegerType::get(context, Width);
 }
 
-template <unsigned Width> Type getUnsigned(MLIRContext *context) {
+template <unsigned Width>
+Type getUnsigned(MLIRContext *context) {
   return IntegerType::get(context, Width, IntegerType::Unsigned);
 }
 
-template <typename T> Type getFloat(MLIRContext *context) {
+template <typename T>
+Type getFloat(MLIRContext *context) {
   return T::get(context);
 }
 

@@ -49,8 +49,8 @@ Scalar Scalar::extreme(ImplicitLocOpBuilder &ir, Type type, bool greatest) {
 Scalar Scalar::truncateToInteger(Type target) const {
   Scalar wide = widen();
   bool toUnsigned = target.isUnsignedInteger();
-  double limit =
-      std::ldexp(1.0, static_cast<int>(getWidth(target)) - (toUnsigned ? 0 : 1));
+  double limit = std::ldexp(1.0, static_cast<int>(getWidth(target)) -
+                                     (toUnsigned ? 0 : 1));
   Type stored = getSignless(target);
   Scalar inside(*ir,
                 toUnsigned

@@ -35,10 +35,10 @@ Exprs Sizes::defineElements(Value tensor, bool isUnsigned) {
         tensor, llvm::map_to_vector(
                     position, [&](int64_t index) { return build(index); }));
     Type index = ir.getIndexType();
-    elements.push_back(
-        define(isUnsigned ? ir.createOrFold<arith::IndexCastUIOp>(index, element)
-                          : ir.createOrFold<arith::IndexCastOp>(index, element),
-               range));
+    elements.push_back(define(
+        isUnsigned ? ir.createOrFold<arith::IndexCastUIOp>(index, element)
+                   : ir.createOrFold<arith::IndexCastOp>(index, element),
+        range));
   }
   return state.readTensors[tensor] = elements;
 }
@@ -58,8 +58,8 @@ Expr Sizes::settle(const Expr &expr) {
 }
 
 Exprs Sizes::simplify(ArrayRef<Expr> exprs) const {
-  return llvm::map_to_vector(
-      exprs, [&](const Expr &expr) { return simplify(expr); });
+  return llvm::map_to_vector(exprs,
+                             [&](const Expr &expr) { return simplify(expr); });
 }
 
 Value Sizes::materialize(const Expr &expr) { return build(simplify(expr)); }

@@ -26,7 +26,8 @@ public:
   class Scope {
   public:
     /// The region runs only if `premise` holds.
-    Scope(Sizes &sizes, const Expr &premise) : sizes(sizes), saved(sizes.state) {
+    Scope(Sizes &sizes, const Expr &premise)
+        : sizes(sizes), saved(sizes.state) {
       sizes.state.facts.assume(premise);
     }
     Scope(const Scope &) = delete;

@@ -62,7 +62,8 @@ Tensor extractSlice(Builder &builder, const Tensor &tensor,
   for (auto [step, size] : llvm::zip_equal(steps, shape))
     if (step != 1 && sizes.proves(lessEqual(size, 1)))
       step = 1;
-  if (shape == sizes.simplify(tensor.shape) && llvm::count(steps, 1) == std::ssize(steps))
+  if (shape == sizes.simplify(tensor.shape) &&
+      llvm::count(steps, 1) == std::ssize(steps))
     return tensor;
 
   if (llvm::all_of(llvm::concat<Expr>(starts, steps),
@@ -74,7 +75,9 @@ Tensor extractSlice(Builder &builder, const Tensor &tensor,
         }))
       return *host;
 
-  if (builder.isEmpty(shape) || llvm::any_of(steps, [&](const Expr &step) {
+  if (builder.isEmpty(shape) || builder.isEmpty(tensor.shape))
+    return builder.createEmpty(shape, tensor.type);
+  if (llvm::any_of(steps, [&](const Expr &step) {
         return !sizes.proves(lessEqual(1, step));
       }))
     return generate(builder, shape, tensor.type, {}, [&](Body &body) {

@@ -61,7 +61,8 @@ Scalar thresholdedRelu(const Scalar &x, const Node &node) {
 }
 
 Scalar elu(const Scalar &x, const Node &node) {
-  return (x < 0).select(x.apply<math::ExpM1Op>() * node.getFloat("alpha", 1), x);
+  return (x < 0).select(x.apply<math::ExpM1Op>() * node.getFloat("alpha", 1),
+                        x);
 }
 
 Scalar celu(const Scalar &x, const Node &node) {

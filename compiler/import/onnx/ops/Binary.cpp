@@ -115,20 +115,21 @@ LogicalResult lowerPow(Builder &builder, Node &node) {
   bool isSmall = exponent && *exponent >= 0 &&
                  *exponent <= kMaxUnrolledExponent &&
                  *exponent == std::trunc(*exponent);
-  return node.yield(map(builder, {node[0], node[1]}, node[0].type, [&](Body &x) {
-    Scalar base = x[0].widen();
-    if (isSmall) {
-      Scalar result = *exponent == 0 ? base.like(1) : base;
-      for (int count = 1; count < *exponent; ++count)
-        result = result * base;
-      return result;
-    }
-    if (!base.isFloat() && !x[1].isFloat())
-      return raiseInteger(base, x[1]);
-    if (!base.isFloat())
-      base = base.to(x.ir.getF64Type());
-    return base.apply<math::PowFOp>(x[1].to(base.getType()));
-  }));
+  return node.yield(
+      map(builder, {node[0], node[1]}, node[0].type, [&](Body &x) {
+        Scalar base = x[0].widen();
+        if (isSmall) {
+          Scalar result = *exponent == 0 ? base.like(1) : base;
+          for (int count = 1; count < *exponent; ++count)
+            result = result * base;
+          return result;
+        }
+        if (!base.isFloat() && !x[1].isFloat())
+          return raiseInteger(base, x[1]);
+        if (!base.isFloat())
+          base = base.to(x.ir.getF64Type());
+        return base.apply<math::PowFOp>(x[1].to(base.getType()));
+      }));
 }
 
 LogicalResult lowerBitShift(Builder &builder, Node &node) {
@@ -136,11 +137,14 @@ LogicalResult lowerBitShift(Builder &builder, Node &node) {
       getChoice(builder, node, "direction", {"LEFT", "RIGHT"});
   if (failed(direction))
     return failure();
-  return node.yield(map(builder, {node[0], node[1]}, node[0].type, [&](Body &x) {
-    Scalar shifted = *direction == "LEFT" ? x[0].apply<arith::ShLIOp>(x[1])
-                                          : x[0].apply<arith::ShRUIOp>(x[1]);
-    return (x[1] < node[0].type.getIntOrFloatBitWidth()).select(shifted, 0.0);
-  }));
+  return node.yield(
+      map(builder, {node[0], node[1]}, node[0].type, [&](Body &x) {
+        Scalar shifted = *direction == "LEFT"
+                             ? x[0].apply<arith::ShLIOp>(x[1])
+                             : x[0].apply<arith::ShRUIOp>(x[1]);
+        return (x[1] < node[0].type.getIntOrFloatBitWidth())
+            .select(shifted, 0.0);
+      }));
 }
 
 LogicalResult lowerWhere(Builder &builder, Node &node) {

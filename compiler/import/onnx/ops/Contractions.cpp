@@ -2,9 +2,8 @@
 
 #include "compiler/import/onnx/emit/Broadcast.h"
 #include "compiler/import/onnx/emit/Names.h"
-#include "compiler/ir/Program.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
-
+#include "compiler/ir/Program.h"
 
 using namespace mlir;
 
@@ -14,8 +13,8 @@ namespace {
 /// Sums the product of the inputs, in the wide type.
 Tensor contract(Builder &builder, ArrayRef<Expr> extents,
                 ArrayRef<unsigned> kept, Type type, ArrayRef<Access> inputs) {
-  return reduce(builder, extents, kept, Combiner::Sum, getWideType(type), inputs,
-                [&](Body &x) {
+  return reduce(builder, extents, kept, Combiner::Sum, getWideType(type),
+                inputs, [&](Body &x) {
                   Scalar first = x[0].widen();
                   return inputs.size() == 1 ? first : first * x[1].widen();
                 });
@@ -23,8 +22,8 @@ Tensor contract(Builder &builder, ArrayRef<Expr> extents,
 
 LogicalResult requireSameDepth(Builder &builder, const Expr &lhs,
                                const Expr &rhs) {
-  return builder.sizes.require(equal(lhs, rhs),
-                               "A has {} columns but B has {} rows", {lhs, rhs});
+  return builder.sizes.require(
+      equal(lhs, rhs), "A has {} columns but B has {} rows", {lhs, rhs});
 }
 
 LogicalResult lowerMatMul(Builder &builder, Node &node) {
@@ -72,9 +71,10 @@ LogicalResult lowerGemm(Builder &builder, Node &node) {
                 a.shape[!transposeA]};
   if (failed(requireSameDepth(builder, extents[2], b.shape[transposeB])))
     return failure();
-  Tensor product = contract(builder, extents, {0, 1}, a.type,
-                            {access(a, transposeA ? Loops{2, 0} : Loops{0, 2}),
-                             access(b, transposeB ? Loops{1, 2} : Loops{2, 1})});
+  Tensor product =
+      contract(builder, extents, {0, 1}, a.type,
+               {access(a, transposeA ? Loops{2, 0} : Loops{0, 2}),
+                access(b, transposeB ? Loops{1, 2} : Loops{2, 1})});
 
   float alpha = node.getFloat("alpha", 1), beta = node.getFloat("beta", 1);
   bool hasBias = c && beta != 0;
@@ -89,10 +89,11 @@ LogicalResult lowerGemm(Builder &builder, Node &node) {
   bool isWhole = alpha == std::trunc(alpha) && beta == std::trunc(beta);
   Type type = isWhole || isa<FloatType>(a.type) ? product.type
                                                 : builder.ir.getF64Type();
-  return node.yield(generate(builder, product.shape, a.type, inputs, [&](Body &x) {
-    Scalar scaled = x[0].to(type) * alpha;
-    return hasBias ? scaled + x[1].to(type) * beta : scaled;
-  }));
+  return node.yield(
+      generate(builder, product.shape, a.type, inputs, [&](Body &x) {
+        Scalar scaled = x[0].to(type) * alpha;
+        return hasBias ? scaled + x[1].to(type) * beta : scaled;
+      }));
 }
 
 /// An Einsum term has a label for each dimension: its letter, or for those
@@ -107,7 +108,8 @@ FailureOr<Labels> parseTerm(Builder &builder, StringRef term, int rank,
   int hidden = 0;
   if (term.contains("..."))
     hidden = isOutput ? rank : rank - letters;
-  if (!llvm::all_of(before, llvm::isAlpha) || !llvm::all_of(after, llvm::isAlpha))
+  if (!llvm::all_of(before, llvm::isAlpha) ||
+      !llvm::all_of(after, llvm::isAlpha))
     return builder.error() << "the term " << quote(term) << " is malformed";
   if (!isOutput && (hidden < 0 || letters + hidden != rank))
     return builder.error() << "the term " << quote(term)
@@ -151,20 +153,23 @@ FailureOr<Equation> parseEquation(Builder &builder, const Node &node) {
     return equation;
   }
   int hidden = counts.empty() ? 0 : std::max(0, -counts.begin()->first);
-  FailureOr<Labels> output = parseTerm(builder, right, hidden, /*isOutput=*/true);
+  FailureOr<Labels> output =
+      parseTerm(builder, right, hidden, /*isOutput=*/true);
   if (failed(output))
     return failure();
   for (int label : *output)
     if (!counts.erase(label))
-      return builder.error() << "the output's label " << static_cast<char>(label)
-                             << " is repeated, or is in no input";
+      return builder.error()
+             << "the output's label " << static_cast<char>(label)
+             << " is repeated, or is in no input";
   equation.output = *output;
   return equation;
 }
 
 /// Contracts one or two operands into a tensor with the labels `output`.
 FailureOr<Tensor> contractLabelled(Builder &builder, ArrayRef<Tensor> operands,
-                                   ArrayRef<Labels> terms, const Labels &output) {
+                                   ArrayRef<Labels> terms,
+                                   const Labels &output) {
   Labels loopLabels = output;
   Exprs extents(output.size(), 1);
   SmallVector<Loops> operandLoops;

@@ -64,8 +64,10 @@ LogicalResult lowerIf(Builder &builder, Node &node) {
 
   std::array<Branch, 2> branches;
   if (failed(lowerBranch(builder, thenGraph, *condition, branches[0])) ||
-      failed(lowerBranch(builder, elseGraph, negation(*condition), branches[1])) ||
-      failed(checkBranchesAgree(builder, branches[0].results, branches[1].results)))
+      failed(
+          lowerBranch(builder, elseGraph, negation(*condition), branches[1])) ||
+      failed(checkBranchesAgree(builder, branches[0].results,
+                                branches[1].results)))
     return failure();
 
   // A size that both branches give mentions nothing that only one defines.
@@ -74,14 +76,15 @@ LogicalResult lowerIf(Builder &builder, Node &node) {
        llvm::zip_equal(branches[0].results, branches[1].results)) {
     SmallVector<int64_t> shape;
     for (auto [size, other] : llvm::zip_equal(left.shape, right.shape))
-      shape.push_back(size == other ? size.getInt64().value_or(ShapedType::kDynamic)
-                                    : ShapedType::kDynamic);
+      shape.push_back(size == other
+                          ? size.getInt64().value_or(ShapedType::kDynamic)
+                          : ShapedType::kDynamic);
     types.push_back(RankedTensorType::get(shape, getSignless(left.type)));
   }
   ImplicitLocOpBuilder &ir = builder.ir;
-  auto op = ir.create<scf::IfOp>(types,
-                                 builder.sizes.materializeCondition(*condition),
-                                 /*addThenBlock=*/false, /*addElseBlock=*/false);
+  auto op = ir.create<scf::IfOp>(
+      types, builder.sizes.materializeCondition(*condition),
+      /*addThenBlock=*/false, /*addElseBlock=*/false);
   for (auto [branch, region] : llvm::zip_equal(branches, op->getRegions())) {
     OpBuilder::InsertionGuard guard(ir);
     region.takeBody(*branch.region);

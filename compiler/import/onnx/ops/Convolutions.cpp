@@ -1,10 +1,9 @@
 // Convolutions, in ONNX's own channels-first layout.
 
 #include "compiler/import/onnx/emit/Views.h"
+#include "compiler/import/onnx/ops/Lowerings.h"
 #include "compiler/import/onnx/ops/Window.h"
 #include "compiler/ir/Program.h"
-#include "compiler/import/onnx/ops/Lowerings.h"
-
 
 using namespace mlir;
 
@@ -20,7 +19,8 @@ LogicalResult checkOperands(Builder &builder, const Node &node) {
     return builder.error() << "group is " << groups << "; expected at least 1";
   if (!node.findAttribute<std::vector<int64_t>>("kernel_shape"))
     return success();
-  auto kernel = getWindowInts(builder, node, "kernel_shape", w.getRank() - 2, 1);
+  auto kernel =
+      getWindowInts(builder, node, "kernel_shape", w.getRank() - 2, 1);
   if (failed(kernel))
     return failure();
   for (auto [actual, expected] :
@@ -105,8 +105,107 @@ LogicalResult lowerConv(Builder &builder, Node &node) {
   return node.yield(convolve(builder, node, padded, w, *window));
 }
 
+/// The window of the convolution, with unit strides, that a transposed one is.
+/// Its `padBefore` may be negative.
+FailureOr<Window> readTransposedWindow(Builder &builder, const Node &node,
+                                       ArrayRef<int64_t> strides) {
+  size_t rank = strides.size();
+  auto dilations = getWindowInts(builder, node, "dilations", rank, 1);
+  auto pads = getWindowInts(builder, node, "pads", 2 * rank, 0);
+  auto extra = getWindowInts(builder, node, "output_padding", rank, 0);
+  auto given = getWindowInts(builder, node, "output_shape", rank, 0);
+  FailureOr<StringRef> autoPad = getAutoPad(builder, node);
+  if (failed(dilations) || failed(pads) || failed(extra) || failed(given) ||
+      failed(autoPad))
+    return failure();
+  bool hasShape = node.attributes.contains("output_shape");
+  Window window{.kernel = Exprs(ArrayRef(node[1].shape).drop_front(2)),
+                .strides = std::vector<int64_t>(rank, 1),
+                .dilations = *dilations};
+  for (size_t i = 0; i < rank; ++i) {
+    const Expr &size = node[0].shape[2 + i];
+    Expr reach = (window.kernel[i] - 1) * window.dilations[i];
+    Expr full = (size - 1) * strides[i] + (*extra)[i] + reach + 1;
+    Expr cropped = (*pads)[i], output = full - cropped - (*pads)[rank + i];
+    if (hasShape || autoPad->starts_with("SAME")) {
+      output = hasShape ? (*given)[i] : size * strides[i];
+      cropped = floorDiv(max(full - output, 0) + (*autoPad != "SAME_UPPER"), 2);
+    }
+    if (failed(builder.sizes.require(
+            both(less(0, size), less(0, window.kernel[i])),
+            "X or W has an empty spatial axis")) ||
+        failed(builder.sizes.require(lessEqual(0, output),
+                                     "the pads leave an output size of {}",
+                                     output)))
+      return failure();
+    window.output.push_back(output);
+    window.padBefore.push_back(reach - cropped);
+  }
+  return window;
+}
+
+/// Puts zeros between and around the elements of `x`.
+Tensor spread(Builder &builder, const Tensor &x, const Window &window,
+              ArrayRef<int64_t> strides) {
+  Exprs shape{x.shape[0], x.shape[1]};
+  for (size_t i = 0; i < strides.size(); ++i)
+    shape.push_back(window.output[i] +
+                    (window.kernel[i] - 1) * window.dilations[i]);
+  return generate(builder, shape, x.type, {}, [&](Body &body) {
+    Scalars position = body.indices(loopRange(0, shape.size()));
+    Scalar exists = Scalar::constant(body.ir, body.ir.getI1Type(), 1);
+    for (size_t i = 0; i < strides.size(); ++i) {
+      Scalar stride = body.size(strides[i]), &index = position[2 + i];
+      Scalar offset = index - body.size(window.padBefore[i]);
+      index = (offset / stride).min(body.size(x.shape[2 + i] - 1)).max(0);
+      exists = exists & (index * stride).equals(offset);
+    }
+    return exists.select(body.read(x, position), 0);
+  });
+}
+
+/// Reverses the kernel, and swaps channels and filters within each group.
+Tensor flip(Builder &builder, const Tensor &w, int64_t groups,
+            const Expr &channels) {
+  Exprs shape = w.shape;
+  shape[0] = w.shape[1] * groups;
+  shape[1] = channels;
+  return generate(builder, shape, w.type, {}, [&](Body &body) {
+    Scalar filters = body.size(w.shape[1]);
+    Scalars position{body.index(0) / filters * body.size(channels) +
+                         body.index(1),
+                     body.index(0) % filters};
+    for (unsigned axis = 2; axis < w.getRank(); ++axis)
+      position.push_back(body.size(w.shape[axis] - 1) - body.index(axis));
+    return body.read(w, position);
+  });
+}
+
+LogicalResult lowerConvTranspose(Builder &builder, Node &node) {
+  const Tensor &x = node[0], &w = node[1];
+  if (failed(checkOperands(builder, node)) ||
+      failed(builder.sizes.requireEqual(x.shape[1], w.shape[0],
+                                        "the number of channels of X")))
+    return failure();
+  int64_t groups = node.getInt("group", 1);
+  FailureOr<Expr> channels =
+      builder.sizes.divide(w.shape[0], groups, "channels");
+  auto strides = getWindowInts(builder, node, "strides", x.getRank() - 2, 1);
+  if (failed(channels) || failed(strides))
+    return failure();
+  FailureOr<Window> window = readTransposedWindow(builder, node, *strides);
+  if (failed(window))
+    return failure();
+  Tensor input = spread(builder, x, *window, *strides);
+  return node.yield(convolve(builder, node, input,
+                             flip(builder, w, groups, *channels), *window));
+}
+
 } // namespace
 
-void addConvolutions(LoweringTable &table) { table["Conv"] = lowerConv; }
+void addConvolutions(LoweringTable &table) {
+  table["Conv"] = lowerConv;
+  table["ConvTranspose"] = lowerConvTranspose;
+}
 
 } // namespace tercet::onnx_import

@@ -3,7 +3,6 @@
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
-
 using namespace mlir;
 
 namespace tercet::onnx_import {
@@ -30,8 +29,8 @@ FailureOr<Tensor> gatherOnHost(Builder &builder, const Tensor &data,
   for (const Expr &index : indices.elements.value()) {
     FailureOr<Tensor> one = gatherOne(builder, data, 0, index);
     if (failed(one))
- return failure();
-FailureOr<Expr> element = builder.readInteger(*one, "the data");
+      return failure();
+    FailureOr<Expr> element = builder.readInteger(*one, "the data");
     if (failed(element))
       return failure();
     elements.push_back(*element);
@@ -73,7 +72,8 @@ LogicalResult lowerGatherElements(Builder &builder, Node &node) {
   const Tensor &data = node[0], &indices = node[1];
   unsigned rank = data.getRank();
   FailureOr<unsigned> axis = resolveAxis(builder, node.getInt("axis", 0), rank);
-  if (failed(axis) || failed(checkRank(builder, indices, "indices", rank, rank)))
+  if (failed(axis) ||
+      failed(checkRank(builder, indices, "indices", rank, rank)))
     return failure();
   for (unsigned other = 0; other < rank; ++other)
     if (other != *axis &&
@@ -82,8 +82,8 @@ LogicalResult lowerGatherElements(Builder &builder, Node &node) {
             "size {} of indices is {}; expected at most {}",
             {other, indices.shape[other], data.shape[other]})))
       return failure();
-  return node.yield(
-      generate(builder, indices.shape, data.type, access(indices), [&](Body &body) {
+  return node.yield(generate(
+      builder, indices.shape, data.type, access(indices), [&](Body &body) {
         Scalars position = body.indices(loopRange(0, rank));
         position[*axis] = body.checkIndex(body[0], data.shape[*axis]);
         return body.read(data, position);
@@ -95,15 +95,17 @@ LogicalResult lowerGatherND(Builder &builder, Node &node) {
   int64_t batchRank = node.getInt("batch_dims", 0);
   if (batchRank < 0 || batchRank >= std::min(data.getRank(), indices.getRank()))
     return builder.error() << "batch_dims is " << batchRank
-                           << "; expected less than the ranks " << data.getRank()
-                           << " and " << indices.getRank();
+                           << "; expected less than the ranks "
+                           << data.getRank() << " and " << indices.getRank();
   int64_t depth = indices.shape.back().getInt64().value_or(0);
   if (depth < 1 || depth > data.getRank() - batchRank)
-    return builder.error() << "the last size of indices must be static, from 1 to "
-                           << data.getRank() - batchRank;
+    return builder.error()
+           << "the last size of indices must be static, from 1 to "
+           << data.getRank() - batchRank;
   for (int64_t axis = 0; axis < batchRank; ++axis)
-    if (failed(builder.sizes.requireEqual(indices.shape[axis], data.shape[axis],
-                                          "size " + Twine(axis) + " of indices")))
+    if (failed(
+            builder.sizes.requireEqual(indices.shape[axis], data.shape[axis],
+                                       "size " + Twine(axis) + " of indices")))
       return failure();
 
   unsigned outerRank = indices.getRank() - 1;
@@ -115,15 +117,16 @@ LogicalResult lowerGatherND(Builder &builder, Node &node) {
     components.back().indices.push_back(
         builder.ir.getAffineConstantExpr(component));
   }
-  return node.yield(generate(builder, shape, data.type, components, [&](Body &body) {
-    Scalars position = body.indices(loopRange(0, batchRank));
-    for (unsigned component = 0; component < depth; ++component)
-      position.push_back(
-          body.checkIndex(body[component], data.shape[position.size()]));
-    llvm::append_range(position,
-                       body.indices(loopRange(outerRank, shape.size())));
-    return body.read(data, position);
-  }));
+  return node.yield(
+      generate(builder, shape, data.type, components, [&](Body &body) {
+        Scalars position = body.indices(loopRange(0, batchRank));
+        for (unsigned component = 0; component < depth; ++component)
+          position.push_back(
+              body.checkIndex(body[component], data.shape[position.size()]));
+        llvm::append_range(position,
+                           body.indices(loopRange(outerRank, shape.size())));
+        return body.read(data, position);
+      }));
 }
 
 } // namespace

@@ -4,7 +4,6 @@
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
-
 using namespace mlir;
 
 namespace tercet::onnx_import {
@@ -111,7 +110,8 @@ LogicalResult lowerRange(Builder &builder, Node &node) {
       builder.toSize(whole) + builder.toSize(whole.to(steps.getType()) < steps);
   return node.yield(
       generate(builder, max(count, 0), node[0].type, {}, [&](Body &body) {
-        return body.index(0).to(steps.getType()) * body.capture(*delta).widen() +
+        return body.index(0).to(steps.getType()) *
+                   body.capture(*delta).widen() +
                body.capture(*start).widen();
       }));
 }
@@ -122,9 +122,11 @@ LogicalResult lowerEyeLike(Builder &builder, Node &node) {
       "the result");
   if (failed(type) || failed(checkRank(builder, node[0], "the input", 2, 2)))
     return failure();
-  return node.yield(generate(builder, node[0].shape, *type, {}, [&](Body &body) {
-    return (body.index(1) - body.index(0)).equals(body.size(node.getInt("k", 0)));
-  }));
+  return node.yield(
+      generate(builder, node[0].shape, *type, {}, [&](Body &body) {
+        return (body.index(1) - body.index(0))
+            .equals(body.size(node.getInt("k", 0)));
+      }));
 }
 
 LogicalResult lowerOneHot(Builder &builder, Node &node) {
@@ -137,7 +139,8 @@ LogicalResult lowerOneHot(Builder &builder, Node &node) {
       failed(builder.sizes.requireEqual(values.shape[0], 2,
                                         "the length of values")))
     return failure();
-  Expr depth = node[1].elements ? node[1].elements->front() : builder.toSize(*given);
+  Expr depth =
+      node[1].elements ? node[1].elements->front() : builder.toSize(*given);
   if (failed(builder.sizes.require(lessEqual(0, depth),
                                    "depth is {}; expected at least 0", depth)))
     return failure();

@@ -5,7 +5,11 @@ namespace tercet::onnx_import {
 const LoweringTable &getLowerings() {
   static const LoweringTable table = [] {
     LoweringTable table;
-    for (auto add : {addActivations, addBinaryOps, addContractions, addControlFlow, addConvolutions, addGathers, addGenerators, addNormalizations, addPadding, addPools, addRearrangements, addReductions, addReshapes, addSlices, addUnaryOps})
+    for (auto add :
+         {addActivations, addBinaryOps, addContractions, addControlFlow,
+          addConvolutions, addGathers, addGenerators, addNormalizations,
+          addPadding, addPools, addRearrangements, addReductions, addReshapes,
+          addResize, addScans, addSlices, addUnaryOps})
       add(table);
     return table;
   }();

@@ -28,6 +28,8 @@ void addPools(LoweringTable &table);
 void addRearrangements(LoweringTable &table);
 void addReductions(LoweringTable &table);
 void addReshapes(LoweringTable &table);
+void addResize(LoweringTable &table);
+void addScans(LoweringTable &table);
 void addSlices(LoweringTable &table);
 void addUnaryOps(LoweringTable &table);
 

@@ -144,7 +144,8 @@ Exprs Axes::removeFrom(ArrayRef<Expr> shape) const {
   for (auto [target, size] : llvm::enumerate(result)) {
     // Of the axes with this count, the last is the one that is kept.
     for (auto [count, candidate] : llvm::zip(counts, shape))
-      size = select(equal(count, static_cast<int64_t>(target)), candidate, size);
+      size =
+          select(equal(count, static_cast<int64_t>(target)), candidate, size);
     size = toSize(size);
   }
   return result;
@@ -155,7 +156,8 @@ Exprs Axes::insertInto(ArrayRef<Expr> shape) const {
   Exprs counts = countOthersBefore(result.size());
   for (auto [axis, size] : llvm::enumerate(result)) {
     for (auto [source, candidate] : llvm::enumerate(shape))
-      size = select(equal(counts[axis], static_cast<int64_t>(source)), candidate, size);
+      size = select(equal(counts[axis], static_cast<int64_t>(source)),
+                    candidate, size);
     size = toSize(select(contains(axis), 1, size));
   }
   return result;

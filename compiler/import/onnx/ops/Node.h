@@ -32,7 +32,8 @@ struct Node {
   }
   Tensors getPresentInputs() const;
 
-  template <typename T> const T *findAttribute(llvm::StringRef name) const {
+  template <typename T>
+  const T *findAttribute(llvm::StringRef name) const {
     auto found = attributes.find(name);
     return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
   }
@@ -71,9 +72,8 @@ mlir::FailureOr<unsigned> resolveAxis(Builder &builder, int64_t axis,
 /// Distinct axes, counted from the front, that may be run-time data.
 class Axes {
 public:
-  static mlir::FailureOr<Axes> resolve(Builder &builder,
-                                       llvm::ArrayRef<Expr> axes,
-                                       unsigned rank);
+  static mlir::FailureOr<Axes>
+  resolve(Builder &builder, llvm::ArrayRef<Expr> axes, unsigned rank);
   /// Reads the axes from `tensor`, or if it is null takes the first `count`.
   static mlir::FailureOr<Axes> read(Builder &builder, const Tensor *tensor,
                                     unsigned rank, unsigned count);

@@ -2,8 +2,8 @@
 
 #include "compiler/import/onnx/emit/Broadcast.h"
 #include "compiler/import/onnx/emit/Views.h"
-#include "compiler/ir/Program.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
+#include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -33,9 +33,9 @@ public:
       if (!llvm::is_contained(kept, axis))
         count = count * size;
     Tensor sums = fold(Combiner::Sum, inputs, formula);
-    return generate(builder, sums.shape, sums.type, access(sums), [&](Body &sum) {
-      return sum[0] / sum.size(count).to(sums.type);
-    });
+    return generate(
+        builder, sums.shape, sums.type, access(sums),
+        [&](Body &sum) { return sum[0] / sum.size(count).to(sums.type); });
   }
 
   Tensor mean() const { return average(access(x), firstInput); }
@@ -76,7 +76,8 @@ Tensor softmax(Builder &builder, const Tensor &x, unsigned axis, bool isLog) {
                   [](Body &in) { return in[0].widen() - in[1] - in[2]; });
 }
 
-template <bool IsLog> LogicalResult lowerSoftmax(Builder &builder, Node &node) {
+template <bool IsLog>
+LogicalResult lowerSoftmax(Builder &builder, Node &node) {
   const Tensor &x = node[0];
   FailureOr<unsigned> axis =
       resolveAxis(builder, node.getInt("axis", -1), x.getRank());
@@ -94,10 +95,11 @@ template <bool IsLog> LogicalResult lowerSoftmax(Builder &builder, Node &node) {
 
 Tensor invertDeviation(Builder &builder, const Node &node,
                        const Tensor &variance, Type type) {
-  return generate(builder, variance.shape, type, access(variance), [&](Body &in) {
-    Scalar shifted = in[0].to(type) + node.getFloat("epsilon", 1e-5F);
-    return shifted.like(1) / shifted.apply<math::SqrtOp>();
-  });
+  return generate(
+      builder, variance.shape, type, access(variance), [&](Body &in) {
+        Scalar shifted = in[0].to(type) + node.getFloat("epsilon", 1e-5F);
+        return shifted.like(1) / shifted.apply<math::SqrtOp>();
+      });
 }
 
 /// `inputs` are x, the mean, the inverse deviation, the scale and any bias.
@@ -120,7 +122,8 @@ LogicalResult lowerLayerNormalization(Builder &builder, Node &node) {
     return failure();
   Rows rows(builder, x, loopRange(0, *axis));
   Tensor mean = rows.mean();
-  Tensor inverse = invertDeviation(builder, node, rows.variance(mean), mean.type);
+  Tensor inverse =
+      invertDeviation(builder, node, rows.variance(mean), mean.type);
   SmallVector<Access> inputs{access(x), rows.at(mean), rows.at(inverse),
                              accessBroadcast(builder, node[1], x.shape)};
   if (bias)
@@ -153,7 +156,9 @@ LogicalResult lowerRMSNormalization(Builder &builder, Node &node) {
   return node.yield(generate(
       builder, x.shape, scale.type,
       {access(x), rows.at(inverse), accessBroadcast(builder, scale, x.shape)},
-      [&](Body &in) { return in[0].widen() * in[1] * in[2].to(squares.type); }));
+      [&](Body &in) {
+        return in[0].widen() * in[1] * in[2].to(squares.type);
+      }));
 }
 
 /// Every input after the first must have one element for each channel.
@@ -178,7 +183,8 @@ LogicalResult lowerBatchNormalization(Builder &builder, Node &node) {
   bool isTraining = node.getInt("training_mode", 0);
   Tensor mean = isTraining ? rows.mean() : node[3];
   Tensor variance = isTraining ? rows.variance(mean) : node[4];
-  Tensor inverse = invertDeviation(builder, node, variance, getWideType(x.type));
+  Tensor inverse =
+      invertDeviation(builder, node, variance, getWideType(x.type));
   node.outputs.push_back(
       normalize(builder, {access(x), rows.at(mean), rows.at(inverse),
                           rows.at(node[1]), rows.at(node[2])}));
@@ -200,7 +206,8 @@ Tensor normalizeInstances(Builder &builder, const Node &node, const Tensor &x,
                           const Access &scale, const Access &bias) {
   Rows rows(builder, x, {0, 1});
   Tensor mean = rows.mean();
-  Tensor inverse = invertDeviation(builder, node, rows.variance(mean), mean.type);
+  Tensor inverse =
+      invertDeviation(builder, node, rows.variance(mean), mean.type);
   return normalize(builder,
                    {access(x), rows.at(mean), rows.at(inverse), scale, bias});
 }
@@ -208,8 +215,8 @@ Tensor normalizeInstances(Builder &builder, const Node &node, const Tensor &x,
 LogicalResult lowerInstanceNormalization(Builder &builder, Node &node) {
   if (failed(checkPerChannel(builder, node)))
     return failure();
-  return node.yield(normalizeInstances(builder, node, node[0], access(node[1], 1),
-                                       access(node[2], 1)));
+  return node.yield(normalizeInstances(builder, node, node[0],
+                                       access(node[1], 1), access(node[2], 1)));
 }
 
 LogicalResult lowerGroupNormalization(Builder &builder, Node &node) {
@@ -218,7 +225,8 @@ LogicalResult lowerGroupNormalization(Builder &builder, Node &node) {
   const Tensor &x = node[0];
   int64_t groups = node.getInt("num_groups", 0);
   if (groups < 1)
-    return builder.error() << "num_groups is " << groups << "; expected at least 1";
+    return builder.error() << "num_groups is " << groups
+                           << "; expected at least 1";
   FailureOr<Expr> each = builder.sizes.divide(x.shape[1], groups, "channels");
   if (failed(each))
     return failure();

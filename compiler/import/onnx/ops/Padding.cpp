@@ -3,7 +3,6 @@
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
-
 using namespace mlir;
 
 namespace tercet::onnx_import {
@@ -19,8 +18,9 @@ Scalar foldIndex(Body &body, StringRef mode, const Scalar &index,
   return mode == "wrap" ? phase : phase.min(period - phase);
 }
 
-FailureOr<Tensor> padByCopying(Builder &builder, const Tensor &x, StringRef mode,
-                               ArrayRef<Expr> before, ArrayRef<Expr> after) {
+FailureOr<Tensor> padByCopying(Builder &builder, const Tensor &x,
+                               StringRef mode, ArrayRef<Expr> before,
+                               ArrayRef<Expr> after) {
   Exprs shape;
   for (auto [size, low, high] : llvm::zip_equal(x.shape, before, after)) {
     shape.push_back(builder.sizes.simplify(size + low + high));

@@ -1,9 +1,9 @@
 // Pools over a sliding window or over whole feature maps, and LRN.
 
 #include "compiler/import/onnx/emit/Views.h"
+#include "compiler/import/onnx/ops/Lowerings.h"
 #include "compiler/import/onnx/ops/Window.h"
 #include "compiler/ir/Program.h"
-#include "compiler/import/onnx/ops/Lowerings.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -101,18 +101,19 @@ LogicalResult lowerAveragePool(Builder &builder, Node &node) {
   if (failed(window))
     return failure();
   const Tensor &x = node[0];
-  Tensor sums = pool(builder, x, *window, Scalar::constant(builder.ir, x.type, 0),
-                     Combiner::Sum, getWideType(x.type), firstInput);
+  Tensor sums =
+      pool(builder, x, *window, Scalar::constant(builder.ir, x.type, 0),
+           Combiner::Sum, getWideType(x.type), firstInput);
   bool countsPads = node.getInt("count_include_pad", 0);
   return node.yield(
       generate(builder, sums.shape, x.type, access(sums), [&](Body &body) {
         Scalar count = body[0].like(1);
         for (unsigned i = 0; i < window->kernel.size(); ++i) {
           Expr begin = window->padBefore[i], end = begin + x.shape[2 + i];
-          count = count * countTaps(builder, body, *window, i,
-                                    countsPads ? 0 : begin,
-                                    countsPads ? end + window->padAfter[i] : end)
-                              .to(sums.type);
+          count = count *
+                  countTaps(builder, body, *window, i, countsPads ? 0 : begin,
+                            countsPads ? end + window->padAfter[i] : end)
+                      .to(sums.type);
         }
         return body[0] / count;
       }));
@@ -133,11 +134,13 @@ LogicalResult lowerLpPool(Builder &builder, Node &node) {
     return failure();
   const Tensor &x = node[0];
   auto p = static_cast<double>(node.getInt("p", 2));
-  Tensor sums = pool(builder, x, *window, Scalar::constant(builder.ir, x.type, 0),
-                     Combiner::Sum, getWideType(x.type),
-                     [&](Body &body) { return raise(body[0].widen().abs(), p); });
-  return node.yield(generate(builder, sums.shape, x.type, access(sums),
-                             [&](Body &body) { return raise(body[0], 1 / p); }));
+  Tensor sums =
+      pool(builder, x, *window, Scalar::constant(builder.ir, x.type, 0),
+           Combiner::Sum, getWideType(x.type),
+           [&](Body &body) { return raise(body[0].widen().abs(), p); });
+  return node.yield(
+      generate(builder, sums.shape, x.type, access(sums),
+               [&](Body &body) { return raise(body[0], 1 / p); }));
 }
 
 LogicalResult poolGlobally(Builder &builder, Node &node, Combiner combiner,
@@ -145,8 +148,8 @@ LogicalResult poolGlobally(Builder &builder, Node &node, Combiner combiner,
   const Tensor &x = node[0];
   if (failed(checkRank(builder, x, "X", 2, kMaxRank)))
     return failure();
-  Tensor totals = reduce(builder, x.shape, {0, 1}, combiner, getWideType(x.type),
-                         access(x), term);
+  Tensor totals = reduce(builder, x.shape, {0, 1}, combiner,
+                         getWideType(x.type), access(x), term);
   Exprs shape = totals.shape;
   shape.resize(x.getRank(), 1);
   return node.yield(reshape(
@@ -195,8 +198,9 @@ LogicalResult lowerLRN(Builder &builder, Node &node) {
   double scale = node.getFloat("alpha", 1e-4F) / static_cast<double>(size);
   return node.yield(generate(
       builder, x.shape, x.type, {access(x), access(squares)}, [&](Body &body) {
-        return body[0].widen() / raise(body[1] * scale + node.getFloat("bias", 1),
-                                       node.getFloat("beta", 0.75F));
+        return body[0].widen() /
+               raise(body[1] * scale + node.getFloat("bias", 1),
+                     node.getFloat("beta", 0.75F));
       }));
 }
 

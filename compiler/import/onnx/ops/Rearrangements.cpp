@@ -2,9 +2,8 @@
 
 #include "compiler/import/onnx/emit/Broadcast.h"
 #include "compiler/import/onnx/emit/Views.h"
-#include "compiler/ir/Program.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
-
+#include "compiler/ir/Program.h"
 
 using namespace mlir;
 
@@ -60,7 +59,8 @@ FailureOr<Expr> getBlockSize(Builder &builder, const Node &node) {
     return failure();
   int64_t size = node.getInt("blocksize", 0);
   if (size < 1)
-    return builder.error() << "blocksize is " << size << "; expected at least 1";
+    return builder.error() << "blocksize is " << size
+                           << "; expected at least 1";
   return Expr(size);
 }
 
@@ -101,15 +101,17 @@ LogicalResult lowerSpaceToDepth(Builder &builder, Node &node) {
 
 LogicalResult lowerTrilu(Builder &builder, Node &node) {
   const Tensor &x = node[0];
-  FailureOr<Expr> k = node.find(1) ? builder.readInteger(node[1], "k") : Expr(0);
+  FailureOr<Expr> k =
+      node.find(1) ? builder.readInteger(node[1], "k") : Expr(0);
   if (failed(k) || failed(checkRank(builder, x, "the input", 2, kMaxRank)))
     return failure();
-  return node.yield(generate(builder, x.shape, x.type, access(x), [&](Body &in) {
-    Scalar diagonal = in.index(x.getRank() - 1) - in.index(x.getRank() - 2);
-    Scalar isKept = node.getInt("upper", 1) ? diagonal >= in.size(*k)
-                                            : diagonal <= in.size(*k);
-    return isKept.select(in[0], 0.0);
-  }));
+  return node.yield(
+      generate(builder, x.shape, x.type, access(x), [&](Body &in) {
+        Scalar diagonal = in.index(x.getRank() - 1) - in.index(x.getRank() - 2);
+        Scalar isKept = node.getInt("upper", 1) ? diagonal >= in.size(*k)
+                                                : diagonal <= in.size(*k);
+        return isKept.select(in[0], 0.0);
+      }));
 }
 
 } // namespace

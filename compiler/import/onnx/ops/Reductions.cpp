@@ -20,7 +20,8 @@ public:
     for (auto [axis, size] : llvm::enumerate(x.shape)) {
       Expr extent = builder.sizes.settle(select(isReduced[axis], size, 1));
       count = builder.sizes.settle(count * extent);
-      keptShape.push_back(builder.sizes.settle(select(isReduced[axis], 1, size)));
+      keptShape.push_back(
+          builder.sizes.settle(select(isReduced[axis], 1, size)));
       if (isReduced[axis] != 1)
         kept.push_back(axis);
       if (isReduced[axis].isConstant())
@@ -68,7 +69,8 @@ Tensor sumOf(const Reduction &reduction, Formula term) {
 
 Scalar square(Body &x) { return x[0].widen() * x[0].widen(); }
 
-template <Combiner C> Tensor plain(const Reduction &reduction) {
+template <Combiner C>
+Tensor plain(const Reduction &reduction) {
   Type type = reduction.getType();
   bool isExact = C == Combiner::Min || C == Combiner::Max;
   return reduction.fold(C, isExact ? type : getWideType(type), firstInput);
@@ -84,7 +86,9 @@ Tensor l1(const Reduction &reduction) {
   return sumOf(reduction, [](Body &x) { return x[0].abs(); });
 }
 
-Tensor sumSquare(const Reduction &reduction) { return sumOf(reduction, square); }
+Tensor sumSquare(const Reduction &reduction) {
+  return sumOf(reduction, square);
+}
 
 Tensor l2(const Reduction &reduction) {
   return reduction.finish(sumSquare(reduction), [](Body &x) {
@@ -105,9 +109,10 @@ Tensor logSumExp(const Reduction &reduction) {
                   : builder.ir.getF64Type();
   Tensor maxima = reduction.fold(Combiner::Max, type, firstInput);
   // Subtracting an infinite maximum would give NaN.
-  Tensor shifts = generate(builder, maxima.shape, type, access(maxima), [](Body &x) {
-    return (x[0].abs() < HUGE_VAL).select(x[0], 0.0);
-  });
+  Tensor shifts =
+      generate(builder, maxima.shape, type, access(maxima), [](Body &x) {
+        return (x[0].abs() < HUGE_VAL).select(x[0], 0.0);
+      });
   Tensor sums = reduction.fold(
       Combiner::Sum, type,
       [&](Body &x) { return (x[0].to(type) - x[1]).apply<math::ExpOp>(); },
@@ -177,7 +182,8 @@ Tensor locate(const Reduction &loops, unsigned axis, Combiner combiner,
       &extremes);
 }
 
-template <Combiner C> LogicalResult lowerArg(Builder &builder, Node &node) {
+template <Combiner C>
+LogicalResult lowerArg(Builder &builder, Node &node) {
   const Tensor &x = node[0];
   FailureOr<unsigned> axis =
       resolveAxis(builder, node.getInt("axis", 0), x.getRank());
@@ -187,9 +193,8 @@ template <Combiner C> LogicalResult lowerArg(Builder &builder, Node &node) {
   Expr isDefined = less(0, x.shape[*axis]);
   for (const Expr &size : loops.keptShape)
     isDefined = either(isDefined, equal(size, 0));
-  if (failed(builder.sizes.require(isDefined,
-                                   "axis {} is empty, so it has no extreme",
-                                   Expr(*axis))))
+  if (failed(builder.sizes.require(
+          isDefined, "axis {} is empty, so it has no extreme", Expr(*axis))))
     return failure();
   Tensor indices = locate(loops, *axis, C, node.getInt("select_last_index", 0));
   return node.yield(node.getInt("keepdims", 1)
@@ -206,9 +211,11 @@ LogicalResult lowerHardmax(Builder &builder, Node &node) {
   Reduction loops = alongAxis(builder, x, *axis);
   Tensor indices = reshape(builder, locate(loops, *axis, Combiner::Max, false),
                            loops.keptShape);
-  return node.yield(generate(
-      builder, x.shape, x.type, accessBroadcast(builder, indices, x.shape),
-      [&](Body &in) { return in[0].equals(in.index(*axis).to(indices.type)); }));
+  return node.yield(
+      generate(builder, x.shape, x.type,
+               accessBroadcast(builder, indices, x.shape), [&](Body &in) {
+                 return in[0].equals(in.index(*axis).to(indices.type));
+               }));
 }
 
 } // namespace
@@ -224,7 +231,8 @@ void addReductions(LoweringTable &table) {
   table["ReduceMax"] = reduction(plain<Combiner::Max>, symbolic::max);
   table["ReduceMean"] = reduction(mean);
   table["ReduceMin"] = reduction(plain<Combiner::Min>, symbolic::min);
-  table["ReduceProd"] = reduction(plain<Combiner::Product>, symbolic::operator*);
+  table["ReduceProd"] =
+      reduction(plain<Combiner::Product>, symbolic::operator*);
   table["ReduceSum"] = reduction(plain<Combiner::Sum>, symbolic::operator+);
   table["ReduceSumSquare"] = reduction(sumSquare);
 }

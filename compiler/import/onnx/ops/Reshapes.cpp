@@ -3,7 +3,6 @@
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
-
 using namespace mlir;
 
 namespace tercet::onnx_import {
@@ -13,8 +12,8 @@ namespace {
 /// only at run time. Where 0 would mean an empty input anyway, the entry keeps
 /// its form, so that sizes stay provably equal, and a check excludes the one
 /// case in which the two readings differ.
-FailureOr<Expr> resolveZero(Builder &builder, const Tensor &input, unsigned axis,
-                            const Expr &entry) {
+FailureOr<Expr> resolveZero(Builder &builder, const Tensor &input,
+                            unsigned axis, const Expr &entry) {
   Sizes &sizes = builder.sizes;
   if (axis >= input.getRank()) {
     if (entry == 0)
@@ -57,7 +56,8 @@ LogicalResult inferSize(Builder &builder, const Tensor &input, Exprs &shape) {
   Expr inferredCount;
   for (const Expr &entry : shape) {
     if (failed(sizes.require(lessEqual(-1, entry),
-                             "the shape holds {}; expected at least -1", entry)))
+                             "the shape holds {}; expected at least -1",
+                             entry)))
       return failure();
     isInferred.push_back(sizes.simplify(equal(entry, -1)));
     inferredCount = inferredCount + isInferred.back();

@@ -22,7 +22,8 @@ std::pair<Expr, Expr> clampSlice(Sizes &sizes, const Expr &size, Expr start,
   }
   Expr isForward = sizes.simplify(less(0, step));
   Expr lowest = max(start, 0), highest = min(lowest, size - 1);
-  Expr length = select(isForward, min(end, size) - lowest, highest - max(end, -1));
+  Expr length =
+      select(isForward, min(end, size) - lowest, highest - max(end, -1));
   Expr stride = max(select(isForward, step, -max(step, -INT64_MAX)), 1);
   return {sizes.settle(select(isForward, min(lowest, size), highest)),
           sizes.settle(ceilDiv(sizes.settle(max(length, 0)), stride))};
@@ -66,8 +67,8 @@ FailureOr<Exprs> getSplitSizes(Builder &builder, const Node &node,
   if (node.find(1)) {
     FailureOr<Exprs> parts = builder.readIntegers(node[1], "split");
     if (succeeded(parts) && std::ssize(*parts) != count)
-      return builder.error() << "split has " << parts->size()
-                             << " entries; expected " << count;
+      return builder.error()
+             << "split has " << parts->size() << " entries; expected " << count;
     return parts;
   }
   const auto *declared = node.findAttribute<int64_t>("num_outputs");
@@ -110,8 +111,8 @@ LogicalResult lowerSplit(Builder &builder, Node &node) {
 }
 
 /// A shape that is partly run-time data keeps what is known about the rest.
-std::optional<Tensor> concatOnHost(Builder &builder, Tensors parts, unsigned axis,
-                                   const Exprs &shape) {
+std::optional<Tensor> concatOnHost(Builder &builder, Tensors parts,
+                                   unsigned axis, const Exprs &shape) {
   Type type = parts.front().type;
   auto isOnHost = [](const Tensor &part) { return part.elements.has_value(); };
   if (!fitsOnHost(type, shape))
@@ -161,8 +162,8 @@ LogicalResult lowerConcat(Builder &builder, Node &node) {
   if (std::optional<Tensor> host = concatOnHost(builder, parts, *axis, shape))
     return node.yield(*host);
 
-  llvm::erase_if(parts,
-                 [&](const Tensor &part) { return builder.isEmpty(part.shape); });
+  llvm::erase_if(
+      parts, [&](const Tensor &part) { return builder.isEmpty(part.shape); });
   if (parts.size() <= 1)
     return node.yield(parts.empty() ? builder.createEmpty(shape, node[0].type)
                                     : parts.front());

@@ -12,7 +12,8 @@ namespace tercet::onnx_import {
 namespace {
 
 /// Erf, alone of these, also takes integers.
-template <typename OpT> LogicalResult lowerMath(Builder &builder, Node &node) {
+template <typename OpT>
+LogicalResult lowerMath(Builder &builder, Node &node) {
   return node.yield(map(builder, node[0], node[0].type, [&](Body &x) {
     return (x[0].isFloat() ? x[0].widen() : x[0].to(builder.ir.getF64Type()))
         .template apply<OpT>();
@@ -92,8 +93,9 @@ LogicalResult lowerDropout(Builder &builder, Node &node) {
   if (const Tensor *mode = node.find(2)) {
     FailureOr<Expr> training = builder.readInteger(*mode, "training_mode");
     FailureOr<Scalar> ratio =
-        node.find(1) ? builder.readScalar(node[1], "ratio")
-                     : Scalar::constant(builder.ir, builder.ir.getF32Type(), 0.5);
+        node.find(1)
+            ? builder.readScalar(node[1], "ratio")
+            : Scalar::constant(builder.ir, builder.ir.getF32Type(), 0.5);
     if (failed(training) || failed(ratio))
       return failure();
     Expr keepsAll = builder.toSize(ratio->equals(0));

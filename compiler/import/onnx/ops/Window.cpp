@@ -6,9 +6,9 @@ using namespace mlir;
 
 namespace tercet::onnx_import {
 
-FailureOr<std::vector<int64_t>> getWindowInts(Builder &builder, const Node &node,
-                                              StringRef name, size_t count,
-                                              int64_t least) {
+FailureOr<std::vector<int64_t>> getWindowInts(Builder &builder,
+                                              const Node &node, StringRef name,
+                                              size_t count, int64_t least) {
   std::vector<int64_t> values = node.getInts(name, std::vector(count, least));
   if (values.size() != count)
     return builder.error() << name << " has " << values.size()
@@ -20,14 +20,18 @@ FailureOr<std::vector<int64_t>> getWindowInts(Builder &builder, const Node &node
   return values;
 }
 
+FailureOr<StringRef> getAutoPad(Builder &builder, const Node &node) {
+  return getChoice(builder, node, "auto_pad",
+                   {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 FailureOr<Window> Window::read(Builder &builder, const Node &node,
                                ArrayRef<Expr> kernel) {
   size_t rank = kernel.size();
   auto strides = getWindowInts(builder, node, "strides", rank, 1);
   auto dilations = getWindowInts(builder, node, "dilations", rank, 1);
   auto pads = getWindowInts(builder, node, "pads", 2 * rank, 0);
-  FailureOr<StringRef> autoPad = getChoice(
-      builder, node, "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  FailureOr<StringRef> autoPad = getAutoPad(builder, node);
   if (failed(strides) || failed(dilations) || failed(pads) || failed(autoPad))
     return failure();
 
@@ -73,7 +77,8 @@ Tensor Window::padInput(Builder &builder, const Tensor &input,
                         const Scalar &value) const {
   Exprs before{0, 0}, after{0, 0};
   for (size_t i = 0; i < kernel.size(); ++i) {
-    Expr end = (output[i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] + 1;
+    Expr end =
+        (output[i] - 1) * strides[i] + (kernel[i] - 1) * dilations[i] + 1;
     before.push_back(padBefore[i]);
     after.push_back(max(padAfter[i], end - padBefore[i] - input.shape[2 + i]));
   }

@@ -10,10 +10,11 @@ namespace tercet::onnx_import {
 
 /// An attribute with `count` entries of at least `least`, which is also their
 /// default.
-mlir::FailureOr<std::vector<int64_t>> getWindowInts(Builder &builder,
-                                                    const Node &node,
-                                                    llvm::StringRef name,
-                                                    size_t count, int64_t least);
+mlir::FailureOr<std::vector<int64_t>>
+getWindowInts(Builder &builder, const Node &node, llvm::StringRef name,
+              size_t count, int64_t least);
+
+mlir::FailureOr<llvm::StringRef> getAutoPad(Builder &builder, const Node &node);
 
 /// Each member has an entry for each spatial dimension.
 struct Window {

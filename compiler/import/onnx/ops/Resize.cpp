@@ -1,0 +1,313 @@
+// Resize, one axis at a time. Coordinates are computed in f64.
+
+#include "compiler/import/onnx/emit/Loops.h"
+#include "compiler/import/onnx/ops/Lowerings.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace tercet::onnx_import {
+namespace {
+
+struct ResizedAxis {
+  unsigned axis;
+  Expr size;
+  Scalar scale;
+  /// The size before it was rounded.
+  Scalar exactSize;
+  /// The region of interest, as fractions of the input.
+  Scalar from, to;
+};
+
+class Resizer {
+public:
+  Resizer(Builder &builder, const Node &node)
+      : builder(builder), node(node), real(builder.ir.getF64Type()) {}
+
+  FailureOr<Tensor> lower() {
+    if (failed(readAttributes()) || failed(readAxes()))
+      return failure();
+    Tensor result = node[0];
+    SmallVector<Access> coordinates;
+    for (const ResizedAxis &axis : axes) {
+      if (axis.size == result.shape[axis.axis] &&
+          getConstant(axis.scale) == 1 && !crops())
+        continue;
+      if (failed(builder.sizes.require(
+              either(less(0, result.shape[axis.axis]), equal(axis.size, 0)),
+              "an empty axis cannot be resized to {}", axis.size)))
+        return failure();
+      Tensor source = locateSources(axis);
+      coordinates.push_back(access(source, axis.axis));
+      result = mode == "nearest" ? pickNearest(result, axis, source)
+                                 : interpolate(result, axis, source);
+    }
+    if (result.type == node[0].type && !crops())
+      return result;
+    coordinates.push_back(access(result));
+    return generate(
+        builder, result.shape, node[0].type, coordinates, [&](Body &in) {
+          Scalar value = in[coordinates.size() - 1];
+          if (value.isFloat() && !isa<FloatType>(node[0].type))
+            value = value.apply<math::RoundEvenOp>();
+          for (size_t i = 0; crops() && i < axes.size(); ++i) {
+            Scalar last = in.size(node[0].shape[axes[i].axis] - 1).to(real);
+            Scalar outside =
+                in[i].like(node.getFloat("extrapolation_value", 0));
+            value = ((in[i] < 0) | (in[i] > last))
+                        .select(outside.to(value.getType()), value);
+          }
+          return value;
+        });
+  }
+
+private:
+  bool crops() const { return transform == "tf_crop_and_resize"; }
+
+  static std::optional<double> getConstant(const Scalar &scalar) {
+    APFloat value(0.0);
+    if (!matchPattern(scalar.getValue(), m_ConstantFloat(&value)))
+      return std::nullopt;
+    return value.convertToDouble();
+  }
+
+  LogicalResult readAttributes() {
+    auto read = [&](StringRef &into, StringRef name,
+                    ArrayRef<StringRef> choices) {
+      into = getChoice(builder, node, name, choices).value_or("");
+      return !into.empty();
+    };
+    return success(
+        read(mode, "mode", {"nearest", "linear", "cubic"}) &&
+        read(transform, "coordinate_transformation_mode",
+             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+              "align_corners", "asymmetric", "tf_crop_and_resize"}) &&
+        read(rounding, "nearest_mode",
+             {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}) &&
+        read(policy, "keep_aspect_ratio_policy",
+             {"stretch", "not_larger", "not_smaller"}));
+  }
+
+  /// Exporters pass an empty tensor for an input that they leave out.
+  bool has(unsigned input) const {
+    return node.find(input) && !builder.isEmpty(node[input].shape);
+  }
+
+  LogicalResult checkLength(unsigned input, StringRef name,
+                            size_t length) const {
+    if (!node.find(input))
+      return builder.error() << name << " is missing";
+    if (failed(checkRank(builder, node[input], name, 1, 1)))
+      return failure();
+    return builder.sizes.requireEqual(node[input].shape[0],
+                                      static_cast<int64_t>(length),
+                                      "the length of " + name);
+  }
+
+  Scalar readReal(unsigned input, size_t index) const {
+    Value tensor = builder.materialize(node[input]);
+    return Scalar(builder.ir,
+                  builder.ir.createOrFold<tensor::ExtractOp>(
+                      tensor,
+                      builder.sizes.materialize(static_cast<int64_t>(index))),
+                  node[input].type)
+        .to(real);
+  }
+
+  LogicalResult readAxes() {
+    auto all = llvm::seq<int64_t>(node[0].getRank());
+    std::vector<int64_t> listed =
+        node.getInts("axes", {all.begin(), all.end()});
+    if (has(2) == has(3))
+      return builder.error() << "exactly one of scales and sizes must be given";
+    if (failed(Axes::resolve(builder, Exprs(listed.begin(), listed.end()),
+                             all.size())) ||
+        failed(checkLength(has(2) ? 2 : 3, has(2) ? "scales" : "sizes",
+                           listed.size())) ||
+        (crops() && failed(checkLength(1, "roi", 2 * listed.size()))))
+      return failure();
+    Scalar zero = Scalar::constant(builder.ir, real, 0), one = zero.like(1);
+    for (auto [i, axis] : llvm::enumerate(listed))
+      axes.push_back(
+          {static_cast<unsigned>(axis < 0 ? axis + std::ssize(all) : axis), 0,
+           one, one, crops() ? readReal(1, i) : zero,
+           crops() ? readReal(1, listed.size() + i) : one});
+    return has(2) ? applyScales() : applySizes();
+  }
+
+  Scalar getInputSize(const ResizedAxis &axis) const {
+    return builder.materializeScalar(node[0].shape[axis.axis], real);
+  }
+
+  LogicalResult applyScales() {
+    // A scale that is a multiple of this keeps the size symbolic.
+    constexpr int64_t kDenominator = 256;
+    for (auto [i, axis] : llvm::enumerate(axes)) {
+      axis.scale = readReal(2, i);
+      Scalar factor = axis.scale * (axis.to - axis.from).abs();
+      axis.exactSize = getInputSize(axis) * factor;
+      std::optional<double> constant = getConstant(factor * kDenominator);
+      if (constant && *constant == std::trunc(*constant) &&
+          std::abs(*constant) < INT32_MAX)
+        axis.size =
+            floorDiv(node[0].shape[axis.axis] * static_cast<int64_t>(*constant),
+                     kDenominator);
+      else
+        axis.size = builder.toSize(axis.exactSize);
+      if (failed(builder.sizes.require(
+              both(equal(builder.toSize(axis.scale > 0), 1),
+                   lessEqual(0, axis.size)),
+              "the scale of axis {} is not a positive number",
+              Expr(axis.axis))))
+        return failure();
+    }
+    return success();
+  }
+
+  LogicalResult applySizes() {
+    FailureOr<Exprs> sizes = builder.readSizes(node[3], "sizes");
+    if (failed(sizes))
+      return failure();
+    std::optional<Scalar> common;
+    for (auto [axis, size] : llvm::zip_equal(axes, *sizes)) {
+      axis.size = size;
+      axis.exactSize = builder.materializeScalar(size, real);
+      if (size != node[0].shape[axis.axis])
+        axis.scale = axis.exactSize / getInputSize(axis);
+      common = policy == "not_larger"
+                   ? axis.scale.min(common.value_or(axis.scale))
+                   : axis.scale.max(common.value_or(axis.scale));
+    }
+    if (policy == "stretch" || !common)
+      return success();
+    for (ResizedAxis &axis : axes) {
+      axis.scale = *common;
+      axis.exactSize = getInputSize(axis) * axis.scale;
+      axis.size = max(builder.toSize(axis.exactSize + 0.5), 0);
+    }
+    return success();
+  }
+
+  /// The input coordinate of each output index.
+  Tensor locateSources(const ResizedAxis &axis) const {
+    Scalar inputSize = getInputSize(axis);
+    return generate(builder, axis.size, real, {}, [&](Body &body) {
+      Scalar x = body.index(0).to(real), input = body.capture(inputSize);
+      Scalar exact = body.capture(axis.exactSize),
+             size = body.size(axis.size).to(real);
+      Scalar centred = (x + 0.5) / axis.scale - 0.5;
+      if (transform == "half_pixel")
+        return centred;
+      if (transform == "half_pixel_symmetric")
+        return centred + input / 2 * (x.like(1) - size / exact);
+      if (transform == "pytorch_half_pixel")
+        return (size > 1).select(centred, 0);
+      if (transform == "asymmetric")
+        return x / axis.scale;
+      Scalar from = body.capture(axis.from), to = body.capture(axis.to),
+             last = input - 1;
+      return (size > 1).select(from * last +
+                                   x * (to - from) * last / (exact - 1),
+                               crops() ? (from + to) * last / 2 : x.like(0));
+    });
+  }
+
+  /// Reads `x` at the current position, but at `index` along `axis`.
+  static Scalar readClamped(Body &body, const Tensor &x, unsigned axis,
+                            const Scalar &index) {
+    Scalars position = body.indices(loopRange(0, x.getRank()));
+    position[axis] = index.min(body.size(x.shape[axis] - 1)).max(0);
+    return body.read(x, position);
+  }
+
+  Tensor pickNearest(const Tensor &x, const ResizedAxis &axis,
+                     const Tensor &sources) const {
+    Tensor indices =
+        generate(builder, axis.size, builder.ir.getI64Type(), access(sources),
+                 [&](Body &in) {
+                   if (rounding == "floor" || rounding == "round_prefer_ceil")
+                     return (rounding == "floor" ? in[0] : in[0] + 0.5)
+                         .apply<math::FloorOp>();
+                   return (rounding == "ceil" ? in[0] : in[0] - 0.5)
+                       .apply<math::CeilOp>();
+                 });
+    Exprs shape = x.shape;
+    shape[axis.axis] = axis.size;
+    return generate(
+        builder, shape, x.type, access(indices, axis.axis), [&](Body &in) {
+          return readClamped(in, x, axis.axis, in[0].to(in.ir.getIndexType()));
+        });
+  }
+
+  /// The weight of a tap at the distance `d`.
+  Scalar filter(const Scalar &d) const {
+    if (mode == "linear")
+      return (d.like(1) - d).max(0);
+    double a = node.getFloat("cubic_coeff_a", -0.75F);
+    Scalar inner = (d * (a + 2) - (a + 3)) * d * d + 1;
+    Scalar outer = (((d - 5) * d + 8) * d - 4) * a;
+    return (d <= 1).select(inner, (d < 2).select(outer, 0));
+  }
+
+  Tensor interpolate(const Tensor &x, const ResizedAxis &axis,
+                     const Tensor &sources) const {
+    // Antialiasing stretches the filter when the axis shrinks.
+    Scalar shrink =
+        node.getInt("antialias", 0) ? axis.scale.min(1) : axis.scale.like(1);
+    Scalar reach = shrink.like(mode == "linear" ? 1 : 2) / shrink;
+    Expr half = max(builder.toSize(reach), 0);
+    if (node.getInt("antialias", 0))
+      half = min(half, 2 * x.shape[axis.axis]) + 1;
+    auto getTap = [&](Body &body, unsigned loop) {
+      return body[0].apply<math::FloorOp>().to(body.ir.getIndexType()) +
+             body.index(loop) - body.size(half - 1);
+    };
+    Tensor weights = generate(
+        builder, {axis.size, 2 * half}, real, access(sources), [&](Body &in) {
+          Scalar tap = getTap(in, 1);
+          Scalar weight = filter((tap.to(real) - in[0]).abs() * shrink);
+          if (!node.getInt("exclude_outside", 0))
+            return weight;
+          return ((tap >= 0) & (tap < in.size(x.shape[axis.axis])))
+              .select(weight, 0);
+        });
+    Tensor totals = reduce(builder, weights.shape, {0}, Combiner::Sum, real,
+                           access(weights), firstInput);
+    Type type = isa<FloatType>(x.type) ? getWideType(x.type) : real;
+    weights = generate(builder, weights.shape, type,
+                       {access(weights), access(totals)},
+                       [](Body &in) { return in[0] / in[1]; });
+
+    unsigned rank = x.getRank();
+    Exprs extents = x.shape;
+    extents[axis.axis] = axis.size;
+    extents.push_back(2 * half);
+    return reduce(
+        builder, extents, loopRange(0, rank), Combiner::Sum, type,
+        {access(sources, axis.axis), access(weights, {axis.axis, rank})},
+        [&](Body &in) {
+          Scalar value = readClamped(in, x, axis.axis, getTap(in, rank));
+          // A neighbour with no weight must not spread its NaN.
+          return in[1].equals(0).select(in[1], in[1] * value.to(type));
+        });
+  }
+
+  Builder &builder;
+  const Node &node;
+  Type real;
+  StringRef mode, transform, rounding, policy;
+  SmallVector<ResizedAxis, 4> axes;
+};
+
+} // namespace
+
+void addResize(LoweringTable &table) {
+  table["Resize"] = [](Builder &builder, Node &node) {
+    return node.yield(Resizer(builder, node).lower());
+  };
+}
+
+} // namespace tercet::onnx_import
