@@ -29,7 +29,7 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context) {
     emitError(UnknownLoc::get(&context))
         << path << " is not a model: expected a .onnx, .mlir or .mlirbc file";
 
-  if (!module || failed(verify(*module)) || failed(checkLegality(*module)))
+  if (!module || failed(checkLegality(*module)) || failed(verify(*module)))
     return nullptr;
   return module;
 }

@@ -23,6 +23,15 @@ bool isSupportedFloat(Type type) {
   return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
+/// Leaves dynamic sizes out, and saturates.
+uint64_t countStaticBytes(ShapedType type) {
+  uint64_t bytes = getStorageBits(type.getElementType()) / 8;
+  for (int64_t size : type.getShape())
+    if (!ShapedType::isDynamic(size))
+      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
+  return bytes;
+}
+
 bool isLegalOp(Operation *op) {
   if (isa<arith::ConstantOp, linalg::LinalgOp>(op))
     return true;
@@ -49,12 +58,10 @@ std::string explainIllegalConstant(ElementsAttr value) {
   if (!handle.getBlob())
     return llvm::formatv("the file holds no data for the resource \"{0}\"",
                          handle.getKey());
-  llvm::APInt bytes(64, getStorageBits(value.getElementType()) / 8);
-  for (int64_t size : value.getShapedType().getShape())
-    bytes = bytes.umul_sat(llvm::APInt(64, size));
+  uint64_t bytes = countStaticBytes(value.getShapedType());
   if (size_t actual = handle.getBlob()->getData().size(); bytes != actual)
     return llvm::formatv("the resource \"{0}\" has {1} bytes; expected {2}",
-                         handle.getKey(), actual, bytes.getZExtValue());
+                         handle.getKey(), actual, bytes);
   return {};
 }
 
@@ -91,11 +98,14 @@ std::string explainIllegalType(Type type) {
                            tensor.getRank(), kMaxRank);
     if (tensor.getEncoding())
       return llvm::formatv("{0} is not supported: it has an encoding", type);
+    // TOSA accumulates 16-bit products in i48.
     Type element = tensor.getElementType();
-    if (isBoundaryElementType(element) || element.isIndex() ||
-        element.isSignlessInteger(48))
-      return {};
-    return llvm::formatv("the element type {0} is not supported", element);
+    if (!isBoundaryElementType(element) && !element.isIndex() &&
+        !element.isSignlessInteger(48))
+      return llvm::formatv("the element type {0} is not supported", element);
+    if (countStaticBytes(tensor) > INT64_MAX)
+      return llvm::formatv("the size of {0} overflows 64 bits", type);
+    return {};
   }
   if (isSupportedFloat(type) || type.isIndex() ||
       (type.isSignlessInteger() && type.getIntOrFloatBitWidth() > 0 &&

@@ -1,0 +1,102 @@
+"""Drives the `tercet` command as a user does, and compares what it writes."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+import onnx.parser
+
+
+class Refused(Exception):
+    """The command ended with exit status 1; the argument is its message."""
+
+
+def tercet(*arguments: str | Path) -> None:
+    """Raises `Refused` for an error, and fails the test for a crash."""
+    result = subprocess.run(
+        [os.environ["TERCET"], *arguments], capture_output=True, errors="replace", timeout=300
+    )
+    assert result.returncode in (0, 1), f"exit status {result.returncode}: {result.stderr}"
+    if result.returncode:
+        assert len(result.stderr.splitlines()) < 100, result.stderr[:4000]
+        raise Refused(result.stderr)
+
+
+def read_output(path: Path) -> np.ndarray:
+    if path.suffix == ".npy":
+        return np.load(path)
+    data = path.read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    (entry,) = json.loads(data[8:start]).values()
+    assert entry["dtype"] == "BF16"
+    return np.frombuffer(data[start:], ml_dtypes.bfloat16).reshape(entry["shape"])
+
+
+def run_files(program: Path, inputs: Sequence[Path], directory: Path) -> list[np.ndarray]:
+    """Runs a model or an artifact, writing into the new `directory`."""
+    options = [f"--input={position}={path}" for position, path in enumerate(inputs)]
+    tercet("run", program, *options, "--output-dir", directory)
+    return [read_output(path) for path in sorted(directory.iterdir(), key=lambda p: int(p.stem))]
+
+
+class Program:
+    """A model that is compiled once and called many times."""
+
+    def __init__(self, model: Path) -> None:
+        self.artifact = model.with_suffix(".tct")
+        try:
+            tercet("compile", model, "-o", self.artifact)
+        except Refused:
+            assert not self.artifact.exists()
+            raise
+
+    def __call__(self, *inputs: np.ndarray | np.generic) -> list[np.ndarray]:
+        with tempfile.TemporaryDirectory(dir=self.artifact.parent) as name:
+            files = [Path(name, f"{position}.npy") for position in range(len(inputs))]
+            for file, value in zip(files, inputs, strict=True):
+                np.save(file, value)
+            return run_files(self.artifact, files, Path(name, "outputs"))
+
+
+def parse_onnx(text: str, opset: int = 21) -> onnx.ModelProto:
+    """Parses ONNX's text form, in which `local` is the domain of functions."""
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1]>'
+    return onnx.parser.parse_model(header + text)
+
+
+def compile_onnx(directory: Path, model: onnx.ModelProto) -> Program:
+    path = directory / "model.onnx"
+    path.write_bytes(model.SerializeToString())
+    return Program(path)
+
+
+def compile_mlir(directory: Path, text: str) -> Program:
+    path = directory / "model.mlir"
+    path.write_bytes(text.encode())
+    return Program(path)
+
+
+def normal(*shape: int) -> np.ndarray:
+    """Repeatable f32 values, which differ from shape to shape."""
+    return np.random.default_rng([len(shape), *shape]).standard_normal(shape, np.float32)
+
+
+def assert_outputs(
+    actual: Sequence[np.ndarray],
+    expected: Sequence[np.ndarray | np.generic],
+    rtol: float = 1e-5,
+    atol: float = 1e-5,
+) -> None:
+    """Types and shapes must be equal, and so must all values but floats."""
+    for got, wanted in zip(actual, expected, strict=True):
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        if wanted.dtype.kind in "biu":
+            np.testing.assert_array_equal(got, wanted)
+        else:
+            np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol, atol)
