@@ -67,7 +67,7 @@ def main() -> None:
         install(prefix)
     except OSError as error:
         sys.exit(f"cannot install into {prefix}: {error}")
-    print(f"Installed {prefix / 'bin/tercet'}")
+    print(f"Installed {prefix.resolve() / 'bin/tercet'}")
 
 
 if __name__ == "__main__":
