@@ -65,7 +65,25 @@ _SDK_FLAGS = [
     "-w",
 ]
 
+_PchInfo = provider("A precompiled header that clang-tidy can read.", fields = ["file"])
+
+def _precompile(ctx):
+    """Only a clang of the version that wrote a precompiled header can read it."""
+    pch = ctx.actions.declare_file(ctx.label.name + ".lint.pch")
+    ctx.actions.run_shell(
+        command = '%s/bin/clang-22 --no-default-config "$@" </dev/null' % LINT_PREFIX,
+        arguments = _compile_flags(ctx, cc_common.create_compilation_context()) + _SDK_FLAGS +
+                    ["-include" + header for header in ctx.rule.attr.headers] +
+                    ["-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates"] +
+                    ["-c", "-x", "c++-header", "-", "-o", pch.path],
+        outputs = [pch],
+        mnemonic = "LintPch",
+    )
+    return [_PchInfo(file = pch)]
+
 def _clang_tidy(target, ctx):
+    if ctx.rule.kind == "precompiled_header":
+        return _precompile(ctx)
     if CcInfo not in target or not ctx.rule.kind.startswith("cc_"):
         return []
 
@@ -74,6 +92,13 @@ def _clang_tidy(target, ctx):
         return []
     context = target[CcInfo].compilation_context
     flags = _compile_flags(ctx, context) + _SDK_FLAGS
+    pchs = [
+        input[_PchInfo].file
+        for input in getattr(ctx.rule.attr, "additional_compiler_inputs", [])
+        if _PchInfo in input
+    ]
+    for pch in pchs:
+        flags = flags + ["-include-pch", pch.path]
     config = ctx.file._config
     return [OutputGroupInfo(lint = depset([
         _check(
@@ -81,7 +106,7 @@ def _clang_tidy(target, ctx):
             source.short_path,
             'clang-tidy --quiet --config-file=%s "$@"' % config.path,
             [source.path, "--"] + flags,
-            depset([source, config], transitive = [context.headers]),
+            depset([source, config] + pchs, transitive = [context.headers]),
         )
         for source in ctx.rule.files.srcs
         if source.is_source and source.extension == "cpp"
@@ -89,6 +114,7 @@ def _clang_tidy(target, ctx):
 
 clang_tidy = aspect(
     _clang_tidy,
+    attr_aspects = ["additional_compiler_inputs"],
     attrs = {
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
