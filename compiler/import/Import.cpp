@@ -20,7 +20,7 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context) {
     context.getOrLoadDialect(name);
 
   OwningOpRef<ModuleOp> module;
-  StringRef extension = llvm::sys::path::extension(path);
+  std::string extension = llvm::sys::path::extension(path).lower();
   if (extension == ".onnx")
     module = importOnnx(path, context);
   else if (extension == ".mlir" || extension == ".mlirbc")
