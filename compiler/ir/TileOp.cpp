@@ -28,6 +28,12 @@ SmallVector<int64_t> TileOp::getShape() {
   return shape;
 }
 
+LogicalResult TileOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+  types.push_back(adaptor.getAccumulator().getType());
+  return success();
+}
+
 LogicalResult TileOp::verify() {
   SmallVector<SmallVector<int64_t>> native = getDescriptor().getOperandDims();
   if (native.size() != getNumOperands())

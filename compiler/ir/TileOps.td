@@ -2,7 +2,7 @@ include "compiler/ir/Base.td"
 include "compiler/ir/TileInterfaces.td"
 
 def Tercet_TileOp : Tercet_Op<"tile",
-    [Pure, AllTypesMatch<["accumulator", "result"]>]> {
+    [Pure, InferTypeOpAdaptor]> {
   let summary = "Accumulates a contraction of any number of register tiles";
   let description = [{
     The descriptor says how many inputs there are and what is done with them.
@@ -25,7 +25,7 @@ def Tercet_TileOp : Tercet_Op<"tile",
   let assemblyFormat = [{
     $descriptor ` ` `(` $inputs `)` `into` $accumulator
     `input_perms` $input_perms attr-dict
-    `:` `(` type($inputs) `)` `into` type($result)
+    `:` `(` type($inputs) `)` `into` type($accumulator)
   }];
   let extraClassDeclaration = [{
     /// The dimensions that index each operand, as the operand is stored.

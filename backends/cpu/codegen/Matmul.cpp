@@ -73,8 +73,12 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
     std::swap(a, b);
   matmul.n = *llvm::max_element(b.ownLoops, byPosition);
   matmul.isPrepacked = isPackable(b);
-  // With one row, a B that runs along k is best read once, as dot products.
-  if (a.ownLoops.empty() && !matmul.isPrepacked && runsAlongK(b))
+  // With one row, packing B costs more than the product. The general path reads
+  // it once, in vectors along k (dot products) or along the batch (a depthwise
+  // convolution).
+  AffineMap read = getIndexingMap(b);
+  if (a.ownLoops.empty() && !matmul.isPrepacked &&
+      !read.getResults().back().isFunctionOfDim(matmul.n))
     return std::nullopt;
 
   matmul.m = a.ownLoops;

@@ -1,0 +1,39 @@
+import itertools
+import os
+
+import numpy as np
+import onnx
+import pytest
+
+from conformance.harness import read_output, tercet
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Compiles MLIR text or an ONNX model once, and gives a function that calls it."""
+    numbers = itertools.count()
+
+    def compile_model(model, *flags):
+        is_text = isinstance(model, str)
+        path = tmp_path / f"{next(numbers)}.{'mlir' if is_text else 'onnx'}"
+        if is_text:
+            path.write_text(model)
+        else:
+            onnx.save(model, path)
+        artifact = path.with_suffix(".tct")
+        tercet("compile", path, "-o", artifact, *flags)
+
+        def call(*inputs, threads=3):
+            folder = tmp_path / str(next(numbers))
+            folder.mkdir()
+            options = [f"--threads={threads}", f"--output-dir={folder}/out"]
+            for position, value in enumerate(inputs):
+                np.save(folder / f"{position}.npy", value)
+                options.append(f"--input={position}={folder}/{position}.npy")
+            tercet("run", artifact, *options)
+            names = sorted(os.listdir(folder / "out"), key=lambda name: int(name.split(".")[0]))
+            return [read_output(folder / "out" / name) for name in names]
+
+        return call
+
+    return compile_model

@@ -1,0 +1,68 @@
+// RUN: tercet-opt --tercet-lower-to-generics --tercet-normalize-generics --tercet-fuse-elementwise \
+// RUN:   --tercet-form-dispatches --split-input-file %s | FileCheck %s
+
+// Two layers share one kernel, which holds the fill and the epilogue.
+// CHECK-LABEL: @layers
+//       CHECK:   %[[FIRST:.+]] = tercet.dispatch @k0_contraction_8x8(%arg0, %arg1)
+//  CHECK-NEXT:   %[[SECOND:.+]] = tercet.dispatch @k0_contraction_8x8(%[[FIRST]], %arg1)
+//  CHECK-NEXT:   return %[[SECOND]]
+//       CHECK: func.func private @k0_contraction_8x8
+//       CHECK:   math.tanh
+//   CHECK-NOT: func.func private
+!t = tensor<8x8xf32>
+func.func @layers(%x: !t, %w: !t) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : !t
+  %start = linalg.fill ins(%zero : f32) outs(%empty : !t) -> !t
+  %0 = linalg.matmul ins(%x, %w : !t, !t) outs(%start : !t) -> !t
+  %1 = linalg.tanh ins(%0 : !t) outs(%empty : !t) -> !t
+  %2 = linalg.matmul ins(%1, %w : !t, !t) outs(%start : !t) -> !t
+  %3 = linalg.tanh ins(%2 : !t) outs(%empty : !t) -> !t
+  return %3 : !t
+}
+
+// -----
+
+// CHECK-LABEL: @softmax
+//       CHECK:   %[[ROWS:.+]] = tercet.dispatch @k0_rows_8x5(%arg0)
+//  CHECK-NEXT:   return %[[ROWS]]
+//       CHECK: func.func private @k0_rows_8x5({{.+}} attributes {tercet.row_rank = 1
+!t = tensor<8x5xf32>
+!r = tensor<8xf32>
+func.func @softmax(%x: !t) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : !t
+  %row = tensor.empty() : !r
+  %start = linalg.fill ins(%zero : f32) outs(%row : !r) -> !r
+  %powers = linalg.exp ins(%x : !t) outs(%empty : !t) -> !t
+  %sums = linalg.reduce { arith.addf } ins(%powers : !t) outs(%start : !r) dimensions = [1]
+  %wide = linalg.broadcast ins(%sums : !r) outs(%empty : !t) dimensions = [1]
+  %0 = linalg.div ins(%powers, %wide : !t, !t) outs(%empty : !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+// Every row needs the sums of all rows, so they are a kernel of their own.
+// CHECK-LABEL: @across_rows
+//       CHECK:   tercet.dispatch @k0_reduction_8
+//       CHECK:   tercet.dispatch @k1_elementwise_8x8
+!t = tensor<8x8xf32>
+func.func @across_rows(%x: !t, %start: tensor<8xf32>) -> !t {
+  %empty = tensor.empty() : !t
+  %sums = linalg.reduce { arith.addf } ins(%x : !t) outs(%start : tensor<8xf32>) dimensions = [1]
+  %wide = linalg.broadcast ins(%sums : tensor<8xf32>) outs(%empty : !t) dimensions = [0]
+  %0 = linalg.div ins(%x, %wide : !t, !t) outs(%empty : !t) -> !t
+  return %0 : !t
+}
+
+// -----
+
+// CHECK-LABEL: @update
+//       CHECK:   %[[UPDATED:.+]] = tercet.dispatch @k0_update_9(%arg0, %arg1) scalars(%arg2 : index) tied [1]
+//  CHECK-NEXT:   return %[[UPDATED]]
+func.func @update(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: index) -> tensor<9xf32> {
+  %0 = linalg.exp ins(%x : tensor<2xf32>) outs(%x : tensor<2xf32>) -> tensor<2xf32>
+  %1 = tensor.insert_slice %0 into %whole[%at] [2] [1] : tensor<2xf32> into tensor<9xf32>
+  return %1 : tensor<9xf32>
+}
