@@ -31,7 +31,6 @@ void addShapes(OpPassManager &passes, const CompileOptions &) {
 
 void addGraph(OpPassManager &passes, const CompileOptions &options) {
   auto normalize = [&] {
-    passes.addPass(createResolveSizes());
     passes.addPass(createNormalizeGenerics());
     passes.addPass(createCanonicalizerPass());
     passes.addPass(createResolveSizes());
@@ -40,6 +39,8 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   if (options.isEnabled(kChannelsLast))
     passes.addPass(createMoveChannelsLast());
   passes.addPass(createLowerToGenerics());
+  passes.addPass(createResolveSizes());
+  passes.addPass(createDropUnitDims());
   normalize();
   // Once fused with work on inputs, work on weights can no longer be folded.
   if (options.isEnabled(kConstantFolding))

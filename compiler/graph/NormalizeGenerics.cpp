@@ -113,8 +113,6 @@ struct NormalizeGenerics : impl::NormalizeGenericsBase<NormalizeGenerics> {
     patterns.add(dropUnreadInits);
     patterns.add(captureScalars);
     patterns.add(orderLoops);
-    linalg::ControlDropUnitDims unitDims;
-    linalg::populateFoldUnitExtentDimsPatterns(patterns, unitDims);
     linalg::populateEraseUnnecessaryInputsPatterns(patterns);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
       signalPassFailure();

@@ -26,12 +26,20 @@ def LowerToGenerics : Pass<"tercet-lower-to-generics", "mlir::func::FuncOp"> {
   let dependentDialects = ["mlir::linalg::LinalgDialect", "mlir::scf::SCFDialect"];
 }
 
+def DropUnitDims : Pass<"tercet-drop-unit-dims", "mlir::func::FuncOp"> {
+  let summary = "Takes dimensions and loops of size 1 out of generics";
+  let description = [{
+    The reshapes that only add or drop such dimensions then cancel, and no
+    longer stand between ops that could fuse.
+  }];
+}
+
 def NormalizeGenerics : Pass<"tercet-normalize-generics", "mlir::func::FuncOp"> {
   let summary = "Gives each computation one spelling";
   let description = [{
-    Unit dimensions go. The loops of a regular op are its result's dimensions,
-    in order, then its reductions. Scalars are captured and not passed, and an
-    elementwise op writes into `tensor.empty`.
+    The loops of a regular op are its result's dimensions, in order, then its
+    reductions. Scalars are captured and not passed, and an elementwise op
+    writes into `tensor.empty`.
   }];
   let dependentDialects = ["mlir::affine::AffineDialect"];
 }

@@ -56,6 +56,11 @@ private:
       bindSizes(op, {});
       return success();
     }
+    if (auto op = dyn_cast<DispatchOp>(operation))
+      for (Type type : op.getScalars().getTypes())
+        if (getStorageBits(type) > 64)
+          return op.emitError("a scalar of type ")
+                 << type << " is too wide to be used in the body of a linalg op";
     if (isa<scf::SCFDialect>(operation->getDialect()))
       return convertControlFlow(operation);
     if (llvm::none_of(operation->getOperandTypes(), isTensor) &&

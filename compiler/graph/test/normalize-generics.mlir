@@ -1,4 +1,4 @@
-// RUN: tercet-opt --tercet-normalize-generics --mlir-print-local-scope %s | FileCheck %s
+// RUN: tercet-opt --tercet-drop-unit-dims --tercet-normalize-generics --mlir-print-local-scope %s | FileCheck %s
 
 // CHECK-LABEL: @column_sums
 //       CHECK:   linalg.generic
