@@ -227,7 +227,8 @@ void Facts::assumeAboutOperands(const Atom &atom, const Expr &value) {
     assumeNonNegative(value * rhs + rhs - 1 - lhs);
   } else if (atom.kind == Kind::Min || atom.kind == Kind::Max) {
     int64_t sign = atom.kind == Kind::Min ? 1 : -1;
-    for (auto [operand, other] : {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
+    for (const auto &[operand, other] :
+         {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
       if (provesLessEqual(sign * operand, sign * value) ||
           provesDifferent(other, value))
         assumeEqual(operand, value);

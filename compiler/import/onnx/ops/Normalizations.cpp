@@ -191,7 +191,7 @@ LogicalResult lowerBatchNormalization(Builder &builder, Node &node) {
   if (!isTraining)
     return success();
   double momentum = node.getFloat("momentum", 0.9F);
-  for (auto [running, batch] :
+  for (const auto &[running, batch] :
        {std::pair(node[3], mean), std::pair(node[4], variance)})
     node.outputs.push_back(generate(
         builder, running.shape, running.type, {access(running), access(batch)},
