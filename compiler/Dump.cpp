@@ -1,6 +1,7 @@
 #include "compiler/Dump.h"
 
-#include "llvm/Support/Error.h"
+#include "compiler/WriteFile.h"
+
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;
@@ -16,10 +17,7 @@ LogicalResult dump(Location loc, const CompileOptions &options, const Twine &nam
     return emitError(loc, "cannot make the folder ")
            << folder << ": " << error.message();
   if (llvm::Error error =
-          llvm::writeToOutput((folder + "/" + name).str(), [&](raw_ostream &out) {
-            print(out);
-            return llvm::Error::success();
-          }))
+          writeFile((folder + "/" + name).str(), print))
     return emitError(loc, "cannot write ") << llvm::toString(std::move(error));
   return success();
 }

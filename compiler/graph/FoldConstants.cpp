@@ -1,6 +1,7 @@
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -65,10 +66,38 @@ Attribute evaluate(Block &body, DenseMap<Value, Attribute> &known) {
   return lookup(body.getTerminator()->getOperand(0));
 }
 
+/// Moves bytes, and so suits a weight of any size.
+ElementsAttr transpose(ElementsAttr source, AffineMap map, ShapedType type) {
+  int64_t bytes = getStorageBits(type.getElementType()) / 8;
+  SmallVector<int64_t> steps = applyPermutationMap<int64_t>(
+      inversePermutation(map), computeStrides(source.getShapedType().getShape()));
+  std::vector<char> storage;
+  std::span<const char> from = getBufferContents(source, storage);
+  std::vector<char> to(from.size());
+  SmallVector<int64_t> point(type.getRank());
+  for (int64_t flat = 0, position = 0; flat < type.getNumElements(); ++flat) {
+    std::memcpy(&to[flat * bytes], &from[position * bytes], bytes);
+    for (int64_t dimension = type.getRank(); dimension-- > 0;) {
+      position += steps[dimension];
+      if (++point[dimension] < type.getDimSize(dimension))
+        break;
+      position -= steps[dimension] * std::exchange(point[dimension], 0);
+    }
+  }
+  return DenseElementsAttr::getFromRawBuffer(type, to);
+}
+
 ElementsAttr fold(GenericOp op) {
   if (op.getNumResults() != 1 || !isElementwise(op) || op.hasDynamicShape())
     return {};
   auto type = cast<ShapedType>(op.getResult(0).getType());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (!maps.back().isIdentity())
+    return {};
+  if (isCopy(op) && maps[0].isPermutation() && !type.getElementType().isInteger(1))
+    if (ElementsAttr source = getConstant(op.getInputs()[0]))
+      return transpose(source, maps[0], type);
+
   SmallVector<DenseElementsAttr> inputs;
   for (Value input : op.getInputs()) {
     inputs.push_back(getSmallConstant(input));
@@ -81,9 +110,6 @@ ElementsAttr fold(GenericOp op) {
       }))
     return {};
 
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  if (!maps.back().isIdentity())
-    return {};
   SmallVector<int64_t> strides = computeStrides(type.getShape());
   SmallVector<Attribute> elements;
   DenseMap<Value, Attribute> known;

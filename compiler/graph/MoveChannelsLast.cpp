@@ -106,6 +106,24 @@ void storeResultsLike(Builder &b, GenericOp op, OpOperand &input) {
   }
 }
 
+/// A depthwise convolution's filter is read along the image's channels.
+void storeFiltersLike(Builder &b, GenericOp op, OpOperand &image) {
+  AffineExpr channel;
+  for (auto [expr, size] : llvm::zip(op.getMatchingIndexingMap(&image).getResults(),
+                                     op.getShape(&image)))
+    if (size != 1)
+      channel = expr;
+  if (!channel || !op.getMatchingIndexingMap(op.getDpsInitOperand(0)).getResultPosition(channel))
+    return;
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(input);
+    Order order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
+    std::ranges::stable_partition(
+        order, [&](int64_t dimension) { return map.getResult(dimension) != channel; });
+    storeOperandAs(b, op, *input, order);
+  }
+}
+
 void visit(Builder &b, GenericOp op) {
   if (!isRegular(op))
     return;
@@ -123,6 +141,8 @@ void visit(Builder &b, GenericOp op) {
         leader = input;
     }
   }
+  if (leader && op.getNumReductionLoops() > 0)
+    storeFiltersLike(b, op, *leader);
   if (leader)
     storeResultsLike(b, op, *leader);
 }

@@ -1,5 +1,7 @@
 #include "compiler/native/Link.h"
 
+#include "compiler/WriteFile.h"
+
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -47,10 +49,7 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
   SmallVector<std::string> arguments;
   for (StringRef input : inputs) {
     arguments.push_back(path(Twine(arguments.size())));
-    if (llvm::Error error = llvm::writeToOutput(arguments.back(), [&](raw_ostream &out) {
-          out << input;
-          return llvm::Error::success();
-        }))
+    if (llvm::Error error = writeFile(arguments.back(), [&](raw_ostream &out) { out << input; }))
       return error;
   }
 

@@ -42,8 +42,8 @@ std::unique_ptr<llvm::TargetMachine> createMachine(ArrayRef<std::string> feature
                                 llvm::Reloc::PIC_));
 }
 
-/// Loops arrive vectorised and unrolled, so only their scalar work is left to
-/// clean up. LLVM's full pipeline takes several times as long to do the same.
+/// Loops arrive vectorised, so only their scalar work is left to clean up, and
+/// short windows to unroll. LLVM's full pipeline takes several times as long to do the same.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -59,7 +59,8 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::cantFail(builder.parsePassPipeline(
       passes, "always-inline,globaldce,function(early-cse,simplifycfg,"
               "instcombine<no-verify-fixpoint>,reassociate,"
-              "loop-mssa(loop-rotate,licm),early-cse<memssa>,"
+              "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),simplifycfg,"
+"early-cse<memssa>,"
               "instcombine<no-verify-fixpoint>,alignment-from-assumptions,"
               "adce,simplifycfg)"));
   passes.run(module, modules);

@@ -1,4 +1,4 @@
-// RUN: tercet-opt --tercet-lower-to-generics --tercet-fold-constants --cse %s | FileCheck %s
+// RUN: tercet-opt --tercet-lower-to-generics --tercet-normalize-generics --tercet-fold-constants --cse %s | FileCheck %s
 
 // CHECK-LABEL: @per_channel
 //       CHECK:   %[[ROOTS:.+]] = arith.constant dense<{{\[\[}}2.000000e+00], [3.000000e+00]]>
@@ -9,6 +9,15 @@ func.func @per_channel() -> tensor<2x1xf32> {
   %0 = linalg.sqrt ins(%variance : tensor<2xf32>) outs(%empty : tensor<2xf32>) -> tensor<2xf32>
   %1 = tensor.expand_shape %0 [[0, 1]] output_shape [2, 1] : tensor<2xf32> into tensor<2x1xf32>
   return %1 : tensor<2x1xf32>
+}
+
+// CHECK-LABEL: @transpose
+//       CHECK:   arith.constant dense<{{\[\[\[}}1, 3, 5], [7, 9, 11]], {{\[\[}}2, 4, 6], [8, 10, 12]]]>
+func.func @transpose() -> tensor<2x2x3xi8> {
+  %w = arith.constant dense<[[[1, 2], [3, 4], [5, 6]], [[7, 8], [9, 10], [11, 12]]]> : tensor<2x3x2xi8>
+  %empty = tensor.empty() : tensor<2x2x3xi8>
+  %0 = linalg.transpose ins(%w : tensor<2x3x2xi8>) outs(%empty : tensor<2x2x3xi8>) permutation = [2, 0, 1]
+  return %0 : tensor<2x2x3xi8>
 }
 
 // CHECK-LABEL: @broadcast
