@@ -38,7 +38,8 @@ public:
   /// Compiles `kernels` (ir/Kernel.h), whose positions are their ordinals, and
   /// leaves them as they are.
   virtual mlir::FailureOr<CompiledKernels>
-  compile(mlir::MLIRContext &context, llvm::ArrayRef<mlir::func::FuncOp> kernels,
+  compile(mlir::MLIRContext &context,
+          llvm::ArrayRef<mlir::func::FuncOp> kernels,
           const CompileOptions &options) const = 0;
 };
 

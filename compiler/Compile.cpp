@@ -12,7 +12,8 @@ using namespace mlir;
 
 namespace tercet {
 
-absl::Status compile(const std::string &modelPath, const std::string &outputPath,
+absl::Status compile(const std::string &modelPath,
+                     const std::string &outputPath,
                      const CompileOptions &options,
                      std::span<const Backend *const> backends) {
   DialectRegistry registry;
@@ -24,7 +25,8 @@ absl::Status compile(const std::string &modelPath, const std::string &outputPath
     if (found == backends.end())
       return absl::InvalidArgumentError(
           "there is no target '" + name + "'; the targets are: " +
-          llvm::join(llvm::map_range(backends, std::mem_fn(&Backend::getName)), ", "));
+          llvm::join(llvm::map_range(backends, std::mem_fn(&Backend::getName)),
+                     ", "));
     (*found)->registerDialects(registry);
     targets.insert(*found);
   }

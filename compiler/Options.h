@@ -32,15 +32,14 @@ inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
 inline constexpr Optimization kTiledContraction{
     "tiled-contraction", "run matmuls and convolutions through the tile op"};
-inline constexpr Optimization kVectorization{
-    "vectorization", "use vectors on the general path"};
+inline constexpr Optimization kVectorization{"vectorization",
+                                             "use vectors on the general path"};
 inline constexpr Optimization kWeightPacking{
     "weight-packing", "lay constant weights out for the target when compiling"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,        kBufferReuse,   kChannelsLast,
-    kConstantFolding,  kFusion,        kInPlace,
-    kTiledContraction, kVectorization, kWeightPacking};
+    kAlignment, kBufferReuse,      kChannelsLast,  kConstantFolding, kFusion,
+    kInPlace,   kTiledContraction, kVectorization, kWeightPacking};
 
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};

@@ -26,19 +26,19 @@ void addShapes(OpPassManager &passes, const CompileOptions &) {
   // the ops that would have shown otherwise.
   passes.addPass(createInsertShapeChecks());
   passes.addPass(createResolveSizes());
-  passes.addPass(createCanonicalizerPass());
 }
 
 void addGraph(OpPassManager &passes, const CompileOptions &options) {
   auto normalize = [&] {
     passes.addPass(createNormalizeGenerics());
-    passes.addPass(createCanonicalizerPass());
+    passes.addPass(createSimplify());
     passes.addPass(createResolveSizes());
   };
   // A 1x1 convolution shows its window only until unit dimensions go.
   if (options.isEnabled(kChannelsLast))
     passes.addPass(createMoveChannelsLast());
   passes.addPass(createLowerToGenerics());
+  passes.addPass(createSimplify());
   passes.addPass(createResolveSizes());
   passes.addPass(createDropUnitDims());
   normalize();
@@ -60,8 +60,9 @@ void addDispatches(OpPassManager &passes, const CompileOptions &options) {
 
 void addSchedule(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createConvertToBuffers());
-  passes.addPass(createCountReferences({.reuse = options.isEnabled(kBufferReuse),
-                                        .inPlace = options.isEnabled(kInPlace)}));
+  passes.addPass(
+      createCountReferences({.reuse = options.isEnabled(kBufferReuse),
+                             .inPlace = options.isEnabled(kInPlace)}));
 }
 
 void addHost(OpPassManager &passes, const CompileOptions &) {
@@ -90,7 +91,8 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
       failed(describeSignature(module.lookupSymbol<func::FuncOp>(kEntryName),
                                options, contents)) ||
       !run("2", "shapes", addShapes) || !run("3", "graph", addGraph) ||
-      !run("4", "dispatches", addDispatches) || !run("5", "schedule", addSchedule))
+      !run("4", "dispatches", addDispatches) ||
+      !run("5", "schedule", addSchedule))
     return failure();
 
   SmallVector<func::FuncOp> kernels;
@@ -101,7 +103,8 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
     }
   SmallVector<CompiledKernels, 0> compiled;
   for (const Backend *target : targets) {
-    FailureOr<CompiledKernels> result = target->compile(*context, kernels, options);
+    FailureOr<CompiledKernels> result =
+        target->compile(*context, kernels, options);
     if (failed(result))
       return failure();
     contents.executables.push_back(

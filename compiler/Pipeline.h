@@ -8,8 +8,8 @@
 
 namespace tercet {
 
-/// Turns an imported program into the contents of an artifact. Their blobs refer
-/// to the weights in the module's context.
+/// Turns an imported program into the contents of an artifact. Their blobs
+/// refer to the weights in the module's context.
 mlir::FailureOr<artifact::Contents>
 runPipeline(mlir::ModuleOp module, const CompileOptions &options,
             llvm::ArrayRef<const Backend *> targets);

@@ -7,8 +7,9 @@
 namespace tercet {
 
 /// Unlike `llvm::writeToOutput`, does not end the process if the disk is full.
-inline llvm::Error writeFile(const std::string &path,
-                             llvm::function_ref<void(llvm::raw_ostream &)> print) {
+inline llvm::Error
+writeFile(const std::string &path,
+          llvm::function_ref<void(llvm::raw_ostream &)> print) {
   std::error_code error;
   llvm::raw_fd_ostream out(path, error);
   if (!error) {

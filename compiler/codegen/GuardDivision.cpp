@@ -20,7 +20,8 @@ void guard(Operation *op, bool isSigned) {
     return;
   Builder b(op->getLoc(), op);
   auto constant = [&](int64_t value) -> Value {
-    return b.create<arith::ConstantOp>(b.getIntegerAttr(divisor.getType(), value));
+    return b.create<arith::ConstantOp>(
+        b.getIntegerAttr(divisor.getType(), value));
   };
   auto divisorIs = [&](int64_t value) -> Value {
     return b.create<arith::CmpIOp>(arith::CmpIPredicate::eq, divisor,

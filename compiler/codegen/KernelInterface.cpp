@@ -67,7 +67,8 @@ Value fromStorage(Builder &b, Value stored, Type element) {
 
 Value toWord(Builder &b, Value scalar) {
   if (auto type = dyn_cast<FloatType>(scalar.getType()))
-    scalar = b.create<arith::BitcastOp>(b.getIntegerType(type.getWidth()), scalar);
+    scalar =
+        b.create<arith::BitcastOp>(b.getIntegerType(type.getWidth()), scalar);
   return castInteger(b, scalar, b.getI64Type());
 }
 
@@ -75,7 +76,8 @@ Value fromWord(Builder &b, Value word, Type type) {
   if (!isa<FloatType>(type))
     return castInteger(b, word, type);
   return b.create<arith::BitcastOp>(
-      type, castInteger(b, word, b.getIntegerType(type.getIntOrFloatBitWidth())));
+      type,
+      castInteger(b, word, b.getIntegerType(type.getIntOrFloatBitWidth())));
 }
 
 } // namespace tercet

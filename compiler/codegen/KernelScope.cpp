@@ -29,12 +29,13 @@ KernelScope::KernelScope(Builder &b, func::FuncOp kernel, ValueRange buffers,
       sizes.push_back(ShapedType::isDynamic(size)
                           ? Index(b, fromWord(b, *next++, b.getIndexType()))
                           : Index(b, size));
-    views.try_emplace(argument,
-                      TensorView::getDense(b, {}, type.getElementType(), sizes));
+    views.try_emplace(
+        argument, TensorView::getDense(b, {}, type.getElementType(), sizes));
   }
   for (Operation &op : kernel.front().without_terminator())
     place(&op);
-  for (auto [tensor, buffer] : llvm::zip_equal(getBufferTensors(kernel), buffers))
+  for (auto [tensor, buffer] :
+       llvm::zip_equal(getBufferTensors(kernel), buffers))
     getView(tensor).memref = buffer;
 
   for (Value result : kernel.front().getTerminator()->getOperands()) {
@@ -48,8 +49,9 @@ KernelScope::KernelScope(Builder &b, func::FuncOp kernel, ValueRange buffers,
       slice.isDense = false;
       slice.strides.clear();
       llvm::SmallBitVector dropped = insert.getDroppedDims();
-      for (auto [dimension, offset, step, stride] : llvm::enumerate(
-               insert.getMixedOffsets(), insert.getMixedStrides(), whole.strides)) {
+      for (auto [dimension, offset, step, stride] :
+           llvm::enumerate(insert.getMixedOffsets(), insert.getMixedStrides(),
+                           whole.strides)) {
         slice.offset = slice.offset + getIndex(offset) * stride;
         if (!dropped[dimension])
           slice.strides.push_back(getIndex(step) * stride);
@@ -59,7 +61,8 @@ KernelScope::KernelScope(Builder &b, func::FuncOp kernel, ValueRange buffers,
 }
 
 Index KernelScope::getIndex(OpFoldResult value) {
-  return Index::get(b, isa<Value>(value) ? scalars.at(cast<Value>(value)) : value);
+  return Index::get(b,
+                    isa<Value>(value) ? scalars.at(cast<Value>(value)) : value);
 }
 
 void KernelScope::place(Operation *op) {
@@ -68,9 +71,11 @@ void KernelScope::place(Operation *op) {
     for (OpFoldResult size : empty.getMixedSizes())
       sizes.push_back(getIndex(size));
     views.try_emplace(
-        empty, TensorView::getDense(b, {}, empty.getType().getElementType(), sizes));
+        empty,
+        TensorView::getDense(b, {}, empty.getType().getElementType(), sizes));
   } else if (auto writer = dyn_cast<DestinationStyleOpInterface>(op)) {
-    for (auto [result, init] : llvm::zip(op->getResults(), writer.getDpsInits()))
+    for (auto [result, init] :
+         llvm::zip(op->getResults(), writer.getDpsInits()))
       views.try_emplace(result, TensorView(getView(init)));
     if (Value fill = getFillValue(op->getResult(0)))
       keepInRegister(op->getResult(0), scalars.at(fill));
@@ -93,7 +98,8 @@ Lanes KernelScope::read(const LaneBuilder &lanes, OpOperand &operand,
   // Any value will do for an element of `tensor.empty`.
   if (!view.memref)
     return Lanes(b.create<arith::ConstantOp>(b.getZeroAttr(view.element)));
-  AffineMap map = cast<GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
+  AffineMap map =
+      cast<GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
   return lanes.load(view, lanes.getAddress(view, map, point));
 }
 
@@ -108,10 +114,11 @@ void KernelScope::write(const LaneBuilder &lanes, OpResult result,
 bool KernelScope::isVectorizable(GenericOp op) {
   return !op.getBody()
               ->walk([](Operation *step) {
-                bool known = OpTrait::hasElementwiseMappableTraits(step) ||
-                             isa<CheckIndexOp, arith::ConstantOp, linalg::IndexOp,
-                                 linalg::YieldOp, scf::IfOp, scf::YieldOp,
-                                 tensor::DimOp, tensor::ExtractOp>(step);
+                bool known =
+                    OpTrait::hasElementwiseMappableTraits(step) ||
+                    isa<CheckIndexOp, arith::ConstantOp, linalg::IndexOp,
+                        linalg::YieldOp, scf::IfOp, scf::YieldOp, tensor::DimOp,
+                        tensor::ExtractOp>(step);
                 return known ? WalkResult::advance() : WalkResult::interrupt();
               })
               .wasInterrupted();
@@ -128,7 +135,8 @@ public:
   SmallVector<Lanes> run(const LaneBuilder &lanes, Block &block) {
     for (Operation &op : block.without_terminator()) {
       b.setLoc(op.getLoc());
-      for (auto [result, value] : llvm::zip_equal(op.getResults(), run(lanes, &op)))
+      for (auto [result, value] :
+           llvm::zip_equal(op.getResults(), run(lanes, &op)))
         values[result] = value;
     }
     return lookup(block.getTerminator()->getOperands());
@@ -143,11 +151,13 @@ private:
   }
 
   Results lookup(ValueRange range) {
-    return llvm::map_to_vector(range, [&](Value value) { return lookup(value); });
+    return llvm::map_to_vector(range,
+                               [&](Value value) { return lookup(value); });
   }
 
   static Values scalarsOf(ArrayRef<Lanes> uniform) {
-    return llvm::map_to_vector(uniform, [](Lanes lanes) { return lanes.value; });
+    return llvm::map_to_vector(uniform,
+                               [](Lanes lanes) { return lanes.value; });
   }
 
   Results run(const LaneBuilder &lanes, Operation *operation) {
@@ -160,10 +170,11 @@ private:
         .Case([&](tensor::ExtractOp op) {
           const TensorView &view = scope.getView(op.getTensor());
           if (!view.memref)
-            return Results{
-                Lanes(b.create<arith::ConstantOp>(b.getZeroAttr(view.element)))};
+            return Results{Lanes(
+                b.create<arith::ConstantOp>(b.getZeroAttr(view.element)))};
           return Results{lanes.load(
-              view, lanes.getAddress(view, lookup(ValueRange(op.getIndices()))))};
+              view,
+              lanes.getAddress(view, lookup(ValueRange(op.getIndices()))))};
         })
         .Case([&](CheckIndexOp op) {
           return Results{lanes.checkIndex(lookup(Value(op.getIndex())),
@@ -200,13 +211,15 @@ private:
     for (Type type : op.getResultTypes())
       types.push_back(VectorType::get(lanes.width, type));
     auto runSide = [&](const LaneBuilder &active, Block *block) {
-      return llvm::map_to_vector(block ? run(active, *block) : Results(),
-                                 [&](Lanes value) { return active.widen(value); });
+      return llvm::map_to_vector(
+          block ? run(active, *block) : Results(),
+          [&](Lanes value) { return active.widen(value); });
     };
     Lanes condition = lookup(Value(op.getCondition()));
     if (condition.isUniform()) {
       Values results = branch(
-          b, condition.value, types, [&] { return runSide(lanes, op.thenBlock()); },
+          b, condition.value, types,
+          [&] { return runSide(lanes, op.thenBlock()); },
           [&] { return runSide(lanes, op.elseBlock()); });
       return {results.begin(), results.end()};
     }
@@ -214,17 +227,19 @@ private:
     auto runWhere = [&](Value holds, Block *block) {
       LaneBuilder active(b, lanes.width, lanes.restrict(holds));
       return branch(
-          b, lanes.any(active.mask), types, [&] { return runSide(active, block); },
+          b, lanes.any(active.mask), types,
+          [&] { return runSide(active, block); },
           [&] {
             return llvm::map_to_vector(types, [&](Type type) -> Value {
               return b.create<arith::ConstantOp>(b.getZeroAttr(type));
             });
           });
     };
-    Value always = lanes.widen(Lanes(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
+    Value always =
+        lanes.widen(Lanes(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
     Values whenTrue = runWhere(condition.value, op.thenBlock());
-    Values whenFalse =
-        runWhere(b.create<arith::XOrIOp>(condition.value, always), op.elseBlock());
+    Values whenFalse = runWhere(
+        b.create<arith::XOrIOp>(condition.value, always), op.elseBlock());
     Results results;
     for (auto [yes, no] : llvm::zip(whenTrue, whenFalse))
       results.emplace_back(b.create<arith::SelectOp>(condition.value, yes, no));

@@ -8,8 +8,8 @@
 
 namespace tercet {
 
-/// What the values of a kernel (ir/Kernel.h) are in the code that is being built
-/// for it, and the evaluation of its ops' bodies there.
+/// What the values of a kernel (ir/Kernel.h) are in the code that is being
+/// built for it, and the evaluation of its ops' bodies there.
 class KernelScope {
 public:
   using Arguments = llvm::DenseMap<mlir::Value, Lanes>;

@@ -38,14 +38,15 @@ Value LaneBuilder::widen(Lanes lanes) const {
   Value first = b.createOrFold<vector::BroadcastOp>(type, lanes.value);
   if (!lanes.step)
     return first;
-  Value offsets = b.createOrFold<arith::MulIOp>(iota(b, width, b.getIndexType()),
-                                                widen(lanes.step));
+  Value offsets = b.createOrFold<arith::MulIOp>(
+      iota(b, width, b.getIndexType()), widen(lanes.step));
   return b.createOrFold<arith::AddIOp>(first, offsets);
 }
 
 Value LaneBuilder::getMask() const {
   return mask ? mask
-              : widen(b.create<arith::ConstantOp>(b.getBoolAttr(true)).getResult());
+              : widen(b.create<arith::ConstantOp>(b.getBoolAttr(true))
+                          .getResult());
 }
 
 Value LaneBuilder::restrict(Lanes condition) const {
@@ -64,8 +65,9 @@ Lanes LaneBuilder::combine(Lanes left, Lanes right) const {
   if (!left.isVarying() && !right.isVarying()) {
     if (llvm::is_one_of<Op, arith::AddIOp, arith::SubIOp>()) {
       Value zero = Index(b, 0);
-      return {build(left.value, right.value),
-              build(left.step ? left.step : zero, right.step ? right.step : zero)};
+      return {
+          build(left.value, right.value),
+          build(left.step ? left.step : zero, right.step ? right.step : zero)};
     }
     if (std::is_same_v<Op, arith::MulIOp> && !(left.step && right.step))
       return {build(left.value, right.value),
@@ -126,13 +128,15 @@ Lanes LaneBuilder::getAddress(const TensorView &view,
                               ArrayRef<Lanes> indices) const {
   Lanes address = view.offset;
   for (auto [index, stride] : llvm::zip_equal(indices, view.strides))
-    address = combine<arith::AddIOp>(address, combine<arith::MulIOp>(index, stride));
+    address =
+        combine<arith::AddIOp>(address, combine<arith::MulIOp>(index, stride));
   return address;
 }
 
 Lanes LaneBuilder::getAddress(const TensorView &view, AffineMap map,
                               ArrayRef<Lanes> point) const {
-  return getAddress(view, llvm::map_to_vector(map.getResults(), [&](AffineExpr e) {
+  return getAddress(view,
+                    llvm::map_to_vector(map.getResults(), [&](AffineExpr e) {
                       return evaluate(e, point);
                     }));
 }
@@ -211,7 +215,8 @@ static Index getRestBegin(const VectorLoop &loop) {
   return loop.end - (loop.end - loop.begin) % (loop.width * loop.unroll);
 }
 
-Values VectorLoop::emitWidePart(Builder &b, ValueRange carried, Body body) const {
+Values VectorLoop::emitWidePart(Builder &b, ValueRange carried,
+                                Body body) const {
   if (!hasWidePart())
     return carried;
   LaneBuilder lanes(b, width * unroll);
@@ -224,24 +229,24 @@ Values VectorLoop::emitWidePart(Builder &b, ValueRange carried, Body body) const
 Values VectorLoop::emitRest(Builder &b, ValueRange carried, Body body) const {
   if (!hasRest())
     return carried;
-  return forRange(
-      b, getRestBegin(*this), end, width, carried,
-      [&](Index first, ValueRange values) {
-        Value mask;
-        if (!extent.isMultipleOf(width)) {
-          Value left = b.createOrFold<arith::IndexCastOp>(b.getI32Type(),
-                                                          Value(end - first));
-          mask = b.createOrFold<arith::CmpIOp>(
-              arith::CmpIPredicate::slt, iota(b, width, b.getI32Type()),
-              LaneBuilder(b, width).widen(left));
-        }
-        LaneBuilder lanes(b, width, mask);
-        return body(lanes, lanes.count(first), values);
-      });
+  return forRange(b, getRestBegin(*this), end, width, carried,
+                  [&](Index first, ValueRange values) {
+                    Value mask;
+                    if (!extent.isMultipleOf(width)) {
+                      Value left = b.createOrFold<arith::IndexCastOp>(
+                          b.getI32Type(), Value(end - first));
+                      mask = b.createOrFold<arith::CmpIOp>(
+                          arith::CmpIPredicate::slt,
+                          iota(b, width, b.getI32Type()),
+                          LaneBuilder(b, width).widen(left));
+                    }
+                    LaneBuilder lanes(b, width, mask);
+                    return body(lanes, lanes.count(first), values);
+                  });
 }
 
-void VectorLoop::emit(Builder &b,
-                      function_ref<void(const LaneBuilder &, Lanes)> body) const {
+void VectorLoop::emit(
+    Builder &b, function_ref<void(const LaneBuilder &, Lanes)> body) const {
   auto step = [&](const LaneBuilder &lanes, Lanes index, ValueRange) {
     body(lanes, index);
     return Values();

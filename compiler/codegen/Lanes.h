@@ -79,9 +79,9 @@ private:
   mlir::Value getMask() const;
 };
 
-/// Covers [begin, end) with vectors of `width * unroll` lanes, then the rest with
-/// ones of `width`, masked if need be. `end - begin` is `extent`, or differs from
-/// it by a multiple of the wider size.
+/// Covers [begin, end) with vectors of `width * unroll` lanes, then the rest
+/// with ones of `width`, masked if need be. `end - begin` is `extent`, or
+/// differs from it by a multiple of the wider size.
 struct VectorLoop {
   using Body = llvm::function_ref<Values(const LaneBuilder &, Lanes index,
                                          mlir::ValueRange carried)>;

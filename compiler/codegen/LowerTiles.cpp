@@ -21,7 +21,8 @@ Value unroll(TileOp op) {
   SmallVector<int64_t> native = op.getDescriptor().getNativeShape();
   SmallVector<SmallVector<int64_t>> dims = op.getOperandDims();
   Value result = op.getAccumulator();
-  for (SmallVector<int64_t> offsets : StaticTileOffsetRange(op.getShape(), native)) {
+  for (SmallVector<int64_t> offsets :
+       StaticTileOffsetRange(op.getShape(), native)) {
     auto slice = [&](Value operand, ArrayRef<int64_t> indexed) {
       return b.createOrFold<vector::ExtractStridedSliceOp>(
           operand, pick(offsets, indexed), pick(native, indexed),
@@ -32,8 +33,8 @@ Value unroll(TileOp op) {
       inputs.push_back(b.createOrFold<vector::TransposeOp>(
           slice(input, dims[position]),
           invertPermutationVector(op.getInputPerm(position))));
-    Value sum =
-        op.getDescriptor().emit(b, b.getLoc(), inputs, slice(result, dims.back()));
+    Value sum = op.getDescriptor().emit(b, b.getLoc(), inputs,
+                                        slice(result, dims.back()));
     result = b.createOrFold<vector::InsertStridedSliceOp>(
         sum, result, pick(offsets, dims.back()),
         SmallVector<int64_t>(dims.back().size(), 1));

@@ -1,4 +1,4 @@
-// Passes on kernels that every target shares.
+// Passes that every target shares.
 
 include "mlir/Pass/PassBase.td"
 
@@ -13,6 +13,19 @@ def GuardDivision : Pass<"tercet-guard-division", "mlir::func::FuncOp"> {
 def LowerTiles : Pass<"tercet-lower-tiles", "mlir::func::FuncOp"> {
   let summary = "Unrolls each tile op into its descriptor's instructions";
   let dependentDialects = ["mlir::vector::VectorDialect"];
+}
+
+def Simplify : Pass<"tercet-simplify"> {
+  let summary = "Folds, and applies the canonicalisations that Tercet needs";
+  let description = [{
+    Takes the place of upstream's canonicaliser, some of whose patterns change
+    results: for loops whose tensors change size, negative pads, fills that
+    convert, partial copies and narrowing index casts.
+  }];
+  let dependentDialects = ["mlir::affine::AffineDialect",
+                           "mlir::linalg::LinalgDialect",
+                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect",
+                           "mlir::vector::VectorDialect"];
 }
 
 def StateAlignment : Pass<"tercet-state-alignment", "mlir::func::FuncOp"> {

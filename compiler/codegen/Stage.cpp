@@ -33,8 +33,9 @@ void Stage::finish(KernelScope &scope, const LaneBuilder &lanes,
 SmallVector<Stage> getStages(func::FuncOp kernel) {
   SmallVector<Stage> stages;
   for (GenericOp op : kernel.front().getOps<GenericOp>()) {
-    bool startsReduction = getFillValue(op->getResult(0)) &&
-                           llvm::all_of(op->getUsers(), llvm::IsaPred<GenericOp>);
+    bool startsReduction =
+        getFillValue(op->getResult(0)) &&
+        llvm::all_of(op->getUsers(), llvm::IsaPred<GenericOp>);
     if (startsReduction)
       continue;
     if (stages.empty() || kernel->hasAttr(kRowRankAttr))
@@ -47,11 +48,13 @@ SmallVector<Stage> getStages(func::FuncOp kernel) {
 
 static SmallVector<Operation *> findCombiners(GenericOp op) {
   SmallVector<Operation *> combiners;
-  for (auto [accumulator, next] : llvm::zip(
-           op.getRegionOutputArgs(), op.getBody()->getTerminator()->getOperands())) {
+  for (auto [accumulator, next] :
+       llvm::zip(op.getRegionOutputArgs(),
+                 op.getBody()->getTerminator()->getOperands())) {
     Operation *combiner = next.getDefiningOp();
     if (!accumulator.hasOneUse() || *accumulator.user_begin() != combiner ||
-        !next.hasOneUse() || !arith::getNeutralElement(combiner))
+        !next.hasOneUse() || next.getType().isIndex() ||
+        !arith::getNeutralElement(combiner))
       return {};
     combiners.push_back(combiner);
   }
@@ -70,8 +73,8 @@ StageLoops::StageLoops(KernelScope &scope, Stage stage, unsigned rowRank,
                        int64_t width)
     : scope(scope), b(scope.b), stage(stage), rowRank(rowRank),
       parallelLoops(stage.root.getNumParallelLoops()),
-      sizes(scope.getLoopSizes(stage.root)), combiners(findCombiners(stage.root)),
-      width(width) {
+      sizes(scope.getLoopSizes(stage.root)),
+      combiners(findCombiners(stage.root)), width(width) {
   for (GenericOp op : stage.getOps())
     for (OpOperand &operand : op->getOpOperands())
       if (op.isDpsInit(&operand) || op.payloadUsesValueFromOperand(&operand))
@@ -161,10 +164,11 @@ Values StageLoops::forReductions(SmallVector<Lanes> &point, unsigned loop,
     return body(carried);
   if (loop == vectorLoop)
     return forReductions(point, loop + 1, carried, body);
-  return forRange(b, 0, sizes[loop], 1, carried, [&](Index i, ValueRange values) {
-    point[loop] = i;
-    return forReductions(point, loop + 1, values, body);
-  });
+  return forRange(b, 0, sizes[loop], 1, carried,
+                  [&](Index i, ValueRange values) {
+                    point[loop] = i;
+                    return forReductions(point, loop + 1, values, body);
+                  });
 }
 
 Values StageLoops::accumulate(const LaneBuilder &lanes, ArrayRef<Lanes> point,
@@ -178,14 +182,17 @@ Values StageLoops::accumulate(const LaneBuilder &lanes, ArrayRef<Lanes> point,
 }
 
 Values StageLoops::reduceInOrder(const LaneBuilder &lanes,
-                                 SmallVector<Lanes> &point, ValueRange initial) {
+                                 SmallVector<Lanes> &point,
+                                 ValueRange initial) {
   return forReductions(point, parallelLoops, initial, [&](ValueRange values) {
     return accumulate(lanes, point, values);
   });
 }
 
-/// Each lane reduces its own terms, and the lanes are folded together at the end.
-Values StageLoops::reduceInLanes(SmallVector<Lanes> &point, ValueRange initial) {
+/// Each lane reduces its own terms, and the lanes are folded together at the
+/// end.
+Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
+                                 ValueRange initial) {
   unsigned loop = vectorLoop.value_or(0);
   VectorLoop vectors{Index(b, 0), sizes[loop], sizes[loop], width, unroll};
   auto step = [&](const LaneBuilder &lanes, Lanes index, ValueRange before) {
@@ -203,7 +210,8 @@ Values StageLoops::reduceInLanes(SmallVector<Lanes> &point, ValueRange initial) 
     for (int64_t half = from / 2; half >= to; half /= 2)
       for (auto [value, combiner] : llvm::zip(partial, combiners)) {
         Value low = b.create<vector::ExtractStridedSliceOp>(value, 0, half, 1);
-        Value high = b.create<vector::ExtractStridedSliceOp>(value, half, half, 1);
+        Value high =
+            b.create<vector::ExtractStridedSliceOp>(value, half, half, 1);
         value = combine(combiner, half, low, high);
       }
   };
@@ -211,15 +219,18 @@ Values StageLoops::reduceInLanes(SmallVector<Lanes> &point, ValueRange initial) 
   int64_t start = vectors.hasWidePart() ? getStep() : width;
   Values partial;
   for (Operation *combiner : combiners)
-    partial.push_back(LaneBuilder(b, start).widen(Lanes(b.create<arith::ConstantOp>(
-        arith::getNeutralElement(combiner).value_or(TypedAttr())))));
-  partial = forReductions(point, parallelLoops, partial, [&](ValueRange values) {
-    return vectors.emitWidePart(b, values, step);
-  });
+    partial.push_back(
+        LaneBuilder(b, start).widen(Lanes(b.create<arith::ConstantOp>(
+            arith::getNeutralElement(combiner).value_or(TypedAttr())))));
+  partial =
+      forReductions(point, parallelLoops, partial, [&](ValueRange values) {
+        return vectors.emitWidePart(b, values, step);
+      });
   foldTo(partial, start, width);
-  partial = forReductions(point, parallelLoops, partial, [&](ValueRange values) {
-    return vectors.emitRest(b, values, step);
-  });
+  partial =
+      forReductions(point, parallelLoops, partial, [&](ValueRange values) {
+        return vectors.emitRest(b, values, step);
+      });
   foldTo(partial, width, 2);
   for (auto [value, first, combiner] : llvm::zip(partial, initial, combiners)) {
     Value low = b.create<vector::ExtractOp>(value, 0);
@@ -285,7 +296,8 @@ static void emitInOrder(KernelScope &scope, GenericOp op, ArrayRef<Index> sizes,
                         SmallVector<Lanes> point) {
   if (point.size() == sizes.size()) {
     LaneBuilder scalar(scope.b, 1);
-    Stage{op, {}}.finish(scope, scalar, point, scope.evaluate(scalar, op, point));
+    Stage{op, {}}.finish(scope, scalar, point,
+                         scope.evaluate(scalar, op, point));
     return;
   }
   forRange(scope.b, 0, sizes[point.size()], 1, [&](Index i) {

@@ -55,9 +55,11 @@ private:
   void chooseVectorLoop();
   llvm::SmallVector<Lanes> compute(const LaneBuilder &lanes,
                                    llvm::SmallVector<Lanes> point);
-  Values reduceInOrder(const LaneBuilder &lanes, llvm::SmallVector<Lanes> &point,
+  Values reduceInOrder(const LaneBuilder &lanes,
+                       llvm::SmallVector<Lanes> &point,
                        mlir::ValueRange initial);
-  Values reduceInLanes(llvm::SmallVector<Lanes> &point, mlir::ValueRange initial);
+  Values reduceInLanes(llvm::SmallVector<Lanes> &point,
+                       mlir::ValueRange initial);
   Values accumulate(const LaneBuilder &lanes, llvm::ArrayRef<Lanes> point,
                     mlir::ValueRange accumulators);
   Values forReductions(llvm::SmallVector<Lanes> &point, unsigned loop,

@@ -27,7 +27,8 @@ Parameter describe(Type type, DictionaryAttr attributes) {
   for (auto [dimension, size] : llvm::enumerate(tensor.getShape())) {
     if (ShapedType::isDynamic(size))
       parameter.shape.push_back(
-          {std::nullopt, names ? cast<StringAttr>(names[dimension]).str() : ""});
+          {std::nullopt,
+           names ? cast<StringAttr>(names[dimension]).str() : ""});
     else
       parameter.shape.push_back({size, ""});
   }
@@ -53,12 +54,14 @@ bool mayHaveSameShape(const Parameter &x, const Parameter &y) {
 
 } // namespace
 
-LogicalResult describeSignature(func::FuncOp entry, const CompileOptions &options,
+LogicalResult describeSignature(func::FuncOp entry,
+                                const CompileOptions &options,
                                 artifact::Contents &contents) {
   for (auto [position, type] : llvm::enumerate(entry.getArgumentTypes()))
     contents.inputs.push_back(describe(type, entry.getArgAttrDict(position)));
   for (auto [position, type] : llvm::enumerate(entry.getResultTypes()))
-    contents.outputs.push_back(describe(type, entry.getResultAttrDict(position)));
+    contents.outputs.push_back(
+        describe(type, entry.getResultAttrDict(position)));
 
   for (const auto &[from, to] : options.donations) {
     auto refuse = [&](StringRef reason) {

@@ -19,7 +19,8 @@ static Packing getPacking(WeightOp op, const CompiledKernels &target,
   for (OpOperand &use : op->getUses())
     if (auto launch = dyn_cast<LaunchOp>(use.getOwner())) {
       const auto &wanted = target.packings[ordinals.lookup(launch.getKernel())];
-      if (auto found = wanted.find(use.getOperandNumber()); found != wanted.end())
+      if (auto found = wanted.find(use.getOperandNumber());
+          found != wanted.end())
         return found->second;
     }
   return getPlainPacking(op.getValue());
@@ -42,7 +43,8 @@ void assignWeights(ModuleOp module, ArrayRef<CompiledKernels> compiled,
           blobs[value].try_emplace(packing.description, contents.blobs.size());
       if (isNew)
         contents.blobs.push_back(
-            {packing.bytes, [value, pack = packing.pack](std::span<char> bytes) {
+            {packing.bytes,
+             [value, pack = packing.pack](std::span<char> bytes) {
                std::vector<char> storage;
                pack(getBufferContents(value, storage), bytes);
              }});

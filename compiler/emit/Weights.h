@@ -11,7 +11,8 @@ namespace tercet {
 /// Gives each `tercet.weight` a slot, and each executable a blob for each slot.
 /// A weight is stored once for each layout that it is wanted in. `compiled`
 /// follows `contents.executables`.
-void assignWeights(mlir::ModuleOp module, llvm::ArrayRef<CompiledKernels> compiled,
+void assignWeights(mlir::ModuleOp module,
+                   llvm::ArrayRef<CompiledKernels> compiled,
                    artifact::Contents &contents);
 
 } // namespace tercet

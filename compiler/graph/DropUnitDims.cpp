@@ -1,5 +1,6 @@
-// Upstream's patterns for this can give a result the wrong dynamic size, and turn
-// an index such as `i + j` into `i` although the operand is longer than the loop.
+// Upstream's patterns for this can give a result the wrong dynamic size, and
+// turn an index such as `i + j` into `i` although the operand is longer than
+// the loop.
 
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Sizes.h"
@@ -40,7 +41,8 @@ SmallBitVector findUnitDims(Value tensor) {
 SmallVector<ReassociationIndices> groupDims(const SmallBitVector &dropped) {
   SmallVector<ReassociationIndices> groups(dropped.size() - dropped.count());
   size_t kept = 0;
-  for (unsigned dimension = 0; dimension < dropped.size() && !groups.empty(); ++dimension) {
+  for (unsigned dimension = 0; dimension < dropped.size() && !groups.empty();
+       ++dimension) {
     kept += !dropped[dimension];
     groups[std::max<size_t>(kept, 1) - 1].push_back(dimension);
   }
@@ -62,7 +64,8 @@ Value getUnitReshapeSource(Value tensor) {
   auto others = [](Value value) {
     return without(typeOf(value).getShape(), findUnitDims(value));
   };
-  return others(tensor) == others(op->getOperand(0)) ? op->getOperand(0) : Value();
+  return others(tensor) == others(op->getOperand(0)) ? op->getOperand(0)
+                                                     : Value();
 }
 
 Value collapse(Builder &b, Value tensor, SmallBitVector dropped) {
@@ -113,24 +116,29 @@ SmallBitVector findDroppableLoops(Builder &b, GenericOp op) {
       op, [&](Value tensor, int64_t dim) { return getSize(b, tensor, dim); });
   SmallBitVector units(op.getNumLoops());
   for (OpOperand &operand : op->getOpOperands())
-    for (auto [expr, size] : llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
-                                       op.getShape(&operand)))
+    for (auto [expr, size] :
+         llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
+                   op.getShape(&operand)))
       if (isa<AffineDimExpr>(expr) && size == 1)
         units.set(cast<AffineDimExpr>(expr).getPosition());
 
   // An index that is a bare loop says that the two have the same size.
-  SmallVector<AffineExpr> loops = renumber(b, units);
-  sizes = without<Index>(sizes, units);
-  for (OpOperand &operand : op->getOpOperands())
-    for (auto [dimension, expr] :
-         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
-      auto bare = dyn_cast<AffineDimExpr>(expr.replaceDims(loops));
-      if (bare && !isa<AffineDimExpr>(expr) &&
-          sizes[bare.getPosition()].getFoldResult() !=
-              getSize(b, operand.get(), static_cast<int64_t>(dimension)).getFoldResult())
-        for (unsigned loop = 0; loop < units.size(); ++loop)
-          units[loop] = units[loop] && !expr.isFunctionOfDim(loop);
-    }
+  auto wouldMislead = [&](Value tensor, int64_t dimension, AffineExpr expr) {
+    auto bare = dyn_cast<AffineDimExpr>(expr.replaceDims(renumber(b, units)));
+    return bare && !isa<AffineDimExpr>(expr) &&
+           without<Index>(sizes, units)[bare.getPosition()].getFoldResult() !=
+               getSize(b, tensor, dimension).getFoldResult();
+  };
+  // Keeping a loop can make another index bare.
+  for (size_t before = units.size() + 1; units.count() < before;) {
+    before = units.count();
+    for (OpOperand &operand : op->getOpOperands())
+      for (auto [dimension, expr] :
+           llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+        if (wouldMislead(operand.get(), static_cast<int64_t>(dimension), expr))
+          for (unsigned loop = 0; loop < units.size(); ++loop)
+            units[loop] = units[loop] && !expr.isFunctionOfDim(loop);
+  }
   return units;
 }
 
@@ -143,11 +151,13 @@ void dropUnitDims(Builder &b, GenericOp op) {
   for (OpOperand &operand : op->getOpOperands()) {
     AffineMap map = op.getMatchingIndexingMap(&operand);
     SmallBitVector dropped;
-    for (auto [expr, size] : llvm::zip(map.getResults(), op.getShape(&operand))) {
+    for (auto [expr, size] :
+         llvm::zip(map.getResults(), op.getShape(&operand))) {
       auto bare = dyn_cast<AffineDimExpr>(expr);
       dropped.push_back(bare ? unitLoops[bare.getPosition()] : size == 1);
     }
-    maps.push_back(map.replaceDimsAndSymbols(loops, {}, keptLoops, 0).dropResults(dropped));
+    maps.push_back(map.replaceDimsAndSymbols(loops, {}, keptLoops, 0)
+                       .dropResults(dropped));
     if (op.isScalar(&operand))
       continue;
     b.setInsertionPoint(op);

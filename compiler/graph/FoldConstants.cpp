@@ -70,7 +70,8 @@ Attribute evaluate(Block &body, DenseMap<Value, Attribute> &known) {
 ElementsAttr transpose(ElementsAttr source, AffineMap map, ShapedType type) {
   int64_t bytes = getStorageBits(type.getElementType()) / 8;
   SmallVector<int64_t> steps = applyPermutationMap<int64_t>(
-      inversePermutation(map), computeStrides(source.getShapedType().getShape()));
+      inversePermutation(map),
+      computeStrides(source.getShapedType().getShape()));
   std::vector<char> storage;
   std::span<const char> from = getBufferContents(source, storage);
   std::vector<char> to(from.size());
@@ -94,7 +95,8 @@ ElementsAttr fold(GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   if (!maps.back().isIdentity())
     return {};
-  if (isCopy(op) && maps[0].isPermutation() && !type.getElementType().isInteger(1))
+  if (isCopy(op) && maps[0].isPermutation() &&
+      !type.getElementType().isInteger(1))
     if (ElementsAttr source = getConstant(op.getInputs()[0]))
       return transpose(source, maps[0], type);
 

@@ -163,7 +163,8 @@ private:
   void addUpdate(tensor::InsertSliceOp op) {
     Operation *source = op.getSource().getDefiningOp();
     if (!fuse || !isFree(source) || !source->hasOneUse() ||
-        source->getNumResults() != 1 || !isElementwise(cast<GenericOp>(source))) {
+        source->getNumResults() != 1 ||
+        !isElementwise(cast<GenericOp>(source))) {
       Builder b(op.getLoc(), op);
       RankedTensorType type = op.getSourceType();
       AffineMap identity = b.getMultiDimIdentityMap(type.getRank());
@@ -210,7 +211,8 @@ struct FormDispatches : impl::FormDispatchesBase<FormDispatches> {
     // Reductions copy the fills that they start from, so fills go last, and
     // only if something still needs them.
     DenseMap<Operation *, size_t> positions;
-    getOperation().walk([&](Operation *op) { positions.try_emplace(op, positions.size()); });
+    getOperation().walk(
+        [&](Operation *op) { positions.try_emplace(op, positions.size()); });
     auto isFill = [](const KernelGroup &group) {
       return group.ops.size() == 1 && getFillValue(group.ops[0]->getResult(0));
     };

@@ -1,3 +1,4 @@
+#include "compiler/graph/Inputs.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
 
@@ -53,10 +54,12 @@ bool isWorthFusing(GenericOp producer, GenericOp consumer, OpOperand &operand) {
 LogicalResult fuseProducer(GenericOp consumer, PatternRewriter &rewriter) {
   for (OpOperand *operand : consumer.getDpsInputOperands()) {
     auto producer = operand->get().getDefiningOp<GenericOp>();
-    if (!producer || producer.getNumResults() != 1 || !isElementwise(producer) ||
+    if (!producer || producer.getNumResults() != 1 ||
+        !isElementwise(producer) ||
         !linalg::areElementwiseOpsFusable(operand) ||
         !isWorthFusing(producer, consumer, *operand) ||
-        !linalg::getPreservedProducerResults(producer, consumer, operand).empty())
+        !linalg::getPreservedProducerResults(producer, consumer, operand)
+             .empty())
       continue;
     FailureOr<linalg::ElementwiseOpFusionResult> fused =
         linalg::fuseElementwiseOps(rewriter, operand);
@@ -72,7 +75,7 @@ struct FuseElementwise : impl::FuseElementwiseBase<FuseElementwise> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     patterns.add(fuseProducer, /*benefit=*/0);
-    linalg::populateEraseUnnecessaryInputsPatterns(patterns);
+    patterns.add(pruneInputs);
     affine::AffineApplyOp::getCanonicalizationPatterns(patterns, &getContext());
     if (failed(applyPatternsGreedily(
             getOperation(), std::move(patterns),

@@ -80,8 +80,8 @@ LogicalResult checkOperands(Builder &b, linalg::LinalgOp op) {
   for (OpOperand &operand : op->getOpOperands()) {
     for (auto [dimension, expr] :
          llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
-      std::string what = llvm::formatv("dimension {0} of operand {1}", dimension,
-                                       operand.getOperandNumber());
+      std::string what = llvm::formatv("dimension {0} of operand {1}",
+                                       dimension, operand.getOperandNumber());
       Index size = getSize(b, operand.get(), static_cast<int64_t>(dimension));
       if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
         requireSize(b, what, loops[dim.getPosition()], size);
@@ -176,7 +176,8 @@ bool fitsInAddressSpace(Type type) {
     return true;
   int64_t bytes = getStorageBits(tensor.getElementType()) / 8;
   return llvm::none_of(tensor.getShape(), [&](int64_t size) {
-    return !ShapedType::isDynamic(size) && llvm::MulOverflow(bytes, size, bytes);
+    return !ShapedType::isDynamic(size) &&
+           llvm::MulOverflow(bytes, size, bytes);
   });
 }
 
@@ -203,15 +204,17 @@ LogicalResult insertChecks(Operation *operation) {
       .Case([&](tensor::CastOp op) {
         for (auto [dimension, size] :
              llvm::enumerate(getSizes(b, op.getResult())))
-          requireSize(b, "dimension " + Twine(dimension), size,
-                      getSize(b, op.getSource(), static_cast<int64_t>(dimension)));
+          requireSize(
+              b, "dimension " + Twine(dimension), size,
+              getSize(b, op.getSource(), static_cast<int64_t>(dimension)));
       })
       .Case([&](tensor::DimOp op) {
         if (!op.getConstantIndex())
           op.getIndexMutable().set(b.create<CheckIndexOp>(
               op.getIndex(), Index(b, op.getSource().getType().getRank())));
       })
-      .Case([&](tensor::ExtractSliceOp op) { checkSlice(b, op, op.getSource()); })
+      .Case(
+          [&](tensor::ExtractSliceOp op) { checkSlice(b, op, op.getSource()); })
       .Case([&](tensor::InsertSliceOp op) { checkInsertSlice(b, op); })
       .Case([&](tensor::ExpandShapeOp op) { checkExpand(b, op); })
       .Case([&](tensor::PadOp op) { checkPad(b, op); })
@@ -228,7 +231,10 @@ LogicalResult insertChecks(Operation *operation) {
 struct InsertShapeChecks : impl::InsertShapeChecksBase<InsertShapeChecks> {
   void runOnOperation() override {
     if (getOperation()
-            .walk([](Operation *op) { return failed(insertChecks(op)) ? WalkResult::interrupt() : WalkResult::advance(); })
+            .walk([](Operation *op) {
+              return failed(insertChecks(op)) ? WalkResult::interrupt()
+                                              : WalkResult::advance();
+            })
             .wasInterrupted())
       signalPassFailure();
   }

@@ -102,7 +102,9 @@ Value lower(Builder &b, tensor::PadOp op) {
     }
     return branch(
         b, inside, op.getType().getElementType(),
-        [&] { return Values{b.create<tensor::ExtractOp>(op.getSource(), source)}; },
+        [&] {
+          return Values{b.create<tensor::ExtractOp>(op.getSource(), source)};
+        },
         [&] { return Values{evaluate(b, op.getRegion(), indices)}; })[0];
   });
 }
@@ -113,7 +115,8 @@ Value lower(Builder &b, tensor::ConcatOp op) {
   SmallVector<OpFoldResult> offsets(rank, b.getIndexAttr(0));
   SmallVector<OpFoldResult> strides(rank, b.getIndexAttr(1));
   for (Value input : op.getInputs()) {
-    SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(), input);
+    SmallVector<OpFoldResult> sizes =
+        tensor::getMixedSizes(b, b.getLoc(), input);
     result =
         b.create<tensor::InsertSliceOp>(input, result, offsets, sizes, strides);
     OpFoldResult &offset = offsets[op.getDim()];
@@ -124,8 +127,8 @@ Value lower(Builder &b, tensor::ConcatOp op) {
 }
 
 Value lower(Builder &b, tensor::InsertOp op) {
-  Value empty = b.create<tensor::EmptyOp>(ArrayRef<int64_t>(),
-                                          op.getScalar().getType());
+  Value empty =
+      b.create<tensor::EmptyOp>(ArrayRef<int64_t>(), op.getScalar().getType());
   SmallVector<OpFoldResult> ones(op.getIndices().size(), b.getIndexAttr(1));
   return b.create<tensor::InsertSliceOp>(
       fillLike(b, empty, op.getScalar()), op.getDest(),
@@ -169,9 +172,9 @@ struct LowerToGenerics : impl::LowerToGenericsBase<LowerToGenerics> {
     getOperation().walk([&](Operation *op) {
       Builder b(op->getLoc(), op);
       TypeSwitch<Operation *>(op)
-          .Case<tensor::ConcatOp, tensor::ExtractSliceOp, tensor::FromElementsOp,
-                tensor::GenerateOp, tensor::InsertOp, tensor::PadOp,
-                tensor::SplatOp>(
+          .Case<tensor::ConcatOp, tensor::ExtractSliceOp,
+                tensor::FromElementsOp, tensor::GenerateOp, tensor::InsertOp,
+                tensor::PadOp, tensor::SplatOp>(
               [&](auto typed) { rewriter.replaceOp(op, lower(b, typed)); })
           .Case([&](arith::ConstantOp constant) { lowerSplat(b, constant); });
     });

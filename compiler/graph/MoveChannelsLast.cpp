@@ -100,8 +100,8 @@ void storeResultsLike(Builder &b, GenericOp op, OpOperand &input) {
       });
     };
     Order order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
-    llvm::stable_sort(order,
-                      [&](int64_t x, int64_t y) { return place(x) < place(y); });
+    llvm::stable_sort(
+        order, [&](int64_t x, int64_t y) { return place(x) < place(y); });
     storeOperandAs(b, op, init, order);
   }
 }
@@ -109,17 +109,19 @@ void storeResultsLike(Builder &b, GenericOp op, OpOperand &input) {
 /// A depthwise convolution's filter is read along the image's channels.
 void storeFiltersLike(Builder &b, GenericOp op, OpOperand &image) {
   AffineExpr channel;
-  for (auto [expr, size] : llvm::zip(op.getMatchingIndexingMap(&image).getResults(),
-                                     op.getShape(&image)))
+  for (auto [expr, size] : llvm::zip(
+           op.getMatchingIndexingMap(&image).getResults(), op.getShape(&image)))
     if (size != 1)
       channel = expr;
-  if (!channel || !op.getMatchingIndexingMap(op.getDpsInitOperand(0)).getResultPosition(channel))
+  if (!channel || !op.getMatchingIndexingMap(op.getDpsInitOperand(0))
+                       .getResultPosition(channel))
     return;
   for (OpOperand *input : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(input);
     Order order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
-    std::ranges::stable_partition(
-        order, [&](int64_t dimension) { return map.getResult(dimension) != channel; });
+    std::ranges::stable_partition(order, [&](int64_t dimension) {
+      return map.getResult(dimension) != channel;
+    });
     storeOperandAs(b, op, *input, order);
   }
 }
@@ -163,8 +165,8 @@ void visit(Builder &b, tensor::PadOp op) {
                     order);
 }
 
-/// Lays `groups` out in `order`. Gives the order of their members, and renumbers
-/// the groups to match.
+/// Lays `groups` out in `order`. Gives the order of their members, and
+/// renumbers the groups to match.
 Order reorderGroups(SmallVector<ReassociationIndices, 4> &groups,
                     ArrayRef<int64_t> order) {
   applyPermutationToVector(groups, order);
@@ -203,7 +205,8 @@ void visit(Builder &b, tensor::CollapseShapeOp op) {
   });
   if (reorderGroups(groups, order) == getStoredOrder(source))
     replaceWithStored(
-        op, b.create<tensor::CollapseShapeOp>(source.getInput(), groups), order);
+        op, b.create<tensor::CollapseShapeOp>(source.getInput(), groups),
+        order);
 }
 
 struct MoveChannelsLast : impl::MoveChannelsLastBase<MoveChannelsLast> {

@@ -1,3 +1,4 @@
+#include "compiler/graph/Inputs.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Sizes.h"
@@ -36,7 +37,7 @@ LogicalResult deriveIteratorTypes(GenericOp op, PatternRewriter &rewriter) {
 }
 
 LogicalResult orderLoops(GenericOp op, PatternRewriter &rewriter) {
-  if (op.getNumResults() == 0 || !isRegular(op))
+  if (!isRegular(op))
     return failure();
   SmallVector<unsigned> order;
   for (AffineExpr expr :
@@ -105,15 +106,44 @@ LogicalResult readInitsAsInputs(GenericOp op, PatternRewriter &rewriter) {
   return failure();
 }
 
+LogicalResult dropIdentity(GenericOp op, PatternRewriter &rewriter) {
+  if (!isCopy(op) || !llvm::all_equal(op.getIndexingMapsArray()) ||
+      op.getInputs()[0].getType() != op.getResult(0).getType())
+    return failure();
+  rewriter.replaceOp(op, op.getInputs());
+  return success();
+}
+
+/// An op that only checks its inputs gets a result, as every kernel has one.
+LogicalResult addResult(GenericOp op, PatternRewriter &rewriter) {
+  if (op.getNumResults() != 0)
+    return failure();
+  Builder b(op.getLoc(), rewriter);
+  Value empty = b.create<tensor::EmptyOp>(ArrayRef<int64_t>(), b.getI1Type());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.push_back(AffineMap::get(op.getNumLoops(), 0, op.getContext()));
+  auto checker = b.create<GenericOp>(empty.getType(), op.getInputs(), empty,
+                                     maps, op.getIteratorTypesArray());
+  rewriter.inlineRegionBefore(op.getRegion(), checker.getRegion(),
+                              checker.getRegion().end());
+  Block *body = checker.getBody();
+  body->getTerminator()->setOperands(
+      body->addArgument(b.getI1Type(), b.getLoc()));
+  rewriter.eraseOp(op);
+  return success();
+}
+
 struct NormalizeGenerics : impl::NormalizeGenericsBase<NormalizeGenerics> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
+    patterns.add(addResult, /*benefit=*/4);
     patterns.add(deriveIteratorTypes, /*benefit=*/3);
     patterns.add(readInitsAsInputs, /*benefit=*/2);
     patterns.add(dropUnreadInits);
     patterns.add(captureScalars);
     patterns.add(orderLoops);
-    linalg::populateEraseUnnecessaryInputsPatterns(patterns);
+    patterns.add(dropIdentity);
+    patterns.add(pruneInputs);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
       signalPassFailure();
   }

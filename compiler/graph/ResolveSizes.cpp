@@ -20,7 +20,8 @@ Value resolve(tensor::DimOp op) {
   if (std::optional<int64_t> dimension = op.getConstantIndex())
     return getSize(b, op.getSource(), *dimension);
   Index size(b, 0);
-  for (auto [dimension, candidate] : llvm::enumerate(getSizes(b, op.getSource())))
+  for (auto [dimension, candidate] :
+       llvm::enumerate(getSizes(b, op.getSource())))
     size = candidate.onlyIf(
         Index(b, op.getIndex()).equals(static_cast<int64_t>(dimension)), size);
   return size;
@@ -38,7 +39,8 @@ void shareInputSizes(func::FuncOp function) {
         function.getArgAttrOfType<ArrayAttr>(input.getArgNumber(), kDimsAttr);
     Values sizes;
     for (auto [dimension, size] : llvm::enumerate(getSizes(b, input))) {
-      StringRef name = names ? cast<StringAttr>(names[dimension]).getValue() : "";
+      StringRef name =
+          names ? cast<StringAttr>(names[dimension]).getValue() : "";
       sizes.push_back(name.empty() || size.getConstant()
                           ? Value(size)
                           : named.try_emplace(name, size).first->second);
@@ -80,7 +82,8 @@ struct ResolveSizes : impl::ResolveSizesBase<ResolveSizes> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     IRRewriter rewriter(function);
-    function.walk([&](tensor::DimOp op) { rewriter.replaceOp(op, resolve(op)); });
+    function.walk(
+        [&](tensor::DimOp op) { rewriter.replaceOp(op, resolve(op)); });
     shareInputSizes(function);
 
     DominanceInfo dominance(function);

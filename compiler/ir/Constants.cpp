@@ -25,7 +25,8 @@ std::span<const char> getBufferContents(ElementsAttr constant,
     return resource.getData();
   auto dense = cast<DenseElementsAttr>(constant);
   uint64_t bytes = getStorageBytes(constant);
-  if (!dense.getElementType().isInteger(1) && dense.getRawData().size() == bytes)
+  if (!dense.getElementType().isInteger(1) &&
+      dense.getRawData().size() == bytes)
     return dense.getRawData();
 
   // Splats, and integers that MLIR packs more tightly than buffers do.

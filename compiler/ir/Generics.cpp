@@ -105,7 +105,8 @@ std::optional<Contraction> matchContraction(GenericOp op) {
   SmallVector<unsigned> parallel;
   op.getParallelDims(parallel);
   for (unsigned loop : parallel) {
-    bool inLeft = op.getMatchingIndexingMap(left->operand).isFunctionOfDim(loop);
+    bool inLeft =
+        op.getMatchingIndexingMap(left->operand).isFunctionOfDim(loop);
     bool inRight =
         op.getMatchingIndexingMap(right->operand).isFunctionOfDim(loop);
     if (inLeft != inRight)

@@ -3,7 +3,8 @@
 //
 //  - One op, and perhaps an elementwise epilogue that alone uses its result and
 //    reads it through the identity map.
-//  - The same, written into the kernel's tied argument by `tensor.insert_slice`.
+//  - The same, written into the kernel's tied argument by
+//  `tensor.insert_slice`.
 //  - Rows: any number of ops whose first `kRowRankAttr` loops are parallel and
 //    lead the indices of everything that the ops pass to each other.
 //  - One irregular op, whose initial values are the kernel's tied arguments.
@@ -17,8 +18,8 @@ namespace tercet {
 
 inline constexpr llvm::StringLiteral kRowRankAttr = "tercet.row_rank";
 
-/// On an argument: every call passes a constant, so a back end may ask for it in
-/// a layout of its own.
+/// On an argument: every call passes a constant, so a back end may ask for it
+/// in a layout of its own.
 inline constexpr llvm::StringLiteral kWeightAttr = "tercet.weight";
 
 } // namespace tercet

@@ -51,7 +51,8 @@ Operation *TercetDialect::materializeConstant(OpBuilder &builder,
 
 LogicalResult RequireOp::verify() {
   if (getValues().size() > abi::Failure::kMaxValues)
-    return emitOpError("takes at most ") << abi::Failure::kMaxValues << " values";
+    return emitOpError("takes at most ")
+           << abi::Failure::kMaxValues << " values";
   if (getMessage().count("{}") != getValues().size())
     return emitOpError("needs one {} in its message for each value");
   return success();

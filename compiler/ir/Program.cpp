@@ -53,9 +53,8 @@ std::string describeLocation(Location location) {
 int64_t getStorageBits(Type elementType) {
   if (elementType.isIndex())
     return 64;
-  return std::max<int64_t>(
-      8, static_cast<int64_t>(
-             llvm::PowerOf2Ceil(elementType.getIntOrFloatBitWidth())));
+  return std::max<int64_t>(8, static_cast<int64_t>(llvm::PowerOf2Ceil(
+                                  elementType.getIntOrFloatBitWidth())));
 }
 
 } // namespace tercet

@@ -29,7 +29,8 @@ SmallVector<int64_t> TileOp::getShape() {
 }
 
 LogicalResult TileOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
-                                       Adaptor adaptor, SmallVectorImpl<Type> &types) {
+                                       Adaptor adaptor,
+                                       SmallVectorImpl<Type> &types) {
   types.push_back(adaptor.getAccumulator().getType());
   return success();
 }
@@ -43,8 +44,8 @@ LogicalResult TileOp::verify() {
     return emitOpError("needs one permutation for each input");
   for (size_t input = 0; input < getInputs().size(); ++input) {
     SmallVector<int64_t> perm = getInputPerm(input);
-    SmallVector<int64_t> all = llvm::to_vector(
-        llvm::seq(static_cast<int64_t>(native[input].size())));
+    SmallVector<int64_t> all =
+        llvm::to_vector(llvm::seq(static_cast<int64_t>(native[input].size())));
     if (!std::ranges::is_permutation(perm, all))
       return emitOpError("has an invalid permutation for input ") << input;
   }

@@ -71,27 +71,30 @@ Value expandExp(Floats f, Value x) {
 
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
   Value magic = f.constant(0x1.8p23F);
-  Value shifted = f.multiplyAdd(x, f.constant(std::numbers::log2e_v<float>), magic);
+  Value shifted =
+      f.multiplyAdd(x, f.constant(std::numbers::log2e_v<float>), magic);
   Value n = b.create<arith::SubFOp>(shifted, magic);
   // ln(2) in two parts, the first short enough for its product to be exact.
   Value r = f.multiplyAdd(n, f.constant(-0x1.62e4p-1F), x);
   r = f.multiplyAdd(n, f.constant(-0x1.7f7d1cp-20F), r);
-  Value power = f.polynomial(r, {0.00138145604F, 0.00836873613F, 0.041668389F, 0.166665211F, 0.49999994F, 1, 1});
+  Value power = f.polynomial(r, {0.00138145604F, 0.00836873613F, 0.041668389F,
+                                 0.166665211F, 0.49999994F, 1, 1});
 
   // 2^n in two factors, each a normal number even where the result is not.
   // Shifting into the exponent field discards the bits of the magic number.
   Value bits = b.create<arith::AddIOp>(
-      b.create<arith::BitcastOp>(f.getIntegerType(), shifted), f.integer(2 * 127));
+      b.create<arith::BitcastOp>(f.getIntegerType(), shifted),
+      f.integer(2 * 127));
   Value half = b.create<arith::ShRUIOp>(bits, f.integer(1));
   for (Value exponent : {half, Value(b.create<arith::SubIOp>(bits, half))})
-    power = f.multiply(power,
-                       b.create<arith::BitcastOp>(
-                           f.type, b.create<arith::ShLIOp>(exponent, f.integer(23))));
+    power = f.multiply(
+        power, b.create<arith::BitcastOp>(
+                   f.type, b.create<arith::ShLIOp>(exponent, f.integer(23))));
   return f.select(vanishes, f.constant(0), power);
 }
 
-/// `x * P(x^2) / Q(x^2)`, for an odd function that rounds to 1 past `limit`. The
-/// coefficients are minimax fits for relative error.
+/// `x * P(x^2) / Q(x^2)`, for an odd function that rounds to 1 past `limit`.
+/// The coefficients are minimax fits for relative error.
 Value expandSaturating(Floats f, Value x, float limit, ArrayRef<float> p,
                        ArrayRef<float> q) {
   Value size = f.b.create<math::AbsFOp>(x);
@@ -105,12 +108,17 @@ Value expandSaturating(Floats f, Value x, float limit, ArrayRef<float> p,
 
 Value expandErf(Floats f, Value x) {
   return expandSaturating(f, x, 3.92F,
-      {1.9867814e-06F, 0.000284567184F, 0.00388338207F, 0.05310186F, 0.193545893F, 1.12837911F},
-      {3.74202318e-05F, 0.0011855812F, 0.015207326F, 0.115350351F, 0.504858136F, 1});
+                          {1.9867814e-06F, 0.000284567184F, 0.00388338207F,
+                           0.05310186F, 0.193545893F, 1.12837911F},
+                          {3.74202318e-05F, 0.0011855812F, 0.015207326F,
+                           0.115350351F, 0.504858136F, 1});
 }
 
 Value expandTanh(Floats f, Value x) {
-  return expandSaturating(f, x, 9.01F, {1.32429054e-08F, 2.05341221e-05F, 0.00349129201F, 0.133775011F, 1}, {7.73248132e-07F, 0.000327842368F, 0.0258609205F, 0.46710822F, 1});
+  return expandSaturating(
+      f, x, 9.01F,
+      {1.32429054e-08F, 2.05341221e-05F, 0.00349129201F, 0.133775011F, 1},
+      {7.73248132e-07F, 0.000327842368F, 0.0258609205F, 0.46710822F, 1});
 }
 
 bool isNarrowFloat(Type type) {
@@ -134,6 +142,49 @@ void widen(Operation *op) {
     }
 }
 
+/// Upstream lowers none of these.
+void expandClassification(Operation *op) {
+  Builder b(op->getLoc(), op);
+  Value size = b.create<math::AbsFOp>(op->getOperand(0));
+  const llvm::fltSemantics &format =
+      cast<FloatType>(getElementTypeOrSelf(size)).getFloatSemantics();
+  auto compare = [&](arith::CmpFPredicate predicate,
+                     const APFloat &limit) -> Value {
+    return b.create<arith::CmpFOp>(
+        predicate, size,
+        createScalarOrSplatConstant(b, b.getLoc(), size.getType(), limit));
+  };
+  APFloat infinity = APFloat::getInf(format);
+  IRRewriter(b).replaceOp(
+      op, isa<math::IsInfOp>(op)
+              ? compare(arith::CmpFPredicate::OEQ, infinity)
+              : both(b, compare(arith::CmpFPredicate::OLT, infinity),
+                     compare(arith::CmpFPredicate::OGE,
+                             APFloat::getSmallestNormalized(format))));
+}
+
+/// Upstream has powers only of integers with a width.
+void castIndices(math::IPowIOp op) {
+  Builder b(op.getLoc(), op);
+  auto cast = [&](Value value, Type element) -> Value {
+    return b.create<arith::IndexCastOp>(withElement(op.getType(), element),
+                                        value);
+  };
+  Value base = cast(op.getLhs(), b.getI64Type());
+  Value power =
+      b.create<math::IPowIOp>(base, cast(op.getRhs(), b.getI64Type()));
+  IRRewriter(b).replaceOp(op, cast(power, b.getIndexType()));
+}
+
+WalkResult checkRounding(arith::TruncFOp op) {
+  if (op.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
+      arith::RoundingMode::to_nearest_even)
+    return op.emitError(
+        "only rounding to nearest, with ties to even, is supported");
+  op.removeRoundingmodeAttr();
+  return WalkResult::advance();
+}
+
 LogicalResult convertOps(ModuleOp module, RewritePatternSet patterns,
                          function_ref<bool(Operation *)> isChosen) {
   SmallVector<Operation *> chosen;
@@ -142,16 +193,27 @@ LogicalResult convertOps(ModuleOp module, RewritePatternSet patterns,
       chosen.push_back(op);
   });
   ConversionTarget target(*module.getContext());
-  target.markUnknownOpDynamicallyLegal([&](Operation *op) { return !isChosen(op); });
+  target.markUnknownOpDynamicallyLegal(
+      [&](Operation *op) { return !isChosen(op); });
   return applyPartialConversion(chosen, target, std::move(patterns));
 }
 
 struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
+    if (getOperation().walk(checkRounding).wasInterrupted())
+      return signalPassFailure();
+    getOperation().walk([](Operation *op) {
+      if (isa<math::IsInfOp, math::IsNormalOp>(op))
+        expandClassification(op);
+      else if (isa<math::IPowIOp>(op) &&
+               getElementTypeOrSelf(op->getResult(0)).isIndex())
+        castIndices(cast<math::IPowIOp>(op));
+    });
     getOperation().walk([](Operation *op) {
       if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-          !isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp, arith::SelectOp,
-               arith::SIToFPOp, arith::TruncFOp, arith::UIToFPOp>(op))
+          !isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
+               arith::SelectOp, arith::SIToFPOp, arith::TruncFOp,
+               arith::UIToFPOp>(op))
         widen(op);
     });
     getOperation().walk([](Operation *op) {
@@ -170,17 +232,19 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     populateMathToLibmConversionPatterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
-    if (failed(convertOps(getOperation(), std::move(patterns), [](Operation *op) {
-          if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
-            Type from = getElementTypeOrSelf(op->getOperand(0));
-            Type to = getElementTypeOrSelf(op->getResult(0));
-            return (from.isBF16() && to.isF32()) ||
-                   (from.isF32() && to.isBF16() && !op->hasAttr("roundingmode"));
-          }
-          return isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
-                     math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
-                     math::ErfOp, math::ErfcOp, math::ExpM1Op, math::Log1pOp>(op);
-        })))
+    if (failed(
+            convertOps(getOperation(), std::move(patterns), [](Operation *op) {
+              if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+                Type from = getElementTypeOrSelf(op->getOperand(0));
+                Type to = getElementTypeOrSelf(op->getResult(0));
+                return (from.isBF16() && to.isF32()) ||
+                       (from.isF32() && to.isBF16());
+              }
+              return isa<arith::CeilDivSIOp, arith::CeilDivUIOp,
+                         arith::FloorDivSIOp, math::AcoshOp, math::AsinhOp,
+                         math::AtanhOp, math::CbrtOp, math::ErfOp, math::ErfcOp,
+                         math::ExpM1Op, math::Log1pOp>(op);
+            })))
       signalPassFailure();
   }
 };

@@ -37,11 +37,12 @@ llvm::Error runLinker(ArrayRef<std::string> arguments) {
 
 llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
   llvm::SmallString<128> folder;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tercet", folder))
+  if (std::error_code error =
+          llvm::sys::fs::createUniqueDirectory("tercet", folder))
     return llvm::createStringError(error, "cannot make a temporary folder: " +
                                               error.message());
-  auto cleanup =
-      llvm::make_scope_exit([&] { (void)llvm::sys::fs::remove_directories(folder); });
+  auto cleanup = llvm::make_scope_exit(
+      [&] { (void)llvm::sys::fs::remove_directories(folder); });
   auto path = [&](const Twine &name) { return (folder + "/" + name).str(); };
 
   SmallVector<StringRef> inputs(objects.begin(), objects.end());
@@ -49,7 +50,8 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
   SmallVector<std::string> arguments;
   for (StringRef input : inputs) {
     arguments.push_back(path(Twine(arguments.size())));
-    if (llvm::Error error = writeFile(arguments.back(), [&](raw_ostream &out) { out << input; }))
+    if (llvm::Error error = writeFile(arguments.back(),
+                                      [&](raw_ostream &out) { out << input; }))
       return error;
   }
 
@@ -58,7 +60,8 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
   if (llvm::Error error = runLinker({"-m", "elf_x86_64", arguments.back(),
                                      "--soname=libm.so.6", "-o", path("libm")}))
     return error;
-  arguments.append({path("libm"), "-Bsymbolic", "-z", "now", "-o", path("out")});
+  arguments.append(
+      {path("libm"), "-Bsymbolic", "-z", "now", "-o", path("out")});
   if (llvm::Error error = runLinker(arguments))
     return error;
   auto linked = llvm::MemoryBuffer::getFile(path("out"));
@@ -73,7 +76,8 @@ FailureOr<std::string> linkSharedObject(Location loc,
                                         ArrayRef<std::string> objects) {
   llvm::Expected<std::string> linked = link(objects);
   if (!linked)
-    return emitError(loc, "cannot link: ") << llvm::toString(linked.takeError());
+    return emitError(loc, "cannot link: ")
+           << llvm::toString(linked.takeError());
   return *linked;
 }
 

@@ -8,8 +8,8 @@
 namespace tercet {
 
 /// Links objects into a shared object that needs only the C library.
-mlir::FailureOr<std::string> linkSharedObject(mlir::Location loc,
-                                              llvm::ArrayRef<std::string> objects);
+mlir::FailureOr<std::string>
+linkSharedObject(mlir::Location loc, llvm::ArrayRef<std::string> objects);
 
 } // namespace tercet
 

@@ -19,8 +19,8 @@ void expand(CheckIndexOp op) {
   Index index(b, Value(op.getIndex()));
   if (op.getWrap())
     index = (index + Value(op.getSize())).onlyIf(index < 0, index);
-  b.create<RequireOp>(index.isBelow(Value(op.getSize())), CheckIndexOp::kMessage,
-                      op.getOperands());
+  b.create<RequireOp>(index.isBelow(Value(op.getSize())),
+                      CheckIndexOp::kMessage, op.getOperands());
   IRRewriter(b).replaceOp(op, Value(index));
 }
 
@@ -38,7 +38,8 @@ void lower(RequireOp op, Strings &strings) {
       words.push_back(toWord(b, value));
     storeWords(b, function.getArguments().back(), words);
   }
-  b.create<func::ReturnOp>(Value(b.create<arith::ConstantOp>(b.getBoolAttr(false))));
+  b.create<func::ReturnOp>(
+      Value(b.create<arith::ConstantOp>(b.getBoolAttr(false))));
 
   b.setInsertionPointToEnd(before);
   b.create<cf::CondBranchOp>(op.getCondition(), after, failed);

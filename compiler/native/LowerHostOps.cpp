@@ -24,7 +24,8 @@ public:
         pointer(b.getType<LLVM::LLVMPointerType>()),
         ordinals(std::move(ordinals)) {
     entry.setName(abi::kHostEntryName);
-    entry.setType(b.getFunctionType({pointer, pointer, pointer}, b.getI1Type()));
+    entry.setType(
+        b.getFunctionType({pointer, pointer, pointer}, b.getI1Type()));
     table = entry.front().addArgument(pointer, entry.getLoc());
     call = entry.front().addArgument(pointer, entry.getLoc());
     entry.front().addArgument(pointer, entry.getLoc());
@@ -41,12 +42,13 @@ public:
     b.setInsertionPoint(operation);
     b.setLoc(operation->getLoc());
     TypeSwitch<Operation *>(operation)
-        .Case<AllocateOp, InputOp, InputSizeOp, LaunchOp, MakeWritableOp, OutputOp,
-              ReadOp, ReleaseOp, RetainOp, WeightOp, func::ReturnOp>([&](auto op) {
-          if (Value result = lowerOp(op))
-            op->getResult(0).replaceAllUsesWith(result);
-          op.erase();
-        })
+        .Case<AllocateOp, InputOp, InputSizeOp, LaunchOp, MakeWritableOp,
+              OutputOp, ReadOp, ReleaseOp, RetainOp, WeightOp, func::ReturnOp>(
+            [&](auto op) {
+              if (Value result = lowerOp(op))
+                op->getResult(0).replaceAllUsesWith(result);
+              op.erase();
+            })
         .Case([&](arith::MulIOp op) { checkProduct(op); });
   }
 
@@ -57,7 +59,8 @@ private:
   }
 
   Value invoke(size_t offset, Type result, ValueRange arguments) {
-    Values operands = {loadWord(b, pointer, table, offset / sizeof(void *)), call};
+    Values operands = {loadWord(b, pointer, table, offset / sizeof(void *)),
+                       call};
     llvm::append_range(operands, arguments);
     auto type = LLVM::LLVMFunctionType::get(
         result ? result : b.getType<LLVM::LLVMVoidType>(),
@@ -74,13 +77,15 @@ private:
     return buffer;
   }
   Value invokeForEffect(size_t offset, ValueRange arguments) {
-    b.create<RequireOp>(invoke(offset, b.getI1Type(), arguments), "", ValueRange());
+    b.create<RequireOp>(invoke(offset, b.getI1Type(), arguments), "",
+                        ValueRange());
     return {};
   }
 
   Value pass(ValueRange sizes) {
-    storeWords(b, array, llvm::map_to_vector(
-                             sizes, [&](Value size) { return toWord(b, size); }));
+    storeWords(b, array, llvm::map_to_vector(sizes, [&](Value size) {
+                 return toWord(b, size);
+               }));
     return array;
   }
 
@@ -97,10 +102,11 @@ private:
                            word(op.getSlot().value_or(0)));
   }
   Value lowerOp(AllocateOp op) {
-    return invokeForBuffer(offsetof(HostTable, allocate),
-                           {strings.getAddress(b, describeLocation(op.getLoc())),
-                            word(op.getElementBits()), word(op.getSizes().size()),
-                            pass(op.getSizes())});
+    return invokeForBuffer(
+        offsetof(HostTable, allocate),
+        {strings.getAddress(b, describeLocation(op.getLoc())),
+         word(op.getElementBits()), word(op.getSizes().size()),
+         pass(op.getSizes())});
   }
   Value lowerOp(RetainOp op) {
     invoke(offsetof(HostTable, retain), {}, op->getOperands());
@@ -110,14 +116,15 @@ private:
     return invoke(offsetof(HostTable, release), {}, op->getOperands());
   }
   Value lowerOp(MakeWritableOp op) {
-    return invokeForBuffer(offsetof(HostTable, makeWritable), op->getOperands());
+    return invokeForBuffer(offsetof(HostTable, makeWritable),
+                           op->getOperands());
   }
   Value lowerOp(LaunchOp op) {
     storeWords(b, array, op->getOperands());
     size_t buffers = op.getBuffers().size();
     return invokeForEffect(offsetof(HostTable, launch),
-                           {word(ordinals.lookup(op.getKernel())), word(buffers),
-                            array, word(op.getScalars().size()),
+                           {word(ordinals.lookup(op.getKernel())),
+                            word(buffers), array, word(op.getScalars().size()),
                             getWordAddress(b, array, buffers)});
   }
   Value lowerOp(ReadOp op) {
@@ -128,22 +135,23 @@ private:
     return loadWord(b, op.getType(), array, 0);
   }
   Value lowerOp(OutputOp op) {
-    return invokeForEffect(offsetof(HostTable, output),
-                           {word(op.getPosition()), op->getOperand(0),
-                            pass(op.getSizes())});
+    return invokeForEffect(
+        offsetof(HostTable, output),
+        {word(op.getPosition()), op->getOperand(0), pass(op.getSizes())});
   }
   Value lowerOp(func::ReturnOp) {
-    b.create<func::ReturnOp>(Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
+    b.create<func::ReturnOp>(
+        Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
     return {};
   }
 
   void checkProduct(arith::MulIOp op) {
     if (!op.getType().isIndex())
       return;
-    auto type = LLVM::LLVMStructType::getLiteral(b.getContext(),
-                                                 {b.getI64Type(), b.getI1Type()});
-    Value product = b.create<LLVM::SMulWithOverflowOp>(type, toWord(b, op.getLhs()),
-                                                       toWord(b, op.getRhs()));
+    auto type = LLVM::LLVMStructType::getLiteral(
+        b.getContext(), {b.getI64Type(), b.getI1Type()});
+    Value product = b.create<LLVM::SMulWithOverflowOp>(
+        type, toWord(b, op.getLhs()), toWord(b, op.getRhs()));
     Value fits = b.create<arith::XOrIOp>(
         b.create<LLVM::ExtractValueOp>(product, 1),
         b.create<arith::ConstantOp>(b.getBoolAttr(true)));

@@ -19,8 +19,8 @@ void registerNativeDialects(mlir::DialectRegistry &registry);
 void addLoweringToLLVM(mlir::OpPassManager &passes);
 
 /// Compiles a module of the LLVM dialect for baseline x86-64 plus `features`,
-/// scheduled for the CPU `tuning`. It is dumped under the module's name. Safe to
-/// call from several threads.
+/// scheduled for the CPU `tuning`. It is dumped under the module's name. Safe
+/// to call from several threads.
 mlir::FailureOr<std::string> compileObject(mlir::ModuleOp module,
                                            llvm::ArrayRef<std::string> features,
                                            llvm::StringRef tuning,

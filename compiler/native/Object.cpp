@@ -17,7 +17,8 @@ using namespace mlir;
 namespace tercet {
 namespace {
 
-std::unique_ptr<llvm::TargetMachine> createMachine(ArrayRef<std::string> features) {
+std::unique_ptr<llvm::TargetMachine>
+createMachine(ArrayRef<std::string> features) {
   static std::once_flag initialized;
   std::call_once(initialized, [] {
     LLVMInitializeX86TargetInfo();
@@ -29,8 +30,8 @@ std::unique_ptr<llvm::TargetMachine> createMachine(ArrayRef<std::string> feature
   std::string error;
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
-  // The CPU is always the baseline, so that no name can imply a feature that the
-  // artifact does not list.
+  // The CPU is always the baseline, so that no name can imply a feature that
+  // the artifact does not list.
   std::string enabled;
   for (const std::string &feature : features)
     enabled += "+" + feature + ",";
@@ -43,7 +44,8 @@ std::unique_ptr<llvm::TargetMachine> createMachine(ArrayRef<std::string> feature
 }
 
 /// Loops arrive vectorised, so only their scalar work is left to clean up, and
-/// short windows to unroll. LLVM's full pipeline takes several times as long to do the same.
+/// short windows to unroll. LLVM's full pipeline takes several times as long to
+/// do the same.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -60,7 +62,7 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
       passes, "always-inline,globaldce,function(early-cse,simplifycfg,"
               "instcombine<no-verify-fixpoint>,reassociate,"
               "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),simplifycfg,"
-"early-cse<memssa>,"
+              "early-cse<memssa>,"
               "instcombine<no-verify-fixpoint>,alignment-from-assumptions,"
               "adce,simplifycfg)"));
   passes.run(module, modules);

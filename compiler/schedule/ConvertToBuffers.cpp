@@ -20,8 +20,8 @@ RankedTensorType typeOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType());
 }
 
-/// Rebuilds a function's ops at the builder. Control flow passes a tensor as its
-/// buffer followed by its dynamic sizes.
+/// Rebuilds a function's ops at the builder. Control flow passes a tensor as
+/// its buffer followed by its dynamic sizes.
 class Converter {
 public:
   explicit Converter(Builder &b) : b(b), bufferType(b.getType<BufferType>()) {}
@@ -52,7 +52,8 @@ private:
     if (auto op = dyn_cast<arith::ConstantOp>(operation);
         op && isTensor(op.getType())) {
       if (!hasContents(cast<ElementsAttr>(op.getValue())))
-        return op.emitError("the data of this constant is missing or cut short");
+        return op.emitError(
+            "the data of this constant is missing or cut short");
       bindSizes(op, {});
       return success();
     }
@@ -60,7 +61,8 @@ private:
       for (Type type : op.getScalars().getTypes())
         if (getStorageBits(type) > 64)
           return op.emitError("a scalar of type ")
-                 << type << " is too wide to be used in the body of a linalg op";
+                 << type
+                 << " is too wide to be used in the body of a linalg op";
     if (isa<scf::SCFDialect>(operation->getDialect()))
       return convertControlFlow(operation);
     if (llvm::none_of(operation->getOperandTypes(), isTensor) &&
@@ -106,7 +108,8 @@ private:
 
   Values dynamicSizes(Value tensor) {
     Values dynamic;
-    for (auto [extent, size] : llvm::zip(typeOf(tensor).getShape(), sizes[tensor]))
+    for (auto [extent, size] :
+         llvm::zip(typeOf(tensor).getShape(), sizes[tensor]))
       if (ShapedType::isDynamic(extent))
         dynamic.push_back(size);
     return dynamic;
@@ -157,8 +160,9 @@ private:
   }
 
   void convertOp(tensor::DimOp op) {
-    scalars.map(op.getResult(),
-                Value(sizes[op.getSource()][op.getConstantIndex().value_or(0)]));
+    scalars.map(
+        op.getResult(),
+        Value(sizes[op.getSource()][op.getConstantIndex().value_or(0)]));
   }
 
   void convertOp(tensor::ExtractOp op) {
@@ -174,10 +178,11 @@ private:
 
   void convertOp(arith::SelectOp op) {
     Value result = op.getResult();
-    bind(result, branch(
-                     b, scalars.lookup(op.getCondition()), expand(TypeRange(result)),
-                     [&] { return expand(ValueRange(op.getTrueValue())); },
-                     [&] { return expand(ValueRange(op.getFalseValue())); }));
+    bind(result,
+         branch(
+             b, scalars.lookup(op.getCondition()), expand(TypeRange(result)),
+             [&] { return expand(ValueRange(op.getTrueValue())); },
+             [&] { return expand(ValueRange(op.getFalseValue())); }));
   }
 
   void convertOp(DispatchOp op) {
@@ -217,7 +222,8 @@ private:
     for (Type type : types) {
       auto tensor = dyn_cast<RankedTensorType>(type);
       expanded.push_back(tensor ? bufferType : type);
-      expanded.append(tensor ? tensor.getNumDynamicDims() : 0, b.getIndexType());
+      expanded.append(tensor ? tensor.getNumDynamicDims() : 0,
+                      b.getIndexType());
     }
     return expanded;
   }
@@ -249,9 +255,9 @@ private:
   }
 
   LogicalResult convertControlFlow(Operation *op) {
-    OperationState state(op->getLoc(), op->getName(),
-                         expand(ValueRange(op->getOperands())),
-                         expand(TypeRange(op->getResultTypes())), op->getAttrs());
+    OperationState state(
+        op->getLoc(), op->getName(), expand(ValueRange(op->getOperands())),
+        expand(TypeRange(op->getResultTypes())), op->getAttrs());
     for (unsigned i = 0; i < op->getNumRegions(); ++i)
       state.addRegion();
     Operation *converted = b.OpBuilder::create(state);
@@ -259,8 +265,9 @@ private:
       for (Block &block : from) {
         OpBuilder::InsertionGuard guard(b);
         SmallVector<Type> types = expand(TypeRange(block.getArgumentTypes()));
-        Block *body = b.createBlock(
-            &to, to.end(), types, SmallVector<Location>(types.size(), op->getLoc()));
+        Block *body =
+            b.createBlock(&to, to.end(), types,
+                          SmallVector<Location>(types.size(), op->getLoc()));
         bind(block.getArguments(), body->getArguments());
         if (failed(convertBlock(block)))
           return failure();

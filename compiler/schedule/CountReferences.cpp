@@ -21,8 +21,9 @@ struct CountReferences : impl::CountReferencesBase<CountReferences> {
   void runOnOperation() override {
     SmallVector<Value> buffers;
     auto collect = [&](ValueRange values) {
-      llvm::copy_if(values, std::back_inserter(buffers),
-                    [](Value value) { return isa<BufferType>(value.getType()); });
+      llvm::copy_if(values, std::back_inserter(buffers), [](Value value) {
+        return isa<BufferType>(value.getType());
+      });
     };
     getOperation().walk([&](Block *block) {
       collect(block->getArguments());

@@ -15,9 +15,10 @@ struct Cut {
   Index blocks;
 };
 
-/// How a matmul is cut up for the caches and the threads. It is worked out at run
-/// time, from the sizes, and never changes the order of any sum. A unit of work
-/// is one block of strips by one block of panels, over all blocks of depth.
+/// How a matmul is cut up for the caches and the threads. It is worked out at
+/// run time, from the sizes, and never changes the order of any sum. A unit of
+/// work is one block of strips by one block of panels, over all blocks of
+/// depth.
 struct Blocking {
   struct Problem {
     Index batch;
@@ -28,7 +29,8 @@ struct Blocking {
     /// The rows of B are contiguous and need no conversion.
     bool isReadableInPlace;
   };
-  static Blocking choose(Task &task, const Problem &problem, const Strip &strip);
+  static Blocking choose(Task &task, const Problem &problem,
+                         const Strip &strip);
 
   Cut strips;
   Cut panels;

@@ -43,8 +43,9 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
         if (!llvm::is_contained(strips, strip))
           strips.push_back(strip);
     } else {
-      emitGeneralKernel(task, kernel,
-                        options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1);
+      emitGeneralKernel(
+          task, kernel,
+          options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1);
     }
     task.finish(ordinal);
   }
@@ -56,7 +57,7 @@ LogicalResult lowerModules(ModuleOp library, const CompileOptions &options) {
   PassManager passes(library->getName(), PassManager::Nesting::Implicit);
   OpPassManager &each = passes.nest<ModuleOp>();
   each.addPass(createLowerTiles());
-  each.addPass(createCanonicalizerPass());
+  each.addPass(createSimplify());
   each.addPass(createCSEPass());
   each.addPass(createLoopInvariantCodeMotionPass());
   if (options.isEnabled(kAlignment))
@@ -72,17 +73,19 @@ class CpuBackend final : public Backend {
     registry.insert<CpuDialect>();
   }
 
-  FailureOr<CompiledKernels> compile(MLIRContext &context,
-                                     ArrayRef<func::FuncOp> kernels,
-                                     const CompileOptions &options) const override {
+  FailureOr<CompiledKernels>
+  compile(MLIRContext &context, ArrayRef<func::FuncOp> kernels,
+          const CompileOptions &options) const override {
     Location nowhere = UnknownLoc::get(&context);
     auto profile = options.profiles.find("cpu");
-    std::string name = profile == options.profiles.end() ? "host" : profile->second;
+    std::string name =
+        profile == options.profiles.end() ? "host" : profile->second;
     std::optional<Target> target = Target::get(name);
     if (!target)
       return emitError(nowhere, "there is no CPU '")
-             << name << "'; give host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or "
-                        "another of LLVM's names for an x86-64 CPU";
+             << name
+             << "'; give host, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or "
+                "another of LLVM's names for an x86-64 CPU";
 
     context.loadDialect<CpuDialect, LLVM::LLVMDialect, memref::MemRefDialect,
                         scf::SCFDialect>();
@@ -100,16 +103,18 @@ class CpuBackend final : public Backend {
     std::vector<std::string> objects(modules.size());
     std::mutex mutex;
     int started = 0;
-    if (failed(failableParallelForEachN(&context, 0, modules.size(), [&](size_t i) {
-          {
-            std::scoped_lock lock(mutex);
-            options.report("kernels", started++, static_cast<int>(modules.size()));
-          }
-          FailureOr<std::string> object =
-              compileObject(modules[i], target->features, target->tuning, options);
-          objects[i] = object.value_or("");
-          return LogicalResult(object);
-        })))
+    if (failed(failableParallelForEachN(
+            &context, 0, modules.size(), [&](size_t i) {
+              {
+                std::scoped_lock lock(mutex);
+                options.report("kernels", started++,
+                               static_cast<int>(modules.size()));
+              }
+              FailureOr<std::string> object = compileObject(
+                  modules[i], target->features, target->tuning, options);
+              objects[i] = object.value_or("");
+              return LogicalResult(object);
+            })))
       return failure();
 
     FailureOr<std::string> code = linkSharedObject(nowhere, objects);

@@ -21,7 +21,9 @@ void CpuDialect::initialize() {
       >();
 }
 
-SmallVector<int64_t> FmaAttr::getNativeShape() const { return {1, getLanes(), 1}; }
+SmallVector<int64_t> FmaAttr::getNativeShape() const {
+  return {1, getLanes(), 1};
+}
 
 SmallVector<SmallVector<int64_t>> FmaAttr::getOperandDims() const {
   return {{0, 2}, {2, 1}, {0, 1}};
@@ -34,11 +36,14 @@ SmallVector<Type> FmaAttr::getElementTypes() const {
 Value FmaAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
                     Value accumulator) const {
   ImplicitLocOpBuilder b(loc, builder);
-  Value scalar = b.createOrFold<vector::ExtractOp>(inputs[0], ArrayRef<int64_t>{0, 0});
-  Value left = b.createOrFold<vector::BroadcastOp>(accumulator.getType(), scalar);
+  Value scalar =
+      b.createOrFold<vector::ExtractOp>(inputs[0], ArrayRef<int64_t>{0, 0});
+  Value left =
+      b.createOrFold<vector::BroadcastOp>(accumulator.getType(), scalar);
   if (isa<FloatType>(getElement()))
     return b.create<vector::FMAOp>(left, inputs[1], accumulator);
-  return b.create<arith::AddIOp>(b.create<arith::MulIOp>(left, inputs[1]), accumulator);
+  return b.create<arith::AddIOp>(b.create<arith::MulIOp>(left, inputs[1]),
+                                 accumulator);
 }
 
 } // namespace tercet::cpu

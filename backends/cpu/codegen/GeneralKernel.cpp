@@ -48,7 +48,9 @@ void emitStage(Task &task, Stage stage, int64_t width) {
 
   bool hasParts = loops.getParallelVectorLoop().has_value();
   Index length = hasParts ? sizes.back() : Index(b, 1);
-  Index part = (Index(b, Task::kGrain / 4) / perPoint.max(1)).max(1).roundUp(loops.getStep());
+  Index part = (Index(b, Task::kGrain / 4) / perPoint.max(1))
+                   .max(1)
+                   .roundUp(loops.getStep());
   if (hasParts)
     sizes.back() = length.ceilDiv(part);
   forShare(task, sizes, work, [&](ArrayRef<Index> point) {
@@ -59,7 +61,8 @@ void emitStage(Task &task, Stage stage, int64_t width) {
 
 /// All stages run on one row before the next, so what they pass on stays in
 /// registers or in one row of scratch.
-void emitRows(Task &task, ArrayRef<Stage> stages, unsigned rowRank, int64_t width) {
+void emitRows(Task &task, ArrayRef<Stage> stages, unsigned rowRank,
+              int64_t width) {
   Builder &b = task.b;
   SmallVector<StageLoops, 0> nests;
   Index perRow(b, 0);

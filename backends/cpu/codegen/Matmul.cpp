@@ -51,7 +51,8 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   };
   auto runsAlongK = [&](const Factor &factor) {
     AffineMap map = getIndexingMap(factor);
-    return map.getNumResults() > 0 && llvm::any_of(matmul.k, [&](unsigned loop) {
+    return map.getNumResults() > 0 &&
+           llvm::any_of(matmul.k, [&](unsigned loop) {
              return map.getResults().back().isFunctionOfDim(loop);
            });
   };
@@ -59,15 +60,16 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   // Vectors run along the result's innermost dimension, so that stores are
   // contiguous. Packing a weight is worth more than that, if the other factor
   // can be read as it lies.
-  AffineMap stored =
-      stage.getLast().getIndexingMapMatchingResult(stage.getLast()->getResult(0));
+  AffineMap stored = stage.getLast().getIndexingMapMatchingResult(
+      stage.getLast()->getResult(0));
   auto byPosition = [&](unsigned x, unsigned y) {
     return findPosition(stored, x) < findPosition(stored, y);
   };
   auto [a, b] = contraction->factors;
   if (b.ownLoops.empty() ||
-      (!a.ownLoops.empty() && byPosition(*llvm::max_element(b.ownLoops, byPosition),
-                                         *llvm::max_element(a.ownLoops, byPosition))))
+      (!a.ownLoops.empty() &&
+       byPosition(*llvm::max_element(b.ownLoops, byPosition),
+                  *llvm::max_element(a.ownLoops, byPosition))))
     std::swap(a, b);
   if (!isPackable(b) && isPackable(a) && runsAlongK(b))
     std::swap(a, b);
@@ -85,9 +87,10 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   for (unsigned loop = 0; loop < stage.root.getNumParallelLoops(); ++loop)
     if (loop != matmul.n && !llvm::is_contained(matmul.m, loop))
       matmul.batch.push_back(loop);
-  llvm::stable_sort(matmul.k, [map = getIndexingMap(a)](unsigned x, unsigned y) {
-    return findPosition(map, x) < findPosition(map, y);
-  });
+  llvm::stable_sort(matmul.k,
+                    [map = getIndexingMap(a)](unsigned x, unsigned y) {
+                      return findPosition(map, x) < findPosition(map, y);
+                    });
   matmul.a = a;
   matmul.b = b;
   return matmul;
@@ -120,8 +123,8 @@ Packing Matmul::getPacking(int64_t columns) const {
   std::vector<int64_t> matrices = listOffsets(batch);
   std::vector<int64_t> rows = listOffsets(k);
   std::vector<int64_t> all = listOffsets(n);
-  uint64_t size =
-      matrices.size() * rows.size() * llvm::alignTo(all.size(), columns) * bytes;
+  uint64_t size = matrices.size() * rows.size() *
+                  llvm::alignTo(all.size(), columns) * bytes;
   return {description, size,
           [=](std::span<const char> plain, std::span<char> packed) {
             char *next = packed.data();
@@ -130,8 +133,8 @@ Packing Matmul::getPacking(int64_t columns) const {
                 for (int64_t row : rows) {
                   for (auto [lane, column] : llvm::enumerate(
                            ArrayRef(all).drop_front(first).take_front(columns)))
-                    std::memcpy(next + lane * bytes, &plain[matrix + row + column],
-                                bytes);
+                    std::memcpy(next + lane * bytes,
+                                &plain[matrix + row + column], bytes);
                   next += columns * bytes;
                 }
           }};

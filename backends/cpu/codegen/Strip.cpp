@@ -32,8 +32,9 @@ Strip::Operands unflatten(Builder &b, ValueRange values) {
     offsets.emplace_back(b, value);
   SmallVector<Index> rest(ArrayRef(offsets).drop_front(Strip::kRows));
   offsets.truncate(Strip::kRows);
-  return {values[0], values[1], values[2], offsets, rest[0], rest[1], rest[2],
-          rest[3],   rest[4],   rest[5],   rest[6], rest[7], values.back()};
+  return {values[0], values[1], values[2],    offsets, rest[0],
+          rest[1],   rest[2],   rest[3],      rest[4], rest[5],
+          rest[6],   rest[7],   values.back()};
 }
 
 func::FuncOp declare(const Strip &strip, ModuleOp module) {
@@ -41,7 +42,8 @@ func::FuncOp declare(const Strip &strip, ModuleOp module) {
   if (auto known = module.lookupSymbol<func::FuncOp>(name))
     return known;
   auto b = Builder::atBlockBegin(module.getLoc(), module.getBody());
-  SmallVector<Type> types(3, MemRefType::get(ShapedType::kDynamic, strip.element));
+  SmallVector<Type> types(3,
+                          MemRefType::get(ShapedType::kDynamic, strip.element));
   types.append(kIndices, b.getIndexType());
   types.push_back(b.getI1Type());
   auto function = b.create<func::FuncOp>(name, b.getFunctionType(types, {}));
@@ -49,7 +51,8 @@ func::FuncOp declare(const Strip &strip, ModuleOp module) {
   return function;
 }
 
-/// The loop over the depth for one tile: `rows` by `panels` panels, from `first`.
+/// The loop over the depth for one tile: `rows` by `panels` panels, from
+/// `first`.
 class Tile {
 public:
   Tile(Builder &b, const Strip &strip, const Strip::Operands &x, int64_t rows,
@@ -70,30 +73,33 @@ public:
           return loaded;
         },
         [&] {
-          return Values(types.size(), b.create<arith::ConstantOp>(b.getZeroAttr(type)));
+          return Values(types.size(),
+                        b.create<arith::ConstantOp>(b.getZeroAttr(type)));
         });
 
-    int64_t unroll = rows > 2 ? Strip::kPrefetchShares : 1;
+    int64_t unroll = rows > 2 || !strip.isPacked ? Strip::kPrefetchShares : 1;
     Index whole = x.depth - x.depth % unroll;
-    sums = forRange(b, 0, whole / unroll, 1, sums, [&](Index turn, ValueRange before) {
-      if (unroll > 1 && strip.isPacked)
-        prefetch(turn);
-      Values after = before;
-      for (int64_t i = 0; i < unroll; ++i)
-        after = step(turn * unroll + i, after);
-      return after;
-    });
+    sums = forRange(b, 0, whole / unroll, 1, sums,
+                    [&](Index turn, ValueRange before) {
+                      if (unroll > 1 && strip.isPacked)
+                        prefetch(turn);
+                      Values after = before;
+                      for (int64_t i = 0; i < unroll; ++i)
+                        after = step(turn * unroll + i, after);
+                      return after;
+                    });
     if (unroll > 1)
-      sums = forRange(b, whole, x.depth, 1, sums,
-                      [&](Index k, ValueRange before) { return step(k, before); });
+      sums =
+          forRange(b, whole, x.depth, 1, sums,
+                   [&](Index k, ValueRange before) { return step(k, before); });
     for (int64_t i = 0; i < rows * vectors; ++i)
       b.create<vector::StoreOp>(sums[i], x.c, placeInC(i));
   }
 
 private:
   Value placeInC(int64_t sum) {
-    return x.cOffset + x.cStride * (sum / vectors) + first * strip.getColumns() +
-           sum % vectors * strip.lanes;
+    return x.cOffset + x.cStride * (sum / vectors) +
+           first * strip.getColumns() + sum % vectors * strip.lanes;
   }
 
   Index placeInB(Index k, int64_t vector) {
@@ -115,12 +121,12 @@ private:
   /// Lays `parts`, each a row of `width`, out as `height` rows.
   Value join(ValueRange parts, int64_t height, int64_t width) {
     int64_t perRow = static_cast<int64_t>(parts.size()) / height;
-    Value whole = b.create<arith::ConstantOp>(
-        b.getZeroAttr(VectorType::get({height, perRow * width}, strip.element)));
+    Value whole = b.create<arith::ConstantOp>(b.getZeroAttr(
+        VectorType::get({height, perRow * width}, strip.element)));
     for (int64_t i = 0; i < height * perRow; ++i)
       whole = b.create<vector::InsertStridedSliceOp>(
-          b.create<vector::BroadcastOp>(VectorType::get({1, width}, strip.element),
-                                        parts[i]),
+          b.create<vector::BroadcastOp>(
+              VectorType::get({1, width}, strip.element), parts[i]),
           whole, ArrayRef<int64_t>{i / perRow, i % perRow * width},
           ArrayRef<int64_t>{1, 1});
     return whole;
@@ -129,19 +135,20 @@ private:
   Values step(Index k, ValueRange sums) {
     Values column;
     for (int64_t row = 0; row < rows; ++row)
-      column.push_back(b.create<memref::LoadOp>(x.a, Value(x.aOffsets[row] + k)));
+      column.push_back(
+          b.create<memref::LoadOp>(x.a, Value(x.aOffsets[row] + k)));
     Values row;
     for (int64_t vector = 0; vector < vectors; ++vector)
-      row.push_back(
-          b.create<vector::LoadOp>(type, x.b, Value(x.bOffset + placeInB(k, vector))));
+      row.push_back(b.create<vector::LoadOp>(
+          type, x.b, Value(x.bOffset + placeInB(k, vector))));
 
     Value accumulator = join(sums, rows, strip.lanes);
     ArrayAttr unpermuted = b.getI64ArrayAttr({0, 1});
     Value result = b.create<TileOp>(
         accumulator.getType(),
         FmaAttr::get(b.getContext(), strip.lanes, strip.element),
-        ValueRange{join(column, rows, 1), join(row, 1, strip.lanes)}, accumulator,
-        b.getArrayAttr({unpermuted, unpermuted}));
+        ValueRange{join(column, rows, 1), join(row, 1, strip.lanes)},
+        accumulator, b.getArrayAttr({unpermuted, unpermuted}));
 
     Values next;
     for (int64_t i = 0; i < rows * vectors; ++i)
@@ -182,13 +189,16 @@ void Strip::define(ModuleOp module) const {
   for (int64_t rows = kRows; rows > 0; --rows)
     when(b, x.rows.equals(rows), [&] {
       // Few rows take several panels at once, to have as many independent sums.
-      int64_t group = std::min<int64_t>(kRows / rows, 4);
+      // An unpacked B streams best a cache line from each row in turn.
+      int64_t group = isPacked ? std::min<int64_t>(kRows / rows, 4) : 1;
       Index grouped = x.panels - x.panels % group;
-      forRange(b, 0, grouped, group,
-               [&](Index first) { Tile(b, *this, x, rows, first, group).emit(); });
+      forRange(b, 0, grouped, group, [&](Index first) {
+        Tile(b, *this, x, rows, first, group).emit();
+      });
       if (group > 1)
-        forRange(b, grouped, x.panels, 1,
-                 [&](Index first) { Tile(b, *this, x, rows, first, 1).emit(); });
+        forRange(b, grouped, x.panels, 1, [&](Index first) {
+          Tile(b, *this, x, rows, first, 1).emit();
+        });
     });
   b.create<func::ReturnOp>();
 }

@@ -14,8 +14,8 @@ namespace tercet::cpu {
 /// strip fills the vector registers. Kernels share these functions, and what
 /// differs between them (addressing, packing, epilogues) stays outside.
 struct Strip {
-  /// With two vectors of B and a broadcast of A, six rows of two vectors fill 16
-  /// registers; six rows of four leave room among 32.
+  /// With two vectors of B and a broadcast of A, six rows of two vectors fill
+  /// 16 registers; six rows of four leave room among 32.
   static constexpr int64_t kRows = 6;
 
   /// Offsets and strides are in elements.

@@ -17,7 +17,13 @@ namespace {
 constexpr int64_t kAlignment = 64;
 
 /// The arguments after the buffers, counted from the end.
-enum class Argument : uint8_t { Failure = 1, Position, Threads, Words, Scratch };
+enum class Argument : uint8_t {
+  Failure = 1,
+  Position,
+  Threads,
+  Words,
+  Scratch
+};
 
 BlockArgument get(func::FuncOp function, Argument argument) {
   return function.getArgument(function.getNumArguments() -
@@ -35,8 +41,8 @@ func::FuncOp createTask(Builder &b, func::FuncOp kernel) {
     types.push_back(getBufferType(getElementTypeOrSelf(tensor)));
   types.append({getBufferType(b.getI8Type()), pointer, b.getIndexType(),
                 b.getIndexType(), pointer});
-  auto task =
-      b.create<func::FuncOp>(Task::kName, b.getFunctionType(types, b.getI1Type()));
+  auto task = b.create<func::FuncOp>(Task::kName,
+                                     b.getFunctionType(types, b.getI1Type()));
   task.setPrivate();
   b.setInsertionPointToStart(task.addEntryBlock());
 
@@ -52,7 +58,8 @@ func::FuncOp createTask(Builder &b, func::FuncOp kernel) {
 KernelScope createScope(Builder &b, func::FuncOp task, func::FuncOp kernel) {
   Values words;
   for (int64_t word = 0; word < countWords(kernel); ++word)
-    words.push_back(loadWord(b, b.getI64Type(), get(task, Argument::Words), word));
+    words.push_back(
+        loadWord(b, b.getI64Type(), get(task, Argument::Words), word));
   return {b, kernel,
           task.getArguments().drop_back(static_cast<size_t>(Argument::Scratch)),
           words};
@@ -83,8 +90,8 @@ Value Task::allocateScratch(Type element, Index count) {
   Value view = b.create<memref::ViewOp>(getBufferType(element),
                                         get(function, Argument::Scratch),
                                         scratchBytes, Value(count));
-  scratchBytes =
-      scratchBytes + (count * (getStorageBits(element) / 8)).roundUp(kAlignment);
+  scratchBytes = scratchBytes +
+                 (count * (getStorageBits(element) / 8)).roundUp(kAlignment);
   return view;
 }
 
@@ -103,7 +110,8 @@ std::pair<Index, Index> Task::share(Index units, Index wanted) {
 
 void Task::finish(size_t ordinal) {
   Values results = {toWord(b, tasks), toWord(b, scratchBytes)};
-  b.create<func::ReturnOp>(Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
+  b.create<func::ReturnOp>(
+      Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
 
   b.setInsertionPointAfter(function);
   Type pointer = b.getType<LLVM::LLVMPointerType>();
@@ -130,8 +138,8 @@ void exportTask(ModuleOp module, size_t ordinal) {
   Type word = b.getI64Type();
   auto exported = b.create<LLVM::LLVMFuncOp>(
       kTaskPrefix + std::to_string(ordinal),
-      LLVM::LLVMFunctionType::get(b.getI1Type(),
-                                  {pointer, pointer, word, word, pointer, pointer}));
+      LLVM::LLVMFunctionType::get(
+          b.getI1Type(), {pointer, pointer, word, word, pointer, pointer}));
   b.setInsertionPointToStart(exported.addEntryBlock(b));
   ValueRange abi = exported.getArguments();
 
@@ -143,9 +151,10 @@ void exportTask(ModuleOp module, size_t ordinal) {
   Value null = b.create<LLVM::ZeroOp>(pointer);
   Values arguments;
   for (unsigned memref = 0; memref < memrefs; ++memref) {
-    task.setArgAttr(arguments.size() + 1, LLVM::LLVMDialect::getNoAliasAttrName(),
-                    b.getUnitAttr());
-    Value data = memref + 1 < memrefs ? loadWord(b, pointer, abi[0], memref) : abi[4];
+    task.setArgAttr(arguments.size() + 1,
+                    LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
+    Value data =
+        memref + 1 < memrefs ? loadWord(b, pointer, abi[0], memref) : abi[4];
     arguments.append({null, data, zero, zero, zero});
   }
   arguments.append({abi[1], abi[2], abi[3], abi[5]});

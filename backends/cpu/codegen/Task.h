@@ -8,8 +8,8 @@
 namespace tercet::cpu {
 
 /// Builds the task and plan functions (abi/KernelAbi.h) of one kernel. The code
-/// generator builds the task; what it decides there about task count and scratch
-/// is copied out to make the plan.
+/// generator builds the task; what it decides there about task count and
+/// scratch is copied out to make the plan.
 class Task {
 public:
   /// Until `exportTask`, the task is a private function of this name that takes
@@ -22,8 +22,8 @@ public:
   /// Uninitialised memory for `count` elements. Not for use inside a loop.
   mlir::Value allocateScratch(mlir::Type element, Index count);
 
-  /// How many tasks `work` (see `StageLoops::getWorkPerPoint`) is worth, at most
-  /// `perThread` for each thread.
+  /// How many tasks `work` (see `StageLoops::getWorkPerPoint`) is worth, at
+  /// most `perThread` for each thread.
   Index countTasks(Index work, int64_t perThread);
 
   /// Shares `units` evenly among at most `wanted` tasks, and gives the range of

@@ -40,7 +40,8 @@ public:
         readsAInPlace(matmul.a.casts.empty() &&
                       getStride(matmul.a, matmul.k.back()).is(1)),
         mayReadBInPlace(!matmul.isPrepacked && matmul.b.casts.empty() &&
-                        matmul.k.size() == 1 && getStride(matmul.b, matmul.n).is(1) &&
+                        matmul.k.size() == 1 &&
+                        getStride(matmul.b, matmul.n).is(1) &&
                         m.getConstant().value_or(0) <= Strip::kRows),
         blocking(Blocking::choose(
             task,
@@ -50,18 +51,23 @@ public:
         cStride(blocking.panels.getLargest() * columns + strip.lanes) {}
 
   SmallVector<Strip> emit() {
-    Index keptStrips =
-        Index(b, 1).onlyIf(blocking.depthBlocks.equals(1), blocking.strips.getLargest());
-    sums = task.allocateScratch(strip.element, keptStrips * Strip::kRows * cStride);
+    Index keptStrips = Index(b, 1).onlyIf(blocking.depthBlocks.equals(1),
+                                          blocking.strips.getLargest());
+    sums = task.allocateScratch(strip.element,
+                                keptStrips * Strip::kRows * cStride);
     if (!matmul.isPrepacked)
-      packedB = task.allocateScratch(
-          strip.element, blocking.panels.getLargest() * blocking.depth * columns);
+      packedB =
+          task.allocateScratch(strip.element, blocking.panels.getLargest() *
+                                                  blocking.depth * columns);
     if (!readsAInPlace)
-      packedA = task.allocateScratch(strip.element, blocking.depth * Strip::kRows);
+      packedA =
+          task.allocateScratch(strip.element, blocking.depth * Strip::kRows);
 
     Index perMatrix = blocking.strips.blocks * blocking.panels.blocks;
-    auto [begin, end] = task.share(count(matmul.batch) * perMatrix, blocking.tasks);
-    forRange(b, begin, end, 1, [&](Index unit) { emitUnit(unit / perMatrix, unit % perMatrix); });
+    auto [begin, end] =
+        task.share(count(matmul.batch) * perMatrix, blocking.tasks);
+    forRange(b, begin, end, 1,
+             [&](Index unit) { emitUnit(unit / perMatrix, unit % perMatrix); });
     if (mayReadBInPlace)
       return {strip, getUnpackedStrip()};
     return {strip};
@@ -69,14 +75,15 @@ public:
 
 private:
   SmallVector<Index> pick(ArrayRef<unsigned> loops) {
-    return llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; });
+    return llvm::map_to_vector(loops,
+                               [&](unsigned loop) { return sizes[loop]; });
   }
   Index count(ArrayRef<unsigned> loops) { return product(b, pick(loops)); }
 
   /// Sets `loops` to their point number `flat`.
   Point at(Point point, ArrayRef<unsigned> loops, Index flat) {
-    SmallVector<Index> divisors =
-        llvm::map_to_vector(pick(loops), [](Index size) { return size.max(1); });
+    SmallVector<Index> divisors = llvm::map_to_vector(
+        pick(loops), [](Index size) { return size.max(1); });
     for (auto [loop, index] : llvm::zip(loops, delinearize(flat, divisors)))
       point[loop] = index;
     return point;
@@ -86,7 +93,8 @@ private:
     Type element = getElementTypeOrSelf(stage.root.getResult(0));
     int64_t lanes = target.vectorBytes * 8 / getStorageBits(element);
     int64_t vectors = target.vectorRegisters / 8;
-    while (vectors > 1 && n.getConstant().value_or(INT64_MAX) <= vectors / 2 * lanes)
+    while (vectors > 1 &&
+           n.getConstant().value_or(INT64_MAX) <= vectors / 2 * lanes)
       vectors /= 2;
     return {element, lanes, vectors, /*isPacked=*/true};
   }
@@ -100,8 +108,8 @@ private:
 
   Index getStride(const Factor &factor, unsigned loop) {
     Index stride(b, 0);
-    for (auto [expr, step] :
-         llvm::zip(getIndexingMap(factor).getResults(), getView(factor).strides))
+    for (auto [expr, step] : llvm::zip(getIndexingMap(factor).getResults(),
+                                       getView(factor).strides))
       if (auto coefficients = getCoefficients(expr, sizes.size()))
         stride = stride + step * (*coefficients)[loop];
     return stride;
@@ -113,7 +121,8 @@ private:
                    .value};
   }
 
-  Lanes read(const LaneBuilder &lanes, const Factor &factor, ArrayRef<Lanes> point) {
+  Lanes read(const LaneBuilder &lanes, const Factor &factor,
+             ArrayRef<Lanes> point) {
     Lanes element = scope.read(lanes, *factor.operand, point);
     for (Operation *cast : factor.casts)
       element = lanes.apply(cast, element)[0];
@@ -135,7 +144,8 @@ private:
 
   /// Cuts `depth` where runs end. An empty range still makes one piece.
   void forRuns(Range depth, Index run, function_ref<void(Range)> body) {
-    if (matmul.k.size() == 1 || (k.getConstant() && run.getConstant() == k.getConstant()))
+    if (matmul.k.size() == 1 ||
+        (k.getConstant() && run.getConstant() == k.getConstant()))
       return body(depth);
     run = run.max(1);
     Index first = depth.begin / run;
@@ -147,12 +157,14 @@ private:
   void emitUnit(Index matrix, Index unit) {
     const Cut &stripCut = blocking.strips;
     const Cut &panelCut = blocking.panels;
-    Index stripBlock =
-        (unit / panelCut.blocks).onlyIf(blocking.isRowMajor, unit % stripCut.blocks);
-    Index panelBlock =
-        (unit % panelCut.blocks).onlyIf(blocking.isRowMajor, unit / stripCut.blocks);
-    Range strips{stripCut.getStart(stripBlock), stripCut.getStart(stripBlock + 1)};
-    Range panels{panelCut.getStart(panelBlock), panelCut.getStart(panelBlock + 1)};
+    Index stripBlock = (unit / panelCut.blocks)
+                           .onlyIf(blocking.isRowMajor, unit % stripCut.blocks);
+    Index panelBlock = (unit % panelCut.blocks)
+                           .onlyIf(blocking.isRowMajor, unit / stripCut.blocks);
+    Range strips{stripCut.getStart(stripBlock),
+                 stripCut.getStart(stripBlock + 1)};
+    Range panels{panelCut.getStart(panelBlock),
+                 panelCut.getStart(panelBlock + 1)};
     Point origin = at(Point(sizes.size(), Index(b, 0)), matmul.batch, matrix);
 
     // Only whole panels can be read in place.
@@ -161,11 +173,13 @@ private:
                             .max(panels.begin)
                             .onlyIf(blocking.readsInPlace, panels.begin);
     forRange(b, 0, blocking.depthBlocks, 1, [&](Index block) {
-      Range depth{block * blocking.depth, ((block + 1) * blocking.depth).min(k)};
+      Range depth{block * blocking.depth,
+                  ((block + 1) * blocking.depth).min(k)};
       if (!matmul.isPrepacked)
         packB(origin, {firstPacked, panels.end}, depth);
       forRange(b, strips.begin, strips.end, 1, [&](Index current) {
-        Range rows{current * Strip::kRows, ((current + 1) * Strip::kRows).min(m)};
+        Range rows{current * Strip::kRows,
+                   ((current + 1) * Strip::kRows).min(m)};
         Index turn = current - strips.begin;
         Index place = Index(b, 0).onlyIf(blocking.depthBlocks.equals(1),
                                          turn * Strip::kRows * cStride);
@@ -178,7 +192,9 @@ private:
 
   void packB(const Point &origin, Range panels, Range depth) {
     auto store = [&](Value vector, Index panel, Index row, Index column) {
-      Index place = ((panel - panels.begin) * blocking.depth + row - depth.begin) * columns;
+      Index place =
+          ((panel - panels.begin) * blocking.depth + row - depth.begin) *
+          columns;
       b.create<vector::StoreOp>(vector, packedB, Value(place + column));
     };
     Range along{panels.begin * columns, (panels.end * columns).min(n)};
@@ -196,8 +212,8 @@ private:
     if (matmul.k.size() > 1 || !getStride(matmul.b, matmul.k[0]).is(1))
       return when(b, along.begin < along.end, [&] { packRows(depth); });
 
-    // B runs along k, so squares of it are transposed in registers. Columns past
-    // the end repeat the last one; their sums are not used.
+    // B runs along k, so squares of it are transposed in registers. Columns
+    // past the end repeat the last one; their sums are not used.
     int64_t side = strip.lanes;
     Index squaresEnd = depth.end - depth.getSize() % side;
     forRange(b, along.begin, along.end, columns, [&](Index first) {
@@ -240,16 +256,17 @@ private:
     return square;
   }
 
-  /// Copies one run of A's rows, for an A that is converted or does not run along k.
+  /// Copies one run of A's rows, for an A that is converted or does not run
+  /// along k.
   void packA(const Point &origin, Range rows, Range run) {
-    TensorView packed =
-        TensorView::getDense(b, packedA, strip.element, {rows.getSize(), blocking.depth});
+    TensorView packed = TensorView::getDense(b, packedA, strip.element,
+                                             {rows.getSize(), blocking.depth});
     Point start = at(origin, matmul.k, run.begin);
     unsigned inner = matmul.k.back();
     forRange(b, rows.begin, rows.end, 1, [&](Index row) {
       Point point = at(start, matmul.m, row);
-      VectorLoop{Index(b, 0), run.getSize(), run.getSize(), strip.lanes, 1}.emit(
-          b, [&](const LaneBuilder &lanes, Lanes i) {
+      VectorLoop{Index(b, 0), run.getSize(), run.getSize(), strip.lanes, 1}
+          .emit(b, [&](const LaneBuilder &lanes, Lanes i) {
             point[inner] = lanes.count(Index(b, start[inner].value) + i.value);
             lanes.store(packed, lanes.getAddress(packed, {row - rows.begin, i}),
                         read(lanes, matmul.a, point));
@@ -267,13 +284,14 @@ private:
   }
 
   /// `turn` counts the strips that have used this block of B.
-  void multiply(const Point &origin, Range rows, Range panels, Index firstPacked,
-                Range depth, Index place, Index turn) {
+  void multiply(const Point &origin, Range rows, Range panels,
+                Index firstPacked, Range depth, Index place, Index turn) {
     SmallVector<Index> rowOffsets;
     for (int64_t row = 0; row < Strip::kRows; ++row)
-      rowOffsets.push_back(readsAInPlace
-                               ? getOffset(matmul.a, at(origin, matmul.m, rows.begin + row))
-                               : blocking.depth * row);
+      rowOffsets.push_back(
+          readsAInPlace
+              ? getOffset(matmul.a, at(origin, matmul.m, rows.begin + row))
+              : blocking.depth * row);
 
     forRuns(depth, getRunLength(matmul.a), [&](Range run) {
       Index shift(b, 0);
@@ -283,28 +301,31 @@ private:
       else
         packA(origin, rows, run);
       Index inPackedB = (run.begin - depth.begin) * columns;
-      Strip::Operands x{
-          .a = readsAInPlace ? getView(matmul.a).memref : packedA,
-          .b = packedB,
-          .c = sums,
-          .aOffsets = llvm::map_to_vector(rowOffsets, [&](Index row) { return row + shift; }),
-          .bOffset = inPackedB,
-          .bStride = blocking.depth * columns,
-          .bAhead = inPackedB,
-          .cOffset = place + (firstPacked - panels.begin) * columns,
-          .cStride = cStride,
-          .rows = rows.getSize(),
-          .panels = panels.end - firstPacked,
-          .depth = run.getSize(),
-          .accumulate = Index(b, 0) < run.begin};
+      Strip::Operands x{.a = readsAInPlace ? getView(matmul.a).memref : packedA,
+                        .b = packedB,
+                        .c = sums,
+                        .aOffsets = llvm::map_to_vector(
+                            rowOffsets, [&](Index row) { return row + shift; }),
+                        .bOffset = inPackedB,
+                        .bStride = blocking.depth * columns,
+                        .bAhead = inPackedB,
+                        .cOffset =
+                            place + (firstPacked - panels.begin) * columns,
+                        .cStride = cStride,
+                        .rows = rows.getSize(),
+                        .panels = panels.end - firstPacked,
+                        .depth = run.getSize(),
+                        .accumulate = Index(b, 0) < run.begin};
       if (matmul.isPrepacked) {
         x.b = getView(matmul.b).memref;
         x.bOffset = placeInWeight(origin, panels.begin, run.begin);
         x.bStride = k * columns;
         // The first strips each fetch their share of the block that comes next.
-        Index share = run.begin - depth.begin + run.getSize() * turn / Strip::kPrefetchShares;
-        Index next = placeInWeight(origin, panels.begin.onlyIf(depth.end < k, panels.end),
-                                   depth.end.onlyIf(depth.end < k, 0) + share);
+        Index share = run.begin - depth.begin +
+                      run.getSize() * turn / Strip::kPrefetchShares;
+        Index next = placeInWeight(
+            origin, panels.begin.onlyIf(depth.end < k, panels.end),
+            depth.end.onlyIf(depth.end < k, 0) + share);
         x.bAhead = next.onlyIf(turn < Strip::kPrefetchShares, x.bOffset);
       }
       when(b, firstPacked < panels.end, [&] { strip.call(b, x); });
@@ -317,7 +338,8 @@ private:
       x.bStride = getStride(matmul.b, matmul.k[0]);
       x.cOffset = place;
       x.panels = firstPacked - panels.begin;
-      when(b, panels.begin < firstPacked, [&] { getUnpackedStrip().call(b, x); });
+      when(b, panels.begin < firstPacked,
+           [&] { getUnpackedStrip().call(b, x); });
     });
   }
 
@@ -326,8 +348,10 @@ private:
     Value fill = getFillValue(init.get());
     bool startsAtZero = fill && (matchPattern(fill, m_AnyZeroFloat()) ||
                                  matchPattern(fill, m_Zero()));
-    Operation *add = stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-    bool inVectors = !stage.epilogue || KernelScope::isVectorizable(stage.epilogue);
+    Operation *add =
+        stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+    bool inVectors =
+        !stage.epilogue || KernelScope::isVectorizable(stage.epilogue);
     Range along{panels.begin * columns, (panels.end * columns).min(n)};
     VectorLoop loop{along.begin, along.end, n, inVectors ? strip.lanes : 1,
                     inVectors ? std::min<int64_t>(strip.vectors, 2) : 1};
@@ -339,7 +363,8 @@ private:
       loop.emit(b, [&](const LaneBuilder &lanes, Lanes column) {
         point[matmul.n] = column;
         // Scratch holds whole panels, so this load needs no mask.
-        Lanes sum = LaneBuilder(b, lanes.width).load(view, lanes.getAddress(view, column));
+        Lanes sum = LaneBuilder(b, lanes.width)
+                        .load(view, lanes.getAddress(view, column));
         if (!startsAtZero)
           sum = lanes.apply(add, {scope.read(lanes, init, point), sum})[0];
         stage.finish(scope, lanes, point, sum);

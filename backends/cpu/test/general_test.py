@@ -157,7 +157,11 @@ def test_sizes_that_cannot_be_had(build):
     }"""
     )
     assert_same(program(np.int64(2), np.int64(3), np.float32(7)), [np.full(6, 7, np.float32)])
-    for rows, columns, cause in [(2**32, 2**32, "overflow"), (2**25, 2**25, "alloc"), (-1, -1, "neg")]:
+    for rows, columns, cause in [
+        (2**32, 2**32, "overflow"),
+        (2**25, 2**25, "alloc"),
+        (-1, -1, "neg"),
+    ]:
         with pytest.raises(Refused, match=cause):
             program(np.int64(rows), np.int64(columns), np.float32(7))
     with pytest.raises(Refused, match="overflows 64 bits"):

@@ -14,7 +14,10 @@ from backends.cpu.test.programs import assert_same, whole
 BODIES = [
     ("%p = arith.muli %a, %b : i32\n%r = arith.addi %c, %p : i32", lambda a, b, c, i: c + a * b),
     ("%p = arith.muli %a, %b : i32\n%r = arith.addi %c, %p : i32", lambda a, b, c, i: c + a * b),
-    ("%p = arith.xori %a, %b : i32\n%r = arith.maxsi %p, %c : i32", lambda a, b, c, i: max(a ^ b, c)),
+    (
+        "%p = arith.xori %a, %b : i32\n%r = arith.maxsi %p, %c : i32",
+        lambda a, b, c, i: max(a ^ b, c),
+    ),
     ("%p = arith.addi %a, %i : i32\n%r = arith.subi %p, %c : i32", lambda a, b, c, i: a + i - c),
     ("%p = arith.muli %b, %i : i32\n%r = arith.addi %p, %c : i32", lambda a, b, c, i: b * i + c),
     ("%r = arith.subi %a, %b : i32", lambda a, b, c, i: a - b),
@@ -90,7 +93,9 @@ class Chain:
             filled = f"%f{len(self.values)}"
             self.values[filled] = np.zeros_like(self.values[init])
             self.types[filled] = kind = self.types[init]
-            self.lines.append(f"{filled} = linalg.fill ins(%zero : i32) outs({init} : {kind}) -> {kind}")
+            self.lines.append(
+                f"{filled} = linalg.fill ins(%zero : i32) outs({init} : {kind}) -> {kind}"
+            )
             operands[2] = filled, operands[2][1]
         self.add(loops, operands, *choose(BODIES))
 

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -62,6 +63,8 @@ OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
   OwningOpRef<ModuleOp> module = parseMlir(path, context);
   if (!module)
     return nullptr;
+  // Upstream folds away a pad that keeps its static shape, even if it shifts.
+  module->walk([](tensor::PadOp op) { op.setNofold(true); });
   FailureOr<func::FuncOp> entry = isolateEntry(*module);
   if (failed(entry) || failed(normalizeBoundary(*entry)) ||
       failed(lowerTosa(*entry)) || failed(lowerAffineRegions(*entry)))
