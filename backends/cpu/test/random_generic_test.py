@@ -1,4 +1,4 @@
-"""Seeded chains of `linalg.generic` with arbitrary indexing, against running them point by point."""
+"""Seeded chains of `linalg.generic` with arbitrary indexing, against a run point by point."""
 
 import itertools
 import math

@@ -128,8 +128,10 @@ def test_case(build, name):
 
 
 def test_slice_with_a_dynamic_size_of_one(build):
-    body = """%0 = tensor.expand_shape %s [[0, 1, 2]] output_shape [1, 4, 1] : !s into tensor<1x4x1xf32>
-      %r = tensor.extract_slice %0[0, 0, 0] [%c1, %c3, 1] [1, 1, 1] : tensor<1x4x1xf32> to tensor<?x?xf32>"""
+    body = """%0 = tensor.expand_shape %s [[0, 1, 2]] output_shape [1, 4, 1]
+          : !s into tensor<1x4x1xf32>
+      %r = tensor.extract_slice %0[0, 0, 0] [%c1, %c3, 1] [1, 1, 1]
+          : tensor<1x4x1xf32> to tensor<?x?xf32>"""
     assert_same(build(on_vector(body, "tensor<?x?xf32>"))(X, X), [X[None, :3]])
 
 
@@ -148,7 +150,8 @@ def test_other_rounding_is_refused(build):
 
 def test_op_that_only_asserts(build):
     program = build(
-        on_vector("""linalg.generic {indexing_maps = [#i], iterator_types = ["parallel"]} ins(%x : !v) {
+        on_vector("""linalg.generic {indexing_maps = [#i], iterator_types = ["parallel"]}
+            ins(%x : !v) {
           ^bb0(%a: f32):
             %positive = arith.cmpf ogt, %a, %zero : f32
             cf.assert %positive, "not positive"

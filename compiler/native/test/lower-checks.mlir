@@ -2,7 +2,7 @@
 
 //   CHECK-DAG: ("node {} of %s\00")
 //   CHECK-DAG: ("index {} is out of range for a dimension of size {}\00")
-// CHECK-LABEL: @check
+// CHECK-LABEL: func.func @check
 //       CHECK:   %[[VALID:.+]] = arith.cmpi ult, %arg0, %arg1
 //       CHECK:   cf.cond_br %[[VALID]], ^[[GO_ON:.+]], ^[[FAIL:.+]]
 //       CHECK: ^[[GO_ON]]:
