@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "llvm/Support/ErrorHandling.h"
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -16,8 +17,17 @@
 using namespace tercet;
 using namespace tercet::cli;
 
+/// MLIR's bytecode reader trusts some of the sizes in a file.
+static std::atomic<bool> isImporting;
+
+static void printFailure(std::string_view reason) {
+  printError(absl::StrCat(isImporting ? "the model is corrupt or too large: "
+                                      : "the compiler failed: ",
+                          reason));
+}
+
 static void reportFatalError(void *, const char *reason, bool) {
-  printError(absl::StrCat("the compiler failed: ", reason));
+  printFailure(reason);
   std::_Exit(kFailure);
 }
 
@@ -26,6 +36,7 @@ static absl::Status carryOut(CompileRequest request) {
   setenv("TMPDIR",
          std::filesystem::path(request.outputPath).parent_path().c_str(), 1);
   request.options.progress = [](std::string_view step, int done, int total) {
+    isImporting = step == "import";
     showProgress(total > 1 ? absl::StrCat(step, " ", done, "/", total)
                            : std::string(step));
   };
@@ -47,9 +58,9 @@ int main(int argc, char **argv) {
   try {
     return conclude(carryOut(CompileRequest::decode(argv[1])));
   } catch (const std::bad_alloc &) {
-    printError("the compiler ran out of memory");
+    printFailure("out of memory");
   } catch (const std::exception &exception) {
-    printError(absl::StrCat("the compiler failed: ", exception.what()));
+    printFailure(exception.what());
   }
   return kFailure;
 }

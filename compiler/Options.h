@@ -30,6 +30,8 @@ inline constexpr Optimization kFusion{"fusion",
                                       "run several ops as one kernel"};
 inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
+inline constexpr Optimization kSplitReduction{
+    "split-reduction", "let threads share the reduction of a whole tensor"};
 inline constexpr Optimization kTiledContraction{
     "tiled-contraction", "run matmuls and convolutions through the tile op"};
 inline constexpr Optimization kVectorization{"vectorization",
@@ -38,8 +40,9 @@ inline constexpr Optimization kWeightPacking{
     "weight-packing", "lay constant weights out for the target when compiling"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment, kBufferReuse,      kChannelsLast,  kConstantFolding, kFusion,
-    kInPlace,   kTiledContraction, kVectorization, kWeightPacking};
+    kAlignment,     kBufferReuse,  kChannelsLast,   kConstantFolding,
+    kFusion,        kInPlace,      kSplitReduction, kTiledContraction,
+    kVectorization, kWeightPacking};
 
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};

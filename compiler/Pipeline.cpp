@@ -49,6 +49,8 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
     passes.addPass(createFuseElementwise());
     normalize();
   }
+  if (options.isEnabled(kSplitReduction))
+    passes.addPass(createSplitReductions());
   // Kernels and the host program are built from arith alone.
   passes.addPass(createLowerAffinePass());
   passes.addPass(createGuardDivision());

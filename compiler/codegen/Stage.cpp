@@ -1,5 +1,6 @@
 #include "compiler/codegen/Stage.h"
 
+#include "compiler/ir/Combiners.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Kernel.h"
 
@@ -44,21 +45,6 @@ SmallVector<Stage> getStages(func::FuncOp kernel) {
       stages.back().epilogue = op;
   }
   return stages;
-}
-
-static SmallVector<Operation *> findCombiners(GenericOp op) {
-  SmallVector<Operation *> combiners;
-  for (auto [accumulator, next] :
-       llvm::zip(op.getRegionOutputArgs(),
-                 op.getBody()->getTerminator()->getOperands())) {
-    Operation *combiner = next.getDefiningOp();
-    if (!accumulator.hasOneUse() || *accumulator.user_begin() != combiner ||
-        !next.hasOneUse() || next.getType().isIndex() ||
-        !arith::getNeutralElement(combiner))
-      return {};
-    combiners.push_back(combiner);
-  }
-  return combiners;
 }
 
 static AffineMap getMap(OpOperand *operand) {
@@ -219,9 +205,8 @@ Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
   int64_t start = vectors.hasWidePart() ? getStep() : width;
   Values partial;
   for (Operation *combiner : combiners)
-    partial.push_back(
-        LaneBuilder(b, start).widen(Lanes(b.create<arith::ConstantOp>(
-            arith::getNeutralElement(combiner).value_or(TypedAttr())))));
+    partial.push_back(LaneBuilder(b, start).widen(
+        Lanes(b.create<arith::ConstantOp>(getNeutralElement(combiner)))));
   partial =
       forReductions(point, parallelLoops, partial, [&](ValueRange values) {
         return vectors.emitWidePart(b, values, step);

@@ -74,8 +74,6 @@ private:
   llvm::SmallVector<Index> sizes;
   /// The operands, of both ops, whose memory is touched.
   llvm::SmallVector<mlir::OpOperand *> accessed;
-  /// For each result, the op that folds a term into it. Empty unless terms may
-  /// be folded in any order.
   llvm::SmallVector<mlir::Operation *> combiners;
   std::optional<unsigned> vectorLoop;
   int64_t width;

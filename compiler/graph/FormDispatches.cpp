@@ -130,6 +130,12 @@ private:
         members.size() == kMaxRowOps || getFillValue(op->getResult(0)) ||
         !writesRows(cast<GenericOp>(op), rank))
       return false;
+    // A reduction to more than one value a row is better off with its own
+    // threads.
+    if (auto generic = cast<GenericOp>(op);
+        generic.getNumReductionLoops() > 0 &&
+        generic.getNumParallelLoops() > rank)
+      return false;
     SmallVector<Operation *> joined = members;
     joined.push_back(op);
     llvm::sort(joined, std::mem_fn(&Operation::isBeforeInBlock));

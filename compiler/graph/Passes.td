@@ -53,6 +53,14 @@ def FuseElementwise : Pass<"tercet-fuse-elementwise", "mlir::func::FuncOp"> {
   let dependentDialects = ["mlir::affine::AffineDialect"];
 }
 
+def SplitReductions : Pass<"tercet-split-reductions", "mlir::func::FuncOp"> {
+  let summary = "Gives the reduction of a whole tensor parallel loops";
+  let description = [{
+    A fixed number of parts are reduced each on its own, and then together with
+    the remainder, so the result does not depend on the number of threads.
+  }];
+}
+
 def FormDispatches : Pass<"tercet-form-dispatches", "mlir::ModuleOp"> {
   let summary = "Groups ops into kernels, and keeps one of each identical kernel";
   let dependentDialects = ["tercet::TercetDialect", "mlir::linalg::LinalgDialect"];

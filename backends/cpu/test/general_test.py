@@ -72,6 +72,19 @@ def test_long_reductions(mlir):
     assert_same(program(x, np.float32(0), np.float32([9, 9])), [x.sum(), np.float32([9, np.nan])])
 
 
+def test_whole_tensor_in_parts(mlir):
+    program = mlir("""func.func @main(%x: !m, %y: !m, %start: tensor<f32>) -> tensor<f32> {
+      %0 = arith.subf %x, %y : !m
+      %1 = linalg.reduce { arith.addf } ins(%0 : !m) outs(%start : tensor<f32>) dimensions = [0, 1]
+      return %1 : tensor<f32>
+    }""")
+    for shape in [(0, 3), (1, 31), (1, 32), (11, 3), (1009, 997)]:
+        x, y = whole(*shape), abs(whole(*shape))
+        assert_same(program(x, y, np.float32(5)), [(x - y).sum() + np.float32(5)])
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    assert_same(program(x, y, np.float32(0), threads=1), program(x, y, np.float32(0), threads=5))
+
+
 def test_indices_are_checked_only_where_they_are_used(mlir):
     program = mlir("""func.func @main(%table: !v, %at: tensor<?xi32>, %out: !v) -> !v {
       %zero = arith.constant 0 : i32
