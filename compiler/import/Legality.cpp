@@ -35,6 +35,8 @@ uint64_t countStaticBytes(ShapedType type) {
 bool isLegalOp(Operation *op) {
   if (isa<arith::ConstantOp, linalg::LinalgOp>(op))
     return true;
+  if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+    return false;
   if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()))
     return llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
   return isa<ModuleOp, func::FuncOp, func::ReturnOp, affine::AffineApplyOp,

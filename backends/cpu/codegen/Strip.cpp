@@ -77,7 +77,11 @@ public:
                         b.create<arith::ConstantOp>(b.getZeroAttr(type)));
         });
 
-    int64_t unroll = rows > 2 || !strip.isPacked ? Strip::kPrefetchShares : 1;
+    // SSE needs a register for each product, and has none left for unrolling.
+    bool hasRoom =
+        strip.lanes * getStorageBits(strip.element) > 128 || rows < 5;
+    int64_t unroll =
+        hasRoom && (rows > 2 || !strip.isPacked) ? Strip::kPrefetchShares : 1;
     Index whole = x.depth - x.depth % unroll;
     sums = forRange(b, 0, whole / unroll, 1, sums,
                     [&](Index turn, ValueRange before) {
@@ -190,7 +194,7 @@ void Strip::define(ModuleOp module) const {
     when(b, x.rows.equals(rows), [&] {
       // Few rows take several panels at once, to have as many independent sums.
       // An unpacked B streams best a cache line from each row in turn.
-      int64_t group = isPacked ? std::min<int64_t>(kRows / rows, 4) : 1;
+      int64_t group = isPacked ? std::max<int64_t>(4 / rows, 1) : 1;
       Index grouped = x.panels - x.panels % group;
       forRange(b, 0, grouped, group, [&](Index first) {
         Tile(b, *this, x, rows, first, group).emit();

@@ -26,8 +26,10 @@ std::optional<Target> Target::get(llvm::StringRef name) {
     target.tuning = name.starts_with("x86-64") ? "generic" : name;
     llvm::SmallVector<llvm::StringRef> features;
     llvm::X86::getFeaturesForCPU(name, features);
-    for (llvm::StringRef feature : features)
+    for (llvm::StringRef feature : features) {
       has[feature] = true;
+      llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, has);
+    }
   }
   llvm::copy_if(kUsefulFeatures, std::back_inserter(target.features),
                 [&](const char *feature) { return has.lookup(feature); });

@@ -159,11 +159,10 @@ def test_inner_loops_keep_their_sums_in_registers(build, tmp_path, cpu, multiply
     )
     program = build(model, "--cpu", cpu, "--dump", tmp_path / "dump")
     (assembly,) = (tmp_path / "dump").glob("strip*.s")
-    blocks = [text for text in re.split(r"\n\.LBB", assembly.read_text()) if "prefetch" in text]
-    assert len(blocks) >= 4
-    for block in blocks:
-        assert re.search(multiply, block)
-        assert not re.search(r"mm\d+, -?\d*\(%rsp\)", block)
+    loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\tj\w+\t\1$", assembly.read_text(), re.M)
+    assert len([body for _, body in loops if re.search(multiply, body)]) >= 6
+    for _, body in loops:
+        assert not re.search(r"mm\d+, -?\d*\(%rsp\)", body)
 
     x = whole(13, 64)
     if cpu == "x86-64-v4" and "avx512vl" not in Path("/proc/cpuinfo").read_text():
