@@ -99,6 +99,8 @@ def _clang_tidy(target, ctx):
     ]
     for pch in pchs:
         flags = flags + ["-include-pch", pch.path]
+    flags = flags + [flag for flag in getattr(ctx.rule.attr, "copts", []) if flag.startswith("--embed-dir")]
+    embedded = [file for file in getattr(ctx.rule.files, "additional_compiler_inputs", []) if file.is_source]
     config = ctx.file._config
     return [OutputGroupInfo(lint = depset([
         _check(
@@ -106,7 +108,7 @@ def _clang_tidy(target, ctx):
             source.short_path,
             'clang-tidy --quiet --config-file=%s "$@"' % config.path,
             [source.path, "--"] + flags,
-            depset([source, config] + pchs, transitive = [context.headers]),
+            depset([source, config] + pchs + embedded, transitive = [context.headers]),
         )
         for source in ctx.rule.files.srcs
         if source.is_source and source.extension == "cpp"
