@@ -18,6 +18,7 @@ namespace {
 
 /// compiler-rt, which LLVM calls for what a CPU lacks, such as f16 conversion.
 constexpr unsigned char kBuiltins[] = {
+// NOLINTNEXTLINE(bugprone-string-literal-with-embedded-nul): binary data
 #embed "libclang_rt.builtins-x86_64.a"
 };
 
