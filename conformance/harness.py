@@ -1,16 +1,16 @@
 """Drives the `tercet` command as a user does, and compares what it writes."""
 
-import json
 import os
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnx
 import onnx.parser
+
+from conformance.tensor_files import read_tensor, write_tensor
 
 
 class Refused(Exception):
@@ -28,40 +28,32 @@ def tercet(*arguments: str | Path) -> None:
         raise Refused(result.stderr)
 
 
-def read_output(path: Path) -> np.ndarray:
-    if path.suffix == ".npy":
-        return np.load(path)
-    data = path.read_bytes()
-    start = 8 + int.from_bytes(data[:8], "little")
-    (entry,) = json.loads(data[8:start]).values()
-    assert entry["dtype"] == "BF16"
-    return np.frombuffer(data[start:], ml_dtypes.bfloat16).reshape(entry["shape"])
-
-
-def run_files(program: Path, inputs: Sequence[Path], directory: Path) -> list[np.ndarray]:
+def run_files(
+    program: Path, inputs: Sequence[Path], directory: Path, *flags: str
+) -> list[np.ndarray]:
     """Runs a model or an artifact, writing into the new `directory`."""
     options = [f"--input={position}={path}" for position, path in enumerate(inputs)]
-    tercet("run", program, *options, "--output-dir", directory)
-    return [read_output(path) for path in sorted(directory.iterdir(), key=lambda p: int(p.stem))]
+    tercet("run", program, *options, "--output-dir", directory, *flags)
+    return [read_tensor(path) for path in sorted(directory.iterdir(), key=lambda p: int(p.stem))]
 
 
 class Program:
     """A model that is compiled once and called many times."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, *flags: str) -> None:
         self.artifact = model.with_suffix(".tct")
         try:
-            tercet("compile", model, "-o", self.artifact)
+            tercet("compile", model, "-o", self.artifact, *flags)
         except Refused:
             assert not self.artifact.exists()
             raise
 
-    def __call__(self, *inputs: np.ndarray | np.generic) -> list[np.ndarray]:
+    def __call__(
+        self, *inputs: np.ndarray | np.generic, flags: Sequence[str] = ()
+    ) -> list[np.ndarray]:
         with tempfile.TemporaryDirectory(dir=self.artifact.parent) as name:
-            files = [Path(name, f"{position}.npy") for position in range(len(inputs))]
-            for file, value in zip(files, inputs, strict=True):
-                np.save(file, value)
-            return run_files(self.artifact, files, Path(name, "outputs"))
+            files = [write_tensor(Path(name, str(i)), value) for i, value in enumerate(inputs)]
+            return run_files(self.artifact, files, Path(name, "outputs"), *flags)
 
 
 def parse_onnx(text: str, opset: int = 21) -> onnx.ModelProto:
@@ -70,16 +62,16 @@ def parse_onnx(text: str, opset: int = 21) -> onnx.ModelProto:
     return onnx.parser.parse_model(header + text)
 
 
-def compile_onnx(directory: Path, model: onnx.ModelProto) -> Program:
+def compile_onnx(directory: Path, model: onnx.ModelProto, *flags: str) -> Program:
     path = directory / "model.onnx"
     path.write_bytes(model.SerializeToString())
-    return Program(path)
+    return Program(path, *flags)
 
 
-def compile_mlir(directory: Path, text: str) -> Program:
+def compile_mlir(directory: Path, text: str, *flags: str) -> Program:
     path = directory / "model.mlir"
     path.write_bytes(text.encode())
-    return Program(path)
+    return Program(path, *flags)
 
 
 def normal(*shape: int) -> np.ndarray:
@@ -96,7 +88,7 @@ def assert_outputs(
     """Types and shapes must be equal, and so must all values but floats."""
     for got, wanted in zip(actual, expected, strict=True):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind in "biu":
+        if "float" not in wanted.dtype.name:
             np.testing.assert_array_equal(got, wanted)
         else:
             np.testing.assert_allclose(got.astype(float), wanted.astype(float), rtol, atol)

@@ -125,12 +125,15 @@ absl::StatusOr<Buffer *> Call::allocate(const char *where, int64_t elementBits,
   if (!size.ok())
     return locate(size.status(), where);
   absl::StatusOr<Buffer *> buffer = buffers.allocate(*size);
-  if (buffer.ok())
-    return buffer;
-  return locate({buffer.status().code(),
-                 absl::StrCat("a tensor of shape ", formatShape(shape),
-                              " is too large: ", buffer.status().message())},
-                where);
+  if (!buffer.ok())
+    return locate({buffer.status().code(),
+                   absl::StrCat("a tensor of shape ", formatShape(shape),
+                                " is too large: ", buffer.status().message())},
+                  where);
+  if (elementBits < 8 && *size != 0)
+    ABSL_RETURN_IF_ERROR(queue->zero(
+        {static_cast<char *>((*buffer)->memory.address) + *size - 1, 1}));
+  return buffer;
 }
 
 absl::StatusOr<Buffer *> Call::copy(DeviceMemory from) {

@@ -192,6 +192,24 @@ TEST(Signature, AShapeCannotWrapToZeroBytes) {
                "overflows");
 }
 
+TEST(Session, ZeroesTheSpareNibbleOfAReusedBuffer) {
+  FakeProgram fake({}, 1, [](const Host &host) {
+    fake::Kernel soil{1, [](const fake::Task &task) {
+                        *static_cast<int32_t *>(task.buffers[0]) = -1;
+                        return true;
+                      }};
+    abi::Buffer *soiled = host.allocate({1});
+    bool isSoiled = host.launch(soil, {soiled});
+    host.table.release(host.call, soiled);
+    int64_t count = 7;
+    return isSoiled &&
+           host.output(0, host.table.allocate(host.call, "", 4, 1, &count), 1);
+  });
+  Tensor y;
+  ASSERT_OK(call(fake, {}, {&y}));
+  EXPECT_THAT(read(y), ElementsAre(0x00ffffff));
+}
+
 TEST(Session, RefusesImpossibleAllocations) {
   auto allocate = [](int64_t rows, int64_t columns) {
     return call({{},

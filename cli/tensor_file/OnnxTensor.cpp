@@ -58,7 +58,8 @@ absl::Status parseOnnxTensor(HostTensor &host) {
         absl::StrCat("its element type ", name, " is not supported"));
 
   host.file = {};
-  host.converted = getBytes(proto, type->bits / 8);
+  // A field holds 4-bit elements in pairs, as a buffer does.
+  host.converted = getBytes(proto, (type->bits + 7) / 8);
   ABSL_ASSIGN_OR_RETURN(
       host.tensor,
       Tensor::borrow(*type, Shape(proto.dims().data(), proto.dims().size()),

@@ -52,12 +52,13 @@ absl::Status writeTensorFile(const std::string &path, const Tensor &tensor,
     ABSL_RETURN_IF_ERROR(tensor.copyToHost(staging.data()));
     contents.address = staging.data();
   }
+  std::span data(static_cast<const char *>(contents.address), contents.size);
   ABSL_ASSIGN_OR_RETURN(os::AtomicFile file, os::AtomicFile::create(path));
-  ABSL_RETURN_IF_ERROR(file.append(isInNumpy(tensor.getType())
-                                       ? makeNpyHeader(tensor)
-                                       : makeSafetensorsHeader(tensor, name)));
-  ABSL_RETURN_IF_ERROR(file.append(
-      {static_cast<const char *>(contents.address), contents.size}));
+  ABSL_RETURN_IF_ERROR(
+      file.append(isInNumpy(tensor.getType())
+                      ? makeNpyHeader(tensor)
+                      : makeSafetensorsHeader(tensor, name, data, staging)));
+  ABSL_RETURN_IF_ERROR(file.append({data.data(), data.size()}));
   return file.commit();
 }
 

@@ -11,6 +11,8 @@ import pytest
 import safetensors.numpy
 from onnx import TensorProto, helper, numpy_helper
 
+from conformance.tensor_files import TYPES_BEYOND_NUMPY, count_bits, read_tensor, write_tensor
+
 TYPES = {
     "i1": np.bool_,
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
@@ -88,6 +90,29 @@ def test_a_type_that_numpy_lacks(tercet, identity, file):
     assert tensor == {"dtype": "BF16", "shape": [2, 3, 4], "data": array.tobytes()}
 
 
+@pytest.mark.parametrize("name", TYPES_BEYOND_NUMPY)
+@pytest.mark.parametrize("spare", [0, 1])
+def test_every_narrow_value_passes_through(tercet, identity, name, spare):
+    dtype = np.dtype(TYPES_BEYOND_NUMPY[name][0])
+    codes = np.arange(spare, 2 ** count_bits(dtype)).astype(f"u{dtype.itemsize}")
+    array = codes.view(dtype).reshape(-1, 1)
+    files = [write_tensor(Path("x"), array)]
+    if count_bits(dtype) != 6:
+        raw = numpy_helper.from_array(array)
+        words = np.frombuffer(raw.raw_data, codes.dtype)
+        typed = TensorProto(data_type=raw.data_type, dims=raw.dims, int32_data=words)
+        for file, proto in {"raw.pb": raw, "typed.pb": typed}.items():
+            Path(file).write_bytes(proto.SerializeToString())
+            files.append(file)
+    for file in files:
+        tercet.succeed(identity(file, name.replace("u4", "ui4"), 2))
+        result = read_tensor(Path("out/0.safetensors"))
+        assert (result.dtype, result.shape) == (dtype, array.shape)
+        assert result.tobytes() == array.tobytes()
+    # The format's own library checks names, sizes and offsets.
+    assert len(safetensors.deserialize(Path("out/0.safetensors").read_bytes())) == 1
+
+
 @pytest.mark.parametrize("file", ["plain.npy", "only.safetensors", "raw.pb"])
 def test_every_truncation_is_refused(tercet, identity, file):
     contents = WRITERS[file](np.ones(2, np.float32))
@@ -106,6 +131,11 @@ def safetensors_with(header=None, **changes):
     entry = {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]} | changes
     header = header or json.dumps({"x": entry}).encode()
     return struct.pack("<Q", len(header)) + header + bytes(4)
+
+
+def raw_safetensors(note):
+    entry = {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}
+    return safetensors_with(json.dumps({"x": entry, "__metadata__": {"tercet.x": note}}).encode())
 
 
 def pb_with(**fields):
@@ -135,6 +165,9 @@ BAD_FILES = {
     "fraction.safetensors": (safetensors_with(shape=[1.5]), "corrupt"),
     "short.safetensors": (safetensors_with(shape=[2]), "takes 8 bytes, got 4"),
     "complex.safetensors": (safetensors_with(dtype="C64"), "'C64' is not supported"),
+    "note.safetensors": (raw_safetensors('{"type": "i3", "shape": [8]}'), "metadata"),
+    "number.safetensors": (raw_safetensors(4), "metadata"),
+    "nibbles.safetensors": (raw_safetensors('{"type": "i4", "shape": [9]}'), "takes 5 bytes"),
     "string.pb": (pb_with(data_type=TensorProto.STRING), "STRING is not supported"),
     "external.pb": (pb_with(data_location=TensorProto.EXTERNAL), "external"),
     "wraps.pb": (pb_with(dims=[2**32, 2**32]), "overflows"),

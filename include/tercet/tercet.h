@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 /* Raised when something is added. */
-#define TERCET_API_VERSION 1
+#define TERCET_API_VERSION 2
 
 /* The TERCET_API_VERSION of the library in use. */
 int32_t tercetGetApiVersion(void);
@@ -67,12 +67,24 @@ enum {
   TERCET_TYPE_F16 = 10,
   TERCET_TYPE_BF16 = 11,
   TERCET_TYPE_F32 = 12,
-  TERCET_TYPE_F64 = 13
+  TERCET_TYPE_F64 = 13,
+  /* Two to a byte over the whole tensor, the low nibble first. */
+  TERCET_TYPE_I4 = 14,
+  TERCET_TYPE_U4 = 15,
+  TERCET_TYPE_F4E2M1FN = 16,
+  /* One to a byte, in its low 6 bits. */
+  TERCET_TYPE_F6E2M3FN = 17,
+  TERCET_TYPE_F6E3M2FN = 18,
+  TERCET_TYPE_F8E4M3FN = 19,
+  TERCET_TYPE_F8E5M2 = 20,
+  TERCET_TYPE_F8E4M3FNUZ = 21,
+  TERCET_TYPE_F8E5M2FNUZ = 22,
+  TERCET_TYPE_F8E8M0FNU = 23
 };
 
 /* Such as "f32", or NULL for no type. */
 const char *tercetElementTypeGetName(TercetElementType type);
-/* The bits that one element takes, or 0 for no type. */
+/* The bits that one element takes in memory, or 0 for no type. */
 int32_t tercetElementTypeGetBits(TercetElementType type);
 
 /* ---- Programs ---- */

@@ -36,8 +36,10 @@ struct HostTable {
   Buffer *(*input)(Call *, int64_t index);
   int64_t (*inputSize)(Call *, int64_t index, int64_t dimension);
   Buffer *(*constant)(Call *, int64_t slot);
-  /// Uninitialised memory. Fails for a negative size, a product that overflows
-  /// or memory that cannot be had; `where` names the culprit.
+  /// Uninitialised memory, but for a 0 in the last byte of packed elements,
+  /// since no kernel writes a spare nibble. Fails for a negative size, a
+  /// product that overflows or memory that cannot be had; `where` names the
+  /// culprit.
   Buffer *(*allocate)(Call *, const char *where, int64_t elementBits,
                       int64_t rank, const int64_t *sizes);
   void (*retain)(Call *, Buffer *);

@@ -37,6 +37,7 @@ public:
                               std::span<void *const> buffers,
                               std::span<const int64_t> scalars) = 0;
   virtual absl::Status copy(DeviceMemory from, void *to) = 0;
+  virtual absl::Status zero(DeviceMemory memory) = 0;
   /// Returns when everything given so far is done.
   virtual absl::Status finish() = 0;
 };

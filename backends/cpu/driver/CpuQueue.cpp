@@ -64,6 +64,11 @@ absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
   return firstFailed == plan.tasks ? absl::OkStatus() : toStatus(firstFailure);
 }
 
+absl::Status CpuQueue::zero(DeviceMemory memory) {
+  std::memset(memory.address, 0, memory.size);
+  return absl::OkStatus();
+}
+
 absl::Status CpuQueue::copy(DeviceMemory from, void *to) {
   constexpr int64_t kPiece = int64_t{256} << 10;
   auto size = static_cast<int64_t>(from.size);

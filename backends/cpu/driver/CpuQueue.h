@@ -32,6 +32,7 @@ public:
                       std::span<void *const> buffers,
                       std::span<const int64_t> scalars) override;
   absl::Status copy(DeviceMemory from, void *to) override;
+  absl::Status zero(DeviceMemory memory) override;
   absl::Status finish() override { return absl::OkStatus(); }
 
 private:

@@ -1,11 +1,11 @@
 import itertools
 import os
 
-import numpy as np
 import onnx
 import pytest
 
-from conformance.harness import read_output, tercet
+from conformance.harness import tercet
+from conformance.tensor_files import read_tensor, write_tensor
 
 
 @pytest.fixture
@@ -28,11 +28,10 @@ def build(tmp_path):
             folder.mkdir()
             options = [f"--threads={threads}", f"--output-dir={folder}/out"]
             for position, value in enumerate(inputs):
-                np.save(folder / f"{position}.npy", value)
-                options.append(f"--input={position}={folder}/{position}.npy")
+                options.append(f"--input={position}={write_tensor(folder / str(position), value)}")
             tercet("run", artifact, *options)
             names = sorted(os.listdir(folder / "out"), key=lambda name: int(name.split(".")[0]))
-            return [read_output(folder / "out" / name) for name in names]
+            return [read_tensor(folder / "out" / name) for name in names]
 
         return call
 
