@@ -62,7 +62,7 @@ CASES = {
     ),
     "blocks": ("func.func @main() { cf.br ^next ^next: return }", "use the scf dialect"),
     "memref": (identity("memref<4xf32>"), "input 0: the type memref<4xf32>"),
-    "fp8": (identity("tensor<4xf8E4M3FN>"), "f8E4M3FN is not supported"),
+    "fp8": (identity("tensor<4xf8E3M4>"), "f8E3M4 is not supported"),
     "complex": (identity("tensor<4xcomplex<f32>>"), "complex<f32> is not supported"),
     "unranked": (identity("tensor<*xf32>"), "give the tensor a rank"),
     "rank": (identity(f"tensor<{'1x' * 33}f32>"), "rank 33 is past the limit of 32"),

@@ -30,14 +30,7 @@ DenseElementsAttr getSmallConstant(Value value) {
   ElementsAttr constant = getConstant(value);
   if (!constant || constant.getNumElements() > kMaxFoldedElements)
     return {};
-  if (auto dense = dyn_cast<DenseElementsAttr>(constant))
-    return dense;
-  if (constant.getElementType().isInteger(1))
-    return {};
-  std::vector<char> storage;
-  std::span<const char> bytes = getBufferContents(constant, storage);
-  return DenseElementsAttr::getFromRawBuffer(constant.getShapedType(),
-                                             {bytes.data(), bytes.size()});
+  return toDense(constant);
 }
 
 /// Runs `body` through its ops' folders, from the arguments in `known`.
@@ -77,7 +70,10 @@ ElementsAttr transpose(ElementsAttr source, AffineMap map, ShapedType type) {
   std::vector<char> to(from.size());
   SmallVector<int64_t> point(type.getRank());
   for (int64_t flat = 0, position = 0; flat < type.getNumElements(); ++flat) {
-    std::memcpy(&to[flat * bytes], &from[position * bytes], bytes);
+    if (bytes == 0)
+      setNibble(to, flat, getNibble(from, position));
+    else
+      std::memcpy(&to[flat * bytes], &from[position * bytes], bytes);
     for (int64_t dimension = type.getRank(); dimension-- > 0;) {
       position += steps[dimension];
       if (++point[dimension] < type.getDimSize(dimension))
@@ -85,6 +81,8 @@ ElementsAttr transpose(ElementsAttr source, AffineMap map, ShapedType type) {
       position -= steps[dimension] * std::exchange(point[dimension], 0);
     }
   }
+  if (bytes == 0)
+    return createConstant(type, to);
   return DenseElementsAttr::getFromRawBuffer(type, to);
 }
 

@@ -172,13 +172,8 @@ void checkIndices(Builder &b, Value tensor, MutableOperandRange indices) {
 
 bool fitsInAddressSpace(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor || llvm::is_contained(tensor.getShape(), 0))
-    return true;
-  int64_t bytes = getStorageBits(tensor.getElementType()) / 8;
-  return llvm::none_of(tensor.getShape(), [&](int64_t size) {
-    return !ShapedType::isDynamic(size) &&
-           llvm::MulOverflow(bytes, size, bytes);
-  });
+  return !tensor ||
+         countStaticBytes(tensor.getShape(), tensor.getElementType());
 }
 
 LogicalResult checkTypes(Operation *op) {

@@ -1,5 +1,6 @@
 #include "compiler/import/Legality.h"
 
+#include "compiler/ir/Constants.h"
 #include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
 
@@ -20,23 +21,15 @@ namespace tercet {
 namespace {
 
 bool isSupportedFloat(Type type) {
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
-}
-
-/// Leaves dynamic sizes out, and saturates.
-uint64_t countStaticBytes(ShapedType type) {
-  uint64_t bytes = getStorageBits(type.getElementType()) / 8;
-  for (int64_t size : type.getShape())
-    if (!ShapedType::isDynamic(size))
-      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
-  return bytes;
+  return isa<Float4E2M1FNType, Float6E2M3FNType, Float6E3M2FNType,
+             Float8E4M3FNType, Float8E4M3FNUZType, Float8E5M2Type,
+             Float8E5M2FNUZType, Float8E8M0FNUType, Float16Type, BFloat16Type,
+             Float32Type, Float64Type>(type);
 }
 
 bool isLegalOp(Operation *op) {
   if (isa<arith::ConstantOp, linalg::LinalgOp>(op))
     return true;
-  if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
-    return false;
   if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()))
     return llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
   return isa<ModuleOp, func::FuncOp, func::ReturnOp, affine::AffineApplyOp,
@@ -47,7 +40,7 @@ bool isLegalOp(Operation *op) {
              tensor::CollapseShapeOp, tensor::ExtractSliceOp,
              tensor::InsertSliceOp, tensor::InsertOp, tensor::PadOp,
              tensor::ConcatOp, tensor::SplatOp, tensor::GenerateOp,
-             tensor::YieldOp, RequireOp, CheckIndexOp>(op);
+             tensor::YieldOp, CheckIndexOp, RequireOp, ScatterOp, YieldOp>(op);
 }
 
 std::string explainIllegalConstant(ElementsAttr value) {
@@ -60,7 +53,7 @@ std::string explainIllegalConstant(ElementsAttr value) {
   if (!handle.getBlob())
     return llvm::formatv("the file holds no data for the resource \"{0}\"",
                          handle.getKey());
-  uint64_t bytes = countStaticBytes(value.getShapedType());
+  uint64_t bytes = getStorageBytes(value);
   if (size_t actual = handle.getBlob()->getData().size(); bytes != actual)
     return llvm::formatv("the resource \"{0}\" has {1} bytes; expected {2}",
                          handle.getKey(), actual, bytes);
@@ -68,6 +61,10 @@ std::string explainIllegalConstant(ElementsAttr value) {
 }
 
 std::string explainIllegalOp(Operation *op) {
+  if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
+    return llvm::formatv("{0} takes a scale of f8E8M0FNU or of 16 bits or "
+                         "more, not {1}; extend and multiply instead",
+                         op->getName(), op->getOperand(1).getType());
   if (!isLegalOp(op))
     return llvm::formatv("the op {0} is not supported", op->getName());
   auto types = llvm::to_vector(op->getResultTypes());
@@ -87,7 +84,7 @@ std::string explainIllegalOp(Operation *op) {
 bool isBoundaryElementType(Type type) {
   return isSupportedFloat(type) ||
          (type.isSignlessInteger() &&
-          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+          llvm::is_contained({1U, 4U, 8U, 16U, 32U, 64U},
                              type.getIntOrFloatBitWidth()));
 }
 
@@ -105,7 +102,7 @@ std::string explainIllegalType(Type type) {
     if (!isBoundaryElementType(element) && !element.isIndex() &&
         !element.isSignlessInteger(48))
       return llvm::formatv("the element type {0} is not supported", element);
-    if (countStaticBytes(tensor) > INT64_MAX)
+    if (!countStaticBytes(tensor.getShape(), element))
       return llvm::formatv("the size of {0} overflows 64 bits", type);
     return {};
   }

@@ -15,6 +15,24 @@ uint64_t getStorageBytes(mlir::ElementsAttr constant);
 std::span<const char> getBufferContents(mlir::ElementsAttr constant,
                                         std::vector<char> &storage);
 
+/// A constant whose buffer holds `bytes`, which are copied.
+mlir::ElementsAttr createConstant(mlir::ShapedType type,
+                                  std::span<const char> bytes);
+
+/// The constant in the form whose elements MLIR can read. A resource must never
+/// be read as MLIR's own, which takes a byte for each 4-bit element.
+mlir::DenseElementsAttr toDense(mlir::ElementsAttr constant);
+
+inline uint8_t getNibble(std::span<const char> bytes, size_t position) {
+  return (static_cast<uint8_t>(bytes[position / 2]) >> (position % 2 * 4)) & 15;
+}
+
+/// Sets a nibble that is still 0 to the low bits of `value`.
+inline void setNibble(std::span<char> bytes, size_t position, uint8_t value) {
+  bytes[position / 2] = static_cast<char>(bytes[position / 2] |
+                                          (value & 15) << (position % 2 * 4));
+}
+
 /// Whether the constant's elements are all there. A resource can be named in a
 /// program without being given.
 bool hasContents(mlir::ElementsAttr constant);

@@ -53,8 +53,22 @@ std::string describeLocation(Location location) {
 int64_t getStorageBits(Type elementType) {
   if (elementType.isIndex())
     return 64;
+  if (elementType.getIntOrFloatBitWidth() == 4)
+    return 4;
   return std::max<int64_t>(8, static_cast<int64_t>(llvm::PowerOf2Ceil(
                                   elementType.getIntOrFloatBitWidth())));
+}
+
+std::optional<int64_t> countStaticBytes(ArrayRef<int64_t> shape,
+                                        Type elementType) {
+  if (llvm::is_contained(shape, 0))
+    return 0;
+  int64_t bits = getStorageBits(elementType);
+  int64_t units = std::max<int64_t>(bits / 8, 1);
+  for (int64_t size : shape)
+    if (!ShapedType::isDynamic(size) && llvm::MulOverflow(units, size, units))
+      return std::nullopt;
+  return bits == 4 ? units / 2 + units % 2 : units;
 }
 
 } // namespace tercet

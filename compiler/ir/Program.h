@@ -8,6 +8,7 @@
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/Location.h"
 
+#include <optional>
 #include <string>
 
 namespace tercet {
@@ -32,8 +33,15 @@ void registerProgramDialects(mlir::DialectRegistry &registry);
 /// import gives each node one), or a file, line and column.
 std::string describeLocation(mlir::Location location);
 
-/// The bits that one element takes in a buffer.
+/// The bits that one element takes in a buffer: 4, or a power of two of bytes.
+/// Four-bit elements are packed in row-major order, low nibble first, and rows
+/// are not padded.
 int64_t getStorageBits(mlir::Type elementType);
+
+/// The bytes that a buffer of this shape takes, leaving out dynamic sizes, or
+/// nothing if they or the count of elements overflow.
+std::optional<int64_t> countStaticBytes(llvm::ArrayRef<int64_t> shape,
+                                        mlir::Type elementType);
 
 } // namespace tercet
 

@@ -171,6 +171,16 @@ private:
          llvm::zip(lookup(op.getIndices()), sizes[op.getTensor()]))
       element = element * size + index;
     Value buffer = getBuffer(op.getTensor());
+    if (int64_t bits = getStorageBits(op.getType());
+        bits <= 8 && !op.getType().isInteger(1)) {
+      int64_t perByte = 8 / bits;
+      Value word =
+          toWord(b, b.create<ReadOp>(b.getI8Type(), buffer, element / perByte));
+      word = b.createOrFold<arith::ShRUIOp>(
+          word, toWord(b, element % perByte * bits));
+      scalars.map(op.getResult(), fromWord(b, word, op.getType()));
+      return;
+    }
     Value stored =
         b.create<ReadOp>(getStorageType(op.getType()), buffer, element);
     scalars.map(op.getResult(), fromStorage(b, stored, op.getType()));

@@ -90,8 +90,9 @@ Value Task::allocateScratch(Type element, Index count) {
   Value view = b.create<memref::ViewOp>(getBufferType(element),
                                         get(function, Argument::Scratch),
                                         scratchBytes, Value(count));
-  scratchBytes = scratchBytes +
-                 (count * (getStorageBits(element) / 8)).roundUp(kAlignment);
+  scratchBytes =
+      scratchBytes +
+      (count * getStorageBits(element)).ceilDiv(8).roundUp(kAlignment);
   return view;
 }
 

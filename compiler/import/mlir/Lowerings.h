@@ -15,6 +15,8 @@ mlir::LogicalResult lowerTosa(mlir::func::FuncOp entry);
 void populateControlFlowPatterns(mlir::RewritePatternSet &patterns);
 void populateIndexPatterns(mlir::RewritePatternSet &patterns);
 void populateRelayoutPatterns(mlir::RewritePatternSet &patterns);
+void populateScalingPatterns(mlir::RewritePatternSet &patterns);
+void populateScatterPatterns(mlir::RewritePatternSet &patterns);
 void populateTensorPatterns(mlir::RewritePatternSet &patterns);
 
 } // namespace tercet

@@ -42,6 +42,8 @@ static LogicalResult lowerRemainingOps(func::FuncOp entry) {
   populateControlFlowPatterns(patterns);
   populateIndexPatterns(patterns);
   populateRelayoutPatterns(patterns);
+  populateScalingPatterns(patterns);
+  populateScatterPatterns(patterns);
   populateTensorPatterns(patterns);
   RequireOp::getCanonicalizationPatterns(patterns, entry.getContext());
   if (failed(applyPatternsGreedily(entry, std::move(patterns))))

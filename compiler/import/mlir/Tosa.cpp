@@ -47,6 +47,8 @@ LogicalResult lowerTosa(func::FuncOp entry) {
   passes.addPass(tosa::createTosaInferShapesPass());
   RewritePatternSet decompositions(context);
   tosa::populateTosaDecomposeTransposeConv(context, decompositions);
+  // Upstream's lowering of a scatter is a loop with a kernel for each row.
+  populateScatterPatterns(decompositions);
   if (failed(passes.run(entry)) ||
       failed(applyPatternsGreedily(entry, std::move(decompositions))))
     return failure();

@@ -8,8 +8,8 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %1 = tosa.abs %0 : (tensor<4xf32>) -> tensor<4xf32>
   // CHECK-NEXT: unsupported.mlir:[[@LINE+1]]:{{.*}} the op other.op is not supported
   %2 = "other.op"(%1) : (tensor<4xf32>) -> tensor<4xf32>
-  // CHECK-NEXT: unsupported.mlir:[[@LINE+1]]:{{.*}} the element type f8E5M2 is not supported
-  %3 = arith.truncf %2 : tensor<4xf32> to tensor<4xf8E5M2>
-  %4 = arith.extf %3 : tensor<4xf8E5M2> to tensor<4xf32>
+  // CHECK-NEXT: unsupported.mlir:[[@LINE+1]]:{{.*}} the element type f8E3M4 is not supported
+  %3 = arith.truncf %2 : tensor<4xf32> to tensor<4xf8E3M4>
+  %4 = arith.extf %3 : tensor<4xf8E3M4> to tensor<4xf32>
   return %4 : tensor<4xf32>
 }
