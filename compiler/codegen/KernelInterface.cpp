@@ -1,5 +1,6 @@
 #include "compiler/codegen/KernelInterface.h"
 
+#include "compiler/codegen/Bits.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Program.h"
 
@@ -35,49 +36,40 @@ int64_t countWords(func::FuncOp kernel) {
 }
 
 Type getStorageType(Type element) {
-  return isa<FloatType>(element)
+  int64_t bits = std::max<int64_t>(getStorageBits(element), 8);
+  return isa<FloatType>(element) && bits > 8
              ? element
-             : IntegerType::get(element.getContext(), getStorageBits(element));
+             : IntegerType::get(element.getContext(), bits);
 }
 
-/// Zero-extends or truncates to `element`.
-static Value castInteger(Builder &b, Value value, Type element) {
+/// Zero-extends or truncates the encoding of `value` to `element`.
+static Value castBits(Builder &b, Value value, Type element) {
   Type from = getElementTypeOrSelf(value);
   if (from == element)
     return value;
-  auto vector = dyn_cast<VectorType>(value.getType());
-  Type to = vector ? vector.clone(element) : element;
   if (from.isIndex() || element.isIndex())
-    return b.createOrFold<arith::IndexCastOp>(to, value);
-  if (from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
-    return b.createOrFold<arith::ExtUIOp>(to, value);
-  return b.createOrFold<arith::TruncIOp>(to, value);
+    return b.createOrFold<arith::IndexCastOp>(
+        withElement(value.getType(), element), value);
+  return Bits(b, value).resize(element.getIntOrFloatBitWidth()).as(element);
 }
 
 Value toStorage(Builder &b, Value value) {
-  return castInteger(b, value, getStorageType(getElementTypeOrSelf(value)));
+  return castBits(b, value, getStorageType(getElementTypeOrSelf(value)));
 }
 
 Value fromStorage(Builder &b, Value stored, Type element) {
   if (!element.isInteger(1))
-    return castInteger(b, stored, element);
+    return castBits(b, stored, element);
   Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(stored.getType()));
   return b.create<arith::CmpIOp>(arith::CmpIPredicate::ne, stored, zero);
 }
 
 Value toWord(Builder &b, Value scalar) {
-  if (auto type = dyn_cast<FloatType>(scalar.getType()))
-    scalar =
-        b.create<arith::BitcastOp>(b.getIntegerType(type.getWidth()), scalar);
-  return castInteger(b, scalar, b.getI64Type());
+  return castBits(b, scalar, b.getI64Type());
 }
 
 Value fromWord(Builder &b, Value word, Type type) {
-  if (!isa<FloatType>(type))
-    return castInteger(b, word, type);
-  return b.create<arith::BitcastOp>(
-      type,
-      castInteger(b, word, b.getIntegerType(type.getIntOrFloatBitWidth())));
+  return castBits(b, word, type);
 }
 
 } // namespace tercet

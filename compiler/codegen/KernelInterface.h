@@ -23,7 +23,7 @@ mlir::BlockArgument getTiedArgument(mlir::Value result);
 Values getBufferTensors(mlir::func::FuncOp kernel);
 int64_t countWords(mlir::func::FuncOp kernel);
 
-/// The type that a buffer holds `element` as.
+/// The type that a buffer holds `element` as. Two 4-bit elements share an `i8`.
 mlir::Type getStorageType(mlir::Type element);
 
 /// These take scalars and vectors alike.

@@ -1,7 +1,9 @@
 #include "compiler/codegen/Lanes.h"
 
 #include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/Nibbles.h"
 #include "compiler/ir/Ops.h"
+#include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -10,6 +12,8 @@
 using namespace mlir;
 
 namespace tercet {
+
+bool Lanes::isContiguous() const { return step && matchPattern(step, m_One()); }
 
 TensorView TensorView::getDense(Builder &b, Value memref, Type element,
                                 ArrayRef<Index> sizes) {
@@ -27,8 +31,12 @@ static Value iota(Builder &b, int64_t width, Type element) {
       DenseElementsAttr::get(VectorType::get(width, element), values));
 }
 
-Lanes LaneBuilder::count(Index first) const {
-  return width == 1 ? Lanes(first) : Lanes(first, Index(b, 1));
+Lanes LaneBuilder::count(Index first, bool isAligned) const {
+  if (width == 1)
+    return first;
+  Lanes lanes(first, Index(b, 1));
+  lanes.isAligned = isAligned;
+  return lanes;
 }
 
 Value LaneBuilder::widen(Lanes lanes) const {
@@ -101,26 +109,36 @@ SmallVector<Lanes> LaneBuilder::apply(Operation *op,
   return results;
 }
 
+Lanes LaneBuilder::divide(Lanes dividend, AffineBinaryOpExpr expr) const {
+  int64_t divisor = cast<AffineConstantExpr>(expr.getRHS()).getValue();
+  if (dividend.isAligned && divisor % width == 0)
+    dividend = dividend.value;
+  // A loop's index is not negative.
+  return isa<AffineDimExpr>(expr.getLHS())
+             ? combine<arith::DivUIOp>(dividend, Index(b, divisor))
+             : combine<arith::FloorDivSIOp>(dividend, Index(b, divisor));
+}
+
 Lanes LaneBuilder::evaluate(AffineExpr expr, ArrayRef<Lanes> point) const {
   if (auto dim = dyn_cast<AffineDimExpr>(expr))
     return point[dim.getPosition()];
   if (auto constant = dyn_cast<AffineConstantExpr>(expr))
     return Index(b, constant.getValue());
-  Lanes left = evaluate(cast<AffineBinaryOpExpr>(expr).getLHS(), point);
-  Lanes right = evaluate(cast<AffineBinaryOpExpr>(expr).getRHS(), point);
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  Lanes left = evaluate(binary.getLHS(), point);
+  Lanes right = evaluate(binary.getRHS(), point);
   switch (expr.getKind()) {
   case AffineExprKind::Add:
     return combine<arith::AddIOp>(left, right);
   case AffineExprKind::Mul:
     return combine<arith::MulIOp>(left, right);
   case AffineExprKind::FloorDiv:
-    return combine<arith::FloorDivSIOp>(left, right);
+    return divide(left, binary);
   case AffineExprKind::CeilDiv:
     return combine<arith::CeilDivSIOp>(left, right);
   default:
     return combine<arith::SubIOp>(
-        left, combine<arith::MulIOp>(combine<arith::FloorDivSIOp>(left, right),
-                                     right));
+        left, combine<arith::MulIOp>(divide(left, binary), right));
   }
 }
 
@@ -141,18 +159,17 @@ Lanes LaneBuilder::getAddress(const TensorView &view, AffineMap map,
                     }));
 }
 
-static bool isContiguous(Lanes address) {
-  return address.step && matchPattern(address.step, m_One());
-}
-
 Lanes LaneBuilder::load(const TensorView &view, Lanes address) const {
+  if (getStorageBits(view.element) == 4)
+    return fromStorage(b, loadNibbles(*this, view.memref, address).value,
+                       view.element);
   if (address.isUniform())
     return fromStorage(b, b.create<memref::LoadOp>(view.memref, address.value),
                        view.element);
   auto type = VectorType::get(width, getStorageType(view.element));
   Value zeros = b.create<arith::ConstantOp>(b.getZeroAttr(type));
   Value stored;
-  if (!isContiguous(address))
+  if (!address.isContiguous())
     stored = b.create<vector::GatherOp>(type, view.memref, Value(Index(b, 0)),
                                         widen(address), getMask(), zeros);
   else if (mask)
@@ -166,9 +183,11 @@ Lanes LaneBuilder::load(const TensorView &view, Lanes address) const {
 void LaneBuilder::store(const TensorView &view, Lanes address,
                         Lanes value) const {
   Value stored = toStorage(b, widen(value));
-  if (width == 1)
+  if (getStorageBits(view.element) == 4)
+    storeNibbles(*this, view.memref, address, stored);
+  else if (width == 1)
     b.create<memref::StoreOp>(stored, view.memref, address.value);
-  else if (!isContiguous(address))
+  else if (!address.isContiguous())
     b.create<vector::ScatterOp>(view.memref, Value(Index(b, 0)), widen(address),
                                 getMask(), stored);
   else if (mask)
@@ -222,7 +241,7 @@ Values VectorLoop::emitWidePart(Builder &b, ValueRange carried,
   LaneBuilder lanes(b, width * unroll);
   return forRange(b, begin, hasRest() ? getRestBegin(*this) : end, lanes.width,
                   carried, [&](Index first, ValueRange values) {
-                    return body(lanes, lanes.count(first), values);
+                    return body(lanes, lanes.count(first, isAligned), values);
                   });
 }
 
@@ -241,7 +260,7 @@ Values VectorLoop::emitRest(Builder &b, ValueRange carried, Body body) const {
                           LaneBuilder(b, width).widen(left));
                     }
                     LaneBuilder lanes(b, width, mask);
-                    return body(lanes, lanes.count(first), values);
+                    return body(lanes, lanes.count(first, isAligned), values);
                   });
 }
 

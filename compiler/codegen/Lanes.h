@@ -20,9 +20,13 @@ struct Lanes {
 
   bool isVarying() const { return isa<mlir::VectorType>(value.getType()); }
   bool isUniform() const { return !step && !isVarying(); }
+  bool isContiguous() const;
 
   mlir::Value value;
   mlir::Value step;
+  /// Contiguous from a multiple of the number of lanes, so that all lie in one
+  /// block of any size that this number divides.
+  bool isAligned = false;
 };
 
 /// Where a tensor's elements are in a one-dimensional memref.
@@ -47,7 +51,7 @@ public:
       : b(b), width(width), mask(mask) {}
 
   /// `first`, `first + 1` and so on.
-  Lanes count(Index first) const;
+  Lanes count(Index first, bool isAligned = false) const;
   /// A vector, unless there is one lane.
   mlir::Value widen(Lanes lanes) const;
   /// The active lanes in which `condition` holds.
@@ -76,6 +80,7 @@ public:
 private:
   template <typename Op>
   Lanes combine(Lanes left, Lanes right) const;
+  Lanes divide(Lanes dividend, mlir::AffineBinaryOpExpr expr) const;
   mlir::Value getMask() const;
 };
 
@@ -98,6 +103,8 @@ struct VectorLoop {
   Index extent;
   int64_t width;
   int64_t unroll;
+  /// `begin` is a multiple of the wider size.
+  bool isAligned = false;
 };
 
 } // namespace tercet

@@ -108,6 +108,11 @@ void StageLoops::chooseVectorLoop() {
       AffineMap map = getMap(operand);
       if (!uses(map, loop))
         return false;
+      // A vector reads one element of a block-wise operand.
+      if (llvm::all_of(map.getResults(), [&](AffineExpr expr) {
+            return getBlockSize(expr, loop) % width == 0;
+          }))
+        return false;
       auto steps = getCoefficients(map.getResults().back(), map.getNumDims());
       return !steps || (*steps)[loop] != 1;
     });
@@ -180,7 +185,8 @@ Values StageLoops::reduceInOrder(const LaneBuilder &lanes,
 Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
                                  ValueRange initial) {
   unsigned loop = vectorLoop.value_or(0);
-  VectorLoop vectors{Index(b, 0), sizes[loop], sizes[loop], width, unroll};
+  VectorLoop vectors{Index(b, 0), sizes[loop], sizes[loop],
+                     width,       unroll,      /*isAligned=*/true};
   auto step = [&](const LaneBuilder &lanes, Lanes index, ValueRange before) {
     point[loop] = index;
     Values after = accumulate(lanes, point, before);
@@ -251,7 +257,7 @@ void StageLoops::emitPart(ArrayRef<Index> indices, Index begin, Index end) {
     compute(LaneBuilder(b, 1), point);
     return;
   }
-  VectorLoop{begin, end, sizes[*loop], width, unroll}.emit(
+  VectorLoop{begin, end, sizes[*loop], width, unroll, /*isAligned=*/true}.emit(
       b, [&](const LaneBuilder &lanes, Lanes index) {
         point[*loop] = index;
         compute(lanes, point);

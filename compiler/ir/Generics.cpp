@@ -4,6 +4,8 @@
 #include "mlir/Dialect/Linalg/Utils/Utils.h"
 #include "mlir/IR/AffineExprVisitor.h"
 
+#include <numeric>
+
 using namespace mlir;
 using linalg::GenericOp;
 
@@ -61,6 +63,18 @@ std::optional<SmallVector<int64_t>> getCoefficients(AffineExpr expr,
     return std::nullopt;
   return llvm::to_vector(
       ArrayRef(flattener.operandExprStack.back()).take_front(loops));
+}
+
+int64_t getBlockSize(AffineExpr expr, unsigned loop) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+  if (!binary)
+    return expr.isFunctionOfDim(loop);
+  auto divisor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  if (expr.getKind() == AffineExprKind::FloorDiv && divisor &&
+      binary.getLHS() == getAffineDimExpr(loop, expr.getContext()))
+    return divisor.getValue();
+  return std::gcd(getBlockSize(binary.getLHS(), loop),
+                  getBlockSize(binary.getRHS(), loop));
 }
 
 static std::optional<Contraction::Factor> matchFactor(GenericOp op,

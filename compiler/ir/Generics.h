@@ -31,6 +31,10 @@ mlir::Value getFillValue(mlir::Value tensor);
 std::optional<llvm::SmallVector<int64_t>> getCoefficients(mlir::AffineExpr expr,
                                                           unsigned loops);
 
+/// `expr` stays the same while `loop` runs through a block of this size. That
+/// is 0 if it never changes, so that sizes combine by their common divisor.
+int64_t getBlockSize(mlir::AffineExpr expr, unsigned loop);
+
 /// `result += convert(inputs[0]) * convert(inputs[1])` over any linear
 /// indexing: matmuls in every layout, and convolutions.
 struct Contraction {

@@ -1,4 +1,5 @@
-#include "compiler/ir/Index.h"
+#include "compiler/codegen/Bits.h"
+#include "compiler/codegen/TinyFloats.h"
 #include "compiler/native/Passes.h"
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -18,11 +19,6 @@ namespace tercet {
 #include "compiler/native/Passes.h.inc"
 
 namespace {
-
-Type withElement(Type type, Type element) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(element) : element;
-}
 
 /// Builds f32 arithmetic on values of one shape.
 struct Floats {
@@ -145,9 +141,17 @@ void widen(Operation *op) {
 /// Upstream lowers none of these.
 void expandClassification(Operation *op) {
   Builder b(op->getLoc(), op);
-  Value size = b.create<math::AbsFOp>(op->getOperand(0));
-  const llvm::fltSemantics &format =
-      cast<FloatType>(getElementTypeOrSelf(size)).getFloatSemantics();
+  Value value = op->getOperand(0);
+  auto getFormat = [&]() -> const llvm::fltSemantics & {
+    return cast<FloatType>(getElementTypeOrSelf(value)).getFloatSemantics();
+  };
+  int leastExponent = APFloat::semanticsMinExponent(getFormat());
+  // Not every narrow float has an infinity to compare with.
+  if (isNarrowFloat(value.getType()))
+    value = b.create<arith::ExtFOp>(
+        withElement(value.getType(), b.getF32Type()), value);
+  const llvm::fltSemantics &format = getFormat();
+  Value size = b.create<math::AbsFOp>(value);
   auto compare = [&](arith::CmpFPredicate predicate,
                      const APFloat &limit) -> Value {
     return b.create<arith::CmpFOp>(
@@ -160,7 +164,8 @@ void expandClassification(Operation *op) {
               ? compare(arith::CmpFPredicate::OEQ, infinity)
               : both(b, compare(arith::CmpFPredicate::OLT, infinity),
                      compare(arith::CmpFPredicate::OGE,
-                             APFloat::getSmallestNormalized(format))));
+                             scalbn(APFloat::getOne(format), leastExponent,
+                                    APFloat::rmTowardZero))));
 }
 
 /// Upstream has powers only of integers with a width.
@@ -216,6 +221,7 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
                arith::UIToFPOp>(op))
         widen(op);
     });
+    getOperation().walk(expandTinyFloats);
     getOperation().walk([](Operation *op) {
       auto *expand = isa<math::ExpOp>(op)    ? expandExp
                      : isa<math::ErfOp>(op)  ? expandErf

@@ -6,8 +6,9 @@ def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
   let summary = "Rewrites the arithmetic that LLVM has no good code for";
   let description = [{
     f32 exp, erf and tanh become polynomials, which vectorise. Narrow floats
-    compute in f32 and round after each op. Functions that LLVM has no accurate
-    intrinsic for call the C library.
+    compute in f32 and round after each op, and those of 8 bits or fewer convert
+    by integer arithmetic. Functions that LLVM has no accurate intrinsic for
+    call the C library.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect",
                            "mlir::vector::VectorDialect"];

@@ -1,0 +1,211 @@
+#include "compiler/codegen/TinyFloats.h"
+
+#include "compiler/codegen/Bits.h"
+
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlir;
+
+namespace tercet {
+namespace {
+
+/// A sign, an exponent and a fraction, in that order.
+struct Format {
+  explicit Format(Type type)
+      : semantics(cast<FloatType>(type).getFloatSemantics()),
+        width(static_cast<int>(type.getIntOrFloatBitWidth())),
+        fraction(static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1),
+        bias(1 - APFloat::semanticsMinExponent(semantics)) {}
+
+  int getExponentBits() const { return width - 1 - fraction; }
+  uint64_t getSign() const { return uint64_t{1} << (width - 1); }
+  bool hasInfinity() const { return APFloat::semanticsHasInf(semantics); }
+  bool hasNaN() const { return APFloat::semanticsHasNaN(semantics); }
+  /// The encoding that would be -0 is the only NaN.
+  bool hasOneZero() const { return hasNaN() && getNaN() == getSign(); }
+
+  static uint64_t encode(const APFloat &value) {
+    return value.bitcastToAPInt().getZExtValue();
+  }
+  uint64_t getNaN() const { return encode(APFloat::getQNaN(semantics)); }
+  uint64_t getInfinity() const { return encode(APFloat::getInf(semantics)); }
+  uint64_t getLargest() const { return encode(APFloat::getLargest(semantics)); }
+  uint64_t getPowerOfTwo(int exponent) const {
+    return static_cast<uint64_t>(exponent + bias) << fraction;
+  }
+
+  const llvm::fltSemantics &semantics;
+  int width;
+  int fraction;
+  int bias;
+};
+
+Value convert(Builder &b, Value value, Type element) {
+  Type from = getElementTypeOrSelf(value);
+  Type to = withElement(value.getType(), element);
+  if (from == element)
+    return value;
+  if (from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
+    return b.create<arith::ExtFOp>(to, value);
+  return b.create<arith::TruncFOp>(to, value);
+}
+
+Value getPowerOfTwo(Builder &b, Type type, int exponent) {
+  auto element = cast<FloatType>(getElementTypeOrSelf(type));
+  return createScalarOrSplatConstant(
+      b, b.getLoc(), type,
+      scalbn(APFloat::getOne(element.getFloatSemantics()), exponent,
+             APFloat::rmNearestTiesToEven));
+}
+
+/// Byte 0 is subnormal in f32, and byte 255 would be its infinity.
+Value decodeExponent(Builder &b, Bits code) {
+  constexpr uint64_t kTopOfFraction = 1 << 22;
+  code = code.resize(32);
+  Bits isNaN = (code + 1) << 14 & kTopOfFraction;
+  return (code << 23 | isNaN).max(kTopOfFraction).as(b.getF32Type());
+}
+
+/// Lines the fields up with those of f16, whose conversion handles subnormal
+/// numbers at full speed, and then corrects the bias.
+Value decode(Builder &b, Value value) {
+  Type type = getElementTypeOrSelf(value);
+  Bits code(b, value);
+  if (isa<Float8E8M0FNUType>(type))
+    return decodeExponent(b, code);
+  Format from(type);
+  Format half(b.getF16Type());
+  int spare = half.getExponentBits() - from.getExponentBits();
+  int shift = half.fraction - from.fraction;
+  Bits bits = code.resize(16) << (16 - from.width);
+  if (spare > 0)
+    bits = bits.shiftRightSigned(spare) &
+           (half.getSign() | (from.getSign() - 1) << shift);
+
+  int exponent = half.bias - from.bias;
+  Value isLarge;
+  if (from.hasOneZero()) {
+    // With no spare bit, the top exponent would be taken for infinity.
+    if (spare == 0) {
+      isLarge = (bits & half.getInfinity()).equals(half.getInfinity());
+      bits = (bits - (1 << half.fraction)).onlyIf(isLarge, bits);
+    }
+    bits = (bits | half.getNaN()).onlyIf(code.equals(from.getNaN()), bits);
+  } else if (from.hasNaN() && !from.hasInfinity()) {
+    // Only NaN, which is all ones, carries into the spare bit.
+    bits = bits | ((bits + (1 << shift)) & (half.getSign() >> spare));
+  }
+  Value result = convert(b, bits.as(b.getF16Type()), b.getF32Type());
+  if (exponent == 0)
+    return result;
+  Value factor = getPowerOfTwo(b, result.getType(), exponent);
+  if (isLarge)
+    factor = b.create<arith::SelectOp>(
+        isLarge, getPowerOfTwo(b, result.getType(), exponent + 1), factor);
+  return b.create<arith::MulFOp>(result, factor);
+}
+
+/// The nearest power of two, with ties upward.
+Bits encodeExponent(Bits bits, const Format &from) {
+  constexpr int kBias = 127;
+  constexpr uint64_t kNaN = 255;
+  // -0 is the one negative number that does not give NaN.
+  bits = (bits ^ bits).onlyIf(bits.equals(from.getSign()), bits);
+  Bits rounded =
+      (bits.min(from.getInfinity()) + (uint64_t{1} << (from.fraction - 1))) >>
+      from.fraction;
+  uint64_t least = from.bias - kBias;
+  Bits code = (rounded.max(least) - least).min(kNaN);
+  if (least > 0)
+    return code;
+  // Byte 0 lies among the source's subnormal numbers.
+  return (code ^ code)
+      .onlyIf(bits.isBelow(uint64_t{3} << (from.fraction - 2)), code);
+}
+
+/// `value` is f32 or f64.
+Bits encode(Builder &b, Value value, Type type) {
+  Type source = getElementTypeOrSelf(value);
+  Format from(source);
+  Bits bits(b, value);
+  if (isa<Float8E8M0FNUType>(type))
+    return encodeExponent(bits, from);
+  Format to(type);
+  Bits size = bits & (from.getSign() - 1);
+
+  int dropped = from.fraction - to.fraction;
+  Bits tieBreak = (size >> dropped & 1) + ((uint64_t{1} << (dropped - 1)) - 1);
+  Bits normal = (size - from.getPowerOfTwo(-to.bias) + tieBreak) >> dropped;
+  // In this sum, the last place is worth the least subnormal number.
+  int magic = 1 - to.bias + dropped;
+  Bits subnormal =
+      Bits(b, b.create<arith::AddFOp>(
+                  size.as(source), getPowerOfTwo(b, value.getType(), magic))) -
+      from.getPowerOfTwo(magic);
+  Bits code =
+      subnormal.onlyIf(size.isBelow(from.getPowerOfTwo(1 - to.bias)), normal);
+
+  // What follows the largest number is infinity, or else NaN.
+  code = code.min(to.getLargest() + to.hasNaN());
+  if (to.hasInfinity())
+    code = code.onlyIf(size.isBelow(from.getInfinity() + 1), to.getNaN());
+  Bits withSign = code | (bits >> (from.width - to.width) & to.getSign());
+  return to.hasOneZero() ? code.onlyIf(code.equals(0), withSign) : withSign;
+}
+
+/// The result of a conversion, exactly, or so closely that it rounds alike.
+Value getExactResult(Builder &b, Operation *op) {
+  Value source = op->getOperand(0);
+  Type type = getElementTypeOrSelf(source);
+  if (isTinyFloat(type))
+    return decode(b, source);
+  if (isa<FloatType>(type))
+    return type.isF64() ? source : convert(b, source, b.getF32Type());
+  Operation *wide = b.clone(*op);
+  wide->getResult(0).setType(withElement(
+      source.getType(),
+      type.getIntOrFloatBitWidth() <= 24 ? b.getF32Type() : b.getF64Type()));
+  return wide->getResult(0);
+}
+
+Value expandConstant(Builder &b, arith::ConstantOp op) {
+  Type element = getElementTypeOrSelf(op.getType());
+  Type integer = b.getIntegerType(element.getIntOrFloatBitWidth());
+  TypedAttr code;
+  if (auto scalar = dyn_cast<FloatAttr>(op.getValue()))
+    code = b.getIntegerAttr(integer, scalar.getValue().bitcastToAPInt());
+  else
+    code = cast<DenseElementsAttr>(op.getValue()).bitcast(integer);
+  return b.create<arith::BitcastOp>(op.getType(),
+                                    b.create<arith::ConstantOp>(code));
+}
+
+} // namespace
+
+bool isTinyFloat(Type type) {
+  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return element && element.getWidth() <= 8;
+}
+
+void expandTinyFloats(Operation *op) {
+  if (!isa<arith::ConstantOp, arith::ExtFOp, arith::SIToFPOp, arith::TruncFOp,
+           arith::UIToFPOp>(op))
+    return;
+  Builder b(op->getLoc(), op);
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  Value result;
+  if (!isTinyFloat(type)) {
+    if (llvm::none_of(op->getOperandTypes(), isTinyFloat))
+      return;
+    result = convert(b, getExactResult(b, op), type);
+  } else if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    result = expandConstant(b, constant);
+  } else {
+    result = b.create<arith::BitcastOp>(
+        op->getResult(0).getType(), encode(b, getExactResult(b, op), type)
+                                        .resize(type.getIntOrFloatBitWidth()));
+  }
+  IRRewriter(b).replaceOp(op, result);
+}
+
+} // namespace tercet
