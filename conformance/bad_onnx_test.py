@@ -87,7 +87,7 @@ def test_names_cannot_forge_lines(tmp_path: Path) -> None:
         ("y = ConstantOfShape(huge)", "overflows 64 bits"),
         ("y = Reshape(x, i)", "length of the shape must be known"),
         ("y = Gather(x, seven)", "index 7 is out of range for size 2"),
-        ("y = Cast<to = 17>(x)", "float8e4m3fn, which is not supported"),
+        ("y = Cast<to = 26>(x)", "int2, which is not supported"),
         ("y = Cast<to = 999>(x)", "unknown element type 999"),
         ("y = Relu(nothing)", 'gives "nothing"'),
         ("a = Relu(y) y = Relu(a)", "cycle"),

@@ -69,8 +69,11 @@ ElementsAttr createConstant(ShapedType type, std::span<const char> bytes) {
 DenseElementsAttr toDense(ElementsAttr constant) {
   if (auto dense = dyn_cast<DenseElementsAttr>(constant))
     return dense;
-  ShapedType type = constant.getShapedType();
-  ArrayRef<char> bytes = cast<DenseResourceElementsAttr>(constant).getData();
+  return readDense(constant.getShapedType(),
+                   cast<DenseResourceElementsAttr>(constant).getData());
+}
+
+DenseElementsAttr readDense(ShapedType type, ArrayRef<char> bytes) {
   if (type.getElementType().isInteger(1))
     return DenseElementsAttr::get(type, SmallVector<bool>(bytes));
   if (!isPacked(type))

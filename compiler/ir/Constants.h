@@ -22,6 +22,9 @@ mlir::ElementsAttr createConstant(mlir::ShapedType type,
 /// The constant in the form whose elements MLIR can read. A resource must never
 /// be read as MLIR's own, which takes a byte for each 4-bit element.
 mlir::DenseElementsAttr toDense(mlir::ElementsAttr constant);
+/// Likewise, from the bytes of a buffer.
+mlir::DenseElementsAttr readDense(mlir::ShapedType type,
+                                  llvm::ArrayRef<char> bytes);
 
 inline uint8_t getNibble(std::span<const char> bytes, size_t position) {
   return (static_cast<uint8_t>(bytes[position / 2]) >> (position % 2 * 4)) & 15;

@@ -61,7 +61,7 @@ LogicalResult checkShape(Builder &builder, const Tensor &tensor,
   if (tensor.getRank() > kMaxRank)
     return builder.error() << what << " has rank " << tensor.getRank()
                            << ", past the limit of " << kMaxRank;
-  Expr bytes = getStorageBits(tensor.type) / 8;
+  Expr bytes = std::max<int64_t>(getStorageBits(tensor.type) / 8, 1);
   bool fits = true;
   for (const Expr &size : tensor.shape) {
     if (size.isConstant()) {

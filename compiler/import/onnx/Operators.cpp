@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/Operators.h"
 
+#include "compiler/import/onnx/VendorSchemas.h"
 #include "compiler/import/onnx/emit/Names.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -25,6 +26,8 @@ int Opsets::getVersion(StringRef domain) const {
 }
 
 const onnx::OpSchema *Opsets::findSchema(const onnx::NodeProto &node) const {
+  if (const onnx::OpSchema *schema = findVendorSchema(node))
+    return schema;
   return onnx::OpSchemaRegistry::Schema(node.op_type(),
                                         getVersion(node.domain()),
                                         normalizeDomain(node.domain()));

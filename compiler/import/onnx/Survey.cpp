@@ -18,12 +18,12 @@ bool isSupported(const onnx::NodeProto &node, const Opsets &opsets) {
   const onnx::OpSchema *schema = opsets.findSchema(node);
   if (!schema)
     return false;
-  // The version converter replaces Upsample by Resize, and keeps a PRelu from
+  // The version converter replaces Upsample and Scatter, and keeps a PRelu from
   // before opset 7 as it is, although its slope then meant channels.
   std::string name = getOperatorName(node);
   if (name == "PRelu" && schema->SinceVersion() < 7)
     return false;
-  if (getLowerings().contains(name == "Upsample" ? "Resize" : name))
+  if (getLowerings().contains(name) || name == "Upsample" || name == "Scatter")
     return true;
 
   // The operators in a body hardly depend on the types, which are unknown yet.

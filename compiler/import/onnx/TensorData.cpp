@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/TensorData.h"
 
 #include "compiler/import/onnx/emit/Names.h"
+#include "compiler/ir/Constants.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/IR/AsmState.h"
@@ -62,18 +63,20 @@ private:
     if (proto.dims_size() > kMaxRank)
       return error() << "has rank " << proto.dims_size()
                      << ", past the limit of " << kMaxRank;
-    elementBytes = getStorageBits(type) / 8;
-    byteCount = llvm::is_contained(proto.dims(), 0) ? 0 : elementBytes;
-    for (int64_t size : proto.dims()) {
+    SmallVector<int64_t> shape(proto.dims().begin(), proto.dims().end());
+    for (int64_t size : shape)
       if (size < 0)
         return error() << "has the negative size " << size;
-      if (llvm::MulOverflow(byteCount, size, byteCount))
-        return error() << "has a size that overflows 64 bits";
-    }
+    std::optional<int64_t> bytes = countStaticBytes(shape, type);
+    if (!bytes)
+      return error() << "has a size that overflows 64 bits";
+    byteCount = *bytes;
+    elementBytes = std::max<int64_t>(getStorageBits(type) / 8, 1);
     return success();
   }
 
-  /// Narrow elements are stored in the low bytes of wider fields.
+  /// Narrow elements, or pairs of 4-bit ones, are stored in the low bytes of
+  /// wider fields.
   template <typename Field>
   Bytes pack(const Field &field) const {
     auto packed = std::make_shared<std::string>();
@@ -141,11 +144,8 @@ private:
 
   ElementsAttr makeAttribute(RankedTensorType type, const Bytes &bytes) const {
     ArrayRef<char> data(bytes.data.data(), bytes.data.size());
-    if (type.getElementType().isInteger(1))
-      return DenseElementsAttr::get(
-          type, ArrayRef(SmallVector<bool>(data.begin(), data.end())));
-    if (byteCount <= kMaxDenseBytes)
-      return DenseElementsAttr::getFromRawBuffer(type, data);
+    if (type.getElementType().isInteger(1) || byteCount <= kMaxDenseBytes)
+      return readDense(type, data);
     AsmResourceBlob blob =
         bytes.owner &&
                 llvm::isAddrAligned(llvm::Align(elementBytes), data.data())

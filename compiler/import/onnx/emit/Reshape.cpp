@@ -3,8 +3,9 @@
 
 #include "compiler/import/onnx/emit/Views.h"
 
+#include "compiler/ir/Constants.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 using namespace mlir;
 
@@ -59,12 +60,6 @@ SmallVector<ReassociationIndices> getReassociation(ArrayRef<Group> groups,
       reassociation.back().push_back(next++);
   }
   return reassociation;
-}
-
-ElementsAttr reshapeConstant(ElementsAttr constant, RankedTensorType type) {
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
-    return DenseResourceElementsAttr::get(type, resource.getRawHandle());
-  return cast<DenseElementsAttr>(constant).reshape(type);
 }
 
 } // namespace

@@ -17,8 +17,9 @@ static unsigned getWidth(Type type) {
 }
 
 Type getWideType(Type type) {
-  return type.isF16() || type.isBF16() ? Float32Type::get(type.getContext())
-                                       : type;
+  return isa<FloatType>(type) && getWidth(type) < 32
+             ? Float32Type::get(type.getContext())
+             : type;
 }
 
 Scalar Scalar::constant(ImplicitLocOpBuilder &ir, Type type, double number) {
@@ -66,7 +67,7 @@ Scalar Scalar::to(Type target) const {
   if (target == type)
     return *this;
   if (target.isInteger(1))
-    return ~equals(0);
+    return ~widen().equals(0);
   Type i64 = ir->getI64Type();
   if (type.isIndex())
     return Scalar(*ir, ir->createOrFold<arith::IndexCastOp>(i64, value), i64)
@@ -211,7 +212,10 @@ Scalar Scalar::equals(const Operand &other) const {
           ir->getI1Type()};
 }
 
-Scalar Scalar::isNaN() const { return ~equals(*this); }
+Scalar Scalar::isNaN() const {
+  Scalar wide = widen();
+  return ~wide.equals(wide);
+}
 
 Scalar Scalar::min(const Operand &other) const {
   return dispatch<arith::MinimumFOp, arith::MinSIOp, arith::MinUIOp>(other);

@@ -33,9 +33,10 @@ public:
   }
 
   Scalar like(double number) const { return constant(*ir, type, number); }
-  /// Converts as ONNX's Cast does. A float outside an integer type saturates.
+  /// Converts as ONNX's Cast does, except where Rounding.h says otherwise. A
+  /// float outside an integer type saturates.
   Scalar to(mlir::Type target) const;
-  /// Converts 16-bit floats to f32.
+  /// Converts floats of fewer than 32 bits to f32.
   Scalar widen() const;
   /// Reads the same bits as `target`.
   Scalar bitcast(mlir::Type target) const;

@@ -71,17 +71,9 @@ LogicalResult lowerGather(Builder &builder, Node &node) {
 LogicalResult lowerGatherElements(Builder &builder, Node &node) {
   const Tensor &data = node[0], &indices = node[1];
   unsigned rank = data.getRank();
-  FailureOr<unsigned> axis = resolveAxis(builder, node.getInt("axis", 0), rank);
-  if (failed(axis) ||
-      failed(checkRank(builder, indices, "indices", rank, rank)))
+  FailureOr<unsigned> axis = resolveElementAxis(builder, node);
+  if (failed(axis))
     return failure();
-  for (unsigned other = 0; other < rank; ++other)
-    if (other != *axis &&
-        failed(builder.sizes.require(
-            lessEqual(indices.shape[other], data.shape[other]),
-            "size {} of indices is {}; expected at most {}",
-            {other, indices.shape[other], data.shape[other]})))
-      return failure();
   return node.yield(generate(
       builder, indices.shape, data.type, access(indices), [&](Body &body) {
         Scalars position = body.indices(loopRange(0, rank));

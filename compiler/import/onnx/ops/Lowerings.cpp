@@ -5,11 +5,13 @@ namespace tercet::onnx_import {
 const LoweringTable &getLowerings() {
   static const LoweringTable table = [] {
     LoweringTable table;
-    for (auto add :
-         {addActivations, addBinaryOps, addContractions, addControlFlow,
-          addConvolutions, addGathers, addGenerators, addNormalizations,
-          addPadding, addPools, addRearrangements, addReductions, addReshapes,
-          addResize, addScans, addSlices, addUnaryOps})
+    for (auto add : {addActivations,    addBinaryOps,       addContractions,
+                     addControlFlow,    addConvolutions,    addGathers,
+                     addGenerators,     addIntegerProducts, addMatMulNBits,
+                     addNormalizations, addPadding,         addPools,
+                     addQuantization,   addRearrangements,  addReductions,
+                     addReshapes,       addResize,          addScans,
+                     addScatters,       addSlices,          addUnaryOps})
       add(table);
     return table;
   }();

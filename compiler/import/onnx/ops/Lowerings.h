@@ -22,14 +22,18 @@ void addControlFlow(LoweringTable &table);
 void addConvolutions(LoweringTable &table);
 void addGathers(LoweringTable &table);
 void addGenerators(LoweringTable &table);
+void addIntegerProducts(LoweringTable &table);
+void addMatMulNBits(LoweringTable &table);
 void addNormalizations(LoweringTable &table);
 void addPadding(LoweringTable &table);
 void addPools(LoweringTable &table);
+void addQuantization(LoweringTable &table);
 void addRearrangements(LoweringTable &table);
 void addReductions(LoweringTable &table);
 void addReshapes(LoweringTable &table);
 void addResize(LoweringTable &table);
 void addScans(LoweringTable &table);
+void addScatters(LoweringTable &table);
 void addSlices(LoweringTable &table);
 void addUnaryOps(LoweringTable &table);
 

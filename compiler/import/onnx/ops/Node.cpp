@@ -64,6 +64,34 @@ LogicalResult checkRank(Builder &builder, const Tensor &tensor, StringRef what,
   return error << (rank < least ? least : most);
 }
 
+LogicalResult requireShape(Builder &builder, const Tensor &tensor,
+                           ArrayRef<Expr> shape, StringRef what) {
+  if (failed(checkRank(builder, tensor, what, shape.size(), shape.size())))
+    return failure();
+  for (auto [axis, actual, expected] : llvm::enumerate(tensor.shape, shape))
+    if (failed(builder.sizes.requireEqual(
+            actual, expected, "size " + Twine(axis) + " of " + what)))
+      return failure();
+  return success();
+}
+
+FailureOr<unsigned> resolveElementAxis(Builder &builder, const Node &node) {
+  const Tensor &data = node[0], &indices = node[1];
+  unsigned rank = data.getRank();
+  FailureOr<unsigned> axis = resolveAxis(builder, node.getInt("axis", 0), rank);
+  if (failed(axis) ||
+      failed(checkRank(builder, indices, "indices", rank, rank)))
+    return failure();
+  for (unsigned other = 0; other < rank; ++other)
+    if (other != *axis &&
+        failed(builder.sizes.require(
+            lessEqual(indices.shape[other], data.shape[other]),
+            "size {} of indices is {}; expected at most {}",
+            {other, indices.shape[other], data.shape[other]})))
+      return failure();
+  return axis;
+}
+
 FailureOr<unsigned> resolveAxis(Builder &builder, int64_t axis, unsigned rank) {
   int64_t resolved = axis < 0 ? axis + rank : axis;
   if (resolved < 0 || resolved >= rank)

@@ -65,9 +65,18 @@ mlir::LogicalResult checkRank(Builder &builder, const Tensor &tensor,
                               llvm::StringRef what, unsigned least,
                               unsigned most);
 
+mlir::LogicalResult requireShape(Builder &builder, const Tensor &tensor,
+                                 llvm::ArrayRef<Expr> shape,
+                                 llvm::StringRef what);
+
 /// Checks that `axis` is in [-rank, rank), and counts it from the front.
 mlir::FailureOr<unsigned> resolveAxis(Builder &builder, int64_t axis,
                                       unsigned rank);
+
+/// The axis of GatherElements or ScatterElements. Requires that the indices fit
+/// in the data along the others.
+mlir::FailureOr<unsigned> resolveElementAxis(Builder &builder,
+                                             const Node &node);
 
 /// Distinct axes, counted from the front, that may be run-time data.
 class Axes {

@@ -2,7 +2,9 @@
 
 #include "compiler/import/onnx/emit/Broadcast.h"
 #include "compiler/import/onnx/emit/Names.h"
+#include "compiler/import/onnx/emit/Rounding.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
+#include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -38,18 +40,28 @@ LogicalResult lowerIsInf(Builder &builder, Node &node) {
   return node.yield(map(builder, node[0], builder.ir.getI1Type(), [&](Body &x) {
     Scalar found = Scalar::constant(x.ir, x.ir.getI1Type(), 0);
     if (node.getInt("detect_positive", 1))
-      found = found | x[0].equals(HUGE_VAL);
+      found = found | x[0].widen().equals(HUGE_VAL);
     if (node.getInt("detect_negative", 1))
-      found = found | x[0].equals(-HUGE_VAL);
+      found = found | x[0].widen().equals(-HUGE_VAL);
     return found;
   }));
 }
 
-FailureOr<Tensor> castTo(Builder &builder, const Tensor &input, Type type) {
-  if (input.type == type)
-    return input;
-  return map(builder, input, type, firstInput,
-             [](ArrayRef<Expr> x) { return x[0]; });
+LogicalResult castTo(Builder &builder, Node &node, Type type) {
+  FailureOr<StringRef> mode =
+      getChoice(builder, node, "round_mode", {"up", "down", "nearest"});
+  if (failed(mode))
+    return failure();
+  if (node[0].type == type)
+    return node.yield(node[0]);
+  Rounding rounding{.saturate = node.getInt("saturate", 1) != 0};
+  if (*mode != "up")
+    rounding.mode =
+        *mode == "down" ? Rounding::Mode::Down : Rounding::Mode::Nearest;
+  return node.yield(map(
+      builder, node[0], type,
+      [&](Body &x) { return rounding.convert(x[0], type); },
+      [](ArrayRef<Expr> x) { return x[0]; }));
 }
 
 FailureOr<Type> getTargetType(Builder &builder, const Node &node) {
@@ -61,27 +73,24 @@ LogicalResult lowerCast(Builder &builder, Node &node) {
   FailureOr<Type> type = getTargetType(builder, node);
   if (failed(type))
     return failure();
-  return node.yield(castTo(builder, node[0], *type));
+  return castTo(builder, node, *type);
 }
 
 LogicalResult lowerCastLike(Builder &builder, Node &node) {
-  return node.yield(castTo(builder, node[0], node[1].type));
+  return castTo(builder, node, node[1].type);
 }
 
 LogicalResult lowerBitCast(Builder &builder, Node &node) {
   FailureOr<Type> type = getTargetType(builder, node);
   if (failed(type))
     return failure();
-  auto getBytes = [](Type element) {
-    return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
-  };
-  if (getBytes(*type) != getBytes(node[0].type))
+  if (getStorageBits(*type) != getStorageBits(node[0].type))
     return builder.error() << getTypeName(node[0].type) << " and "
                            << getTypeName(*type) << " differ in width";
   return node.yield(map(builder, node[0], *type, [&](Body &x) {
-    return type->isInteger(1) || node[0].type.isInteger(1)
-               ? x[0]
-               : x[0].bitcast(*type);
+    Type byte = x.ir.getI8Type();
+    Scalar bits = node[0].type.isInteger(1) ? x[0].to(byte) : x[0];
+    return bits.bitcast(type->isInteger(1) ? byte : *type);
   }));
 }
 
