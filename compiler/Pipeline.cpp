@@ -42,6 +42,12 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createResolveSizes());
   passes.addPass(createDropUnitDims());
   normalize();
+  // Folding would dequantise small weights, and general fusion would cancel an
+  // activation's quantisation against its dequantisation.
+  if (options.isEnabled(kFusion)) {
+    passes.addPass(createFuseDequantization());
+    normalize();
+  }
   // Once fused with work on inputs, work on weights can no longer be folded.
   if (options.isEnabled(kConstantFolding))
     passes.addPass(createFoldConstants());

@@ -263,4 +263,25 @@ SmallVector<Lanes> KernelScope::evaluate(const LaneBuilder &lanes, GenericOp op,
   return Evaluation(*this, point, std::move(given)).run(lanes, *op.getBody());
 }
 
+Lanes KernelScope::evaluate(const LaneBuilder &lanes, Value value,
+                            ArrayRef<Lanes> point, Arguments &known) {
+  auto op = dyn_cast<GenericOp>(value.getParentBlock()->getParentOp());
+  if (!op)
+    return scalars.at(value);
+  if (auto found = known.find(value); found != known.end())
+    return found->second;
+  Operation *step = value.getDefiningOp();
+  if (!step)
+    return known[value] =
+               read(lanes, *op.getMatchingOpOperand(cast<BlockArgument>(value)),
+                    point);
+  SmallVector<Lanes> operands;
+  for (Value operand : step->getOperands())
+    operands.push_back(evaluate(lanes, operand, point, known));
+  for (auto [result, computed] :
+       llvm::zip(step->getResults(), lanes.apply(step, operands)))
+    known[result] = computed;
+  return known[value];
+}
+
 } // namespace tercet

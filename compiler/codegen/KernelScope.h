@@ -40,6 +40,11 @@ public:
                                     llvm::ArrayRef<Lanes> point,
                                     Arguments given = Arguments());
 
+  /// One value of a body without regions, at `point`. What `known` lacks is
+  /// read or computed, and added to it.
+  Lanes evaluate(const LaneBuilder &lanes, mlir::Value value,
+                 llvm::ArrayRef<Lanes> point, Arguments &known);
+
   /// Whether `evaluate` works with more than one lane.
   static bool isVectorizable(mlir::linalg::GenericOp op);
 

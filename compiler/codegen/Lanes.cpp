@@ -57,6 +57,12 @@ Value LaneBuilder::getMask() const {
                           .getResult());
 }
 
+Value LaneBuilder::takeFirst(Index count) const {
+  Value left = b.createOrFold<arith::IndexCastOp>(b.getI32Type(), Value(count));
+  return b.createOrFold<arith::CmpIOp>(
+      arith::CmpIPredicate::slt, iota(b, width, b.getI32Type()), widen(left));
+}
+
 Value LaneBuilder::restrict(Lanes condition) const {
   return mask ? both(b, mask, widen(condition)) : widen(condition);
 }
@@ -251,14 +257,8 @@ Values VectorLoop::emitRest(Builder &b, ValueRange carried, Body body) const {
   return forRange(b, getRestBegin(*this), end, width, carried,
                   [&](Index first, ValueRange values) {
                     Value mask;
-                    if (!extent.isMultipleOf(width)) {
-                      Value left = b.createOrFold<arith::IndexCastOp>(
-                          b.getI32Type(), Value(end - first));
-                      mask = b.createOrFold<arith::CmpIOp>(
-                          arith::CmpIPredicate::slt,
-                          iota(b, width, b.getI32Type()),
-                          LaneBuilder(b, width).widen(left));
-                    }
+                    if (!extent.isMultipleOf(width))
+                      mask = LaneBuilder(b, width).takeFirst(end - first);
                     LaneBuilder lanes(b, width, mask);
                     return body(lanes, lanes.count(first, isAligned), values);
                   });

@@ -54,6 +54,8 @@ public:
   Lanes count(Index first, bool isAligned = false) const;
   /// A vector, unless there is one lane.
   mlir::Value widen(Lanes lanes) const;
+  /// A mask of `count` lanes, or of all. The count is less than 2^31.
+  mlir::Value takeFirst(Index count) const;
   /// The active lanes in which `condition` holds.
   mlir::Value restrict(Lanes condition) const;
   mlir::Value any(mlir::Value lanes) const;

@@ -77,21 +77,68 @@ int64_t getBlockSize(AffineExpr expr, unsigned loop) {
                   getBlockSize(binary.getRHS(), loop));
 }
 
-static std::optional<Contraction::Factor> matchFactor(GenericOp op,
-                                                      Value value) {
+static AffineMap getMap(OpOperand *operand) {
+  return cast<GenericOp>(operand->getOwner()).getMatchingIndexingMap(operand);
+}
+
+AffineMap Contraction::Factor::getIndexingMap() const {
+  return getMap(operand);
+}
+
+Value Contraction::Factor::getElement() const {
+  return cast<GenericOp>(operand->getOwner()).getMatchingBlockArgument(operand);
+}
+
+int64_t Contraction::Factor::getBlockSize(unsigned loop) const {
+  int64_t size = 0;
+  for (OpOperand *parameter : parameters)
+    for (AffineExpr expr : getMap(parameter).getResults())
+      size = std::gcd(size, tercet::getBlockSize(expr, loop));
+  return size;
+}
+
+/// Adds the ops that compute `value` to `steps`.
+static std::optional<Contraction::Factor>
+matchFactor(GenericOp op, Value value, DenseSet<Operation *> &steps) {
   Contraction::Factor factor;
-  while (Operation *step = value.getDefiningOp()) {
-    if (!isa<CastOpInterface>(step) || step->getBlock() != op.getBody())
+  factor.value = value;
+  SetVector<Value> used;
+  used.insert(value);
+  for (size_t next = 0; next < used.size(); ++next) {
+    Value part = used[next];
+    if (part.getParentBlock() != op.getBody())
+      continue;
+    if (Operation *step = part.getDefiningOp()) {
+      if (!isa<arith::ArithDialect>(step->getDialect()))
+        return std::nullopt;
+      steps.insert(step);
+      used.insert_range(step->getOperands());
+      continue;
+    }
+    OpOperand *input = op.getMatchingOpOperand(cast<BlockArgument>(part));
+    if (op.isDpsInit(input))
       return std::nullopt;
-    factor.casts.insert(factor.casts.begin(), step);
-    value = step->getOperand(0);
+    factor.parameters.push_back(input);
   }
-  if (!llvm::is_contained(op.getRegionInputArgs(), value))
+
+  auto holdsElements = [&](OpOperand *candidate) {
+    AffineMap map = getMap(candidate);
+    auto isLinear = [&](AffineExpr expr) {
+      return getCoefficients(expr, op.getNumLoops()).has_value();
+    };
+    auto isCovered = [&](OpOperand *other) {
+      return !getUnusedDimsBitVector(map).test(
+          getUnusedDimsBitVector(getMap(other)));
+    };
+    return !op.isScalar(candidate) &&
+           llvm::all_of(map.getResults(), isLinear) &&
+           llvm::all_of(factor.parameters, isCovered);
+  };
+  auto *elements = llvm::find_if(factor.parameters, holdsElements);
+  if (elements == factor.parameters.end())
     return std::nullopt;
-  factor.operand = op.getMatchingOpOperand(cast<BlockArgument>(value));
-  for (AffineExpr expr : op.getMatchingIndexingMap(factor.operand).getResults())
-    if (!getCoefficients(expr, op.getNumLoops()))
-      return std::nullopt;
+  factor.operand = *elements;
+  factor.parameters.erase(elements);
   return factor;
 }
 
@@ -108,21 +155,19 @@ std::optional<Contraction> matchContraction(GenericOp op) {
       sum->getOperand(sum->getOperand(0) == accumulator).getDefiningOp();
   if (!isa_and_present<arith::MulFOp, arith::MulIOp>(term))
     return std::nullopt;
-  auto left = matchFactor(op, term->getOperand(0));
-  auto right = matchFactor(op, term->getOperand(1));
-  // Besides the casts there is only the product, the sum and the yield.
+  DenseSet<Operation *> steps;
+  auto left = matchFactor(op, term->getOperand(0), steps);
+  auto right = matchFactor(op, term->getOperand(1), steps);
+  // Besides the factors there is only the product, the sum and the yield.
   if (!left || !right ||
-      op.getBody()->getOperations().size() >
-          left->casts.size() + right->casts.size() + 3)
+      op.getBody()->getOperations().size() > steps.size() + 3)
     return std::nullopt;
 
   SmallVector<unsigned> parallel;
   op.getParallelDims(parallel);
   for (unsigned loop : parallel) {
-    bool inLeft =
-        op.getMatchingIndexingMap(left->operand).isFunctionOfDim(loop);
-    bool inRight =
-        op.getMatchingIndexingMap(right->operand).isFunctionOfDim(loop);
+    bool inLeft = left->getIndexingMap().isFunctionOfDim(loop);
+    bool inRight = right->getIndexingMap().isFunctionOfDim(loop);
     if (inLeft != inRight)
       (inLeft ? left : right)->ownLoops.push_back(loop);
   }

@@ -35,13 +35,24 @@ std::optional<llvm::SmallVector<int64_t>> getCoefficients(mlir::AffineExpr expr,
 /// is 0 if it never changes, so that sizes combine by their common divisor.
 int64_t getBlockSize(mlir::AffineExpr expr, unsigned loop);
 
-/// `result += convert(inputs[0]) * convert(inputs[1])` over any linear
-/// indexing: matmuls in every layout, and convolutions.
+/// `result += f(some inputs) * g(others)` over any linear indexing: matmuls in
+/// every layout and convolutions, scaled or not. `f` and `g` are elementwise.
 struct Contraction {
   struct Factor {
-    mlir::OpOperand *operand;
-    /// The casts from an element to the accumulator's type, in order.
-    llvm::SmallVector<mlir::Operation *> casts;
+    mlir::AffineMap getIndexingMap() const;
+    /// The argument of the body for `operand`.
+    mlir::Value getElement() const;
+    /// The elements are multiplied as they are.
+    bool isPlain() const { return value == getElement(); }
+    /// `getBlockSize` for all the parameters together.
+    int64_t getBlockSize(unsigned loop) const;
+
+    /// The elements, indexed linearly by every loop that the factor uses.
+    mlir::OpOperand *operand = nullptr;
+    /// Scales, zero points and whatever else it is computed from.
+    llvm::SmallVector<mlir::OpOperand *> parameters;
+    /// The factor, in the body.
+    mlir::Value value;
     /// The parallel loops that index this factor and not the other.
     llvm::SmallVector<unsigned> ownLoops;
   };

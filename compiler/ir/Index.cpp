@@ -111,6 +111,14 @@ SmallVector<Index> delinearize(Index flat, ArrayRef<Index> sizes) {
   return indices;
 }
 
+Value flag(Builder &b, bool value) {
+  return b.create<arith::ConstantOp>(b.getBoolAttr(value));
+}
+
+Value negate(Builder &b, Value condition) {
+  return b.createOrFold<arith::XOrIOp>(condition, flag(b, true));
+}
+
 Value both(Builder &b, Value left, Value right) {
   return b.createOrFold<arith::AndIOp>(left, right);
 }

@@ -84,6 +84,8 @@ Index product(Builder &b, llvm::ArrayRef<Index> factors);
 /// which is 0. The first index is not reduced.
 llvm::SmallVector<Index> delinearize(Index flat, llvm::ArrayRef<Index> sizes);
 
+mlir::Value flag(Builder &b, bool value);
+mlir::Value negate(Builder &b, mlir::Value condition);
 mlir::Value both(Builder &b, mlir::Value left, mlir::Value right);
 mlir::Value either(Builder &b, mlir::Value left, mlir::Value right);
 

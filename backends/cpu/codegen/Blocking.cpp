@@ -2,8 +2,6 @@
 
 #include "compiler/ir/Program.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 using namespace mlir;
 
 namespace tercet::cpu {
@@ -41,21 +39,18 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
                           const Strip &strip) {
   Builder &b = task.b;
   auto index = [&](int64_t value) { return Index(b, value); };
-  auto flag = [&](bool value) -> Value {
-    return b.create<arith::ConstantOp>(b.getBoolAttr(value));
-  };
   int64_t bytes = getStorageBits(strip.element) / 8;
   int64_t columns = strip.getColumns();
 
   // With one strip nothing of B is reused, and B is simply streamed.
   Value isOneStrip = problem.m <= Strip::kRows;
-  Value inPlace = both(b, isOneStrip, flag(problem.isReadableInPlace));
-  Value streamsWeight = both(b, isOneStrip, flag(problem.isPrepacked));
+  Value inPlace = both(b, isOneStrip, flag(b, problem.isReadableInPlace));
+  Value streamsWeight = both(b, isOneStrip, flag(b, problem.isStreamable));
 
   Index k = problem.k.max(1);
   Index maxDepth = index(kStreams).onlyIf(
       inPlace, k.onlyIf(streamsWeight, kDepthBytes / bytes));
-  Index depth = k.ceilDiv(k.ceilDiv(maxDepth)).roundUp(Strip::kPrefetchShares);
+  Index depth = k.ceilDiv(k.ceilDiv(maxDepth)).roundUp(problem.depthMultiple);
 
   Index fitting = (index(kBlockBytes) / (depth * (columns * bytes))).max(1);
   Index maxPanels =
@@ -88,7 +83,7 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
     cut.blocks = blocks.min(cut.count).max(1).onlyIf(isDivided, cut.blocks);
   };
   refine(strips, panels, isRowMajor);
-  refine(panels, strips, b.createOrFold<arith::XOrIOp>(isRowMajor, flag(true)));
+  refine(panels, strips, negate(b, isRowMajor));
 
   return {strips,
           panels,
@@ -96,6 +91,7 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
           k.ceilDiv(depth),
           task.countTasks(work, kTasksPerThread),
           inPlace,
+          streamsWeight,
           isRowMajor};
 }
 

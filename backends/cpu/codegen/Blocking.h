@@ -25,7 +25,10 @@ struct Blocking {
     Index m;
     Index n;
     Index k;
+    int64_t depthMultiple;
     bool isPrepacked;
+    /// B is a weight that one strip can use without packing it.
+    bool isStreamable;
     /// The rows of B are contiguous and need no conversion.
     bool isReadableInPlace;
   };
@@ -41,6 +44,8 @@ struct Blocking {
   Index tasks;
   /// B would be used only once after packing, so it is not packed.
   mlir::Value readsInPlace;
+  /// Likewise, for a weight. There is one block of depth.
+  mlir::Value streamsWeight;
   /// Consecutive units share their strips and not their panels.
   mlir::Value isRowMajor;
 };

@@ -1,8 +1,10 @@
 #include "backends/cpu/codegen/CpuBackend.h"
 
 #include "backends/cpu/codegen/Descriptors.h"
+#include "backends/cpu/codegen/DotKernel.h"
 #include "backends/cpu/codegen/GeneralKernel.h"
 #include "backends/cpu/codegen/TiledKernel.h"
+#include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/ir/Kernel.h"
@@ -32,16 +34,17 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
     auto &packings = compiled.packings.emplace_back();
     std::optional<Matmul> matmul;
     if (options.isEnabled(kTiledContraction) && !kernel->hasAttr(kRowRankAttr))
-      matmul = Matmul::match(kernel, getStages(kernel).front(),
+      matmul = Matmul::match(kernel, getStages(kernel).front(), target,
                              options.isEnabled(kWeightPacking));
     if (matmul) {
-      SmallVector<Strip> called = emitTiledKernel(task, *matmul, target);
-      if (matmul->isPrepacked)
-        packings[cast<BlockArgument>(matmul->b.operand->get()).getArgNumber()] =
-            matmul->getPacking(called.front().getColumns());
-      for (const Strip &strip : called)
-        if (!llvm::is_contained(strips, strip))
-          strips.push_back(strip);
+      MatmulScope operands(task, *matmul, target);
+      packings = getPackings(*matmul, operands.columns);
+      if (matmul->layout == Matmul::Layout::Quads)
+        emitDotKernel(operands, target);
+      else
+        for (const Strip &strip : emitTiledKernel(operands))
+          if (!llvm::is_contained(strips, strip))
+            strips.push_back(strip);
     } else {
       emitGeneralKernel(
           task, kernel,

@@ -1,32 +1,33 @@
 #include "backends/cpu/codegen/Matmul.h"
 
 #include "compiler/ir/Kernel.h"
-#include "compiler/ir/Program.h"
+#include "compiler/ir/Quantization.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include <numeric>
 
 using namespace mlir;
-using linalg::GenericOp;
 
 namespace tercet::cpu {
 
-using Factor = Contraction::Factor;
-
-AffineMap getIndexingMap(const Factor &factor) {
-  return cast<GenericOp>(factor.operand->getOwner())
-      .getMatchingIndexingMap(factor.operand);
-}
-
-/// The last dimension that `loop` indexes, or -1.
-static int64_t findPosition(AffineMap map, unsigned loop) {
+int64_t findPosition(AffineMap map, unsigned loop) {
   int64_t position = static_cast<int64_t>(map.getNumResults()) - 1;
   while (position >= 0 && !map.getResult(position).isFunctionOfDim(loop))
     --position;
   return position;
 }
 
+static bool suitsDots(const Matmul &matmul, const Target &target) {
+  Type weight = matmul.b.getElement().getType();
+  return target.dotBytes > 0 && (weight.isInteger(4) || weight.isInteger(8)) &&
+         llvm::all_of(std::array{matmul.a, matmul.b},
+                      [&](const Factor &factor) {
+                        return matchQuantizedIntegers(factor) &&
+                               matmul.getSpan(factor) >= Matmul::kStep;
+                      });
+}
+
 std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
-                                    bool mayPackWeights) {
+                                    const Target &target, bool mayPackWeights) {
   std::optional<Contraction> contraction = matchContraction(stage.root);
   if (!contraction)
     return std::nullopt;
@@ -39,18 +40,28 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   stage.root.getReductionDims(matmul.k);
   auto inAllOfK = [&](const Factor &factor) {
     return llvm::all_of(matmul.k, [&](unsigned loop) {
-      return getIndexingMap(factor).isFunctionOfDim(loop);
+      return factor.getIndexingMap().isFunctionOfDim(loop);
     });
   };
-  auto isPackable = [&](const Factor &factor) {
-    auto weight = dyn_cast<BlockArgument>(factor.operand->get());
+  auto isWeight = [&](OpOperand *operand) {
+    auto weight = dyn_cast<BlockArgument>(operand->get());
     return mayPackWeights && weight && weight.hasOneUse() &&
-           kernel.getArgAttr(weight.getArgNumber(), kWeightAttr) &&
-           factor.casts.empty() && !factor.ownLoops.empty() &&
-           getIndexingMap(factor).isProjectedPermutation() && inAllOfK(factor);
+           kernel.getArgAttr(weight.getArgNumber(), kWeightAttr);
+  };
+  // A weight in another layout can be read by nothing but its factor.
+  auto isOnlyIn = [&](const Factor &factor, OpOperand *operand) {
+    const Factor &other =
+        contraction->factors[contraction->factors[0].value == factor.value];
+    return other.operand != operand &&
+           !llvm::is_contained(other.parameters, operand);
+  };
+  auto isPackable = [&](const Factor &factor) {
+    return isWeight(factor.operand) && isOnlyIn(factor, factor.operand) &&
+           !factor.ownLoops.empty() &&
+           factor.getIndexingMap().isProjectedPermutation() && inAllOfK(factor);
   };
   auto runsAlongK = [&](const Factor &factor) {
-    AffineMap map = getIndexingMap(factor);
+    AffineMap map = factor.getIndexingMap();
     return map.getNumResults() > 0 &&
            llvm::any_of(matmul.k, [&](unsigned loop) {
              return map.getResults().back().isFunctionOfDim(loop);
@@ -74,12 +85,11 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   if (!isPackable(b) && isPackable(a) && runsAlongK(b))
     std::swap(a, b);
   matmul.n = *llvm::max_element(b.ownLoops, byPosition);
-  matmul.isPrepacked = isPackable(b);
   // With one row, packing B costs more than the product. The general path reads
   // it once, in vectors along k (dot products) or along the batch (a depthwise
   // convolution).
-  AffineMap read = getIndexingMap(b);
-  if (a.ownLoops.empty() && !matmul.isPrepacked &&
+  AffineMap read = b.getIndexingMap();
+  if (a.ownLoops.empty() && !isPackable(b) &&
       !read.getResults().back().isFunctionOfDim(matmul.n))
     return std::nullopt;
 
@@ -88,56 +98,39 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
     if (loop != matmul.n && !llvm::is_contained(matmul.m, loop))
       matmul.batch.push_back(loop);
   llvm::stable_sort(matmul.k,
-                    [map = getIndexingMap(a)](unsigned x, unsigned y) {
+                    [map = a.getIndexingMap()](unsigned x, unsigned y) {
                       return findPosition(map, x) < findPosition(map, y);
                     });
   matmul.a = a;
   matmul.b = b;
+  if (!isPackable(b))
+    return matmul;
+
+  matmul.layout = b.isPlain()                 ? Layout::Panels
+                  : suitsDots(matmul, target) ? Layout::Quads
+                                              : Layout::Words;
+  for (OpOperand *parameter : b.parameters) {
+    AffineMap map = stage.root.getMatchingIndexingMap(parameter);
+    auto along =
+        llvm::make_filter_range(map.getResults(), [&](AffineExpr expr) {
+          return expr.isFunctionOfDim(matmul.n);
+        });
+    if (isWeight(parameter) && isOnlyIn(b, parameter) &&
+        llvm::hasSingleElement(along) && isa<AffineDimExpr>(*along.begin()))
+      matmul.packedParameters.push_back(parameter);
+  }
   return matmul;
 }
 
-Packing Matmul::getPacking(int64_t columns) const {
-  auto type = cast<RankedTensorType>(b.operand->get().getType());
-  AffineMap map = getIndexingMap(b);
-  SmallVector<int64_t> strides = computeStrides(type.getShape());
-  int64_t bytes = getStorageBits(type.getElementType()) / 8;
-
-  std::string description = std::to_string(columns);
-  // The byte offset of each point of `loops`, in row-major order.
-  auto listOffsets = [&](ArrayRef<unsigned> loops) {
-    std::vector<int64_t> offsets = {0};
-    description += ';';
-    for (unsigned loop : loops) {
-      int64_t position = findPosition(map, loop);
-      if (position < 0)
-        continue;
-      description += std::to_string(position) + ',';
-      std::vector<int64_t> finer;
-      for (int64_t offset : offsets)
-        for (int64_t i = 0; i < type.getDimSize(position); ++i)
-          finer.push_back(offset + i * strides[position] * bytes);
-      offsets = std::move(finer);
-    }
-    return offsets;
-  };
-  std::vector<int64_t> matrices = listOffsets(batch);
-  std::vector<int64_t> rows = listOffsets(k);
-  std::vector<int64_t> all = listOffsets(n);
-  uint64_t size = matrices.size() * rows.size() *
-                  llvm::alignTo(all.size(), columns) * bytes;
-  return {description, size,
-          [=](std::span<const char> plain, std::span<char> packed) {
-            char *next = packed.data();
-            for (int64_t matrix : matrices)
-              for (size_t first = 0; first < all.size(); first += columns)
-                for (int64_t row : rows) {
-                  for (auto [lane, column] : llvm::enumerate(
-                           ArrayRef(all).drop_front(first).take_front(columns)))
-                    std::memcpy(next + lane * bytes,
-                                &plain[matrix + row + column], bytes);
-                  next += columns * bytes;
-                }
-          }};
+int64_t Matmul::getSpan(const Factor &factor) const {
+  int64_t span = std::gcd(factor.getBlockSize(k.back()), kMaxSpan);
+  bool changes = llvm::any_of(
+      k, [&](unsigned loop) { return factor.getBlockSize(loop) != 0; });
+  if (k.size() == 1 || !changes)
+    return span;
+  auto weight = cast<ShapedType>(b.operand->get().getType());
+  return std::gcd(
+      span, weight.getDimSize(findPosition(b.getIndexingMap(), k.back())));
 }
 
 } // namespace tercet::cpu

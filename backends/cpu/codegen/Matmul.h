@@ -1,37 +1,56 @@
 #ifndef TERCET_BACKENDS_CPU_CODEGEN_MATMUL_H
 #define TERCET_BACKENDS_CPU_CODEGEN_MATMUL_H
 
-#include "compiler/Backend.h"
+#include "backends/cpu/codegen/Target.h"
 #include "compiler/codegen/Stage.h"
 #include "compiler/ir/Generics.h"
 
 namespace tercet::cpu {
 
+using Factor = Contraction::Factor;
+
 /// A contraction seen as `C[batch, m, n] += A[batch, m, k] * B[batch, k, n]`,
 /// where each of batch, m and k stands for several loops. A convolution is the
 /// case in which m and k together pick an element of the image.
 struct Matmul {
+  /// How B is laid out when compiling (WeightLayout.h).
+  enum class Layout : uint8_t {
+    /// It is not, being no weight.
+    AsGiven,
+    /// As the strips multiply it.
+    Panels,
+    /// Still encoded, for decoding a row of a panel at a time.
+    Words,
+    /// For dot products of bytes.
+    Quads,
+  };
+
   /// Nothing if the general path suits the stage better.
   static std::optional<Matmul> match(mlir::func::FuncOp kernel, Stage stage,
-                                     bool mayPackWeights);
+                                     const Target &target, bool mayPackWeights);
 
-  /// B as `[batch][n / columns][k][n % columns]`, padded with zeros. Its batch
-  /// has only the loops that B uses.
-  Packing getPacking(int64_t columns) const;
+  /// The parameters of `factor` are the same throughout each span of this many
+  /// values of k. It divides `kMaxSpan`. Only for a B that is laid out.
+  int64_t getSpan(const Factor &factor) const;
+  static constexpr int64_t kMaxSpan = 32;
+  /// Encoded weights are read this many values of k at a time.
+  static constexpr int64_t kStep = 8;
 
   Stage stage;
-  Contraction::Factor a;
-  Contraction::Factor b;
+  Factor a;
+  Factor b;
   llvm::SmallVector<unsigned> batch;
   llvm::SmallVector<unsigned> m;
   unsigned n = 0;
   /// In the order in which A is stored.
   llvm::SmallVector<unsigned> k;
-  /// B is a weight, and is packed when compiling.
-  bool isPrepacked = false;
+  Layout layout = Layout::AsGiven;
+  /// The parameters of B that are laid out in panels too.
+  llvm::SmallVector<mlir::OpOperand *> packedParameters;
 };
 
-mlir::AffineMap getIndexingMap(const Contraction::Factor &factor);
+/// The last dimension that `loop` indexes, or -1.
+int64_t findPosition(mlir::AffineMap map, unsigned loop);
 
 } // namespace tercet::cpu
 

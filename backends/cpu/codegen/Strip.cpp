@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen/Strip.h"
 
 #include "backends/cpu/codegen/Descriptors.h"
+#include "compiler/codegen/Tiles.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -53,10 +54,10 @@ func::FuncOp declare(const Strip &strip, ModuleOp module) {
 
 /// The loop over the depth for one tile: `rows` by `panels` panels, from
 /// `first`.
-class Tile {
+class DepthLoop {
 public:
-  Tile(Builder &b, const Strip &strip, const Strip::Operands &x, int64_t rows,
-       Index first, int64_t panels)
+  DepthLoop(Builder &b, const Strip &strip, const Strip::Operands &x,
+            int64_t rows, Index first, int64_t panels)
       : b(b), strip(strip), x(x), rows(rows), first(first),
         vectors(panels * strip.vectors),
         type(VectorType::get(strip.lanes, strip.element)) {}
@@ -122,20 +123,6 @@ private:
                                    /*isDataCache=*/true);
   }
 
-  /// Lays `parts`, each a row of `width`, out as `height` rows.
-  Value join(ValueRange parts, int64_t height, int64_t width) {
-    int64_t perRow = static_cast<int64_t>(parts.size()) / height;
-    Value whole = b.create<arith::ConstantOp>(b.getZeroAttr(
-        VectorType::get({height, perRow * width}, strip.element)));
-    for (int64_t i = 0; i < height * perRow; ++i)
-      whole = b.create<vector::InsertStridedSliceOp>(
-          b.create<vector::BroadcastOp>(
-              VectorType::get({1, width}, strip.element), parts[i]),
-          whole, ArrayRef<int64_t>{i / perRow, i % perRow * width},
-          ArrayRef<int64_t>{1, 1});
-    return whole;
-  }
-
   Values step(Index k, ValueRange sums) {
     Values column;
     for (int64_t row = 0; row < rows; ++row)
@@ -146,22 +133,9 @@ private:
       row.push_back(b.create<vector::LoadOp>(
           type, x.b, Value(x.bOffset + placeInB(k, vector))));
 
-    Value accumulator = join(sums, rows, strip.lanes);
-    ArrayAttr unpermuted = b.getI64ArrayAttr({0, 1});
-    Value result = b.create<TileOp>(
-        accumulator.getType(),
-        FmaAttr::get(b.getContext(), strip.lanes, strip.element),
-        ValueRange{join(column, rows, 1), join(row, 1, strip.lanes)},
-        accumulator, b.getArrayAttr({unpermuted, unpermuted}));
-
-    Values next;
-    for (int64_t i = 0; i < rows * vectors; ++i)
-      next.push_back(b.create<vector::ExtractOp>(
-          b.create<vector::ExtractStridedSliceOp>(
-              result, ArrayRef<int64_t>{i / vectors, i % vectors * strip.lanes},
-              ArrayRef<int64_t>{1, strip.lanes}, ArrayRef<int64_t>{1, 1}),
-          0));
-    return next;
+    return applyTile(b,
+                     FmaAttr::get(b.getContext(), strip.lanes, strip.element),
+                     {{column, rows}, {row, 1}}, {sums, rows});
   }
 
   Builder &b;
@@ -197,11 +171,11 @@ void Strip::define(ModuleOp module) const {
       int64_t group = isPacked ? std::max<int64_t>(4 / rows, 1) : 1;
       Index grouped = x.panels - x.panels % group;
       forRange(b, 0, grouped, group, [&](Index first) {
-        Tile(b, *this, x, rows, first, group).emit();
+        DepthLoop(b, *this, x, rows, first, group).emit();
       });
       if (group > 1)
         forRange(b, grouped, x.panels, 1, [&](Index first) {
-          Tile(b, *this, x, rows, first, 1).emit();
+          DepthLoop(b, *this, x, rows, first, 1).emit();
         });
     });
   b.create<func::ReturnOp>();

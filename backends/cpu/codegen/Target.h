@@ -20,6 +20,8 @@ struct Target {
   std::vector<std::string> features;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
+  /// Of the widest vector whose bytes it can multiply, or 0.
+  int64_t dotBytes = 0;
 };
 
 } // namespace tercet::cpu

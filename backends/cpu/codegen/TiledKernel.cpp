@@ -1,6 +1,6 @@
 // for each unit of this task            a block of strips by a block of panels
 //   for each block of depth
-//     pack B, unless it is a weight     stays in L2
+//     pack or decode B, if need be      stays in L2
 //     for each strip
 //       multiply into scratch           A is read where it lies
 //       after the last block of depth, run the epilogue from scratch
@@ -11,7 +11,7 @@
 #include "backends/cpu/codegen/TiledKernel.h"
 
 #include "backends/cpu/codegen/Blocking.h"
-#include "compiler/ir/Program.h"
+#include "backends/cpu/codegen/EncodedWeight.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -20,32 +20,31 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
-using Factor = Contraction::Factor;
-using Point = SmallVector<Lanes>;
-
-struct Range {
-  Index getSize() const { return end - begin; }
-
-  Index begin;
-  Index end;
-};
-
-class TiledKernel {
+class TiledKernel : MatmulScope {
 public:
-  TiledKernel(Task &task, const Matmul &matmul, const Target &target)
-      : task(task), b(task.b), scope(task.scope), matmul(matmul),
-        stage(matmul.stage), sizes(scope.getLoopSizes(stage.root)),
-        m(count(matmul.m)), n(sizes[matmul.n]), k(count(matmul.k)),
-        strip(chooseStrip(target)), columns(strip.getColumns()),
-        readsAInPlace(matmul.a.casts.empty() &&
+  explicit TiledKernel(const MatmulScope &operands)
+      : MatmulScope(operands),
+        strip{sum, lanes, columns / lanes, /*isPacked=*/true},
+        isPrepacked(matmul.layout == Matmul::Layout::Panels),
+        isEncoded(matmul.layout == Matmul::Layout::Words),
+        readsAInPlace(matmul.a.isPlain() &&
                       getStride(matmul.a, matmul.k.back()).is(1)),
-        mayReadBInPlace(!matmul.isPrepacked && matmul.b.casts.empty() &&
+        mayReadBInPlace(!isPrepacked && matmul.b.isPlain() &&
                         matmul.k.size() == 1 &&
                         getStride(matmul.b, matmul.n).is(1) &&
                         m.getConstant().value_or(0) <= Strip::kRows),
         blocking(Blocking::choose(
             task,
-            {count(matmul.batch), m, n, k, matmul.isPrepacked, mayReadBInPlace},
+            {.batch = count(matmul.batch),
+             .m = m,
+             .n = n,
+             .k = k,
+             .depthMultiple = matmul.a.isPlain() && matmul.b.isPlain()
+                                  ? Strip::kPrefetchShares
+                                  : Matmul::kMaxSpan,
+             .isPrepacked = isPrepacked,
+             .isStreamable = isPrepacked || (isEncoded && sum.isF32()),
+             .isReadableInPlace = mayReadBInPlace},
             strip)),
         // The extra vector keeps rows from falling into the same cache sets.
         cStride(blocking.panels.getLargest() * columns + strip.lanes) {}
@@ -55,11 +54,12 @@ public:
                                           blocking.strips.getLargest());
     sums = task.allocateScratch(strip.element,
                                 keptStrips * Strip::kRows * cStride);
-    if (!matmul.isPrepacked)
-      packedB =
-          task.allocateScratch(strip.element, blocking.panels.getLargest() *
-                                                  blocking.depth * columns);
-    if (!readsAInPlace)
+    if (!isPrepacked)
+      packedB = task.allocateScratch(
+          strip.element, Index(b, 0).onlyIf(blocking.streamsWeight,
+                                            blocking.panels.getLargest() *
+                                                blocking.depth * columns));
+    if (!readsAInPlace || isEncoded)
       packedA =
           task.allocateScratch(strip.element, blocking.depth * Strip::kRows);
 
@@ -74,84 +74,14 @@ public:
   }
 
 private:
-  SmallVector<Index> pick(ArrayRef<unsigned> loops) {
-    return llvm::map_to_vector(loops,
-                               [&](unsigned loop) { return sizes[loop]; });
-  }
-  Index count(ArrayRef<unsigned> loops) { return product(b, pick(loops)); }
-
-  /// Sets `loops` to their point number `flat`.
-  Point at(Point point, ArrayRef<unsigned> loops, Index flat) {
-    SmallVector<Index> divisors = llvm::map_to_vector(
-        pick(loops), [](Index size) { return size.max(1); });
-    for (auto [loop, index] : llvm::zip(loops, delinearize(flat, divisors)))
-      point[loop] = index;
-    return point;
-  }
-
-  Strip chooseStrip(const Target &target) {
-    Type element = getElementTypeOrSelf(stage.root.getResult(0));
-    int64_t lanes = target.vectorBytes * 8 / getStorageBits(element);
-    int64_t vectors = target.vectorRegisters / 8;
-    while (vectors > 1 &&
-           n.getConstant().value_or(INT64_MAX) <= vectors / 2 * lanes)
-      vectors /= 2;
-    return {element, lanes, vectors, /*isPacked=*/true};
-  }
   Strip getUnpackedStrip() {
     return {strip.element, strip.lanes, strip.vectors, /*isPacked=*/false};
   }
 
-  const TensorView &getView(const Factor &factor) {
-    return scope.getView(factor.operand->get());
-  }
-
-  Index getStride(const Factor &factor, unsigned loop) {
-    Index stride(b, 0);
-    for (auto [expr, step] : llvm::zip(getIndexingMap(factor).getResults(),
-                                       getView(factor).strides))
-      if (auto coefficients = getCoefficients(expr, sizes.size()))
-        stride = stride + step * (*coefficients)[loop];
-    return stride;
-  }
-
   Index getOffset(const Factor &factor, ArrayRef<Lanes> point) {
     return {b, LaneBuilder(b, 1)
-                   .getAddress(getView(factor), getIndexingMap(factor), point)
+                   .getAddress(getView(factor), factor.getIndexingMap(), point)
                    .value};
-  }
-
-  Lanes read(const LaneBuilder &lanes, const Factor &factor,
-             ArrayRef<Lanes> point) {
-    Lanes element = scope.read(lanes, *factor.operand, point);
-    for (Operation *cast : factor.casts)
-      element = lanes.apply(cast, element)[0];
-    return element;
-  }
-
-  /// How many consecutive values of k are evenly spaced in `factor`: in a
-  /// convolution, one row of the window.
-  Index getRunLength(const Factor &factor) {
-    Index run = sizes[matmul.k.back()];
-    for (unsigned loop : llvm::reverse(ArrayRef(matmul.k).drop_back())) {
-      std::optional<int64_t> stride = getStride(factor, loop).getConstant();
-      if (!stride || !(run * getStride(factor, matmul.k.back())).is(*stride))
-        break;
-      run = run * sizes[loop];
-    }
-    return run;
-  }
-
-  /// Cuts `depth` where runs end. An empty range still makes one piece.
-  void forRuns(Range depth, Index run, function_ref<void(Range)> body) {
-    if (matmul.k.size() == 1 ||
-        (k.getConstant() && run.getConstant() == k.getConstant()))
-      return body(depth);
-    run = run.max(1);
-    Index first = depth.begin / run;
-    forRange(b, first, depth.end.ceilDiv(run).max(first + 1), 1, [&](Index i) {
-      body({(i * run).max(depth.begin), (i * run + run).min(depth.end)});
-    });
   }
 
   void emitUnit(Index matrix, Index unit) {
@@ -165,32 +95,45 @@ private:
                  stripCut.getStart(stripBlock + 1)};
     Range panels{panelCut.getStart(panelBlock),
                  panelCut.getStart(panelBlock + 1)};
-    Point origin = at(Point(sizes.size(), Index(b, 0)), matmul.batch, matrix);
+    Point origin = getOrigin(matrix);
 
     // Only whole panels can be read in place.
     Index firstPacked = (n / columns)
                             .min(panels.end)
                             .max(panels.begin)
                             .onlyIf(blocking.readsInPlace, panels.begin);
+    Value inRegisters = both(b, blocking.streamsWeight, flag(b, isEncoded));
+    Value usesStrips = negate(b, inRegisters);
     forRange(b, 0, blocking.depthBlocks, 1, [&](Index block) {
       Range depth{block * blocking.depth,
                   ((block + 1) * blocking.depth).min(k)};
-      if (!matmul.isPrepacked)
-        packB(origin, {firstPacked, panels.end}, depth);
+      if (!isPrepacked)
+        when(b, usesStrips,
+             [&] { packB(origin, {firstPacked, panels.end}, depth); });
       forRange(b, strips.begin, strips.end, 1, [&](Index current) {
         Range rows{current * Strip::kRows,
                    ((current + 1) * Strip::kRows).min(m)};
         Index turn = current - strips.begin;
         Index place = Index(b, 0).onlyIf(blocking.depthBlocks.equals(1),
                                          turn * Strip::kRows * cStride);
-        multiply(origin, rows, panels, firstPacked, depth, place, turn);
+        when(b, inRegisters, [&] { multiplyInRegisters(origin, panels); });
+        when(b, usesStrips, [&] {
+          multiply(origin, rows, panels, firstPacked, depth, place, turn);
+        });
         when(b, (block + 1).equals(blocking.depthBlocks),
-             [&] { finish(origin, rows, panels, place); });
+             [&] { finish(origin, rows, panels, getSums(place)); });
       });
     });
   }
 
   void packB(const Point &origin, Range panels, Range depth) {
+    if (isEncoded)
+      return forRange(b, panels.begin, panels.end, 1, [&](Index panel) {
+        TensorView to = TensorView::getDense(
+            b, packedB, sum, {blocking.depth, Index(b, columns)});
+        to.offset = (panel - panels.begin) * blocking.depth * columns;
+        decodePanel(*this, origin, panel, depth, to);
+      });
     auto store = [&](Value vector, Index panel, Index row, Index column) {
       Index place =
           ((panel - panels.begin) * blocking.depth + row - depth.begin) *
@@ -201,31 +144,36 @@ private:
     auto packRows = [&](Range rows) {
       forRange(b, rows.begin, rows.end, 1, [&](Index row) {
         Point point = at(origin, matmul.k, row);
-        VectorLoop{along.begin, along.end, n, columns, 1}.emit(
-            b, [&](const LaneBuilder &lanes, Lanes column) {
+        VectorLoop{along.begin, along.end, n, columns, 1, /*isAligned=*/true}
+            .emit(b, [&](const LaneBuilder &lanes, Lanes column) {
               point[matmul.n] = column;
-              store(lanes.widen(read(lanes, matmul.b, point)),
+              store(evaluate(lanes, matmul.b.value, point),
                     Index(b, column.value) / columns, row, Index(b, 0));
             });
       });
     };
-    if (matmul.k.size() > 1 || !getStride(matmul.b, matmul.k[0]).is(1))
+    int64_t side = strip.lanes;
+    unsigned inner = matmul.k.back();
+    // Only the blocks of a factor that is computed start at a whole square.
+    bool isAligned = !matmul.b.isPlain();
+    if (!getStride(matmul.b, inner).is(1) ||
+        (matmul.k.size() > 1 &&
+         !(isAligned && sizes[inner].isMultipleOf(side))))
       return when(b, along.begin < along.end, [&] { packRows(depth); });
 
     // B runs along k, so squares of it are transposed in registers. Columns
     // past the end repeat the last one; their sums are not used.
-    int64_t side = strip.lanes;
     Index squaresEnd = depth.end - depth.getSize() % side;
     forRange(b, along.begin, along.end, columns, [&](Index first) {
       forRange(b, 0, columns, side, [&](Index part) {
         forRange(b, depth.begin, squaresEnd, side, [&](Index row) {
           LaneBuilder lanes(b, side);
-          Point point = origin;
-          point[matmul.k[0]] = lanes.count(row);
+          Point point = at(origin, matmul.k, row);
+          point[inner] = lanes.count(Index(b, point[inner].value), isAligned);
           Values square;
           for (int64_t i = 0; i < side; ++i) {
             point[matmul.n] = (first + part + i).min(n - 1);
-            square.push_back(read(lanes, matmul.b, point).value);
+            square.push_back(evaluate(lanes, matmul.b.value, point));
           }
           for (auto [i, vector] : llvm::enumerate(transpose(square)))
             store(vector, first / columns, row + static_cast<int64_t>(i), part);
@@ -256,31 +204,38 @@ private:
     return square;
   }
 
-  /// Copies one run of A's rows, for an A that is converted or does not run
-  /// along k.
-  void packA(const Point &origin, Range rows, Range run) {
-    TensorView packed = TensorView::getDense(b, packedA, strip.element,
-                                             {rows.getSize(), blocking.depth});
-    Point start = at(origin, matmul.k, run.begin);
-    unsigned inner = matmul.k.back();
+  /// Copies one run of A's rows to `column` of `packedA`, for an A that is
+  /// converted or does not run along k.
+  void packA(const Point &origin, Range rows, Range run, Index column) {
     forRange(b, rows.begin, rows.end, 1, [&](Index row) {
-      Point point = at(start, matmul.m, row);
-      VectorLoop{Index(b, 0), run.getSize(), run.getSize(), strip.lanes, 1}
-          .emit(b, [&](const LaneBuilder &lanes, Lanes i) {
-            point[inner] = lanes.count(Index(b, start[inner].value) + i.value);
-            lanes.store(packed, lanes.getAddress(packed, {row - rows.begin, i}),
-                        read(lanes, matmul.a, point));
-          });
+      TensorView to = TensorView::getDense(b, packedA, sum, blocking.depth);
+      to.offset = (row - rows.begin) * blocking.depth + column;
+      copyRun(at(origin, matmul.m, row), run, matmul.a.value, to, strip.lanes);
     });
   }
 
   /// Where in a weight the panel's row `row` is.
   Index placeInWeight(const Point &origin, Index panel, Index row) {
-    Index matrix(b, 0);
-    for (unsigned loop : matmul.batch)
-      if (getIndexingMap(matmul.b).isFunctionOfDim(loop))
-        matrix = matrix * sizes[loop] + origin[loop].value;
-    return ((matrix * blocking.panels.count + panel) * k + row) * columns;
+    return (countRowsBefore(origin, panel) + row) * columns;
+  }
+
+  TensorView getSums(Index place) {
+    TensorView view = TensorView::getDense(b, sums, sum, {m, cStride});
+    view.offset = place;
+    return view;
+  }
+
+  /// With one strip, a decoded panel would be used only once.
+  void multiplyInRegisters(const Point &origin, Range panels) {
+    Range rows{Index(b, 0), m};
+    forRuns({Index(b, 0), k},
+            [&](Range run) { packA(origin, rows, run, run.begin); });
+    forRange(b, panels.begin, panels.end, 1, [&](Index panel) {
+      multiplyByPanel(
+          *this, origin, panel,
+          TensorView::getDense(b, packedA, sum, {m, blocking.depth}),
+          getSums((panel - panels.begin) * columns));
+    });
   }
 
   /// `turn` counts the strips that have used this block of B.
@@ -293,13 +248,13 @@ private:
               ? getOffset(matmul.a, at(origin, matmul.m, rows.begin + row))
               : blocking.depth * row);
 
-    forRuns(depth, getRunLength(matmul.a), [&](Range run) {
+    forRuns(depth, [&](Range run) {
       Index shift(b, 0);
       if (readsAInPlace)
         shift = getOffset(matmul.a, at(origin, matmul.k, run.begin)) -
                 getOffset(matmul.a, origin);
       else
-        packA(origin, rows, run);
+        packA(origin, rows, run, Index(b, 0));
       Index inPackedB = (run.begin - depth.begin) * columns;
       Strip::Operands x{.a = readsAInPlace ? getView(matmul.a).memref : packedA,
                         .b = packedB,
@@ -316,7 +271,7 @@ private:
                         .panels = panels.end - firstPacked,
                         .depth = run.getSize(),
                         .accumulate = Index(b, 0) < run.begin};
-      if (matmul.isPrepacked) {
+      if (isPrepacked) {
         x.b = getView(matmul.b).memref;
         x.bOffset = placeInWeight(origin, panels.begin, run.begin);
         x.bStride = k * columns;
@@ -343,46 +298,9 @@ private:
     });
   }
 
-  void finish(const Point &origin, Range rows, Range panels, Index place) {
-    OpOperand &init = *stage.root.getDpsInitOperand(0);
-    Value fill = getFillValue(init.get());
-    bool startsAtZero = fill && (matchPattern(fill, m_AnyZeroFloat()) ||
-                                 matchPattern(fill, m_Zero()));
-    Operation *add =
-        stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-    bool inVectors =
-        !stage.epilogue || KernelScope::isVectorizable(stage.epilogue);
-    Range along{panels.begin * columns, (panels.end * columns).min(n)};
-    VectorLoop loop{along.begin, along.end, n, inVectors ? strip.lanes : 1,
-                    inVectors ? std::min<int64_t>(strip.vectors, 2) : 1};
-
-    forRange(b, rows.begin, rows.end, 1, [&](Index row) {
-      Point point = at(origin, matmul.m, row);
-      TensorView view = TensorView::getDense(b, sums, strip.element, n);
-      view.offset = place + (row - rows.begin) * cStride - along.begin;
-      loop.emit(b, [&](const LaneBuilder &lanes, Lanes column) {
-        point[matmul.n] = column;
-        // Scratch holds whole panels, so this load needs no mask.
-        Lanes sum = LaneBuilder(b, lanes.width)
-                        .load(view, lanes.getAddress(view, column));
-        if (!startsAtZero)
-          sum = lanes.apply(add, {scope.read(lanes, init, point), sum})[0];
-        stage.finish(scope, lanes, point, sum);
-      });
-    });
-  }
-
-  Task &task;
-  Builder &b;
-  KernelScope &scope;
-  const Matmul &matmul;
-  Stage stage;
-  SmallVector<Index> sizes;
-  Index m;
-  Index n;
-  Index k;
   Strip strip;
-  int64_t columns;
+  bool isPrepacked;
+  bool isEncoded;
   bool readsAInPlace;
   bool mayReadBInPlace;
   Blocking blocking;
@@ -394,9 +312,8 @@ private:
 
 } // namespace
 
-SmallVector<Strip> emitTiledKernel(Task &task, const Matmul &matmul,
-                                   const Target &target) {
-  return TiledKernel(task, matmul, target).emit();
+SmallVector<Strip> emitTiledKernel(const MatmulScope &matmul) {
+  return TiledKernel(matmul).emit();
 }
 
 } // namespace tercet::cpu

@@ -1,0 +1,22 @@
+// Uses of a weight in the layout Words, which is decoded in registers.
+
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_ENCODEDWEIGHT_H
+#define TERCET_BACKENDS_CPU_CODEGEN_ENCODEDWEIGHT_H
+
+#include "backends/cpu/codegen/MatmulScope.h"
+
+namespace tercet::cpu {
+
+/// Decodes `depth` of one panel into the rows of `to`. The range starts at a
+/// multiple of `Matmul::kMaxSpan`, and ends at one or at the end of k.
+void decodePanel(MatmulScope &matmul, const Point &origin, Index panel,
+                 Range depth, const TensorView &to);
+
+/// Sets the rows of `c` to those of `a` times one whole panel, which never
+/// leaves the registers. All are f32.
+void multiplyByPanel(MatmulScope &matmul, const Point &origin, Index panel,
+                     const TensorView &a, const TensorView &c);
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_ENCODEDWEIGHT_H

@@ -1,0 +1,194 @@
+#include "backends/cpu/codegen/MatmulScope.h"
+
+#include "backends/cpu/codegen/WeightLayout.h"
+#include "compiler/codegen/Bits.h"
+#include "compiler/codegen/KernelInterface.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace tercet::cpu {
+
+MatmulScope::MatmulScope(Task &task, const Matmul &matmul, const Target &target)
+    : task(task), b(task.b), scope(task.scope), matmul(matmul),
+      stage(matmul.stage), sizes(scope.getLoopSizes(stage.root)),
+      m(count(matmul.m)), n(sizes[matmul.n]), k(count(matmul.k)),
+      sum(getElementTypeOrSelf(stage.root.getResult(0))),
+      lanes(target.vectorBytes * 8 / getStorageBits(sum)),
+      columns(lanes * target.vectorRegisters / 8) {
+  while (columns > lanes && n.getConstant().value_or(INT64_MAX) <= columns / 2)
+    columns /= 2;
+}
+
+Index MatmulScope::count(ArrayRef<unsigned> loops) {
+  return product(b, llvm::map_to_vector(
+                        loops, [&](unsigned loop) { return sizes[loop]; }));
+}
+
+Point MatmulScope::getOrigin(Index matrix) {
+  return at(Point(sizes.size(), Index(b, 0)), matmul.batch, matrix);
+}
+
+Point MatmulScope::at(Point point, ArrayRef<unsigned> loops, Index flat) {
+  SmallVector<Index> divisors = llvm::map_to_vector(
+      loops, [&](unsigned loop) { return sizes[loop].max(1); });
+  for (auto [loop, index] : llvm::zip(loops, delinearize(flat, divisors)))
+    point[loop] = index;
+  return point;
+}
+
+Index MatmulScope::getStride(const Factor &factor, unsigned loop) {
+  Index stride(b, 0);
+  for (auto [expr, step] :
+       llvm::zip(factor.getIndexingMap().getResults(), getView(factor).strides))
+    if (auto coefficients = getCoefficients(expr, sizes.size()))
+      stride = stride + step * (*coefficients)[loop];
+  return stride;
+}
+
+Value MatmulScope::evaluate(const LaneBuilder &lanes, Value value,
+                            ArrayRef<Lanes> point) {
+  KernelScope::Arguments known;
+  return lanes.widen(scope.evaluate(lanes, value, point, known));
+}
+
+void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
+  const Factor &a = matmul.a;
+  unsigned inner = matmul.k.back();
+  Index run = sizes[inner];
+  for (unsigned loop : llvm::reverse(ArrayRef(matmul.k).drop_back())) {
+    std::optional<int64_t> stride = getStride(a, loop).getConstant();
+    if (!stride || !(run * getStride(a, inner)).is(*stride) ||
+        a.getBlockSize(inner) != 0 || a.getBlockSize(loop) != 0)
+      break;
+    run = run * sizes[loop];
+  }
+  if (matmul.k.size() == 1 ||
+      (k.getConstant() && run.getConstant() == k.getConstant()))
+    return body(depth);
+  run = run.max(1);
+  Index first = depth.begin / run;
+  forRange(b, first, depth.end.ceilDiv(run).max(first + 1), 1, [&](Index i) {
+    body({(i * run).max(depth.begin), (i * run + run).min(depth.end)});
+  });
+}
+
+void MatmulScope::copyRun(const Point &row, Range run, Value value,
+                          const TensorView &to, int64_t width) {
+  Point point = at(row, matmul.k, run.begin);
+  Lanes &inner = point[matmul.k.back()];
+  Index start(b, inner.value);
+  VectorLoop{Index(b, 0), run.getSize(), run.getSize(), width, 1}.emit(
+      b, [&](const LaneBuilder &lanes, Lanes i) {
+        inner = lanes.count(start + i.value, matmul.k.size() == 1);
+        lanes.store(to, lanes.getAddress(to, i), evaluate(lanes, value, point));
+      });
+}
+
+Index MatmulScope::countRowsBefore(const Point &origin, Index panel) {
+  Index matrix(b, 0);
+  for (unsigned loop : matmul.batch)
+    if (matmul.b.getIndexingMap().isFunctionOfDim(loop))
+      matrix = matrix * sizes[loop] + origin[loop].value;
+  return (matrix * n.ceilDiv(columns) + panel) *
+         (matmul.layout == Matmul::Layout::Panels
+              ? k
+              : k.roundUp(Matmul::kMaxSpan));
+}
+
+Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
+  const TensorView &view = getView(matmul.b);
+  Type stored = getStorageType(view.element);
+  int64_t unit = stored.getIntOrFloatBitWidth();
+  int64_t wordBits = getWordBits(view.element);
+  Index place = row * (columns * getStorageBits(view.element) / unit) +
+                column * (wordBits / unit);
+  return b.createOrFold<vector::BitCastOp>(
+      VectorType::get(width, b.getIntegerType(wordBits)),
+      b.create<vector::LoadOp>(VectorType::get(width * wordBits / unit, stored),
+                               view.memref, Value(place)));
+}
+
+void MatmulScope::prefetchWords(Index row, int64_t rows) {
+  // Hardware stops at the end of each page.
+  constexpr int64_t kBitsAhead = 2048 * 8;
+  constexpr int64_t kLineBits = 64 * 8;
+  const TensorView &view = getView(matmul.b);
+  int64_t unit = getStorageType(view.element).getIntOrFloatBitWidth();
+  int64_t rowBits = columns * getStorageBits(view.element);
+  for (int64_t bit = 0; bit < rows * rowBits; bit += kLineBits)
+    b.create<memref::PrefetchOp>(
+        view.memref, Value(row * (rowBits / unit) + (kBitsAhead + bit) / unit),
+        /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+}
+
+KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
+                                                   Index column,
+                                                   int64_t width) {
+  KernelScope::Arguments known;
+  LaneBuilder all(b, width);
+  // A part of the last panel may lie wholly past the end.
+  Index first = (panel * columns + column).min((n - 1) / width * width);
+  LaneBuilder valid(
+      b, width,
+      n.isMultipleOf(width) ? Value() : all.takeFirst((n - first).min(width)));
+  for (OpOperand *parameter : matmul.b.parameters) {
+    Lanes &element = known[stage.root.getMatchingBlockArgument(parameter)];
+    if (!llvm::is_contained(matmul.packedParameters, parameter)) {
+      point[matmul.n] = valid.count(first, /*isAligned=*/true);
+      element = scope.read(valid, *parameter, point);
+      continue;
+    }
+    AffineMap map = stage.root.getMatchingIndexingMap(parameter);
+    int64_t along = findPosition(map, matmul.n);
+    TensorView view = scope.getView(parameter->get());
+    Index stride(b, columns);
+    for (int64_t dim = map.getNumResults(); dim-- > 0;)
+      view.strides[dim] = dim == along
+                              ? Index(b, 1)
+                              : std::exchange(stride, stride * view.sizes[dim]);
+    view.offset = panel * stride;
+    point[matmul.n] = all.count(column);
+    element = all.load(view, all.getAddress(view, map, point));
+  }
+  return known;
+}
+
+void MatmulScope::finish(const Point &origin, Range rows, Range panels,
+                         TensorView sums) {
+  OpOperand &init = *stage.root.getDpsInitOperand(0);
+  Value fill = getFillValue(init.get());
+  bool startsAtZero = fill && (matchPattern(fill, m_AnyZeroFloat()) ||
+                               matchPattern(fill, m_Zero()));
+  Operation *add =
+      stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  bool inVectors =
+      !stage.epilogue || KernelScope::isVectorizable(stage.epilogue);
+  Range along{panels.begin * columns, (panels.end * columns).min(n)};
+  VectorLoop loop{along.begin,
+                  along.end,
+                  n,
+                  inVectors ? lanes : 1,
+                  inVectors ? std::min<int64_t>(columns / lanes, 2) : 1,
+                  /*isAligned=*/true};
+
+  sums.offset = sums.offset - along.begin;
+  forRange(b, rows.begin, rows.end, 1, [&](Index row) {
+    Point point = at(origin, matmul.m, row);
+    loop.emit(b, [&](const LaneBuilder &lanes, Lanes column) {
+      point[matmul.n] = column;
+      // Scratch holds whole panels, so this load needs no mask.
+      Lanes total =
+          LaneBuilder(b, lanes.width)
+              .load(sums, lanes.getAddress(sums, {row - rows.begin, column}));
+      if (!startsAtZero)
+        total = lanes.apply(add, {scope.read(lanes, init, point), total})[0];
+      stage.finish(scope, lanes, point, total);
+    });
+  });
+}
+
+} // namespace tercet::cpu

@@ -1,0 +1,76 @@
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_MATMULSCOPE_H
+#define TERCET_BACKENDS_CPU_CODEGEN_MATMULSCOPE_H
+
+#include "backends/cpu/codegen/Matmul.h"
+#include "backends/cpu/codegen/Task.h"
+
+namespace tercet::cpu {
+
+using Point = llvm::SmallVector<Lanes>;
+
+struct Range {
+  Index getSize() const { return end - begin; }
+
+  Index begin;
+  Index end;
+};
+
+/// The operands of a matmul in the task that is being built, for every kernel
+/// that multiplies them. An `origin` is a point with only its batch loops set.
+struct MatmulScope {
+  MatmulScope(Task &task, const Matmul &matmul, const Target &target);
+
+  Index count(llvm::ArrayRef<unsigned> loops);
+  Point getOrigin(Index matrix);
+  /// Sets `loops` to their point number `flat`.
+  Point at(Point point, llvm::ArrayRef<unsigned> loops, Index flat);
+
+  const TensorView &getView(const Factor &factor) {
+    return scope.getView(factor.operand->get());
+  }
+  Index getStride(const Factor &factor, unsigned loop);
+  /// A value of the contraction's body, in every lane.
+  mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,
+                       llvm::ArrayRef<Lanes> point);
+
+  /// Cuts `depth` into runs of k that are evenly spaced in A: in a convolution,
+  /// the rows of the window. An empty range still makes one piece.
+  void forRuns(Range depth, llvm::function_ref<void(Range)> body);
+  /// Stores `value` of the body for one run of one row of A, from the start of
+  /// `to`. With a single loop k, the run starts at a multiple of `width`.
+  void copyRun(const Point &row, Range run, mlir::Value value,
+               const TensorView &to, int64_t width);
+
+  /// How many rows of a packed weight come before this panel.
+  Index countRowsBefore(const Point &origin, Index panel);
+  /// The words of `width` columns for the group of rows that starts at `row`,
+  /// counted through the whole weight.
+  mlir::Value loadWords(Index row, Index column, int64_t width);
+  /// Fetches what will be loaded some way after `rows` rows from `row`.
+  void prefetchWords(Index row, int64_t rows);
+  /// The parameters of B for `width` columns from `column` of the panel.
+  KernelScope::Arguments readParameters(Point point, Index panel, Index column,
+                                        int64_t width);
+
+  /// Adds the initial values to `sums`, whose row 0 and column 0 are the first
+  /// of these, runs the epilogue and stores.
+  void finish(const Point &origin, Range rows, Range panels, TensorView sums);
+
+  Task &task;
+  Builder &b;
+  KernelScope &scope;
+  const Matmul &matmul;
+  Stage stage;
+  llvm::SmallVector<Index> sizes;
+  Index m;
+  Index n;
+  Index k;
+  /// The type of the sums, and how many of them make a vector and a panel.
+  mlir::Type sum;
+  int64_t lanes;
+  int64_t columns;
+};
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_MATMULSCOPE_H

@@ -1,0 +1,29 @@
+// How the weights of a matmul lie in an artifact. Each is cut into panels along
+// n, which are padded with zeros. The batch has only the loops that B uses.
+//
+//   Panels     [batch][panel][k][column]
+//   Words      [batch][panel][k / group][column][k % group]
+//   Quads      as Words, of unsigned elements in 32-bit words. Byte j of a word
+//              holds k = j, and for 4-bit elements k = 4 + j in its high nibble
+//   parameter  [panel][its other dimensions][column]
+//
+// A group is as many elements as fill a word, so one load gives several rows
+// of a panel. There k is padded to a multiple of `Matmul::kMaxSpan`.
+
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_WEIGHTLAYOUT_H
+#define TERCET_BACKENDS_CPU_CODEGEN_WEIGHTLAYOUT_H
+
+#include "backends/cpu/codegen/Matmul.h"
+#include "compiler/Backend.h"
+
+namespace tercet::cpu {
+
+/// The bits of a word in the layouts Words and Quads.
+int64_t getWordBits(mlir::Type element);
+
+/// By the position of the kernel's argument.
+std::map<unsigned, Packing> getPackings(const Matmul &matmul, int64_t columns);
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_WEIGHTLAYOUT_H

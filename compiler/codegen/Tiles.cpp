@@ -1,0 +1,71 @@
+#include "compiler/codegen/Tiles.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace tercet {
+namespace {
+
+/// Where the parts of a tile lie in it.
+struct Grid {
+  explicit Grid(const Tile &tile) {
+    auto vector = dyn_cast<VectorType>(tile.parts.front().getType());
+    part = {vector ? vector.getNumElements() : 1};
+    whole = {part[0] * static_cast<int64_t>(tile.parts.size()) /
+             tile.rows.value_or(1)};
+    if (tile.rows) {
+      part.insert(part.begin(), 1);
+      whole.insert(whole.begin(), *tile.rows);
+    }
+    strides.assign(part.size(), 1);
+  }
+
+  StaticTileOffsetRange getOffsets() const { return {whole, part}; }
+
+  SmallVector<int64_t> part;
+  SmallVector<int64_t> whole;
+  SmallVector<int64_t> strides;
+};
+
+Value join(Builder &b, const Tile &tile) {
+  Grid grid(tile);
+  Type element = getElementTypeOrSelf(tile.parts.front());
+  Value whole = b.create<arith::ConstantOp>(
+      b.getZeroAttr(VectorType::get(grid.whole, element)));
+  const Value *part = tile.parts.begin();
+  for (SmallVector<int64_t> offsets : grid.getOffsets())
+    whole = b.create<vector::InsertStridedSliceOp>(
+        b.create<vector::BroadcastOp>(VectorType::get(grid.part, element),
+                                      *part++),
+        whole, offsets, grid.strides);
+  return whole;
+}
+
+} // namespace
+
+Values applyTile(Builder &b, TileDescriptor descriptor, ArrayRef<Tile> inputs,
+                 const Tile &accumulator) {
+  Values joined;
+  SmallVector<Attribute> perms;
+  for (const Tile &input : inputs) {
+    joined.push_back(join(b, input));
+    perms.push_back(b.getI64ArrayAttr(
+        llvm::to_vector(llvm::seq<int64_t>(input.rows ? 2 : 1))));
+  }
+  Value before = join(b, accumulator);
+  Value after = b.create<TileOp>(before.getType(), descriptor, joined, before,
+                                 b.getArrayAttr(perms));
+  Grid grid(accumulator);
+  Values parts;
+  for (SmallVector<int64_t> offsets : grid.getOffsets()) {
+    Value part = b.create<vector::ExtractStridedSliceOp>(
+        after, offsets, grid.part, grid.strides);
+    parts.push_back(accumulator.rows ? b.create<vector::ExtractOp>(part, 0)
+                                     : part);
+  }
+  return parts;
+}
+
+} // namespace tercet
