@@ -20,6 +20,8 @@ struct Optimization {
 
 inline constexpr Optimization kAlignment{
     "alignment", "tell the code generator what alignment is proved"};
+inline constexpr Optimization kBufferPromotion{
+    "buffer-promotion", "put a kernel's small buffers on the stack"};
 inline constexpr Optimization kBufferReuse{
     "buffer-reuse", "release each buffer after its last use"};
 inline constexpr Optimization kChannelsLast{
@@ -40,9 +42,9 @@ inline constexpr Optimization kWeightPacking{
     "weight-packing", "lay constant weights out for the target when compiling"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,     kBufferReuse,  kChannelsLast,   kConstantFolding,
-    kFusion,        kInPlace,      kSplitReduction, kTiledContraction,
-    kVectorization, kWeightPacking};
+    kAlignment,        kBufferPromotion, kBufferReuse,  kChannelsLast,
+    kConstantFolding,  kFusion,          kInPlace,      kSplitReduction,
+    kTiledContraction, kVectorization,   kWeightPacking};
 
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};

@@ -52,6 +52,7 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   if (options.isEnabled(kConstantFolding))
     passes.addPass(createFoldConstants());
   if (options.isEnabled(kFusion)) {
+    passes.addPass(createWidenScatterWindows());
     passes.addPass(createFuseElementwise());
     normalize();
   }

@@ -284,4 +284,12 @@ Lanes KernelScope::evaluate(const LaneBuilder &lanes, Value value,
   return known[value];
 }
 
+SmallVector<Lanes> KernelScope::evaluate(const LaneBuilder &lanes, Block &body,
+                                         ArrayRef<Lanes> arguments) {
+  Arguments given;
+  for (auto [argument, value] : llvm::zip_equal(body.getArguments(), arguments))
+    given[argument] = value;
+  return Evaluation(*this, {}, std::move(given)).run(lanes, body);
+}
+
 } // namespace tercet

@@ -45,6 +45,10 @@ public:
   Lanes evaluate(const LaneBuilder &lanes, mlir::Value value,
                  llvm::ArrayRef<Lanes> point, Arguments &known);
 
+  /// Likewise for a block that asks for no loop's index.
+  llvm::SmallVector<Lanes> evaluate(const LaneBuilder &lanes, mlir::Block &body,
+                                    llvm::ArrayRef<Lanes> arguments);
+
   /// Whether `evaluate` works with more than one lane.
   static bool isVectorizable(mlir::linalg::GenericOp op);
 

@@ -15,6 +15,20 @@ def LowerTiles : Pass<"tercet-lower-tiles", "mlir::func::FuncOp"> {
   let dependentDialects = ["mlir::vector::VectorDialect"];
 }
 
+def PromoteBuffers : Pass<"tercet-promote-buffers", "mlir::func::FuncOp"> {
+  let summary = "Moves buffers with a small proved bound to the stack or shared memory";
+  let description = [{
+    Takes the `memref.alloc` ops at the top level of a function, the smallest
+    first, while their bounds fit in `max-bytes` together. A size with no bound,
+    a huge one or a product that overflows leaves its buffer where it is.
+  }];
+  let dependentDialects = ["mlir::memref::MemRefDialect"];
+  let options = [
+    Option<"maxBytes", "max-bytes", "int64_t", "32768", "The room for all promoted buffers">,
+    Option<"memorySpace", "memory-space", "int64_t", "0", "That of shared memory, or 0 for the stack">,
+  ];
+}
+
 def Simplify : Pass<"tercet-simplify"> {
   let summary = "Folds, and applies the canonicalisations that Tercet needs";
   let description = [{

@@ -185,6 +185,23 @@ void dropUnitDims(Builder &b, GenericOp op) {
   });
 }
 
+void dropUnitDims(Builder &b, ScatterOp op) {
+  SmallBitVector units = findUnitDims(op.getUpdates());
+  SmallVector<AffineExpr> dims = renumber(b, units);
+  SmallBitVector unitIndices;
+  SmallVector<int64_t> batchDims;
+  for (int64_t dim : op.getBatchDims()) {
+    unitIndices.push_back(units[dim]);
+    if (auto kept = dyn_cast<AffineDimExpr>(dims[dim]))
+      batchDims.push_back(kept.getPosition());
+  }
+  unitIndices.push_back(false);
+  op.getUpdatesMutable().set(collapse(b, op.getUpdates(), units));
+  op.getIndicesMutable().set(collapse(b, op.getIndices(), unitIndices));
+  op.setBatchDims(batchDims);
+  op.setUpdateDims(without(op.getUpdateDims(), units));
+}
+
 struct DropUnitDims : impl::DropUnitDimsBase<DropUnitDims> {
   void runOnOperation() override {
     // In order, so that an op finds the reshapes that its producers left.
@@ -192,6 +209,8 @@ struct DropUnitDims : impl::DropUnitDimsBase<DropUnitDims> {
       Builder b(op->getLoc(), op);
       if (auto generic = dyn_cast<GenericOp>(op))
         dropUnitDims(b, generic);
+      else if (auto scatter = dyn_cast<ScatterOp>(op))
+        dropUnitDims(b, scatter);
       else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
         insert.getSourceMutable().set(
             collapse(b, insert.getSource(), findUnitDims(insert.getSource())));

@@ -52,6 +52,33 @@ bool reducesRows(GenericOp op) {
          });
 }
 
+Value skipViews(Value tensor) {
+  while (isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
+/// Whether the updates can be computed as they are written. An op that reads
+/// the destination would force a copy of it, and one that fails would leave it
+/// half written.
+bool canComputeInPlace(ScatterOp op) {
+  auto producer = op.getUpdates().getDefiningOp<GenericOp>();
+  Value destination = skipViews(op.getDestination());
+  auto isObstacle = [&](Operation *step) {
+    return isa<CheckIndexOp, RequireOp>(step) ||
+           llvm::any_of(step->getOperands(), [&](Value operand) {
+             return skipViews(operand) == destination;
+           });
+  };
+  return producer && !producer
+                          .walk([&](Operation *step) {
+                            return isObstacle(step) ? WalkResult::interrupt()
+                                                    : WalkResult::advance();
+                          })
+                          .wasInterrupted();
+}
+
 /// Divides the ops of one block among kernels.
 class Partition {
 public:
@@ -69,7 +96,9 @@ public:
           addRows(op);
     }
     for (auto op : llvm::to_vector(block.getOps<tensor::InsertSliceOp>()))
-      addUpdate(op);
+      addUpdate(op.getSourceMutable(), fuse);
+    for (auto op : llvm::to_vector(block.getOps<ScatterOp>()))
+      addUpdate(op.getUpdatesMutable(), fuse && canComputeInPlace(op));
     for (GenericOp op : block.getOps<GenericOp>())
       if (!taken.contains(op))
         add({{op}, std::nullopt});
@@ -166,24 +195,27 @@ private:
     add({members, members.size() > 1 ? std::optional(rank) : std::nullopt});
   }
 
-  void addUpdate(tensor::InsertSliceOp op) {
-    Operation *source = op.getSource().getDefiningOp();
-    if (!fuse || !isFree(source) || !source->hasOneUse() ||
+  /// The elements that an op writes into another tensor always come from an
+  /// elementwise op of the same kernel, if only from a copy.
+  void addUpdate(OpOperand &elements, bool mayFuse) {
+    Operation *op = elements.getOwner();
+    Operation *source = elements.get().getDefiningOp();
+    if (!mayFuse || !isFree(source) || !source->hasOneUse() ||
         source->getNumResults() != 1 ||
         !isElementwise(cast<GenericOp>(source))) {
-      Builder b(op.getLoc(), op);
-      RankedTensorType type = op.getSourceType();
+      Builder b(op->getLoc(), op);
+      auto type = cast<RankedTensorType>(elements.get().getType());
       AffineMap identity = b.getMultiDimIdentityMap(type.getRank());
       source = b.create<GenericOp>(
-          type, op.getSource(),
-          createEmpty(b, type, getSizes(b, op.getSource())),
+          type, elements.get(),
+          createEmpty(b, type, getSizes(b, elements.get())),
           ArrayRef{identity, identity},
           SmallVector<utils::IteratorType>(type.getRank(),
                                            utils::IteratorType::parallel),
           [](OpBuilder &body, Location loc, ValueRange elements) {
             body.create<linalg::YieldOp>(loc, elements[0]);
           });
-      op.getSourceMutable().set(source->getResult(0));
+      elements.set(source->getResult(0));
     }
     add({{source, op}, std::nullopt});
   }

@@ -164,6 +164,24 @@ void checkConcat(Builder &b, tensor::ConcatOp op) {
   }
 }
 
+void checkScatter(Builder &b, ScatterOp op) {
+  SmallVector<Index> updates = getSizes(b, op.getUpdates());
+  for (auto [position, dim] : llvm::enumerate(op.getBatchDims()))
+    requireSize(b, "dimension " + Twine(position) + " of the indices",
+                updates[dim],
+                getSize(b, op.getIndices(), static_cast<int64_t>(position)));
+  for (auto [dim, size] : llvm::enumerate(getSizes(b, op.getDestination()))) {
+    if (llvm::is_contained(op.getIndexDims(), dim))
+      continue;
+    std::optional<int64_t> along = op.findUpdateDim(static_cast<int64_t>(dim));
+    Index extent = along ? updates[*along] : Index(b, 1);
+    require(b, extent <= size,
+            "dimension " + Twine(dim) +
+                " of the destination has size {}, but the updates need {}",
+            {size, extent});
+  }
+}
+
 void checkIndices(Builder &b, Value tensor, MutableOperandRange indices) {
   for (auto [index, size] : llvm::zip(indices, getSizes(b, tensor)))
     if (!index.get().getDefiningOp<CheckIndexOp>())
@@ -214,6 +232,7 @@ LogicalResult insertChecks(Operation *operation) {
       .Case([&](tensor::ExpandShapeOp op) { checkExpand(b, op); })
       .Case([&](tensor::PadOp op) { checkPad(b, op); })
       .Case([&](tensor::ConcatOp op) { checkConcat(b, op); })
+      .Case([&](ScatterOp op) { checkScatter(b, op); })
       .Case([&](tensor::ExtractOp op) {
         checkIndices(b, op.getTensor(), op.getIndicesMutable());
       })

@@ -111,6 +111,8 @@ std::string describeKind(func::FuncOp kernel) {
     return "rows";
   std::string kind = "elementwise";
   for (Operation &op : kernel.front()) {
+    if (isa<ScatterOp>(op))
+      return "scatter";
     auto generic = dyn_cast<GenericOp>(op);
     if (isa<tensor::InsertSliceOp>(op) || (generic && !isRegular(generic)))
       return "update";
@@ -142,7 +144,9 @@ func::FuncOp Outliner::intern(func::FuncOp kernel) {
   kernel.print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
   // Kernels that can fail differ in the place that they blame.
   kernel.walk([&](Operation *op) {
-    if (isa<CheckIndexOp, RequireOp>(op))
+    auto scatter = dyn_cast<ScatterOp>(op);
+    if (isa<CheckIndexOp, RequireOp>(op) ||
+        (scatter && !scatter.getDropOutOfRange()))
       stream << describeLocation(op->getLoc()) << '\n';
   });
   auto [entry, isNew] = kernels.try_emplace(key, kernel);
@@ -163,6 +167,9 @@ void Outliner::outline(const KernelGroup &group) {
   kernel.setPrivate();
   if (group.rowRank)
     kernel->setAttr(kRowRankAttr, b.getI64IntegerAttr(*group.rowRank));
+  if (auto scatter = dyn_cast<ScatterOp>(group.ops.back());
+      scatter && !scatter.getDropOutOfRange())
+    kernel->setAttr(kChecksFirstAttr, b.getUnitAttr());
 
   KernelBuilder builder(kernel);
   Values results;

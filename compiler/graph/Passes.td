@@ -54,6 +54,14 @@ def FuseDequantization : Pass<"tercet-fuse-dequantization", "mlir::func::FuncOp"
   }];
 }
 
+def WidenScatterWindows : Pass<"tercet-widen-scatter-windows", "mlir::func::FuncOp"> {
+  let summary = "Turns a scatter of elements with broadcast indices into one of windows";
+  let description = [{
+    That is how exporters spell the scatter of rows, whose indices would
+    otherwise take more memory than the updates.
+  }];
+}
+
 def FoldConstants : Pass<"tercet-fold-constants", "mlir::func::FuncOp"> {
   let summary = "Evaluates views of weights, and small elementwise ops on them";
 }

@@ -5,6 +5,8 @@
 //    reads it through the identity map.
 //  - The same, written into the kernel's tied argument by
 //  `tensor.insert_slice`.
+//  - One elementwise op that cannot fail, whose result is the updates of a
+//    `tercet.scatter` into the kernel's tied argument.
 //  - Rows: any number of ops whose first `kRowRankAttr` loops are parallel and
 //    lead the indices of everything that the ops pass to each other.
 //  - One irregular op, whose initial values are the kernel's tied arguments.
@@ -17,6 +19,10 @@
 namespace tercet {
 
 inline constexpr llvm::StringLiteral kRowRankAttr = "tercet.row_rank";
+
+/// On a kernel that must fail before it writes, or not at all. It is launched
+/// twice, with one more word after its operands: 1 to check and 0 to write.
+inline constexpr llvm::StringLiteral kChecksFirstAttr = "tercet.checks_first";
 
 /// On an argument: every call passes a constant, so a back end may ask for it
 /// in a layout of its own.

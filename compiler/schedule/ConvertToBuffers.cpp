@@ -1,5 +1,6 @@
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Constants.h"
+#include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Sizes.h"
 #include "compiler/schedule/Passes.h"
@@ -24,7 +25,8 @@ RankedTensorType typeOf(Value tensor) {
 /// its buffer followed by its dynamic sizes.
 class Converter {
 public:
-  explicit Converter(Builder &b) : b(b), bufferType(b.getType<BufferType>()) {}
+  Converter(Builder &b, ModuleOp module)
+      : b(b), kernels(module), bufferType(b.getType<BufferType>()) {}
 
   LogicalResult convertFunction(func::FuncOp function) {
     for (BlockArgument input : function.getArguments()) {
@@ -216,6 +218,12 @@ private:
         buffers[result] = operands[tied] =
             b.create<MakeWritableOp>(operands[tied]);
     }
+    if (Operation *kernel = kernels.lookup(op.getKernel());
+        kernel && kernel->hasAttr(kChecksFirstAttr)) {
+      words.push_back(toWord(b, Index(b, 1)));
+      b.create<LaunchOp>(op.getKernelAttr(), operands, words);
+      words.back() = toWord(b, Index(b, 0));
+    }
     b.create<LaunchOp>(op.getKernelAttr(), operands, words);
   }
 
@@ -287,6 +295,7 @@ private:
   }
 
   Builder &b;
+  SymbolTable kernels;
   Type bufferType;
   IRMapping scalars;
   DenseMap<Value, Value> buffers;
@@ -297,9 +306,10 @@ struct ConvertToBuffers : impl::ConvertToBuffersBase<ConvertToBuffers> {
   void runOnOperation() override {
     auto entry = getOperation().lookupSymbol<func::FuncOp>(kEntryName);
     Builder b(entry.getLoc(), entry);
+    Converter converter(b, getOperation());
     auto host = b.create<func::FuncOp>(kEntryName, b.getFunctionType({}, {}));
     b.setInsertionPointToStart(host.addEntryBlock());
-    if (failed(Converter(b).convertFunction(entry)))
+    if (failed(converter.convertFunction(entry)))
       return signalPassFailure();
     entry.erase();
   }

@@ -3,6 +3,7 @@
 #include "backends/cpu/codegen/Descriptors.h"
 #include "backends/cpu/codegen/DotKernel.h"
 #include "backends/cpu/codegen/GeneralKernel.h"
+#include "backends/cpu/codegen/ScatterKernel.h"
 #include "backends/cpu/codegen/TiledKernel.h"
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/Dump.h"
@@ -32,6 +33,13 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
     func::FuncOp kernel = kernels[ordinal];
     Task task(b.create<ModuleOp>(kernel.getName()), kernel);
     auto &packings = compiled.packings.emplace_back();
+    int64_t width =
+        options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1;
+    if (auto scatters = kernel.getOps<ScatterOp>(); !scatters.empty()) {
+      emitScatterKernel(task, *scatters.begin(), width);
+      task.finish(ordinal);
+      continue;
+    }
     std::optional<Matmul> matmul;
     if (options.isEnabled(kTiledContraction) && !kernel->hasAttr(kRowRankAttr))
       matmul = Matmul::match(kernel, getStages(kernel).front(), target,
@@ -46,14 +54,26 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
           if (!llvm::is_contained(strips, strip))
             strips.push_back(strip);
     } else {
-      emitGeneralKernel(
-          task, kernel,
-          options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1);
+      emitGeneralKernel(task, kernel, width);
     }
     task.finish(ordinal);
   }
   for (const Strip &strip : strips)
     strip.define(b.create<ModuleOp>(strip.getName()));
+}
+
+/// The first `kernels` modules of `library` are tasks.
+LogicalResult placeBuffers(ModuleOp library, size_t kernels,
+                           const CompileOptions &options) {
+  PassManager passes(library->getName(), PassManager::Nesting::Implicit);
+  if (options.isEnabled(kBufferPromotion))
+    passes.nest<ModuleOp>().addPass(createPromoteBuffers());
+  if (failed(passes.run(library)))
+    return failure();
+  for (auto [ordinal, module] :
+       llvm::zip(llvm::seq(kernels), library.getOps<ModuleOp>()))
+    placeScratch(module, ordinal);
+  return success();
 }
 
 LogicalResult lowerModules(ModuleOp library, const CompileOptions &options) {
@@ -96,7 +116,8 @@ class CpuBackend final : public Backend {
     compiled.features = target->features;
     OwningOpRef<ModuleOp> library = ModuleOp::create(nowhere);
     emitModules(*library, kernels, *target, options, compiled);
-    if (failed(dump(*library, options, "cpu-kernels")) ||
+    if (failed(placeBuffers(*library, kernels.size(), options)) ||
+        failed(dump(*library, options, "cpu-kernels")) ||
         failed(lowerModules(*library, options)))
       return failure();
 

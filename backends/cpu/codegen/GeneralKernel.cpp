@@ -11,31 +11,13 @@ namespace {
 
 constexpr int64_t kTasksPerThread = 4;
 
-/// Runs this task's share of the points of a box. The indices are counted along
-/// like an odometer, since dividing would cost more than a short row does.
+/// Runs this task's share of the points of a box.
 void forShare(Task &task, ArrayRef<Index> sizes, Index work,
               function_ref<void(ArrayRef<Index>)> body) {
   Builder &b = task.b;
   auto [begin, end] =
       task.share(product(b, sizes), task.countTasks(work, kTasksPerThread));
-  SmallVector<Index> first = delinearize(begin, sizes);
-  forRange(b, begin, end, 1, Values(first.begin(), first.end()),
-           [&](Index, ValueRange current) {
-             SmallVector<Index> point;
-             for (auto [index, size] : llvm::zip(current, sizes))
-               point.push_back(size.is(1) ? Index(b, 0) : Index(b, index));
-             body(point);
-
-             Values next(sizes.size());
-             Index carry(b, 1);
-             for (size_t i = sizes.size(); i-- > 0;) {
-               Index sum = point[i] + carry;
-               Value wraps = sum.equals(sizes[i]);
-               next[i] = Index(b, 0).onlyIf(wraps, sum);
-               carry = Index(b, 1).onlyIf(wraps, 0);
-             }
-             return next;
-           });
+  forPoints(b, sizes, begin, end, body);
 }
 
 /// The vector loop is cut into parts, so that one long row is shared too.

@@ -74,26 +74,38 @@ Value recompute(Builder &b, Value value, IRMapping &mapping) {
   return mapping.lookup(value);
 }
 
+/// Makes `plan` work out a word that `task` does, and store it at `offset`.
+void setInPlan(func::FuncOp plan, size_t offset, func::FuncOp task,
+               Value word) {
+  auto b = Builder::atBlockTerminator(plan.getLoc(), &plan.front());
+  IRMapping mapping;
+  mapping.map(get(task, Argument::Words), plan.getArgument(0));
+  mapping.map(get(task, Argument::Threads), plan.getArgument(1));
+  storeWords(b,
+             getWordAddress(b, plan.getArgument(2), offset / sizeof(int64_t)),
+             recompute(b, word, mapping));
+}
+
 } // namespace
 
 Task::Task(ModuleOp module, func::FuncOp kernel)
     : b(Builder::atBlockEnd(kernel.getLoc(), module.getBody())),
       function(createTask(b, kernel)), scope(createScope(b, function, kernel)),
-      threads(b, Value(get(function, Argument::Threads))),
-      position(b, Value(get(function, Argument::Position))), tasks(b, 1),
-      scratchBytes(b, 0) {}
+      threads(b, Value(get(function, Argument::Threads))), kernel(kernel),
+      position(b, Value(get(function, Argument::Position))), tasks(b, 1) {}
+
+Value Task::isChecking() {
+  if (!kernel->hasAttr(kChecksFirstAttr))
+    return b.create<arith::ConstantOp>(b.getBoolAttr(false));
+  Value word = loadWord(b, b.getI64Type(), get(function, Argument::Words),
+                        countWords(kernel));
+  return fromWord(b, word, b.getI1Type());
+}
 
 Value Task::allocateScratch(Type element, Index count) {
-  // A size that the driver will refuse, and not one that overflows.
-  constexpr int64_t kTooMany = int64_t{1} << 52;
-  count = count.onlyIf(count.isBelow(kTooMany), kTooMany);
-  Value view = b.create<memref::ViewOp>(getBufferType(element),
-                                        get(function, Argument::Scratch),
-                                        scratchBytes, Value(count));
-  scratchBytes =
-      scratchBytes +
-      (count * getStorageBits(element)).ceilDiv(8).roundUp(kAlignment);
-  return view;
+  if (getStorageBits(element) == 4)
+    count = count.ceilDiv(2);
+  return b.create<memref::AllocOp>(getBufferType(element), Value(count));
 }
 
 Index Task::countTasks(Index work, int64_t perThread) {
@@ -110,7 +122,7 @@ std::pair<Index, Index> Task::share(Index units, Index wanted) {
 }
 
 void Task::finish(size_t ordinal) {
-  Values results = {toWord(b, tasks), toWord(b, scratchBytes)};
+  Value count = toWord(b, tasks);
   b.create<func::ReturnOp>(
       Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
 
@@ -120,13 +132,54 @@ void Task::finish(size_t ordinal) {
       kPlanPrefix + std::to_string(ordinal),
       b.getFunctionType({pointer, b.getIndexType(), pointer}, {}));
   b.setInsertionPointToStart(plan.addEntryBlock());
-  IRMapping mapping;
-  mapping.map(get(function, Argument::Words), plan.getArgument(0));
-  mapping.map(get(function, Argument::Threads), plan.getArgument(1));
-  for (Value &result : results)
-    result = recompute(b, result, mapping);
-  storeWords(b, plan.getArgument(2), results);
   b.create<func::ReturnOp>();
+  setInPlan(plan, offsetof(Plan, tasks), function, count);
+}
+
+/// The indices are counted along like an odometer, since dividing would cost
+/// more than a short row does.
+void forPoints(Builder &b, ArrayRef<Index> sizes, Index begin, Index end,
+               function_ref<void(ArrayRef<Index>)> body) {
+  SmallVector<Index> first = delinearize(begin, sizes);
+  forRange(b, begin, end, 1, Values(first.begin(), first.end()),
+           [&](Index, ValueRange current) {
+             SmallVector<Index> point;
+             for (auto [index, size] : llvm::zip(current, sizes))
+               point.push_back(size.is(1) ? Index(b, 0) : Index(b, index));
+             body(point);
+
+             Values next(sizes.size());
+             Index carry(b, 1);
+             for (size_t i = sizes.size(); i-- > 0;) {
+               Index sum = point[i] + carry;
+               Value wraps = sum.equals(sizes[i]);
+               next[i] = Index(b, 0).onlyIf(wraps, sum);
+               carry = Index(b, 1).onlyIf(wraps, 0);
+             }
+             return next;
+           });
+}
+
+void placeScratch(ModuleOp module, size_t ordinal) {
+  // A size that the driver will refuse, and not one that overflows.
+  constexpr int64_t kTooMany = int64_t{1} << 52;
+  auto task = module.lookupSymbol<func::FuncOp>(Task::kName);
+  auto b = Builder::atBlockTerminator(task.getLoc(), &task.front());
+  Index bytes(b, 0);
+  for (auto op : llvm::to_vector(task.getOps<memref::AllocOp>())) {
+    b.setInsertionPoint(op);
+    Index count(b, op.getDynamicSizes().front());
+    count = count.onlyIf(count.isBelow(kTooMany), kTooMany);
+    op.replaceAllUsesWith(Value(b.create<memref::ViewOp>(
+        op.getType(), get(task, Argument::Scratch), bytes, Value(count))));
+    int64_t each = getStorageBits(op.getType().getElementType()) / 8;
+    bytes = bytes + (count * each).roundUp(kAlignment);
+    b.setInsertionPoint(task.front().getTerminator());
+    op.erase();
+  }
+  setInPlan(
+      module.lookupSymbol<func::FuncOp>(kPlanPrefix + std::to_string(ordinal)),
+      offsetof(Plan, scratchBytes), task, toWord(b, bytes));
 }
 
 void exportTask(ModuleOp module, size_t ordinal) {

@@ -19,7 +19,12 @@ public:
 
   Task(mlir::ModuleOp module, mlir::func::FuncOp kernel);
 
-  /// Uninitialised memory for `count` elements. Not for use inside a loop.
+  /// Whether this is the launch that only checks (`kChecksFirstAttr`).
+  mlir::Value isChecking();
+
+  /// Uninitialised memory for `count` elements, as a `memref.alloc` that is
+  /// promoted to the stack or left to `placeScratch`. Not for use inside a
+  /// loop.
   mlir::Value allocateScratch(mlir::Type element, Index count);
 
   /// How many tasks `work` (see `StageLoops::getWorkPerPoint`) is worth, at
@@ -41,10 +46,18 @@ public:
   Index threads;
 
 private:
+  mlir::func::FuncOp kernel;
   Index position;
   Index tasks;
-  Index scratchBytes;
 };
+
+/// Runs the points from `begin` to `end`, in row-major order, of a box.
+void forPoints(Builder &b, llvm::ArrayRef<Index> sizes, Index begin, Index end,
+               llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
+
+/// Lays out the buffers that are not on the stack in the driver's scratch, and
+/// completes the plan with their size.
+void placeScratch(mlir::ModuleOp module, size_t ordinal);
 
 /// Once `module` is in the LLVM dialect, gives its task the ABI's signature.
 void exportTask(mlir::ModuleOp module, size_t ordinal);

@@ -19,3 +19,13 @@ func.func @longer_input(%x: tensor<?xf32>, %w: tensor<1xf32>, %out: tensor<?xf32
   %0 = linalg.conv_1d ins(%x, %w : tensor<?xf32>, tensor<1xf32>) outs(%out : tensor<?xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }
+
+// CHECK-LABEL: @scatter
+//       CHECK:   batch_dims [] index_dims [2] update_dims [1, 3]
+//  CHECK-SAME:     tensor<4x8xf32> into tensor<1x4x?x8xf32>[tensor<1xi64>]
+func.func @scatter(%u: tensor<1x4x1x8xf32>, %x: tensor<1x4x?x8xf32>, %at: tensor<1x1xi64>)
+    -> tensor<1x4x?x8xf32> {
+  %0 = tercet.scatter %u into %x[%at] batch_dims [0] index_dims [2] update_dims [0, 1, 2, 3]
+      : tensor<1x4x1x8xf32> into tensor<1x4x?x8xf32>[tensor<1x1xi64>]
+  return %0 : tensor<1x4x?x8xf32>
+}

@@ -66,3 +66,23 @@ func.func @update(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: index) -> tenso
   %1 = tensor.insert_slice %0 into %whole[%at] [2] [1] : tensor<2xf32> into tensor<9xf32>
   return %1 : tensor<9xf32>
 }
+
+// -----
+
+// The producer of the updates is fused in, unless it reads the destination.
+// CHECK-LABEL: @scatter
+//       CHECK:   %[[FIRST:.+]] = tercet.dispatch @k0_scatter_9(%arg0, %arg1, %arg2) tied [1]
+//       CHECK:   %[[READ:.+]] = tercet.dispatch @k1_elementwise_2(%[[FIRST]])
+//       CHECK:   tercet.dispatch @k2_scatter_9(%[[READ]], %[[FIRST]], %arg2) tied [1]
+//       CHECK: @k0_scatter_9{{.*}} attributes {tercet.checks_first}
+//       CHECK:   math.exp
+//       CHECK: @k2_scatter_9{{.*}} -> tensor<9xf32> {
+func.func @scatter(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: tensor<2x1xi32>) -> tensor<9xf32> {
+  %0 = linalg.exp ins(%x : tensor<2xf32>) outs(%x : tensor<2xf32>) -> tensor<2xf32>
+  %1 = tercet.scatter %0 into %whole[%at] batch_dims [0] index_dims [0] update_dims [-1]
+      : tensor<2xf32> into tensor<9xf32>[tensor<2x1xi32>]
+  %2 = tensor.extract_slice %1[3] [2] [1] : tensor<9xf32> to tensor<2xf32>
+  %3 = tercet.scatter %2 into %1[%at] batch_dims [0] index_dims [0] update_dims [-1]
+      drop_out_of_range : tensor<2xf32> into tensor<9xf32>[tensor<2x1xi32>]
+  return %3 : tensor<9xf32>
+}

@@ -1,0 +1,31 @@
+"""Which buffers of a kernel are on the stack."""
+
+import re
+
+import numpy as np
+import pytest
+from onnx import helper
+
+from backends.cpu.test.programs import make_model
+from conformance.harness import assert_outputs, normal
+
+
+@pytest.mark.parametrize(
+    ("declared", "size", "flags", "is_promoted"),
+    [
+        (100, 100, [], True),
+        (100, 100, ["--disable=buffer-promotion"], False),
+        ("columns", 100, [], False),
+        (3_000_000, 3_000_000, [], False),
+    ],
+)
+def test_row_of_softmax(build, tmp_path, declared, size, flags, is_promoted):
+    model = make_model(
+        [helper.make_node("Softmax", ["x"], ["y"])], {"x": [2, declared]}, {"y": 2}, {}
+    )
+    call = build(model, f"--dump={tmp_path}/dump", *flags)
+    kernels = "".join(path.read_text() for path in tmp_path.glob("dump/*.ll"))
+    assert bool(re.search(r"alloca \[?(400 x i8|i8, i64 400)", kernels)) == is_promoted
+    x = normal(2, size)
+    powers = np.exp(x.astype(float))
+    assert_outputs(call(x), [(powers / powers.sum(1, keepdims=True)).astype(np.float32)], 1e-4, 0)
