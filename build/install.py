@@ -14,6 +14,7 @@ SDK = Path(sys.prefix)
 BINARIES = {
     "bin/tercet": "cli/installed/bin/tercet",
     "libexec/tercet/tercet-compile": "cli/installed/libexec/tercet/tercet-compile",
+    "libexec/tercet/tercet-reference": "cli/installed/libexec/tercet/tercet-reference",
     "lib/libtercet.so.1": "runtime/capi/installed/libtercet.so",
 }
 OTHER_FILES = {

@@ -20,19 +20,19 @@ namespace {
 class Caller {
 public:
   explicit Caller(Workload &workload)
-      : workload(workload), inputs(workload.inputs.size()),
+      : workload(workload), inputs(workload.inputs.tensors.size()),
         inputAddresses(getAddresses(inputs)),
         outputAddresses(getAddresses(workload.outputs)) {}
 
-  /// The seconds that one call took.
-  absl::StatusOr<double> call(Profile *profile) {
+  absl::Status prepare() {
     for (size_t i = 0; i < inputs.size(); ++i)
       if (!inputs[i].hasValue())
         ABSL_RETURN_IF_ERROR(supply(i));
-    Clock::time_point start = Clock::now();
-    ABSL_RETURN_IF_ERROR(
-        workload.session->call(inputAddresses, outputAddresses, profile));
-    return Seconds(Clock::now() - start).count();
+    return absl::OkStatus();
+  }
+
+  absl::Status call(Profile *profile) {
+    return workload.session->call(inputAddresses, outputAddresses, profile);
   }
 
 private:
@@ -41,7 +41,7 @@ private:
   /// the CPU's caches, so it is fed from its output as in a decoding loop.
   absl::Status supply(size_t position) {
     constexpr size_t kLarge = size_t{1} << 20;
-    const Tensor &original = workload.inputs[position];
+    const Tensor &original = workload.inputs.tensors[position];
     const Signature &signature = workload.session->getProgram().signature;
     if (std::optional<int64_t> to = signature.getInputs()[position].donatedTo) {
       Tensor &output = workload.outputs[*to];
@@ -91,32 +91,40 @@ struct Report {
 
 } // namespace
 
-static absl::StatusOr<Report> measure(Workload &workload,
+/// The seconds that one call took.
+static absl::StatusOr<double> timeCall(const Subject &subject,
+                                       Profile *profile) {
+  ABSL_RETURN_IF_ERROR(subject.prepare());
+  Clock::time_point start = Clock::now();
+  ABSL_RETURN_IF_ERROR(subject.call(profile));
+  return Seconds(Clock::now() - start).count();
+}
+
+static absl::StatusOr<Report> measure(const Subject &subject,
                                       const BenchOptions &options) {
   // The first call touches the weights and the second settles the pools.
   constexpr int kWarmUpCalls = 2;
   constexpr int64_t kMinCalls = 5, kMaxCalls = 1'000'000;
-  Caller caller(workload);
   for (int i = 0; i < kWarmUpCalls; ++i)
-    ABSL_RETURN_IF_ERROR(caller.call(nullptr).status());
+    ABSL_RETURN_IF_ERROR(timeCall(subject, nullptr).status());
 
-  Report report{workload.session->getInputDevice(0)->describe()};
+  Report report{subject.description};
   Profile profile;
   Clock::time_point start = Clock::now();
   while (std::ssize(report.seconds) < options.calls.value_or(kMinCalls) ||
          (!options.calls && std::ssize(report.seconds) < kMaxCalls &&
           Clock::now() - start < Seconds(options.seconds))) {
-    ABSL_ASSIGN_OR_RETURN(report.seconds.emplace_back(),
-                          caller.call(options.profile ? &profile : nullptr));
+    ABSL_ASSIGN_OR_RETURN(
+        report.seconds.emplace_back(),
+        timeCall(subject, options.profile ? &profile : nullptr));
   }
   std::ranges::sort(report.seconds);
 
   auto calls = static_cast<double>(report.seconds.size());
-  const Program &program = workload.session->getProgram();
   for (size_t i = 0; i < profile.size(); ++i)
     if (profile[i].launches != 0)
       report.kernels.push_back(
-          {i, program.artifact.contents.kernelNames[i],
+          {i, subject.kernelNames[i],
            static_cast<double>(profile[i].launches) / calls,
            Seconds(profile[i].total).count() / calls});
   std::ranges::stable_sort(report.kernels, std::greater(),
@@ -156,14 +164,12 @@ static std::string toText(const Report &report, const std::string &devices,
   return text;
 }
 
-absl::Status bench(const WorkloadOptions &workloadOptions,
-                   const BenchOptions &options) {
-  ABSL_ASSIGN_OR_RETURN(Workload workload, Workload::prepare(workloadOptions));
-  ABSL_ASSIGN_OR_RETURN(Report report, measure(workload, options));
+absl::Status timeCalls(const Subject &subject, const BenchOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(Report report, measure(subject, options));
   if (!options.json)
-    return print(toText(report, workloadOptions.devices, options.profile));
+    return print(toText(report, subject.devices, options.profile));
 
-  Json json = {{"device", workloadOptions.devices},
+  Json json = {{"device", subject.devices},
                {"device_description", report.device},
                {"calls", report.seconds.size()},
                {"median_seconds", report.getMedian()},
@@ -178,6 +184,20 @@ absl::Status bench(const WorkloadOptions &workloadOptions,
                                {"launches_per_call", kernel.launches},
                                {"seconds_per_call", kernel.seconds}});
   return printJson(json);
+}
+
+absl::Status bench(const WorkloadOptions &workloadOptions,
+                   const BenchOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(Workload workload, Workload::prepare(workloadOptions));
+  Caller caller(workload);
+  return timeCalls(
+      {.devices = workloadOptions.devices,
+       .description = workload.session->getInputDevice(0)->describe(),
+       .prepare = [&] { return caller.prepare(); },
+       .call = [&](Profile *profile) { return caller.call(profile); },
+       .kernelNames =
+           workload.session->getProgram().artifact.contents.kernelNames},
+      options);
 }
 
 } // namespace tercet::cli

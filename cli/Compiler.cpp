@@ -17,6 +17,15 @@
 namespace tercet::cli {
 namespace fs = std::filesystem;
 
+std::string findHelperProgram(std::string_view name) {
+  fs::path folder = fs::canonical("/proc/self/exe").parent_path();
+  // One helper may start another.
+  return folder.parent_path().filename() == "libexec" &&
+                 folder.filename() == "tercet"
+             ? folder / name
+             : folder.parent_path() / "libexec/tercet" / name;
+}
+
 static absl::Status interpret(const siginfo_t &end) {
   if (end.si_code == CLD_EXITED && end.si_status == 0)
     return absl::OkStatus();
@@ -35,9 +44,7 @@ static absl::Status interpret(const siginfo_t &end) {
 /// The compiler inherits the blocked interruptions, so that only this process
 /// reacts to them.
 static absl::Status runCompiler(const CompileRequest &request) {
-  std::string program =
-      fs::canonical("/proc/self/exe").parent_path().parent_path() /
-      "libexec/tercet/tercet-compile";
+  std::string program = findHelperProgram("tercet-compile");
   std::string encoded = request.encode();
   char *arguments[] = {program.data(), encoded.data(), nullptr};
 

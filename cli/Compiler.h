@@ -14,6 +14,9 @@ inline bool wasReported(const absl::Status &status) {
   return absl::IsAborted(status) && status.message().empty();
 }
 
+/// The path of a program that is installed with `tercet`.
+std::string findHelperProgram(std::string_view name);
+
 /// Whether `path` names something to compile rather than an artifact.
 bool isModel(std::string_view path);
 

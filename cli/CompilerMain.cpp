@@ -2,13 +2,12 @@
 
 #include "backends/Backends.h"
 #include "cli/CompileRequest.h"
+#include "cli/FatalErrors.h"
 #include "cli/process/Console.h"
 #include "compiler/Compile.h"
 
 #include "absl/strings/str_cat.h"
-#include "llvm/Support/ErrorHandling.h"
 
-#include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -17,26 +16,12 @@
 using namespace tercet;
 using namespace tercet::cli;
 
-/// MLIR's bytecode reader trusts some of the sizes in a file.
-static std::atomic<bool> isImporting;
-
-static void printFailure(std::string_view reason) {
-  printError(absl::StrCat(isImporting ? "the model is corrupt or too large: "
-                                      : "the compiler failed: ",
-                          reason));
-}
-
-static void reportFatalError(void *, const char *reason, bool) {
-  printFailure(reason);
-  std::_Exit(kFailure);
-}
-
 static absl::Status carryOut(CompileRequest request) {
   // `tercet` removes the output's directory however this process ends.
   setenv("TMPDIR",
          std::filesystem::path(request.outputPath).parent_path().c_str(), 1);
   request.options.progress = [](std::string_view step, int done, int total) {
-    isImporting = step == "import";
+    expectFatalErrors(step == "import");
     showProgress(total > 1 ? absl::StrCat(step, " ", done, "/", total)
                            : std::string(step));
   };
@@ -53,14 +38,13 @@ int main(int argc, char **argv) {
   }
   // Even if `tercet` is killed outright, no compiler stays behind.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  llvm::install_fatal_error_handler(reportFatalError);
-  llvm::install_bad_alloc_error_handler(reportFatalError);
+  expectFatalErrors(/*isImporting=*/false);
   try {
     return conclude(carryOut(CompileRequest::decode(argv[1])));
   } catch (const std::bad_alloc &) {
-    printFailure("out of memory");
+    printFatalError("out of memory");
   } catch (const std::exception &exception) {
-    printFailure(exception.what());
+    printFatalError(exception.what());
   }
   return kFailure;
 }

@@ -9,19 +9,17 @@
 namespace tercet::cli {
 namespace fs = std::filesystem;
 
-/// All outputs are written before any takes its place, so that a failure leaves
-/// no mix of old and new results.
-static absl::Status writeOutputs(const Workload &workload,
-                                 const fs::path &directory) {
+absl::Status writeOutputs(const Signature &signature,
+                          std::span<const Tensor> outputs,
+                          const fs::path &directory) {
   if (std::error_code error; fs::create_directories(directory, error), error)
     return absl::ErrnoToStatus(error.value(), "cannot create the directory " +
                                                   quote(directory.string()));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
                         ScratchDirectory::create(directory));
-  const Signature &signature = workload.session->getProgram().signature;
   std::vector<std::string> files;
-  for (size_t i = 0; i < workload.outputs.size(); ++i) {
-    const Tensor &output = workload.outputs[i];
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor &output = outputs[i];
     const std::string &file =
         files.emplace_back(absl::StrCat(i, getFileExtension(output.getType())));
     if (std::error_code error;
@@ -43,9 +41,10 @@ static absl::Status writeOutputs(const Workload &workload,
 absl::Status run(const WorkloadOptions &options,
                  const std::string &outputDirectory) {
   ABSL_ASSIGN_OR_RETURN(Workload workload, Workload::prepare(options));
-  ABSL_RETURN_IF_ERROR(workload.session->call(getAddresses(workload.inputs),
-                                              getAddresses(workload.outputs)));
-  return writeOutputs(workload, outputDirectory);
+  ABSL_RETURN_IF_ERROR(workload.session->call(
+      getAddresses(workload.inputs.tensors), getAddresses(workload.outputs)));
+  return writeOutputs(workload.session->getProgram().signature,
+                      workload.outputs, outputDirectory);
 }
 
 } // namespace tercet::cli

@@ -1,7 +1,7 @@
 #include "cli/Workload.h"
 
-#include "backends/drivers/Drivers.h"
 #include "cli/Compiler.h"
+#include "cli/Devices.h"
 #include "cli/tensor_file/TensorFile.h"
 
 #include "absl/status/status_macros.h"
@@ -19,9 +19,13 @@ std::vector<Tensor *> getAddresses(std::vector<Tensor> &tensors) {
   return addresses;
 }
 
-static absl::StatusOr<std::shared_ptr<const Program>>
+absl::StatusOr<std::shared_ptr<const Program>>
 obtainProgram(const WorkloadOptions &options,
               std::span<const DeviceId> devices) {
+  if (std::ranges::count(devices, getDriversAndReference().back(),
+                         &DeviceId::driver) != 0)
+    return absl::InvalidArgumentError("the reference cannot share a program "
+                                      "with other devices; list it alone");
   if (!isModel(options.path))
     return Program::load(options.path);
   // A mistyped file name should not cost a compilation.
@@ -35,38 +39,50 @@ obtainProgram(const WorkloadOptions &options,
   return compileToProgram(options.path, compile);
 }
 
-absl::StatusOr<Workload> Workload::prepare(const WorkloadOptions &options) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
-                        findDevices(options.devices, getDrivers()));
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
-                        obtainProgram(options, devices));
-  const Signature &signature = program->signature;
-
-  Workload workload;
-  ABSL_ASSIGN_OR_RETURN(workload.session,
-                        Session::create(program, devices, options.device));
-  workload.files.resize(signature.getInputs().size());
-  workload.inputs.resize(signature.getInputs().size());
-  workload.outputs.resize(signature.getOutputs().size());
+absl::StatusOr<Inputs> Inputs::readSome(const Signature &signature,
+                                        const WorkloadOptions &options) {
+  Inputs inputs;
+  inputs.files.resize(signature.getInputs().size());
+  inputs.tensors.resize(signature.getInputs().size());
   for (const auto &[name, path] : options.inputs) {
     ABSL_ASSIGN_OR_RETURN(size_t position, signature.findInput(name));
-    if (workload.inputs[position].hasValue())
+    if (inputs.tensors[position].hasValue())
       return absl::InvalidArgumentError(signature.describeInput(position) +
                                         " is given twice");
     ABSL_ASSIGN_OR_RETURN(
-        workload.files[position],
+        inputs.files[position],
         readTensorFile(path, signature.getInputs()[position].name),
         _.SetPrepend() << signature.describeInput(position) << ": ");
-    workload.inputs[position] = std::move(workload.files[position].tensor);
+    inputs.tensors[position] = std::move(inputs.files[position].tensor);
   }
-  if (absl::Status status = signature.check(getAddresses(workload.inputs));
+  return inputs;
+}
+
+absl::StatusOr<Inputs> Inputs::read(const Signature &signature,
+                                    const WorkloadOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(Inputs inputs, readSome(signature, options));
+  if (absl::Status status = signature.check(getAddresses(inputs.tensors));
       !status.ok())
     return absl::Status(
         status.code(),
         absl::StrCat(status.message(),
-                     options.inputs.size() < workload.inputs.size()
+                     options.inputs.size() < inputs.tensors.size()
                          ? "; give each with --input NAME=FILE"
                          : ""));
+  return inputs;
+}
+
+absl::StatusOr<Workload> Workload::prepare(const WorkloadOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
+                        findDevices(options.devices, getDriversAndReference()));
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                        obtainProgram(options, devices));
+  Workload workload;
+  ABSL_ASSIGN_OR_RETURN(workload.session,
+                        Session::create(program, devices, options.device));
+  ABSL_ASSIGN_OR_RETURN(workload.inputs,
+                        Inputs::read(program->signature, options));
+  workload.outputs.resize(program->signature.getOutputs().size());
   return workload;
 }
 

@@ -11,7 +11,7 @@
 
 namespace tercet::cli {
 
-/// What `run` and `bench` are both told.
+/// What `run`, `bench` and `check` are all told.
 struct WorkloadOptions {
   /// A model or an artifact.
   std::string path;
@@ -23,15 +23,31 @@ struct WorkloadOptions {
   std::vector<std::pair<std::string, std::string>> inputs;
 };
 
+/// The files that the options name, by position.
+struct Inputs {
+  /// Fails unless they suit the signature.
+  static absl::StatusOr<Inputs> read(const Signature &signature,
+                                     const WorkloadOptions &options);
+  /// Leaves those that are not named without a value, and checks no type.
+  static absl::StatusOr<Inputs> readSome(const Signature &signature,
+                                         const WorkloadOptions &options);
+
+  std::vector<HostTensor> files;
+  /// These borrow from `files`.
+  std::vector<Tensor> tensors;
+};
+
+/// Loads the artifact, or compiles the model for the devices.
+absl::StatusOr<std::shared_ptr<const Program>>
+obtainProgram(const WorkloadOptions &options,
+              std::span<const DeviceId> devices);
+
 /// A session, and inputs that suit it.
 struct Workload {
   static absl::StatusOr<Workload> prepare(const WorkloadOptions &options);
 
   std::unique_ptr<Session> session;
-  /// By position.
-  std::vector<HostTensor> files;
-  /// These borrow from `files`.
-  std::vector<Tensor> inputs;
+  Inputs inputs;
   std::vector<Tensor> outputs;
 };
 

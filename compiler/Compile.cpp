@@ -2,7 +2,7 @@
 
 #include "compiler/Pipeline.h"
 #include "compiler/import/Import.h"
-#include "compiler/ir/Program.h"
+#include "compiler/ir/ErrorLog.h"
 #include "compiler/native/Native.h"
 #include "runtime/artifact/Writer.h"
 
@@ -32,16 +32,7 @@ absl::Status compile(const std::string &modelPath,
   }
 
   MLIRContext context(registry);
-  context.printOpOnDiagnostic(false);
-  SmallVector<std::string> errors;
-  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
-      return;
-    Location loc = diagnostic.getLocation();
-    errors.push_back(isa<UnknownLoc>(loc)
-                         ? diagnostic.str()
-                         : describeLocation(loc) + ": " + diagnostic.str());
-  });
+  ErrorLog errors(context);
 
   options.report("import", 0, 1);
   OwningOpRef<ModuleOp> module = importModel(modelPath, context);
@@ -49,9 +40,7 @@ absl::Status compile(const std::string &modelPath,
   if (module)
     contents = runPipeline(*module, options, targets.getArrayRef());
   if (failed(contents))
-    return absl::InvalidArgumentError(
-        errors.empty() ? "a pass of the compiler failed without giving a reason"
-                       : llvm::join(errors, "\n"));
+    return absl::InvalidArgumentError(errors.getText());
   options.report("weights", 0, 1);
   return artifact::write(*contents, outputPath);
 }

@@ -11,7 +11,12 @@ import pytest
 
 SDK = Path(sys.prefix)
 EXAMPLES = Path("examples").absolute()
-BINARIES = ["bin/tercet", "libexec/tercet/tercet-compile", "lib/libtercet.so"]
+BINARIES = [
+    "bin/tercet",
+    "libexec/tercet/tercet-compile",
+    "libexec/tercet/tercet-reference",
+    "lib/libtercet.so",
+]
 
 
 def capture(*command, **options):

@@ -1,0 +1,255 @@
+#include "cli/Check.h"
+
+#include "backends/drivers/Drivers.h"
+#include "cli/Compiler.h"
+#include "cli/Devices.h"
+#include "cli/FatalErrors.h"
+#include "cli/process/Console.h"
+#include "conformance/check/Trial.h"
+#include "runtime/error/Printable.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+#include <algorithm>
+
+namespace tercet::cli {
+
+using check::Finding;
+using check::Trial;
+using check::Verdict;
+
+namespace {
+
+/// One list of devices under test.
+struct Candidate {
+  std::string name;
+  /// None for the reference itself.
+  std::vector<DeviceId> devices;
+  std::unique_ptr<Session> session;
+
+  std::vector<Finding> judge(const reference::Model &model,
+                             const Trial &trial) const {
+    if (!session) {
+      reference::Evaluation own =
+          model.evaluate(trial.inputs, reference::Latitude::kIgnore);
+      return trial.expectation->judge(own.status,
+                                      own.lendOutputs(model.getSignature()));
+    }
+    std::vector<Tensor> outputs(model.getSignature().getOutputs().size());
+    std::vector<std::vector<char>> contents;
+    absl::Status status = call(trial, outputs, contents);
+    return trial.expectation->judge(status, outputs);
+  }
+
+  /// Works on copies, since a donated input changes.
+  absl::Status call(const Trial &trial, std::vector<Tensor> &outputs,
+                    std::vector<std::vector<char>> &contents) const {
+    std::vector<Tensor> inputs(trial.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      ABSL_ASSIGN_OR_RETURN(
+          inputs[i], trial.inputs[i]->copyTo(session->getInputDevice(i)));
+    }
+    ABSL_RETURN_IF_ERROR(
+        session->call(getAddresses(inputs), getAddresses(outputs)));
+    for (Tensor &output : outputs) {
+      std::vector<char> &bytes =
+          contents.emplace_back(output.getContents().size);
+      ABSL_RETURN_IF_ERROR(output.copyToHost(bytes.data()));
+      ABSL_ASSIGN_OR_RETURN(output,
+                            Tensor::borrow(output.getType(), output.getShape(),
+                                           bytes.data(), bytes.size()));
+    }
+    return absl::OkStatus();
+  }
+};
+
+class Report {
+public:
+  explicit Report(const Signature &signature) : signature(signature) {}
+
+  void add(const std::string &device, std::string_view inputs,
+           const Trial &trial, const std::vector<Finding> &findings) {
+    for (size_t i = 0; i < findings.size(); ++i) {
+      const Finding &finding = findings[i];
+      std::vector<std::string> row = {device,
+                                      std::string(inputs),
+                                      "-",
+                                      "-",
+                                      std::string(getName(finding.verdict)),
+                                      "-",
+                                      "-"};
+      std::string subject = device + ", " + row[1] + " inputs: ";
+      if (finding.isOfOutput) {
+        const Signature::Parameter &output = signature.getOutputs()[i];
+        row[2] = output.name.empty() ? absl::StrCat(i) : printable(output.name);
+        row[3] = absl::StrCat(
+            output.type->name,
+            formatShape(
+                trial.expectation->getEvaluation().outputs[i].getShape()));
+        row[5] = absl::StrFormat("%.2g", finding.error);
+        row[6] = absl::StrFormat("%.2g", finding.allowance);
+        absl::StrAppend(&subject, "output ",
+                        output.name.empty() ? row[2] : quote(output.name),
+                        finding.verdict == Verdict::Mismatch ? " " : ": ");
+      }
+      rows.push_back(row);
+      verdicts.insert(finding.verdict);
+      if (!finding.detail.empty())
+        (finding.verdict == Verdict::Mismatch ? mismatches : notes)
+            .push_back(subject + finding.detail);
+    }
+  }
+
+  bool has(Verdict verdict) const { return verdicts.contains(verdict); }
+
+  absl::Status conclude() {
+    if (has(Verdict::Sampled))
+      notes.emplace_back(
+          "sampled: the proved bound is too wide to be of use, so the "
+          "tolerance comes from perturbing the reference");
+    if (has(Verdict::Undecided))
+      notes.emplace_back(
+          "UNDECIDED: nothing is seen to be wrong, but a wrong result could "
+          "pass; try other inputs or a part of the model");
+    if (has(Verdict::BothFail))
+      notes.emplace_back("both fail: no values were compared; choose valid "
+                         "inputs with --dim or --input");
+    ABSL_RETURN_IF_ERROR(print(absl::StrCat(
+        formatRows(),
+        notes.empty() ? "" : "\n" + absl::StrJoin(notes, "\n") + "\n")));
+    if (mismatches.empty())
+      return absl::OkStatus();
+    constexpr size_t kMaxLines = 5;
+    if (size_t count = mismatches.size(); count > kMaxLines) {
+      mismatches.resize(kMaxLines);
+      mismatches.push_back(absl::StrCat("and ", count - kMaxLines, " more"));
+    }
+    return absl::FailedPreconditionError(absl::StrJoin(mismatches, "\n"));
+  }
+
+private:
+  std::string formatRows() const {
+    std::vector<size_t> widths(rows.front().size());
+    for (const std::vector<std::string> &row : rows)
+      for (size_t column = 0; column + 1 < row.size(); ++column)
+        widths[column] = std::max(widths[column], row[column].size() + 2);
+    std::string text;
+    for (const std::vector<std::string> &row : rows) {
+      for (size_t column = 0; column < row.size(); ++column)
+        absl::StrAppendFormat(&text, "%-*s", static_cast<int>(widths[column]),
+                              row[column]);
+      text += '\n';
+    }
+    return text;
+  }
+
+  const Signature &signature;
+  std::vector<std::vector<std::string>> rows = {
+      {"device", "inputs", "output", "type", "result", "error", "allowed"}};
+  std::vector<std::string> notes, mismatches;
+  std::set<Verdict> verdicts;
+};
+
+} // namespace
+
+static absl::StatusOr<std::vector<Candidate>>
+findCandidates(std::vector<std::string> lists) {
+  if (lists.empty())
+    for (const Driver *driver : getDrivers())
+      for (size_t i = 0;
+           i <
+           driver->listDevices().value_or(std::vector<std::string>()).size();
+           ++i)
+        lists.push_back(absl::StrCat(driver->getName(), ":", i));
+  std::vector<Candidate> candidates;
+  for (const std::string &list : lists) {
+    candidates.push_back({list});
+    if (!isReference(list)) {
+      ABSL_ASSIGN_OR_RETURN(candidates.back().devices,
+                            findDevices(list, getDriversAndReference()));
+    }
+  }
+  return candidates;
+}
+
+static absl::Status openSessions(std::vector<Candidate> &candidates,
+                                 WorkloadOptions workload,
+                                 const std::string &artifact) {
+  std::vector<DeviceId> devices;
+  for (const Candidate &candidate : candidates)
+    devices.insert(devices.end(), candidate.devices.begin(),
+                   candidate.devices.end());
+  if (devices.empty())
+    return absl::OkStatus();
+  if (!artifact.empty())
+    workload.path = artifact;
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                        obtainProgram(workload, devices));
+  for (Candidate &candidate : candidates)
+    if (!candidate.devices.empty()) {
+      ABSL_ASSIGN_OR_RETURN(
+          candidate.session,
+          Session::create(program, candidate.devices, workload.device));
+    }
+  return absl::OkStatus();
+}
+
+static bool haveSameTypes(const Signature &a, const Signature &b) {
+  auto format = &Signature::Parameter::formatType;
+  return std::ranges::equal(a.getInputs(), b.getInputs(), {}, format, format) &&
+         std::ranges::equal(a.getOutputs(), b.getOutputs(), {}, format, format);
+}
+
+absl::Status checkDevices(const WorkloadOptions &workload,
+                          const CheckOptions &options) {
+  if (!isModel(workload.path))
+    return absl::InvalidArgumentError(
+        "the reference needs a .onnx, .mlir or .mlirbc model; give an artifact "
+        "of it with --artifact");
+  ABSL_ASSIGN_OR_RETURN(std::vector<Candidate> candidates,
+                        findCandidates(options.devices));
+  ABSL_RETURN_IF_ERROR(openSessions(candidates, workload, options.artifact));
+  expectFatalErrors(/*isImporting=*/true);
+  ABSL_ASSIGN_OR_RETURN(
+      reference::Model model,
+      reference::Model::load(workload.path, workload.compile));
+  const Signature &signature = model.getSignature();
+  for (const Candidate &candidate : candidates)
+    if (candidate.session &&
+        !haveSameTypes(candidate.session->getProgram().signature, signature))
+      return absl::InvalidArgumentError("the artifact's inputs and outputs are "
+                                        "not the model's; compile it again");
+  ABSL_ASSIGN_OR_RETURN(Inputs given, Inputs::readSome(signature, workload));
+
+  Report report(signature);
+  auto tryFloats = [&](check::Floats floats,
+                       std::string_view name) -> absl::Status {
+    showProgress("reference");
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Trial> trial,
+                          Trial::create(model, getAddresses(given.tensors),
+                                        options.dimensions, floats));
+    trial->expectation->sample();
+    showProgress("");
+    for (const Candidate &candidate : candidates)
+      report.add(candidate.name, name, *trial, candidate.judge(model, *trial));
+    return absl::OkStatus();
+  };
+  bool lacksFloats = false;
+  for (size_t i = 0; i < given.tensors.size(); ++i)
+    lacksFloats |=
+        !given.tensors[i].hasValue() &&
+        reference::getScalarType(*signature.getInputs()[i].type).format !=
+            nullptr;
+  ABSL_RETURN_IF_ERROR(tryFloats(
+      check::Floats::Random,
+      workload.inputs.size() == given.tensors.size() ? "given" : "random"));
+  if (lacksFloats &&
+      (report.has(Verdict::Bounded) || report.has(Verdict::Sampled) ||
+       report.has(Verdict::Undecided)))
+    ABSL_RETURN_IF_ERROR(tryFloats(check::Floats::Whole, "whole"));
+  return report.conclude();
+}
+
+} // namespace tercet::cli

@@ -1,0 +1,14 @@
+#ifndef TERCET_CLI_CHECK_H
+#define TERCET_CLI_CHECK_H
+
+#include "cli/Commands.h"
+
+namespace tercet::cli {
+
+/// `tercet check`. A disagreement is an error.
+absl::Status checkDevices(const WorkloadOptions &workload,
+                          const CheckOptions &options);
+
+} // namespace tercet::cli
+
+#endif // TERCET_CLI_CHECK_H

@@ -1,0 +1,302 @@
+#include "cli/CommandLine.h"
+
+#include "backends/drivers/Drivers.h"
+#include "cli/Compiler.h"
+#include "cli/Devices.h"
+#include "cli/process/Console.h"
+#include "cli/process/Signals.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+
+#include <CLI/CLI.hpp>
+
+#include <filesystem>
+#include <unistd.h>
+
+namespace tercet::cli {
+namespace fs = std::filesystem;
+
+using Strings = std::vector<std::string>;
+
+static constexpr char kCompileGroup[] = "Compiling a model";
+
+/// An option that may be repeated, with one value each time.
+static CLI::Option *
+addRepeated(CLI::App &command, const std::string &flag,
+            const std::string &valueName, const std::string &help,
+            const std::function<void(const Strings &)> &use) {
+  return command.add_option_function<Strings>(flag, use, help)
+      ->type_name(valueName)
+      ->allow_extra_args(false);
+}
+
+static CLI::Option *
+addPairs(CLI::App &command, const std::string &flag,
+         const std::string &valueName, const std::string &help,
+         std::vector<std::pair<std::string, std::string>> &pairs) {
+  return addRepeated(
+      command, flag, valueName, help, [=, &pairs](const Strings &values) {
+        for (const std::string &value : values) {
+          auto &[left, right] =
+              pairs.emplace_back(std::pair<std::string, std::string>(
+                  absl::StrSplit(value, absl::MaxSplits('=', 1))));
+          if (left.empty() || right.empty())
+            throw CLI::ValidationError(flag, "expected " + valueName +
+                                                 ", got '" + value + "'");
+        }
+      });
+}
+
+static void addCompileOptions(CLI::App &command, CompileOptions &options) {
+  addRepeated(command, "--target", "NAME[,NAME...]",
+              "What to generate code for (default: cpu)",
+              [&](const Strings &names) { options.targets = names; })
+      ->delimiter(',')
+      ->group(kCompileGroup);
+  command
+      .add_option_function<std::string>(
+          "--cpu",
+          [&](const std::string &name) { options.profiles["cpu"] = name; },
+          "The oldest CPU to run on: host (default), x86-64, x86-64-v3, "
+          "x86-64-v4, or another of LLVM's names")
+      ->type_name("NAME")
+      ->group(kCompileGroup);
+  addPairs(command, "--donate", "INPUT=OUTPUT",
+           "Let that output take over that input's buffer; each is a name or a "
+           "position",
+           options.donations)
+      ->group(kCompileGroup);
+
+  Strings names;
+  std::string footer = "Optimisations that --disable takes:";
+  for (const Optimization &optimization : kOptimizations) {
+    names.emplace_back(optimization.name);
+    absl::StrAppendFormat(&footer, "\n  %-19s %s", optimization.name,
+                          optimization.summary);
+  }
+  command.footer(footer);
+  addRepeated(command, "--disable", "NAME",
+              "Turn one optimisation off; results stay right",
+              [&](const Strings &disabled) {
+                options.disabled = {disabled.begin(), disabled.end()};
+              })
+      ->delimiter(',')
+      ->check(CLI::IsMember(names).description(""))
+      ->group(kCompileGroup);
+  command
+      .add_option("--dump", options.dumpDirectory,
+                  "Write the IR after each stage, and each kernel's code")
+      ->type_name("DIR")
+      ->group(kCompileGroup);
+}
+
+static void addCallOptions(CLI::App &command, WorkloadOptions &options) {
+  addPairs(command, "--input", "NAME=FILE",
+           "An input, by name or position, from a .npy, .safetensors or ONNX "
+           ".pb file",
+           options.inputs);
+  command
+      .add_option("--threads", options.device.threads,
+                  "CPU threads (default: one for each CPU that the process may "
+                  "use)")
+      ->type_name("N")
+      ->check(CLI::Range(1, DeviceOptions::kMaxThreads).description(""));
+  addCompileOptions(command, options.compile);
+}
+
+static void addWorkloadOptions(CLI::App &command, WorkloadOptions &options) {
+  command
+      .add_option("MODEL", options.path,
+                  "An artifact (.tct), or a model (.onnx, .mlir, .mlirbc) to "
+                  "compile first")
+      ->type_name("")
+      ->required();
+  options.devices = getDrivers().front()->getName();
+  command
+      .add_option("--device", options.devices,
+                  "Devices that `tercet devices` lists, for the program's "
+                  "logical devices in order (default: " +
+                      options.devices + ")")
+      ->type_name("D[,D...]");
+  addCallOptions(command, options);
+
+  command.callback([&] {
+    for (const CLI::Option *option : command.get_options())
+      if (option->get_group() == kCompileGroup && option->count() != 0 &&
+          !isModel(options.path))
+        throw CLI::ValidationError(
+            option->get_name(),
+            "applies only when compiling a .onnx, .mlir or .mlirbc model");
+  });
+}
+
+static void addBenchOptions(CLI::App &command, BenchOptions &options) {
+  constexpr double kMaxSeconds = 86400;
+  constexpr int64_t kMaxCalls = 100'000'000;
+  CLI::Option *seconds =
+      command
+          .add_option("--seconds", options.seconds,
+                      "How long to keep calling (default: 1)")
+          ->type_name("S")
+          ->check(CLI::Range(0.0, kMaxSeconds).description(""));
+  command.add_option("--calls", options.calls, "Time exactly this many calls")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{1}, kMaxCalls).description(""))
+      ->excludes(seconds);
+  command.add_flag("--profile", options.profile,
+                   "Also show the time in each kernel");
+  command.add_flag("--json", options.json, "Print one JSON object");
+}
+
+static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
+                            CheckOptions &options) {
+  command.add_option("MODEL", workload.path, "A .onnx, .mlir or .mlirbc file")
+      ->type_name("")
+      ->required();
+  addRepeated(command, "--device", "D",
+              "A device to check (default: every one that is available)",
+              [&](const Strings &lists) { options.devices = lists; });
+  addRepeated(command, "--dim", "NAME=SIZE",
+              "The size of a dynamic dimension in generated inputs; ? names "
+              "those without a name (default: 7)",
+              [&](const Strings &values) {
+                for (const std::string &value : values) {
+                  size_t mark = value.rfind('=');
+                  int64_t size = 0;
+                  if (mark == std::string::npos ||
+                      !absl::SimpleAtoi(value.substr(mark + 1), &size) ||
+                      size < 0)
+                    throw CLI::ValidationError(
+                        "--dim", "expected NAME=SIZE, got '" + value + "'");
+                  options.dimensions[value.substr(0, mark)] = size;
+                }
+              });
+  CLI::Option *artifact =
+      command
+          .add_option("--artifact", options.artifact,
+                      "Run this artifact of the model, and compile nothing")
+          ->type_name("OUT.tct");
+  addCallOptions(command, workload);
+  for (CLI::Option *option : command.get_options())
+    if (option->get_group() == kCompileGroup)
+      artifact->excludes(option);
+}
+
+/// Returns only if it fails.
+static absl::Status becomeReference(char **argv) {
+  std::string program = findHelperProgram("tercet-reference");
+  execv(program.c_str(), argv);
+  return absl::ErrnoToStatus(errno,
+                             "cannot start the reference '" + program + "'");
+}
+
+/// `bazel run` starts a program among its runfiles, not where the user is.
+static void returnToUsersDirectory() {
+  const char *directory = std::getenv("BUILD_WORKING_DIRECTORY");
+  if (directory &&
+      fs::current_path().parent_path().filename() == "tercet.runfiles")
+    fs::current_path(directory);
+}
+
+static ExitStatus runCommandLine(int argc, char **argv,
+                                 const ReferenceCommands *reference) {
+  CLI::App app("Compiles a tensor program once and runs it at any shape.",
+               "tercet");
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit status: 0 done, 1 refused, failed or disagreed, 2 wrong usage.\n"
+      "`tercet COMMAND --help` describes a command.");
+  app.get_formatter()->enable_footer_formatting(false);
+  app.get_formatter()->column_width(28);
+  app.get_formatter()->right_column_width(52);
+  auto addCommand = [&](const char *name, const char *help) -> CLI::App & {
+    return *app.add_subcommand(name, help)->footer("");
+  };
+
+  std::string path, output;
+  CompileOptions compileOptions;
+  CLI::App &compileCommand =
+      addCommand("compile", "Compile a model into an artifact");
+  compileCommand.add_option("MODEL", path, "A .onnx, .mlir or .mlirbc file")
+      ->type_name("")
+      ->required();
+  compileCommand.add_option("-o,--output", output, "The artifact to write")
+      ->type_name("OUT.tct")
+      ->required();
+  addCompileOptions(compileCommand, compileOptions);
+
+  WorkloadOptions workload;
+  CLI::App &runCommand = addCommand("run", "Run a model on tensor files");
+  addWorkloadOptions(runCommand, workload);
+  runCommand
+      .add_option("--output-dir", output,
+                  "Gets 0.npy, 1.npy, ... in the order of the results "
+                  "(.safetensors for a type that NumPy lacks)")
+      ->type_name("DIR")
+      ->required();
+
+  BenchOptions benchOptions;
+  CLI::App &benchCommand = addCommand("bench", "Time warm calls of a model");
+  addWorkloadOptions(benchCommand, workload);
+  addBenchOptions(benchCommand, benchOptions);
+
+  CheckOptions checkOptions;
+  CLI::App &checkCommand =
+      addCommand("check", "Compare devices with the reference interpreter");
+  addCheckOptions(checkCommand, workload, checkOptions);
+
+  bool json = false;
+  CLI::App &inspectCommand = addCommand(
+      "inspect", "Show an artifact's signature, targets and kernels");
+  inspectCommand.add_option("ARTIFACT", path, "A .tct file")
+      ->type_name("")
+      ->required();
+  inspectCommand.add_flag("--json", json, "Print one JSON object");
+
+  addCommand("devices", "List the devices of this machine");
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("A command");
+  } catch (const CLI::Success &) {
+    return conclude(print(app.help()));
+  } catch (const CLI::ParseError &error) {
+    std::vector<CLI::App *> chosen = app.get_subcommands();
+    printError(
+        absl::StrFormat("%s\nSee `tercet %s--help`.", error.what(),
+                        chosen.empty() ? "" : chosen[0]->get_name() + " "));
+    return kWrongUsage;
+  }
+
+  absl::Status status;
+  if (checkCommand || isReference(workload.devices))
+    status = !reference     ? becomeReference(argv)
+             : checkCommand ? reference->check(workload, checkOptions)
+             : runCommand   ? reference->run(workload, output)
+                            : reference->bench(workload, benchOptions);
+  else
+    status = compileCommand   ? compileToFile(path, output, compileOptions)
+             : runCommand     ? run(workload, output)
+             : benchCommand   ? bench(workload, benchOptions)
+             : inspectCommand ? inspect(path, json)
+                              : listDevices();
+  return wasReported(status) ? kFailure : conclude(status);
+}
+
+int runProgram(int argc, char **argv, const ReferenceCommands *reference) {
+  try {
+    handleSignals();
+    returnToUsersDirectory();
+    return runCommandLine(argc, argv, reference);
+  } catch (const std::bad_alloc &) {
+    printError("out of memory");
+  } catch (const std::exception &exception) {
+    printError(exception.what());
+  }
+  return kFailure;
+}
+
+} // namespace tercet::cli

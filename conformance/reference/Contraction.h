@@ -1,0 +1,23 @@
+#ifndef TERCET_CONFORMANCE_REFERENCE_CONTRACTION_H
+#define TERCET_CONFORMANCE_REFERENCE_CONTRACTION_H
+
+#include "conformance/reference/Indexing.h"
+#include "conformance/reference/scalar/Reductions.h"
+
+namespace tercet::reference {
+
+struct Factor {
+  const Array *array;
+  const Indexing *indexing;
+};
+
+/// Adds the product of two floats at each point of the loops to the sum that
+/// `output` gives for it. This is what running the body would do, for the op
+/// that models spend their time in. All indexing must be linear. Returns false,
+/// having done nothing, unless all elements are finite.
+bool addProducts(const Sizes &loops, Factor left, Factor right,
+                 const Indexing &output, std::span<Sum> sums);
+
+} // namespace tercet::reference
+
+#endif // TERCET_CONFORMANCE_REFERENCE_CONTRACTION_H

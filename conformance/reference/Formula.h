@@ -1,0 +1,34 @@
+#ifndef TERCET_CONFORMANCE_REFERENCE_FORMULA_H
+#define TERCET_CONFORMANCE_REFERENCE_FORMULA_H
+
+#include "conformance/reference/Array.h"
+
+#include "mlir/IR/AffineExpr.h"
+
+namespace tercet::reference {
+
+/// An affine expression, decoded. Its variables are the dimensions and then the
+/// symbols.
+class Formula {
+public:
+  Formula(mlir::AffineExpr expr, unsigned dimensionCount);
+
+  /// Wraps, and says so in `overflows` if a product did.
+  int64_t evaluate(Shape variables, bool &overflows) const;
+  int64_t evaluate(Shape variables) const {
+    bool overflows = false;
+    return evaluate(variables, overflows);
+  }
+  /// Whether it has no quotient or remainder.
+  bool isLinear() const;
+
+private:
+  mlir::AffineExprKind kind;
+  /// A constant, or the position of a variable.
+  int64_t number = 0;
+  std::vector<Formula> operands;
+};
+
+} // namespace tercet::reference
+
+#endif // TERCET_CONFORMANCE_REFERENCE_FORMULA_H

@@ -1,0 +1,59 @@
+// The reference interpreter: evaluates the module that import gives, op by op.
+
+#ifndef TERCET_CONFORMANCE_REFERENCE_MODEL_H
+#define TERCET_CONFORMANCE_REFERENCE_MODEL_H
+
+#include "compiler/Options.h"
+#include "conformance/reference/Array.h"
+#include "conformance/reference/Latitude.h"
+#include "runtime/Signature.h"
+
+#include <optional>
+
+namespace tercet::reference {
+
+struct Evaluation {
+  /// The error that ended the call, if one did.
+  absl::Status status;
+  /// These may borrow from the inputs and from the model.
+  std::vector<Array> outputs;
+  /// Whether a device may fail where the reference did not: on an index that is
+  /// out of range but not needed, or that depends on an inexact float.
+  bool mayFail = false;
+  /// Whether a branch, a size or a scatter's index depended on an inexact
+  /// float. A device may then do anything.
+  bool mayDiverge = false;
+
+  /// The outputs' values, in tensors that borrow them from this.
+  std::vector<Tensor> lendOutputs(const Signature &signature);
+};
+
+/// A model, imported.
+class Model {
+public:
+  /// Of the options, only the donations matter, and only to the signature.
+  static absl::StatusOr<Model> load(const std::string &path,
+                                    const CompileOptions &options);
+
+  const Signature &getSignature() const { return signature; }
+
+  /// The inputs are in host memory, and are never modified.
+  Evaluation evaluate(std::span<Tensor *const> inputs,
+                      Latitude::Policy policy) const;
+
+  /// If an input's integers are used as indices, about how many are valid when
+  /// the inputs have these shapes. It is for making up inputs, and may be
+  /// wrong.
+  std::optional<int64_t> guessIndexLimit(size_t position,
+                                         std::span<const Sizes> shapes) const;
+
+private:
+  struct Imported;
+
+  std::shared_ptr<Imported> imported;
+  Signature signature;
+};
+
+} // namespace tercet::reference
+
+#endif // TERCET_CONFORMANCE_REFERENCE_MODEL_H
