@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
+import pytest
 
 from conformance.tensor_files import read_tensor, write_tensor
 
@@ -17,8 +18,8 @@ class Refused(Exception):
     """The command ended with exit status 1; the argument is its message."""
 
 
-def tercet(*arguments: str | Path) -> None:
-    """Raises `Refused` for an error, and fails the test for a crash."""
+def tercet(*arguments: str | Path) -> str:
+    """Gives the output, raises `Refused` for an error, and fails the test for a crash."""
     result = subprocess.run(
         [os.environ["TERCET"], *arguments], capture_output=True, errors="replace", timeout=300
     )
@@ -26,21 +27,37 @@ def tercet(*arguments: str | Path) -> None:
     if result.returncode:
         assert len(result.stderr.splitlines()) < 100, result.stderr[:4000]
         raise Refused(result.stderr)
+    return result.stdout
+
+
+def name_inputs(inputs: Sequence[Path]) -> list[str]:
+    return [f"--input={position}={path}" for position, path in enumerate(inputs)]
+
+
+def check_files(model: Path, inputs: Sequence[Path], *flags: str | Path) -> str:
+    """Fails the test unless every device agrees with the reference. Gives the table."""
+    try:
+        return tercet("check", model, *name_inputs(inputs), *flags)
+    except Refused as disagreement:
+        raise AssertionError(disagreement) from None
 
 
 def run_files(
     program: Path, inputs: Sequence[Path], directory: Path, *flags: str
 ) -> list[np.ndarray]:
     """Runs a model or an artifact, writing into the new `directory`."""
-    options = [f"--input={position}={path}" for position, path in enumerate(inputs)]
-    tercet("run", program, *options, "--output-dir", directory, *flags)
+    tercet("run", program, *name_inputs(inputs), "--output-dir", directory, *flags)
     return [read_tensor(path) for path in sorted(directory.iterdir(), key=lambda p: int(p.stem))]
 
 
 class Program:
-    """A model that is compiled once and called many times."""
+    """A model that is compiled once and called many times.
+
+    Each call is also made on the reference, which must agree or fail too.
+    """
 
     def __init__(self, model: Path, *flags: str) -> None:
+        self.model = model
         self.artifact = model.with_suffix(".tct")
         try:
             tercet("compile", model, "-o", self.artifact, *flags)
@@ -53,7 +70,14 @@ class Program:
     ) -> list[np.ndarray]:
         with tempfile.TemporaryDirectory(dir=self.artifact.parent) as name:
             files = [write_tensor(Path(name, str(i)), value) for i, value in enumerate(inputs)]
-            return run_files(self.artifact, files, Path(name, "outputs"), *flags)
+            try:
+                outputs = run_files(self.artifact, files, Path(name, "outputs"), *flags)
+            except Refused:
+                with pytest.raises(Refused):
+                    run_files(self.model, files, Path(name, "outputs"), "--device=reference")
+                raise
+            check_files(self.model, files, "--artifact", self.artifact, *flags)
+            return outputs
 
 
 def parse_onnx(text: str, opset: int = 21) -> onnx.ModelProto:

@@ -12,7 +12,7 @@ import ml_dtypes
 import onnx
 import pytest
 
-from conformance.harness import Refused, assert_outputs, run_files
+from conformance.harness import Refused, assert_outputs, check_files, run_files, tercet
 
 ROOT = Path(onnx.__file__).parent / "backend/test/data/node"
 CASES_PER_OPERATOR = 2
@@ -62,8 +62,12 @@ def test_node(name: str, tmp_path: Path) -> None:
         assert REFUSALS[name] in str(refusal.value)
         return
 
-    actual = run_files(model, list_files("input"), tmp_path / "outputs")
+    inputs, artifact = list_files("input"), tmp_path / "model.tct"
     expected = [onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in list_files("output")]
-    # These are the tolerances of ONNX's own test runner.
     is_bfloat16 = any(output.dtype == ml_dtypes.bfloat16 for output in expected)
-    assert_outputs(actual, expected, rtol=2**-6 if is_bfloat16 else 1e-3, atol=1e-7)
+    tercet("compile", model, "-o", artifact)
+    for device, program in {"cpu": artifact, "reference": model}.items():
+        actual = run_files(program, inputs, tmp_path / device, f"--device={device}")
+        # These are the tolerances of ONNX's own test runner.
+        assert_outputs(actual, expected, rtol=2**-6 if is_bfloat16 else 1e-3, atol=1e-7)
+    check_files(model, inputs, "--artifact", artifact)
