@@ -15,8 +15,8 @@ def run_timed(*command: str | Path) -> float:
     return time.perf_counter() - start
 
 
-def compile_with_tercet(model: Path, artifact: Path) -> float:
-    return run_timed(os.environ["TERCET"], "compile", model, "-o", artifact)
+def compile_with_tercet(model: Path, artifact: Path, *, donates: bool = False) -> float:
+    return run_timed(os.environ["TERCET"], "compile", model, "-o", artifact, *["--donate=0=0"] * donates)
 
 
 def compile_with_iree(model: Path, directory: Path) -> float:

@@ -37,7 +37,7 @@ class OnnxRuntime:
 class Tercet:
     """Goes through the C API of the library that TERCET_LIBRARY names."""
 
-    def __init__(self, artifact: Path, threads: int) -> None:
+    def __init__(self, artifact: Path, threads: int, *, donates: bool = False) -> None:
         self.library = ctypes.CDLL(os.path.abspath(os.environ["TERCET_LIBRARY"]))
         self.owned: list[tuple[str, c_void_p]] = []
         self.program = self.create("Program", c_char_p(bytes(artifact)), verb="Load")
@@ -51,6 +51,8 @@ class Tercet:
                 self.get(c_size_t, "ProgramGetOutputCount", self.program),
             )
         )
+        if donates:
+            self.outputs[0] = self.inputs[0]
 
     def __del__(self) -> None:
         for kind, handle in getattr(self, "owned", []):
@@ -106,5 +108,3 @@ class Tercet:
 # Those of TercetElementType that the cases use.
 _TYPES: dict[int, np.dtype] = {5: np.dtype(np.int64), 12: np.dtype(np.float32)}
 _TYPE_CODES = {dtype: code for code, dtype in _TYPES.items()}
-
-ENGINES: dict[str, Callable[[Path, int], Engine]] = {"tercet": Tercet, "onnxruntime": OnnxRuntime}

@@ -1,6 +1,6 @@
 """Prints the bytes by which loading an engine and making a call raise the peak resident size.
 
-Usage: peak_memory.py ENGINE FILE THREADS INPUTS.npz. Python and NumPy are not counted.
+Usage: peak_memory.py MODEL.onnx|MODEL.tct THREADS INPUTS.npz. Python and NumPy are not counted.
 """
 
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from perf.engines import ENGINES
+from perf.engines import OnnxRuntime, Tercet
 
 
 def read_status(field: str) -> int:
@@ -18,8 +18,9 @@ def read_status(field: str) -> int:
 
 
 if __name__ == "__main__":
-    engine, file, threads, archive = sys.argv[1:]
+    file, threads, archive = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
     inputs = dict(np.load(archive))
     before = read_status("VmRSS")
-    ENGINES[engine](Path(file), int(threads)).run(inputs)
+    engine = Tercet(file, threads) if file.suffix == ".tct" else OnnxRuntime(file, threads)
+    engine.prepare(inputs)()
     print(read_status("VmHWM") - before)
