@@ -56,6 +56,8 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
     passes.addPass(createFuseElementwise());
     normalize();
   }
+  if (options.isEnabled(kConstantFolding))
+    passes.addPass(createMarkWeightsWithoutNaN());
   if (options.isEnabled(kSplitReduction))
     passes.addPass(createSplitReductions());
   // Kernels and the host program are built from arith alone.

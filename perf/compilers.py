@@ -16,7 +16,9 @@ def run_timed(*command: str | Path) -> float:
 
 
 def compile_with_tercet(model: Path, artifact: Path, *, donates: bool = False) -> float:
-    return run_timed(os.environ["TERCET"], "compile", model, "-o", artifact, *["--donate=0=0"] * donates)
+    return run_timed(
+        os.environ["TERCET"], "compile", model, "-o", artifact, *["--donate=0=0"] * donates
+    )
 
 
 def compile_with_iree(model: Path, directory: Path) -> float:

@@ -59,50 +59,42 @@ Value getPowerOfTwo(Builder &b, Type type, int exponent) {
 }
 
 /// Byte 0 is subnormal in f32, and byte 255 would be its infinity.
-Value decodeExponent(Builder &b, Bits code) {
+Value decodeExponent(Builder &b, Bits code, bool mayBeNaN) {
   constexpr uint64_t kTopOfFraction = 1 << 22;
   code = code.resize(32);
-  Bits isNaN = (code + 1) << 14 & kTopOfFraction;
-  return (code << 23 | isNaN).max(kTopOfFraction).as(b.getF32Type());
+  Bits bits = code << 23;
+  if (mayBeNaN)
+    bits = bits | ((code + 1) << 14 & kTopOfFraction);
+  return bits.max(kTopOfFraction).as(b.getF32Type());
 }
 
-/// Lines the fields up with those of f16, whose conversion handles subnormal
-/// numbers at full speed, and then corrects the bias.
-Value decode(Builder &b, Value value) {
-  Type type = getElementTypeOrSelf(value);
-  Bits code(b, value);
-  if (isa<Float8E8M0FNUType>(type))
-    return decodeExponent(b, code);
-  Format from(type);
-  Format half(b.getF16Type());
-  int spare = half.getExponentBits() - from.getExponentBits();
-  int shift = half.fraction - from.fraction;
-  Bits bits = code.resize(16) << (16 - from.width);
-  if (spare > 0)
-    bits = bits.shiftRightSigned(spare) &
-           (half.getSign() | (from.getSign() - 1) << shift);
+bool mayMeetNaN(Operation *op) {
+  auto extension = dyn_cast<arith::ExtFOp>(op);
+  return !extension || extension.getFastmath() != arith::FastMathFlags::nnan;
+}
 
-  int exponent = half.bias - from.bias;
-  Value isLarge;
-  if (from.hasOneZero()) {
-    // With no spare bit, the top exponent would be taken for infinity.
-    if (spare == 0) {
-      isLarge = (bits & half.getInfinity()).equals(half.getInfinity());
-      bits = (bits - (1 << half.fraction)).onlyIf(isLarge, bits);
-    }
-    bits = (bits | half.getNaN()).onlyIf(code.equals(from.getNaN()), bits);
-  } else if (from.hasNaN() && !from.hasInfinity()) {
-    // Only NaN, which is all ones, carries into the spare bit.
-    bits = bits | ((bits + (1 << shift)) & (half.getSign() >> spare));
+/// By way of f16, whose conversion handles subnormal numbers at full speed.
+Value decode(Builder &b, Operation *op) {
+  Value source = op->getOperand(0);
+  Type type = getElementTypeOrSelf(source);
+  Bits code(b, source);
+  if (isa<Float8E8M0FNUType>(type))
+    return decodeExponent(b, code, mayMeetNaN(op));
+
+  Type floats = withElement(source.getType(), b.getF32Type());
+  Value factor =
+      getPowerOfTwo(b, floats, getExponentOverHalf(type).value_or(-1));
+  if (!getExponentOverHalf(type)) {
+    // In f8E5M2FNUZ the top exponent is finite, so it is taken one lower.
+    Format from(type);
+    uint64_t top = from.getSign() - (1 << from.fraction);
+    Value isTop = (code & top).equals(top);
+    source = (code - (1 << from.fraction)).onlyIf(isTop, code).as(type);
+    factor =
+        b.create<arith::SelectOp>(isTop, getPowerOfTwo(b, floats, 0), factor);
   }
-  Value result = convert(b, bits.as(b.getF16Type()), b.getF32Type());
-  if (exponent == 0)
-    return result;
-  Value factor = getPowerOfTwo(b, result.getType(), exponent);
-  if (isLarge)
-    factor = b.create<arith::SelectOp>(
-        isLarge, getPowerOfTwo(b, result.getType(), exponent + 1), factor);
-  return b.create<arith::MulFOp>(result, factor);
+  return b.createOrFold<arith::MulFOp>(
+      convert(b, alignWithHalf(b, op, source), b.getF32Type()), factor);
 }
 
 /// The nearest power of two, with ties upward.
@@ -158,7 +150,7 @@ Value getExactResult(Builder &b, Operation *op) {
   Value source = op->getOperand(0);
   Type type = getElementTypeOrSelf(source);
   if (isTinyFloat(type))
-    return decode(b, source);
+    return decode(b, op);
   if (isa<FloatType>(type))
     return type.isF64() ? source : convert(b, source, b.getF32Type());
   Operation *wide = b.clone(*op);
@@ -185,6 +177,33 @@ Value expandConstant(Builder &b, arith::ConstantOp op) {
 bool isTinyFloat(Type type) {
   auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
   return element && element.getWidth() <= 8;
+}
+
+std::optional<int> getExponentOverHalf(Type type) {
+  if (!isTinyFloat(type) || isa<Float8E8M0FNUType, Float8E5M2FNUZType>(type))
+    return std::nullopt;
+  return Format(Float16Type::get(type.getContext())).bias - Format(type).bias;
+}
+
+Value alignWithHalf(Builder &b, Operation *op, Value elements) {
+  Format from(getElementTypeOrSelf(elements));
+  Format half(b.getF16Type());
+  int spare = half.getExponentBits() - from.getExponentBits();
+  int shift = half.fraction - from.fraction;
+  Bits code(b, elements);
+  Bits bits = code.resize(16) << (16 - from.width);
+  if (spare > 0)
+    bits = bits.shiftRightSigned(spare) &
+           (half.getSign() | (from.getSign() - 1) << shift);
+  if (!mayMeetNaN(op) || !from.hasNaN() || from.hasInfinity())
+    return bits.as(b.getF16Type());
+  if (from.hasOneZero())
+    return (bits | half.getNaN())
+        .onlyIf(code.equals(from.getNaN()), bits)
+        .as(b.getF16Type());
+  // Only NaN, which is all ones, carries into the spare bit.
+  return (bits | ((bits + (1 << shift)) & (half.getSign() >> spare)))
+      .as(b.getF16Type());
 }
 
 void expandTinyFloats(Operation *op) {

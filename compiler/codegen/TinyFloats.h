@@ -3,12 +3,20 @@
 #ifndef TERCET_COMPILER_CODEGEN_TINYFLOATS_H
 #define TERCET_COMPILER_CODEGEN_TINYFLOATS_H
 
-#include "mlir/IR/Operation.h"
+#include "compiler/ir/Index.h"
 
 namespace tercet {
 
 /// Looks through vectors and tensors.
 bool isTinyFloat(mlir::Type type);
+
+/// For a tiny float whose fields fit those of f16: the power of two by which
+/// its values exceed the f16 that has the same fields.
+std::optional<int> getExponentOverHalf(mlir::Type type);
+
+/// That f16 for `elements`, in place of the operand of the conversion `op`.
+mlir::Value alignWithHalf(Builder &b, mlir::Operation *op,
+                          mlir::Value elements);
 
 /// Replaces a constant, or a conversion to or from a tiny float, with integer
 /// arithmetic and bitcasts. Leaves any other op alone.

@@ -71,6 +71,11 @@ def FuseElementwise : Pass<"tercet-fuse-elementwise", "mlir::func::FuncOp"> {
   let dependentDialects = ["mlir::affine::AffineDialect"];
 }
 
+def MarkWeightsWithoutNaN : Pass<"tercet-mark-weights-without-nan",
+                                 "mlir::func::FuncOp"> {
+  let summary = "Spares the decoding of 8-bit float weights its test for NaN";
+}
+
 def SplitReductions : Pass<"tercet-split-reductions", "mlir::func::FuncOp"> {
   let summary = "Gives the reduction of a whole tensor parallel loops";
   let description = [{

@@ -5,8 +5,11 @@
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/codegen/Tiles.h"
+#include "compiler/codegen/TinyFloats.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -25,54 +28,103 @@ struct Slab {
   Value scale;
 };
 
+/// The conversion that is all there is to the factor but its scale, if the
+/// elements are tiny floats that fit f16.
+Operation *findTinyExtension(const Factor &factor) {
+  auto extension = splitScale(factor).unscaled.getDefiningOp<arith::ExtFOp>();
+  Type element = factor.getElement().getType();
+  return extension && extension.getIn() == factor.getElement() &&
+                 getExponentOverHalf(element)
+             ? extension
+             : nullptr;
+}
+
+/// The elements are unsigned, with the middle of their range as zero point.
+bool isOffsetBinary(const Factor &factor) {
+  std::optional<QuantizedIntegers> integers = matchQuantizedIntegers(factor);
+  APFloat zeroPoint(0.0F);
+  Type element = factor.getElement().getType();
+  return integers && !integers->isSigned && integers->zeroPoint &&
+         !element.isInteger(1) &&
+         matchPattern(integers->zeroPoint, m_ConstantFloat(&zeroPoint)) &&
+         zeroPoint.isExactlyValue(1 << (element.getIntOrFloatBitWidth() - 1));
+}
+
+/// Reads one panel.
 class Decoder {
 public:
   using Body = function_ref<Values(const Slab &, ValueRange carried)>;
 
-  Decoder(MatmulScope &matmul, const Point &origin, Index panel, Scaled wanted)
+  /// Given `staging`, the slabs of whole spans leave out their scale, and the
+  /// exponent of tiny floats over f16.
+  Decoder(MatmulScope &matmul, const Point &origin, Index panel, Value staging)
       : matmul(matmul), b(matmul.b), factor(matmul.matmul.b), origin(origin),
-        panel(panel), wanted(wanted), lanes(b, matmul.columns),
+        panel(panel), lanes(b, matmul.columns), staging(staging),
+        wanted(staging ? splitScale(factor) : Scaled{factor.value, {}}),
+        extension(staging ? findTinyExtension(factor) : nullptr),
         element(factor.getElement().getType()), bits(getStorageBits(element)),
         group(getWordBits(element) / bits), span(matmul.matmul.getSpan(factor)),
         start(matmul.countRowsBefore(origin, panel)) {}
 
-  Values forSlabs(Range depth, ValueRange carried, Body body) {
-    // What does not fill a span goes one row at a time.
-    Index whole =
-        span < Matmul::kStep ? Index(b, 0) : matmul.k - matmul.k % span;
+  /// How many rows lie in whole spans.
+  static Index countWhole(MatmulScope &matmul) {
+    int64_t span = matmul.matmul.getSpan(matmul.matmul.b);
+    return span < Matmul::kStep ? Index(matmul.b, 0)
+                                : matmul.k - matmul.k % span;
+  }
+
+  /// From `whole` on, rows come one at a time.
+  Values forSlabs(Range depth, Index whole, ValueRange carried, Body body) {
     Values values = carried;
-    if (!whole.is(0))
+    if (!countWhole(matmul).is(0))
       values = forRange(b, depth.begin, depth.end.min(whole), span, values,
                         [&](Index first, ValueRange before) {
                           return emitSpan(first, before, body);
                         });
     if (whole.getConstant() == matmul.k.getConstant())
       return values;
-    return forRange(
-        b, depth.begin.max(whole), depth.end, 1, values,
-        [&](Index row, ValueRange before) {
-          readParameters(row);
-          Index slot = row % group;
-          Bits words(b, loadWords(row - slot));
-          Value shift = lanes.widen(Lanes(b.create<arith::IndexCastOp>(
-              b.getIntegerType(words.getWidth()), Value(slot * bits))));
-          return body({row, {decode(words >> shift)}, scale}, before);
-        });
+    return forRange(b, depth.begin.max(whole), depth.end, 1, values,
+                    [&](Index row, ValueRange before) {
+                      return body({row, {decodeRow(row)}, {}}, before);
+                    });
   }
 
 private:
   Values emitSpan(Index first, ValueRange carried, Body body) {
     readParameters(first);
+    Value scale;
+    if (wanted.scale)
+      scale =
+          lanes.widen(matmul.scope.evaluate(lanes, wanted.scale, {}, known));
     matmul.prefetchWords(start + first, span);
+    // f16 converts faster from memory than from half of a register.
+    TensorView halves = TensorView::getDense(
+        b, staging, b.getF16Type(), {Index(b, span), Index(b, lanes.width)});
+    auto place = [&](Index row) {
+      return lanes.getAddress(halves, {row, lanes.count(Index(b, 0))});
+    };
+    if (extension)
+      for (int64_t row = 0; row < span; ++row)
+        lanes.store(
+            halves, place(Index(b, row)),
+            alignWithHalf(b, extension,
+                          getElements(loadWords(first + (row - row % group)) >>
+                                      (row % group * bits))));
     return forRange(
         b, 0, span, Matmul::kStep, carried, [&](Index step, ValueRange before) {
           Values values = before;
           for (int64_t top = 0; top < Matmul::kStep; top += kSlabRows) {
             Slab slab{first + step + top, {}, scale};
-            for (int64_t row = top; row < top + kSlabRows; ++row) {
-              Bits words(b, loadWords(first + step + (row - row % group)));
-              slab.rows.push_back(decode(words >> (row % group * bits)));
-            }
+            for (int64_t row = top; row < top + kSlabRows; ++row)
+              slab.rows.push_back(
+                  extension
+                      ? lanes
+                            .apply(extension,
+                                   lanes.load(halves, place(step + row)))[0]
+                            .value
+                      : decodeSlot(
+                            loadWords(first + step + (row - row % group)),
+                            row % group));
             values = body(slab, values);
           }
           return values;
@@ -82,23 +134,47 @@ private:
   void readParameters(Index row) {
     known = matmul.readParameters(matmul.at(origin, matmul.matmul.k, row),
                                   panel, Index(b, 0), lanes.width);
-    if (wanted.scale)
-      scale =
-          lanes.widen(matmul.scope.evaluate(lanes, wanted.scale, {}, known));
   }
 
-  Value loadWords(Index row) {
-    return matmul.loadWords(start + row, Index(b, 0), lanes.width);
+  Bits loadWords(Index row) {
+    return {b, matmul.loadWords(start + row, Index(b, 0), lanes.width)};
   }
 
-  /// Of the element in the low bits.
-  Value decode(Bits words) {
+  /// Those in the low bits.
+  Value getElements(Bits words) {
     Type stored = getStorageType(element);
-    KernelScope::Arguments values = known;
-    values[factor.getElement()] = fromStorage(
+    return fromStorage(
         b, words.resize(stored.getIntOrFloatBitWidth()).as(stored), element);
-    return lanes.widen(
-        matmul.scope.evaluate(lanes, wanted.unscaled, {}, values));
+  }
+
+  Value evaluate(Value value, Value given, Value vector) {
+    KernelScope::Arguments values = known;
+    values[given] = vector;
+    return lanes.widen(matmul.scope.evaluate(lanes, value, {}, values));
+  }
+
+  Value decodeSlot(Bits words, int64_t slot) {
+    if (isOffsetBinary(factor)) {
+      // Inverting the top bits of a whole word subtracts all its zero points.
+      Bits centred = words ^ (bits == 4 ? 0x88888888 : 0x80808080);
+      return evaluate(wanted.unscaled, splitScale(factor).unscaled,
+                      b.create<arith::SIToFPOp>(
+                          VectorType::get(lanes.width, b.getF32Type()),
+                          (centred << (32 - bits - slot * bits))
+                              .shiftRightSigned(32 - bits)));
+    }
+    return evaluate(wanted.unscaled, factor.getElement(),
+                    getElements(words >> (slot * bits)));
+  }
+
+  Value decodeRow(Index row) {
+    readParameters(row);
+    Index slot = row % group;
+    Bits words = loadWords(row - slot);
+    Value shift = b.create<arith::IndexCastOp>(
+        b.getIntegerType(words.getWidth()), Value(slot * bits));
+    return evaluate(factor.value, factor.getElement(),
+                    getElements(words >> lanes.widen(shift)));
   }
 
   MatmulScope &matmul;
@@ -106,44 +182,66 @@ private:
   const Factor &factor;
   const Point &origin;
   Index panel;
-  Scaled wanted;
   LaneBuilder lanes;
+  Value staging;
+  Scaled wanted;
+  Operation *extension;
   Type element;
   int64_t bits;
   int64_t group;
   int64_t span;
   Index start;
   KernelScope::Arguments known;
-  Value scale;
 };
 
-} // namespace
-
-void decodePanel(MatmulScope &matmul, const Point &origin, Index panel,
-                 Range depth, const TensorView &to) {
-  Builder &b = matmul.b;
-  LaneBuilder lanes(b, matmul.columns);
-  Decoder(matmul, origin, panel, {matmul.matmul.b.value, {}})
-      .forSlabs(depth, {}, [&](const Slab &slab, ValueRange) {
-        Index row = slab.first - depth.begin;
-        for (Value decoded : slab.rows)
-          lanes.store(to,
-                      lanes.getAddress(to, {std::exchange(row, row + 1),
-                                            lanes.count(Index(b, 0))}),
-                      decoded);
-        return Values();
-      });
+Value splat(const LaneBuilder &lanes, float value) {
+  return lanes.widen(
+      Lanes(lanes.b.create<arith::ConstantOp>(lanes.b.getF32FloatAttr(value))));
 }
 
-void multiplyByPanel(MatmulScope &matmul, const Point &origin, Index panel,
+/// Gives the number of columns of `a` whose products may be summed before they
+/// are scaled, and multiplies those by the weight's exponent over f16. There
+/// are none if that could overflow.
+Index prepareA(MatmulScope &matmul, const TensorView &a) {
+  constexpr float kLimit = 0x1p90F;
+  Builder &b = matmul.b;
+  Index whole = Decoder::countWhole(matmul);
+  LaneBuilder lanes(b, Matmul::kStep);
+  auto forVectors = [&](Index end, ValueRange carried, auto body) {
+    return forRange(
+        b, 0, a.sizes[0], 1, carried, [&](Index row, ValueRange above) {
+          return forRange(
+              b, 0, end, lanes.width, above,
+              [&](Index first, ValueRange before) {
+                Lanes place = lanes.getAddress(a, {row, lanes.count(first)});
+                return body(place, lanes.load(a, place).value, before);
+              });
+        });
+  };
+  Values largest =
+      forVectors(whole, Value(Bits(b, splat(lanes, 0))),
+                 [&](Lanes, Value vector, ValueRange before) {
+                   return Values{(Bits(b, vector) & INT32_MAX).max(before[0])};
+                 });
+  Value isLarge = Bits(b, splat(lanes, kLimit)).isBelow(largest[0]);
+  whole = Index(b, 0).onlyIf(lanes.any(isLarge), whole);
+  if (findTinyExtension(matmul.matmul.b))
+    forVectors(whole, {}, [&](Lanes place, Value vector, ValueRange) {
+      int exponent = getExponentOverHalf(matmul.matmul.b.getElement().getType())
+                         .value_or(0);
+      lanes.store(a, place,
+                  b.createOrFold<arith::MulFOp>(
+                      vector, splat(lanes, std::ldexp(1.0F, exponent))));
+      return Values();
+    });
+  return whole;
+}
+
+void multiplyByPanel(MatmulScope &matmul, Decoder decoder, Index whole,
                      const TensorView &a, const TensorView &c) {
   Builder &b = matmul.b;
   LaneBuilder lanes(b, matmul.columns);
   LaneBuilder scalar(b, 1);
-  auto splat = [&](float value) {
-    return lanes.widen(
-        Lanes(b.create<arith::ConstantOp>(b.getF32FloatAttr(value))));
-  };
   auto placeInC = [&](Index row) {
     return lanes.getAddress(c, {row, lanes.count(Index(b, 0))});
   };
@@ -156,31 +254,68 @@ void multiplyByPanel(MatmulScope &matmul, const Point &origin, Index panel,
     return applyTile(b, ScaledFmaAttr::get(b.getContext(), matmul.lanes, depth),
                      {{factors, 1},
                       {slab.rows, depth},
-                      {{slab.scale ? slab.scale : splat(1)}}},
+                      {{slab.scale ? slab.scale : splat(lanes, 1)}}},
                      {{sums}, 1})[0];
   };
 
-  Decoder decoder(matmul, origin, panel, splitScale(matmul.matmul.b));
   Range depth{Index(b, 0), matmul.k};
   Index rows = a.sizes[0];
   // One row has too little work to hide the way of its sums through memory.
   when(b, rows.equals(1), [&] {
     Values sums = decoder.forSlabs(
-        depth, splat(0), [&](const Slab &slab, ValueRange before) {
+        depth, whole, splat(lanes, 0),
+        [&](const Slab &slab, ValueRange before) {
           return Values{accumulate(Index(b, 0), slab, before[0])};
         });
     lanes.store(c, placeInC(Index(b, 0)), sums[0]);
   });
   when(b, Index(b, 1) < rows, [&] {
-    forRange(b, 0, rows, 1,
-             [&](Index row) { lanes.store(c, placeInC(row), splat(0)); });
-    decoder.forSlabs(depth, {}, [&](const Slab &slab, ValueRange) {
+    forRange(b, 0, rows, 1, [&](Index row) {
+      lanes.store(c, placeInC(row), splat(lanes, 0));
+    });
+    decoder.forSlabs(depth, whole, {}, [&](const Slab &slab, ValueRange) {
       forRange(b, 0, rows, 1, [&](Index row) {
         lanes.store(c, placeInC(row),
                     accumulate(row, slab, lanes.load(c, placeInC(row)).value));
       });
       return Values();
     });
+  });
+}
+
+} // namespace
+
+void decodePanel(MatmulScope &matmul, const Point &origin, Index panel,
+                 Range depth, const TensorView &to) {
+  Builder &b = matmul.b;
+  LaneBuilder lanes(b, matmul.columns);
+  Decoder(matmul, origin, panel, /*staging=*/{})
+      .forSlabs(depth, Decoder::countWhole(matmul), {},
+                [&](const Slab &slab, ValueRange) {
+                  Index row = slab.first - depth.begin;
+                  for (Value decoded : slab.rows)
+                    lanes.store(
+                        to,
+                        lanes.getAddress(to, {std::exchange(row, row + 1),
+                                              lanes.count(Index(b, 0))}),
+                        decoded);
+                  return Values();
+                });
+}
+
+Value allocateStaging(MatmulScope &matmul) {
+  return matmul.task.allocateScratch(
+      matmul.b.getF16Type(),
+      Index(matmul.b, Matmul::kMaxSpan * matmul.columns));
+}
+
+void multiplyByPanels(MatmulScope &matmul, const Point &origin, Range panels,
+                      const TensorView &a, TensorView c, Value staging) {
+  Index whole = prepareA(matmul, a);
+  Index first = c.offset;
+  forRange(matmul.b, panels.begin, panels.end, 1, [&](Index panel) {
+    c.offset = first + (panel - panels.begin) * matmul.columns;
+    multiplyByPanel(matmul, {matmul, origin, panel, staging}, whole, a, c);
   });
 }
 

@@ -12,10 +12,13 @@ namespace tercet::cpu {
 void decodePanel(MatmulScope &matmul, const Point &origin, Index panel,
                  Range depth, const TensorView &to);
 
-/// Sets the rows of `c` to those of `a` times one whole panel, which never
-/// leaves the registers. All are f32.
-void multiplyByPanel(MatmulScope &matmul, const Point &origin, Index panel,
-                     const TensorView &a, const TensorView &c);
+/// Scratch for `multiplyByPanels`.
+mlir::Value allocateStaging(MatmulScope &matmul);
+
+/// Sets the rows of `c` to those of `a` times whole panels, which never leave
+/// the registers. All are f32. `a` is a copy, and is spoilt.
+void multiplyByPanels(MatmulScope &matmul, const Point &origin, Range panels,
+                      const TensorView &a, TensorView c, mlir::Value staging);
 
 } // namespace tercet::cpu
 

@@ -62,6 +62,8 @@ public:
     if (!readsAInPlace || isEncoded)
       packedA =
           task.allocateScratch(strip.element, blocking.depth * Strip::kRows);
+    if (isEncoded)
+      staging = allocateStaging(*this);
 
     Index perMatrix = blocking.strips.blocks * blocking.panels.blocks;
     auto [begin, end] =
@@ -230,12 +232,9 @@ private:
     Range rows{Index(b, 0), m};
     forRuns({Index(b, 0), k},
             [&](Range run) { packA(origin, rows, run, run.begin); });
-    forRange(b, panels.begin, panels.end, 1, [&](Index panel) {
-      multiplyByPanel(
-          *this, origin, panel,
-          TensorView::getDense(b, packedA, sum, {m, blocking.depth}),
-          getSums((panel - panels.begin) * columns));
-    });
+    multiplyByPanels(*this, origin, panels,
+                     TensorView::getDense(b, packedA, sum, {m, blocking.depth}),
+                     getSums(Index(b, 0)), staging);
   }
 
   /// `turn` counts the strips that have used this block of B.
@@ -308,6 +307,7 @@ private:
   Value sums;
   Value packedA;
   Value packedB;
+  Value staging;
 };
 
 } // namespace
