@@ -60,8 +60,9 @@ LogicalResult TileOp::verify() {
     if (type != expected)
       return emitOpError("needs operand ") << position << " to be " << expected;
   }
-  if (!computeShapeRatio(shape, getDescriptor().getNativeShape()))
-    return emitOpError("is not a whole number of instructions");
+  for (auto [size, step] : llvm::zip(shape, getDescriptor().getNativeShape()))
+    if (step < 1 || size % step != 0)
+      return emitOpError("is not a whole number of instructions");
   return success();
 }
 

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 from backends.cpu.test.programs import assert_same
-from backends.cpu.test.quantized import FLOATS, INTEGERS, SCALES, Factor, Matmul
-
-ALL = ("elements", "scale", "zero")
+from conformance.quantized import ALL, FLOATS, INTEGERS, SCALES, Factor, Matmul
 
 
 def check(build, tmp_path, matmul, shapes, *flags):

@@ -51,3 +51,30 @@ func.func @f(%a: vector<2x1xf32>, %b: vector<1x12xf32>, %c: vector<2x12xf32>) {
       : (vector<2x1xf32>, vector<1x12xf32>) into vector<2x12xf32>
   return
 }
+
+// -----
+
+func.func @f(%a: vector<2x4xf32>, %b: vector<4x8xf32>, %s: vector<1x8xf32>, %c: vector<2x8xf32>) {
+  // expected-error @+1 {{needs operand 2 to be 'vector<8xf32>'}}
+  %0 = tercet.tile #tercet_cpu.scaled_fma<8, 4> (%a, %b, %s) into %c input_perms [[0, 1], [0, 1], [0]]
+      : (vector<2x4xf32>, vector<4x8xf32>, vector<1x8xf32>) into vector<2x8xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: vector<1x9xi32>, %b: vector<9x8xi32>, %c: vector<1x8xi32>) {
+  // expected-error @+1 {{or its sums could saturate}}
+  %0 = tercet.tile #tercet_cpu.dot<8, 9> (%a, %b) into %c input_perms [[0, 1], [0, 1]]
+      : (vector<1x9xi32>, vector<9x8xi32>) into vector<1x8xi32>
+  return
+}
+
+// -----
+
+func.func @f(%a: vector<1x1xf32>, %b: vector<1x8xf32>, %c: vector<1x8xf32>) {
+  // expected-error @+1 {{not a whole number of instructions}}
+  %0 = tercet.tile #tercet_cpu.fma<0 x f32> (%a, %b) into %c input_perms [[0, 1], [0, 1]]
+      : (vector<1x1xf32>, vector<1x8xf32>) into vector<1x8xf32>
+  return
+}

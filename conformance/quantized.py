@@ -15,6 +15,7 @@ DTYPES: dict[str, type[np.generic]] = {
 INTEGERS = {"i4": (-8, 7), "u4": (0, 15), "i8": (-128, 127), "u8": (0, 255)}
 FLOATS = ["f32", "f16", "bf16", "f8E4M3FN", "f8E5M2", "f6E2M3FN", "f6E3M2FN", "f4E2M1FN"]
 SCALES = ["f32", "f16", "bf16", "f8E8M0FNU"]
+ALL = ("elements", "scale", "zero")
 
 Sizes = dict[str, int]
 
@@ -40,7 +41,7 @@ class Factor:
     # The block size of each dimension along which the scale and the zero point change.
     blocks: Sizes = field(default_factory=dict)
     has_zero_point: bool = False
-    # Which of "elements", "scale" and "zero" are constants.
+    # Which of `ALL` are constants.
     weights: tuple[str, ...] = ()
 
     def list_parts(self) -> list[str]:
@@ -88,6 +89,15 @@ def write_extension(result: str, value: str, source: str, target: str) -> str:
     if source[0] == "u":
         op = op.replace("si", "ui")
     return f"{result} = arith.{op} {value} : {source.replace('u', 'i')} to {target}\n"
+
+
+def write_resources(weights: dict[str, np.ndarray]) -> str:
+    """What follows a program whose constants are `dense_resource<NAME>`."""
+    entries = ", ".join(
+        f'{name}: "0x40000000{pack(value, count_memory_bits(value.dtype)).hex()}"'
+        for name, value in weights.items()
+    )
+    return f"\n{{-# dialect_resources: {{ builtin: {{ {entries} }} }} #-}}"
 
 
 class Matmul:
@@ -147,7 +157,7 @@ class Matmul:
             """
 
     def write(self) -> str:
-        arguments, text, resources, known = [], "", [], set(self.static)
+        arguments, text, resources, known = [], "", {}, set(self.static)
         for side, factor in self.factors.items():
             for part in factor.list_parts():
                 name, element = f"{side}_{part}", factor.get_type(part)
@@ -158,9 +168,7 @@ class Matmul:
                     )
                     continue
                 text += f"%{name} = arith.constant dense_resource<{name}> : {tensor}\n"
-                resources.append(
-                    f'{name}: "0x40000000{pack(value, count_memory_bits(value.dtype)).hex()}"'
-                )
+                resources[name] = value
             for position, dim in enumerate(factor.dims):
                 if dim not in known:
                     known.add(dim)
@@ -178,8 +186,7 @@ class Matmul:
             %start = linalg.fill ins(%nothing : {self.sums}) outs(%empty : {c}) -> {c}
             %c = linalg.contract indexing_maps = [{maps}] ins(%a, %b : {a}, {b}) outs(%start : {c}) -> {c}
             return %c : {c}
-            }}
-            {{-# dialect_resources: {{ builtin: {{ {", ".join(resources)} }} }} #-}}"""
+            }}{write_resources(resources)}"""
 
     def draw_call(self, **dynamic: int) -> tuple[list[np.ndarray], np.ndarray]:
         """Gives inputs, and their result."""
