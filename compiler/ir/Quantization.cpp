@@ -103,8 +103,6 @@ matchQuantizedIntegers(const Contraction::Factor &factor) {
   if (std::optional<bool> isSigned = matchExtension(value, element))
     return QuantizedIntegers{*isSigned, {}, scale};
 
-  // A difference that is itself the factor may wrap, as the sums do.
-  bool mayWrap = value.getDefiningOp<arith::SubIOp>();
   while (
       isa_and_present<arith::ExtSIOp, arith::SIToFPOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
@@ -114,16 +112,13 @@ matchQuantizedIntegers(const Contraction::Factor &factor) {
   Value zeroPoint = difference->getOperand(1);
   std::optional<bool> isSigned =
       matchExtension(difference->getOperand(0), element);
-  if (!isSigned || dependsOn(zeroPoint, element))
+  std::optional<Range> x = getRange(difference->getOperand(0));
+  std::optional<Range> z = getRange(zeroPoint);
+  unsigned width = value.getType().getIntOrFloatBitWidth();
+  if (!isSigned || dependsOn(zeroPoint, element) || !x || !z ||
+      !llvm::isIntN(width, x->least - z->most) ||
+      !llvm::isIntN(width, x->most - z->least))
     return std::nullopt;
-  if (!mayWrap) {
-    std::optional<Range> x = getRange(difference->getOperand(0));
-    std::optional<Range> z = getRange(zeroPoint);
-    unsigned width = value.getType().getIntOrFloatBitWidth();
-    if (!x || !z || !llvm::isIntN(width, x->least - z->most) ||
-        !llvm::isIntN(width, x->most - z->least))
-      return std::nullopt;
-  }
   return QuantizedIntegers{*isSigned, zeroPoint, scale};
 }
 

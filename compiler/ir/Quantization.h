@@ -19,8 +19,7 @@ Scaled splitScale(const Contraction::Factor &factor);
 /// element of 8 bits or fewer. Either of the two may be null.
 struct QuantizedIntegers {
   bool isSigned = false;
-  /// A signed integer, or an f32 that holds one. Unless the sums are i32, its
-  /// size is at most 256.
+  /// A signed integer, or an f32 that holds one, of size 256 at most.
   mlir::Value zeroPoint;
   mlir::Value scale;
 };

@@ -47,7 +47,7 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
     if (matmul) {
       MatmulScope operands(task, *matmul, target);
       packings = getPackings(*matmul, operands.columns);
-      if (matmul->layout == Matmul::Layout::Quads)
+      if (matmul->layout == Matmul::Layout::Dots)
         emitDotKernel(operands, target);
       else
         for (const Strip &strip : emitTiledKernel(operands))

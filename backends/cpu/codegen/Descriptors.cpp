@@ -87,16 +87,16 @@ Value ScaledFmaAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
 }
 
 LogicalResult DotAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                              int64_t lanes, int64_t quads) {
+                              int64_t lanes, int64_t bits) {
   if (lanes != 4 && lanes != 8 && lanes != 16)
     return emitError() << "needs 4, 8 or 16 lanes";
-  if (quads < 1 || quads > 8)
-    return emitError() << "needs 1 to 8 quads, or its sums could saturate";
+  if (bits != 8 && bits != 16)
+    return emitError() << "multiplies integers of 8 or 16 bits";
   return success();
 }
 
 SmallVector<int64_t> DotAttr::getNativeShape() const {
-  return {1, getLanes(), getQuads()};
+  return {1, getLanes(), 1};
 }
 
 SmallVector<SmallVector<int64_t>> DotAttr::getOperandDims() const {
@@ -107,76 +107,75 @@ SmallVector<Type> DotAttr::getElementTypes() const {
   return SmallVector<Type>(3, IntegerType::get(getContext(), 32));
 }
 
+/// The same vector, as integers of `bits`.
+static Value cut(ImplicitLocOpBuilder &b, Value vector, int64_t bits) {
+  auto type = cast<VectorType>(vector.getType());
+  return b.createOrFold<vector::BitCastOp>(
+      VectorType::get(type.getNumElements() * type.getElementTypeBitWidth() /
+                          bits,
+                      b.getIntegerType(bits)),
+      vector);
+}
+
+/// Multiplies integers of `bits`, and adds neighbours into ones twice as wide.
+static Value multiplyPairs(ImplicitLocOpBuilder &b, int64_t lanes, int64_t bits,
+                           Value x, Value y) {
+  constexpr std::array<std::array<StringLiteral, 3>, 2> kNames = {
+      {{"ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"},
+       {"sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"}}};
+  return b
+      .create<LLVM::CallIntrinsicOp>(
+          VectorType::get(lanes * 16 / bits, b.getIntegerType(2 * bits)),
+          b.getStringAttr("llvm.x86." + kNames[bits / 16][lanes / 8]),
+          ValueRange{cut(b, x, bits), cut(b, y, bits)})
+      .getResult(0);
+}
+
 Value DotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
                     Value accumulator) const {
   ImplicitLocOpBuilder b(loc, builder);
-  auto vectorOf = [&](int64_t bits) {
-    return VectorType::get(getLanes() * 32 / bits, b.getIntegerType(bits));
-  };
-  // Multiplies, and adds neighbours into elements of twice the width.
-  auto multiplyPairs = [&](int64_t bits, Value x, Value y) {
-    bool ofBytes = bits == 8;
-    StringRef name =
-        getLanes() == 4 ? (ofBytes ? "ssse3.pmadd.ub.sw.128" : "sse2.pmadd.wd")
-        : getLanes() == 8 ? (ofBytes ? "avx2.pmadd.ub.sw" : "avx2.pmadd.wd")
-        : ofBytes         ? "avx512.pmaddubs.w.512"
-                          : "avx512.pmaddw.d.512";
-    return b
-        .create<LLVM::CallIntrinsicOp>(
-            vectorOf(2 * bits), b.getStringAttr("llvm.x86." + name),
-            ValueRange{b.createOrFold<vector::BitCastOp>(vectorOf(bits), x),
-                       b.createOrFold<vector::BitCastOp>(vectorOf(bits), y)})
-        .getResult(0);
-  };
-  Value pairs;
-  for (int64_t k = 0; k < getQuads(); ++k) {
-    Value next =
-        multiplyPairs(8, b.createOrFold<vector::ExtractOp>(inputs[1], k),
-                      spread(b, inputs[0], k, vectorOf(32)));
-    pairs = pairs ? b.create<arith::AddIOp>(pairs, next) : next;
-  }
-  Value ones = b.create<arith::ConstantOp>(b.getOneAttr(vectorOf(16)));
+  Value row = b.createOrFold<vector::ExtractOp>(inputs[1], 0);
+  Value products = multiplyPairs(b, getLanes(), getBits(), row,
+                                 spread(b, inputs[0], 0, row.getType()));
+  Value before =
+      cut(b, b.createOrFold<vector::ExtractOp>(accumulator, 0), 2 * getBits());
   return b.create<vector::BroadcastOp>(
       accumulator.getType(),
-      b.create<arith::AddIOp>(
-          multiplyPairs(16, pairs, ones),
-          b.createOrFold<vector::ExtractOp>(accumulator, 0)));
+      cut(b, b.create<arith::AddIOp>(products, before), 32));
 }
 
-LogicalResult
-ScaledDotAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                      int64_t lanes, int64_t quads) {
-  return DotAttr::verify(emitError, lanes, quads);
+Value DotAttr::getSums(ImplicitLocOpBuilder &b, Value words) const {
+  if (getBits() == 16)
+    return words;
+  Value halves = cut(b, words, 16);
+  return multiplyPairs(
+      b, getLanes(), 16, halves,
+      b.create<arith::ConstantOp>(b.getOneAttr(halves.getType())));
 }
 
-SmallVector<int64_t> ScaledDotAttr::getNativeShape() const {
-  return {1, getLanes(), getQuads()};
+SmallVector<int64_t> RescaleAttr::getNativeShape() const {
+  return {1, getLanes()};
 }
 
-SmallVector<SmallVector<int64_t>> ScaledDotAttr::getOperandDims() const {
-  return {{0, 2}, {2, 1}, {0, 1}, {0}, {1}, {0, 1}};
+SmallVector<SmallVector<int64_t>> RescaleAttr::getOperandDims() const {
+  return {{0, 1}, {0}, {1}, {0, 1}};
 }
 
-SmallVector<Type> ScaledDotAttr::getElementTypes() const {
-  SmallVector<Type> types(3, IntegerType::get(getContext(), 32));
-  types.append(3, Float32Type::get(getContext()));
-  return types;
+SmallVector<Type> RescaleAttr::getElementTypes() const {
+  Type f32 = Float32Type::get(getContext());
+  return {IntegerType::get(getContext(), 32), f32, f32, f32};
 }
 
-Value ScaledDotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
-                          Value accumulator) const {
+Value RescaleAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
+                        Value accumulator) const {
   ImplicitLocOpBuilder b(loc, builder);
-  Type floats = inputs[4].getType();
-  Value dots = b.createOrFold<vector::ExtractOp>(
-      DotAttr::get(getContext(), getLanes(), getQuads())
-          .emit(b, loc, inputs.take_front(2), inputs[2]),
-      0);
+  Type floats = inputs[2].getType();
+  Value sums = b.create<arith::SIToFPOp>(
+      floats, b.createOrFold<vector::ExtractOp>(inputs[0], 0));
   Value rowScale = b.createOrFold<vector::BroadcastOp>(
-      floats, b.createOrFold<vector::ExtractOp>(inputs[3], 0));
-  return addScaled(b,
-                   b.create<arith::MulFOp>(
-                       b.create<arith::SIToFPOp>(floats, dots), rowScale),
-                   inputs[4], accumulator);
+      floats, b.createOrFold<vector::ExtractOp>(inputs[1], 0));
+  return addScaled(b, b.create<arith::MulFOp>(sums, rowScale), inputs[2],
+                   accumulator);
 }
 
 } // namespace tercet::cpu

@@ -36,31 +36,37 @@ def Cpu_ScaledFma : AttrDef<Cpu_Dialect, "ScaledFma",
   let assemblyFormat = "`<` $lanes `,` $depth `>`";
 }
 
-class Cpu_ByteDot<string name>
-    : AttrDef<Cpu_Dialect, name,
-              [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
-  let parameters = (ins "int64_t":$lanes, "int64_t":$quads);
-  let assemblyFormat = "`<` $lanes `,` $quads `>`";
-  let genVerifyDecl = 1;
-}
-
-def Cpu_Dot : Cpu_ByteDot<"Dot"> {
+def Cpu_Dot : AttrDef<Cpu_Dialect, "Dot",
+                      [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
   let mnemonic = "dot";
-  let summary = "Adds dot products of signed bytes and unsigned nibbles";
+  let summary = "Adds dot products of the small integers in two words";
   let description = [{
-    Over (m, n, k) = (1, lanes, quads), in i32: `c[m, n] += dot(a[m, k], b[k, n])`,
-    where each word of `a` holds four signed bytes, and each of `b` four bytes
-    below 16. That is a `pmaddubsw` for each quad, of which up to 8 add up in 16
-    bits. There are 4 lanes with SSSE3, 8 with AVX2 and 16 with AVX-512BW.
+    Over (m, n, k) = (1, lanes, 1), on i32 words:
+    `c[m, n] += dot(a[m, k], b[k, n])`. There are 4, 8 or 16 lanes.
+
+    With 16 bits, a word holds two signed integers; that is `pmaddwd`. With 8,
+    it holds four, signed in `a` and unsigned in `b`, and a word of `c` holds two
+    16-bit sums. That is `pmaddubsw`, which saturates, so `b` must stay below 16
+    and `c` can take 8 instructions.
+  }];
+  let parameters = (ins "int64_t":$lanes, "int64_t":$bits);
+  let assemblyFormat = "`<` $lanes `,` $bits `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// One row of the accumulator, with a single sum in each word.
+    ::mlir::Value getSums(::mlir::ImplicitLocOpBuilder &b,
+                          ::mlir::Value words) const;
   }];
 }
 
-def Cpu_ScaledDot : Cpu_ByteDot<"ScaledDot"> {
-  let mnemonic = "scaled_dot";
-  let summary = "Adds such dot products, offset and scaled on both sides";
+def Cpu_Rescale : AttrDef<Cpu_Dialect, "Rescale",
+                          [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
+  let mnemonic = "rescale";
+  let summary = "Adds the integer sums of a block, scaled on both sides";
   let description = [{
-    As `dot`, with an i32 offset and with f32 scales and sums:
-    `c[m, n] += (dot(a[m, k], b[k, n]) + offset[m, n]) * a_scale[m] * b_scale[n]`.
-    The offset is added once for each instruction.
+    Over (m, n) = (1, lanes), from i32 to f32:
+    `c[m, n] += sums[m, n] * a_scale[m] * b_scale[n]`.
   }];
+  let parameters = (ins "int64_t":$lanes);
+  let assemblyFormat = "`<` $lanes `>`";
 }

@@ -1,17 +1,14 @@
 // for each block of rows
-//   pack A                              a record for each span of each row
-//   for each panel
-//     for each span
-//       split B into nibbles            they stay in registers
-//       for each row, multiply          the sums stay in L1
+//   pack A, less its zero point         stays in L2
+//   for each panel, and each few rows
+//     for each span of k
+//       split B's words, and multiply   the integer sums stay in registers
+//       correct for B's zero point, scale, and add to the sums in L1
 //     run the epilogue
 //
-// The instruction multiplies signed by unsigned bytes and saturates at 16 bits.
-// It is given nibbles of B, for which a whole span cannot reach that limit, so
-// an 8-bit weight takes two passes.
-//
-// A is made signed and B unsigned by moving their zero points, p and q. Then
-//   sum((a - p) * (b - q)) = sum(a * b) - q * sum(a - p) - p * sum(b).
+// B is stored unsigned, with the zero point q. Since
+//   sum(a * (b - q)) = sum(a * b) - q * sum(a),
+// packing also adds up each span of A.
 
 #include "backends/cpu/codegen/DotKernel.h"
 
@@ -29,44 +26,58 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
-/// The records of a block of rows are read for each panel, so they stay in L2.
+/// A block of rows is read for each panel, so it has to stay in L2.
 constexpr int64_t kBlockBytes = 192 << 10;
-constexpr int64_t kMinRows = 8;
-constexpr int64_t kMaxRows = 64;
+constexpr int64_t kMaxBlockRows = 128;
+
+constexpr int64_t kMaxTileRows = 4;
 
 /// Each task packs A again.
 constexpr int64_t kTasksPerThread = 4;
 
-/// The words of a record after its elements.
-enum class Field : uint8_t { NegatedSum, Scale, NegatedZeroPoint };
+/// The longest spans whose sums cannot overflow, for products of bytes in 16
+/// bits and of halves in 32.
+constexpr int64_t kMaxByteSpan = 32;
+constexpr int64_t kMaxHalfSpan = 4096;
+
+/// What is kept for each span of each row. The offset is `-sum(a)`, already
+/// times q if that is a constant.
+enum class Field : uint8_t { Offset, Scale };
+constexpr int64_t kFields = 2;
 
 class DotKernel {
 public:
   DotKernel(MatmulScope &matmul, const Target &target)
-      : matmul(matmul), b(matmul.b), a(matmul.matmul.a), w(matmul.matmul.b),
+      : matmul(matmul), b(matmul.b), a(matmul.matmul.a),
         left(matchQuantizedIntegers(a).value_or(QuantizedIntegers())),
-        right(matchQuantizedIntegers(w).value_or(QuantizedIntegers())),
-        lanes(b, std::min(target.dotBytes / 4, matmul.columns)),
-        span(std::min(matmul.matmul.getSpan(a), matmul.matmul.getSpan(w))),
-        quads(span / 4), spans(matmul.k.ceilDiv(span)),
-        isWide(getStorageBits(w.getElement().getType()) == 8),
-        isShifted(!left.isSigned && a.getElement().getType().isInteger(8)),
-        hasZeroPoint(left.zeroPoint || isShifted),
-        recordWords(quads + 2 + hasZeroPoint) {}
+        right(matchQuantizedIntegers(matmul.matmul.b)
+                  .value_or(QuantizedIntegers())),
+        bits(matmul.matmul.dotBits),
+        weightBits(getStorageBits(matmul.matmul.b.getElement().getType())),
+        lanes(b, std::min(target.integerBytes / 4, matmul.columns)),
+        vectors(matmul.columns / lanes.width),
+        tileRows(std::min(kMaxTileRows, target.vectorRegisters / 2 / vectors)),
+        span(matmul.matmul.getSpan(
+            a, matmul.matmul.getSpan(matmul.matmul.b,
+                                     bits == 8 ? kMaxByteSpan : kMaxHalfSpan))),
+        spans(matmul.k.ceilDiv(span)),
+        padded(matmul.k.roundUp(Matmul::kMaxSpan)),
+        // The extra line keeps rows from falling into the same cache sets.
+        rowWords(padded * bits / 32 + 16) {}
 
   void emit() {
     Task &task = matmul.task;
-    Index most = (Index(b, kBlockBytes) / (spans.max(1) * recordWords * 4))
-                     .max(kMinRows)
-                     .min(kMaxRows);
-    Index blocks = matmul.m.ceilDiv(most);
-    Index height = matmul.m.ceilDiv(blocks.max(1));
-    row = task.allocateScratch(b.getI8Type(), spans * span);
-    records =
-        task.allocateScratch(b.getI32Type(), spans * height * recordWords);
+    Index most = (Index(b, kBlockBytes) / (rowWords * 4))
+                     .max(tileRows)
+                     .min(kMaxBlockRows);
+    Index height = matmul.m.ceilDiv(matmul.m.ceilDiv(most).max(1))
+                       .max(1)
+                       .roundUp(tileRows);
+    Index blocks = matmul.m.ceilDiv(height);
+    words = task.allocateScratch(b.getI32Type(), height * rowWords);
+    fields = task.allocateScratch(b.getI32Type(), height * spans * kFields);
+    copied = task.allocateScratch(b.getIntegerType(bits), padded);
     sums = task.allocateScratch(matmul.sum, height * matmul.columns);
-    if (isWide)
-      highSums = task.allocateScratch(b.getI32Type(), height * lanes.width);
 
     Index batch = matmul.count(matmul.matmul.batch);
     Index panels = matmul.n.ceilDiv(matmul.columns);
@@ -78,11 +89,18 @@ public:
       Index panel = unit % panels.max(1);
       Index block = unit / panels.max(1) % blocks;
       Point origin = matmul.getOrigin(unit / panels.max(1) / blocks);
-      Range rows{(block * height).min(matmul.m),
-                 (block * height + height).min(matmul.m)};
-      when(b, either(b, unit.equals(begin), panel.equals(0)),
-           [&] { packA(origin, rows); });
-      multiply(origin, rows.getSize(), panel);
+      Range rows{block * height, (block * height + height).min(matmul.m)};
+      when(b, either(b, unit.equals(begin), panel.equals(0)), [&] {
+        forRange(b, rows.begin, rows.end, 1, [&](Index row) {
+          packRow(matmul.at(origin, matmul.matmul.m, row), row - rows.begin);
+        });
+      });
+      Index first(b, 0);
+      for (int64_t count = tileRows; count > 0; count /= 2) {
+        Index last = rows.getSize() - rows.getSize() % count;
+        forRange(b, std::exchange(first, last), last, count,
+                 [&](Index row) { multiply(origin, row, count, panel); });
+      }
       matmul.finish(origin, rows, {panel, panel + 1},
                     TensorView::getDense(b, sums, matmul.sum,
                                          {height, Index(b, matmul.columns)}));
@@ -90,10 +108,12 @@ public:
   }
 
 private:
-  Bits integer(int64_t value) {
-    return {b, b.create<arith::ConstantOp>(
-                   b.getI32IntegerAttr(static_cast<int32_t>(value)))};
+  Value zeros(int64_t count, Type element) {
+    return b.create<arith::ConstantOp>(
+        b.getZeroAttr(VectorType::get(count, element)));
   }
+
+  Value one() { return b.create<arith::ConstantOp>(b.getF32FloatAttr(1)); }
 
   Bits toInteger(Value zeroPoint) {
     if (getElementTypeOrSelf(zeroPoint).isF32())
@@ -103,207 +123,208 @@ private:
     return Bits(b, zeroPoint).resize(32, /*isSigned=*/true);
   }
 
-  Value one() { return b.create<arith::ConstantOp>(b.getF32FloatAttr(1)); }
-
-  Index getField(Index record, Field field) const {
-    return record + quads + static_cast<int64_t>(field);
+  bool hasOneZeroPoint() const {
+    return !right.zeroPoint || matchPattern(right.zeroPoint, m_Constant());
   }
 
-  Value load(Index word) {
-    return b.create<memref::LoadOp>(records, Value(word));
+  /// Gives q for B's own zero point.
+  Bits moveZeroPoint(Value zeroPoint) {
+    return toInteger(zeroPoint) + (right.isSigned << (weightBits - 1));
   }
 
-  void packA(const Point &origin, Range rows) {
-    LaneBuilder scalar(b, 1);
-    LaneBuilder bytes(b, span);
-    forRange(b, rows.begin, rows.end, 1, [&](Index current) {
-      Point start = matmul.at(origin, matmul.matmul.m, current);
-      TensorView view = TensorView::getDense(b, row, b.getI8Type(), matmul.k);
-      matmul.forRuns({Index(b, 0), matmul.k}, [&](Range run) {
-        TensorView part = view;
-        part.offset = run.begin;
-        matmul.copyRun(start, run, a.getElement(), part, Matmul::kMaxSpan);
-      });
+  Value placeField(Index row, Index current, Field field) const {
+    return (row * spans + current) * kFields + static_cast<int64_t>(field);
+  }
 
-      forRange(b, 0, spans, 1, [&](Index i) {
-        Index record =
-            (i * rows.getSize() + current - rows.begin) * recordWords;
-        auto store = [&](Field field, Value value) {
-          b.create<memref::StoreOp>(value, records,
-                                    Value(getField(record, field)));
-        };
-        Point point = matmul.at(start, matmul.matmul.k, i * span);
-        Index length = matmul.k.isMultipleOf(span)
-                           ? Index(b, span)
-                           : (matmul.k - i * span).min(span);
-        Bits elements =
-            Bits(b, bytes.load(view, bytes.count(i * span)).value)
-                .resize(a.getElement().getType().getIntOrFloatBitWidth())
-                .resize(8, left.isSigned) ^
-            (isShifted ? 0x80 : 0);
-        if (!length.is(span))
-          elements = elements.onlyIf(bytes.takeFirst(length), 0);
-        b.create<vector::StoreOp>(
-            b.create<vector::BitCastOp>(VectorType::get(quads, b.getI32Type()),
-                                        elements),
-            records, Value(record));
+  /// The values of k in a span, with the zeros that pad the last one.
+  Range getDepth(Index current) const {
+    Index begin = current * span;
+    return {begin, span <= Matmul::kMaxSpan ? begin + span
+                                            : (begin + span).min(padded)};
+  }
 
-        // Unsigned bytes have an instruction that adds them up.
-        Bits total =
-            Bits(b,
-                 b.create<vector::ReductionOp>(vector::CombiningKind::ADD,
-                                               (elements ^ 0x80).resize(32))) -
-            span * 0x80;
-        Bits negated = integer(isShifted ? 0x80 : 0);
-        if (left.zeroPoint)
-          negated = negated -
-                    toInteger(matmul.evaluate(scalar, left.zeroPoint, point));
-        Value count =
-            b.createOrFold<arith::IndexCastOp>(b.getI32Type(), Value(length));
-        store(Field::NegatedSum, integer(0) - (total + negated * count));
-        if (left.scale)
-          store(Field::Scale,
-                Bits(b, matmul.evaluate(scalar, left.scale, point)));
-        if (hasZeroPoint)
-          store(Field::NegatedZeroPoint, negated);
-      });
+  void packRow(const Point &start, Index row) {
+    Type element = b.getIntegerType(bits);
+    TensorView view = TensorView::getDense(b, copied, element, padded);
+    if (!matmul.k.isMultipleOf(Matmul::kMaxSpan))
+      b.create<vector::StoreOp>(zeros(Matmul::kMaxSpan, element), copied,
+                                Value(padded - Matmul::kMaxSpan));
+    int64_t width = std::min(span, Matmul::kMaxSpan);
+    matmul.forRuns({Index(b, 0), matmul.k}, [&](Range run) {
+      TensorView part = view;
+      part.offset = run.begin;
+      matmul.copyRun(
+          start, run, part, width,
+          [&](const LaneBuilder &all, const Point &point) {
+            Bits value = Bits(b, matmul.evaluate(all, a.getElement(), point))
+                             .resize(bits, left.isSigned);
+            if (left.zeroPoint)
+              value =
+                  value - toInteger(matmul.evaluate(all, left.zeroPoint, point))
+                              .resize(bits);
+            return value;
+          });
+    });
+
+    LaneBuilder part(b, width);
+    forRange(b, 0, spans, 1, [&](Index current) {
+      Range depth = getDepth(current);
+      Values totals = forRange(
+          b, 0, span == width ? Index(b, span) : depth.getSize(), width,
+          zeros(width, b.getI32Type()), [&](Index i, ValueRange before) {
+            Index k = depth.begin + i;
+            Value values = part.load(view, part.count(k)).value;
+            b.create<vector::StoreOp>(
+                b.create<vector::BitCastOp>(
+                    VectorType::get(width * bits / 32, b.getI32Type()), values),
+                words, Value(row * rowWords + k / (32 / bits)));
+            return Values{Bits(b, values).resize(32, /*isSigned=*/true) +
+                          before[0]};
+          });
+      Bits total(b, b.create<vector::ReductionOp>(vector::CombiningKind::ADD,
+                                                  totals[0]));
+      if (hasOneZeroPoint())
+        total =
+            total *
+            moveZeroPoint(
+                right.zeroPoint
+                    ? matmul.evaluate(LaneBuilder(b, 1), right.zeroPoint, {})
+                    : b.create<arith::ConstantOp>(b.getI32IntegerAttr(0)));
+      b.create<memref::StoreOp>(total * -1, fields,
+                                placeField(row, current, Field::Offset));
+      if (left.scale)
+        b.create<memref::StoreOp>(
+            Bits(b, matmul.evaluate(
+                        LaneBuilder(b, 1), left.scale,
+                        matmul.at(start, matmul.matmul.k, depth.begin))),
+            fields, placeField(row, current, Field::Scale));
     });
   }
 
-  /// The low or the high nibbles of a span, a word for each four values of k.
-  Values splitNibbles(Index first, Index column, bool isHigh) {
-    constexpr uint64_t kLowNibbles = 0x0F0F0F0F;
-    Values nibbles;
-    for (int64_t quad = 0; quad < quads; ++quad) {
-      Bits words(b, matmul.loadWords(first + (isWide ? quad : quad & ~1) * 4,
-                                     column, lanes.width));
-      nibbles.push_back(words >> ((isWide ? isHigh : quad % 2) * 4) &
-                        kLowNibbles);
+  /// Adds `Matmul::kStep` products from `k` on to the sums of `rows` rows.
+  Values step(Index firstRow, int64_t rows, Index start, Index k, Values dots) {
+    int64_t perWord = 32 / bits;
+    uint64_t mask = 0;
+    for (int64_t i = 0; i < perWord; ++i)
+      mask |= llvm::maskTrailingOnes<uint64_t>(weightBits) << (i * bits);
+    for (int64_t i = 0; i < Matmul::kStep; i += perWord) {
+      Values column;
+      for (int64_t row = 0; row < rows; ++row)
+        column.push_back(b.create<memref::LoadOp>(
+            words,
+            Value((firstRow + row) * rowWords + k / perWord + i / perWord)));
+      int64_t slot = i % (32 / weightBits);
+      Values parts;
+      for (int64_t vector = 0; vector < vectors; ++vector) {
+        Bits stored(b, matmul.loadWords(start + k + (i - slot),
+                                        Index(b, vector * lanes.width),
+                                        lanes.width));
+        parts.push_back(stored >> (slot / perWord * weightBits) & mask);
+      }
+      dots = applyTile(b, DotAttr::get(b.getContext(), lanes.width, bits),
+                       {{column, rows}, {parts, 1}}, {dots, rows});
     }
-    return nibbles;
+    return dots;
   }
 
-  /// Of each column.
-  Bits addUp(ValueRange nibbles) {
-    Bits bytes(b, nibbles.front());
-    for (Value next : nibbles.drop_front())
-      bytes = bytes + next;
-    constexpr uint64_t kLowBytes = 0x00FF00FF;
-    Bits pairs = (bytes & kLowBytes) + (bytes >> 8 & kLowBytes);
-    return (pairs & 0xFFFF) + (pairs >> 16);
-  }
-
-  Tile loadQuads(Index record) {
-    Tile tile{{}, 1};
-    for (int64_t quad = 0; quad < quads; ++quad)
-      tile.parts.push_back(load(record + quad));
-    return tile;
-  }
-
-  Value dot(Index record, const Values &nibbles, Value start) {
-    return applyTile(b, DotAttr::get(b.getContext(), lanes.width, quads),
-                     {loadQuads(record), {nibbles, quads}}, {{start}, 1})[0];
-  }
-
-  void multiply(const Point &origin, Index rows, Index panel) {
-    auto type = VectorType::get(matmul.columns, matmul.sum);
-    forRange(b, 0, rows, 1, [&](Index i) {
-      b.create<vector::StoreOp>(
-          b.create<arith::ConstantOp>(b.getZeroAttr(type)), sums,
-          Value(i * matmul.columns));
-    });
+  void multiply(const Point &origin, Index firstRow, int64_t rows,
+                Index panel) {
+    for (int64_t row = 0; row < rows; ++row)
+      b.create<vector::StoreOp>(zeros(matmul.columns, matmul.sum), sums,
+                                Value((firstRow + row) * matmul.columns));
     Index start = matmul.countRowsBefore(origin, panel);
-    forRange(b, 0, spans, 1, [&](Index i) {
-      matmul.prefetchWords(start + i * span, span);
-      Point point = matmul.at(origin, matmul.matmul.k, i * span);
-      for (int64_t column = 0; column < matmul.columns; column += lanes.width)
-        multiplySpan(
-            i * rows, rows, start + i * span, Index(b, column),
-            matmul.readParameters(point, panel, Index(b, column), lanes.width));
+    int64_t unrolled = std::min(span, Matmul::kMaxSpan);
+    forRange(b, 0, spans, 1, [&](Index current) {
+      Range depth = getDepth(current);
+      Values dots = forRange(
+          b, 0, span == unrolled ? Index(b, span) : depth.getSize(), unrolled,
+          Values(rows * vectors, zeros(lanes.width, b.getI32Type())),
+          [&](Index i, ValueRange before) {
+            Index first = depth.begin + i;
+            matmul.prefetchWords(start + first, unrolled);
+            // Only one row has the registers to spare for a long run of code.
+            int64_t run = rows == 1 ? unrolled : Matmul::kStep;
+            return forRange(
+                b, 0, unrolled, run, before, [&](Index j, ValueRange carried) {
+                  Values after = carried;
+                  for (int64_t k = 0; k < run; k += Matmul::kStep)
+                    after = step(firstRow, rows, start, first + j + k, after);
+                  return after;
+                });
+          });
+      for (int64_t vector = 0; vector < vectors; ++vector) {
+        Index column(b, vector * lanes.width);
+        Values part;
+        for (int64_t row = 0; row < rows; ++row)
+          part.push_back(dots[row * vectors + vector]);
+        addSpan(firstRow, current, column, part,
+                matmul.readParameters(
+                    matmul.at(origin, matmul.matmul.k, depth.begin), panel,
+                    column, lanes.width));
+      }
     });
   }
 
-  void multiplySpan(Index firstRecord, Index rows, Index firstRow, Index column,
-                    KernelScope::Arguments parameters) {
+  /// `dots` holds one vector of each row.
+  void addSpan(Index firstRow, Index current, Index column, Values dots,
+               KernelScope::Arguments parameters) {
     auto evaluate = [&](Value value) {
       return lanes.widen(matmul.scope.evaluate(lanes, value, {}, parameters));
     };
-    auto forRows = [&](function_ref<void(Index row, Index record)> body) {
-      forRange(b, 0, rows, 1,
-               [&](Index i) { body(i, (firstRecord + i) * recordWords); });
+    auto rows = static_cast<int64_t>(dots.size());
+    auto place = [&](int64_t row) -> Value {
+      return (firstRow + row) * matmul.columns + column;
     };
-    auto integers = VectorType::get(lanes.width, b.getI32Type());
-    Bits zeros(b, lanes.widen(Value(integer(0))));
-
-    Bits total = zeros;
-    if (isWide) {
-      Values nibbles = splitNibbles(firstRow, column, /*isHigh=*/true);
-      total = addUp(nibbles) << 4;
-      forRows([&](Index i, Index record) {
-        b.create<vector::StoreOp>(Bits(b, dot(record, nibbles, zeros)) << 4,
-                                  highSums, Value(i * lanes.width));
-      });
-    }
-    Values nibbles = splitNibbles(firstRow, column, /*isHigh=*/false);
-    total = total + addUp(nibbles);
-    Bits moved = right.zeroPoint ? toInteger(evaluate(right.zeroPoint)) : zeros;
-    if (right.isSigned)
-      moved = moved + (isWide ? 0x80 : 0x8);
-    Value scale = right.scale ? evaluate(right.scale) : lanes.widen(one());
-
-    forRows([&](Index i, Index record) {
-      auto times = [&](Bits factor, Field field) {
-        return factor * lanes.widen(load(getField(record, field)));
+    Values scales;
+    Values totals;
+    for (int64_t row = 0; row < rows; ++row) {
+      auto load = [&](Field field) -> Value {
+        return b.create<memref::LoadOp>(
+            fields, placeField(firstRow + row, current, field));
       };
-      Bits offset = times(moved, Field::NegatedSum);
-      if (hasZeroPoint)
-        offset = offset + times(total, Field::NegatedZeroPoint);
-      if (isWide)
-        offset = offset + Value(b.create<vector::LoadOp>(
-                              integers, highSums, Value(i * lanes.width)));
-      Value place = i * matmul.columns + column;
-      Value before =
-          b.create<vector::LoadOp>(integers.clone(matmul.sum), sums, place);
-      Value after;
-      if (matmul.sum.isF32()) {
-        Value rowScale = left.scale
-                             ? Bits(b, load(getField(record, Field::Scale)))
-                                   .as(b.getF32Type())
-                             : one();
-        after =
-            applyTile(b, ScaledDotAttr::get(b.getContext(), lanes.width, quads),
-                      {loadQuads(record),
-                       {nibbles, quads},
-                       {{offset}, 1},
-                       {{rowScale}},
-                       {{scale}}},
-                      {{before}, 1})[0];
-      } else {
-        after = dot(record, nibbles, offset + before);
-      }
-      b.create<vector::StoreOp>(after, sums, place);
-    });
+      Bits offset(b, lanes.widen(load(Field::Offset)));
+      if (!hasOneZeroPoint())
+        offset = offset * moveZeroPoint(evaluate(right.zeroPoint));
+      dots[row] =
+          offset +
+          DotAttr::get(b.getContext(), lanes.width, bits).getSums(b, dots[row]);
+      scales.push_back(
+          left.scale ? Bits(b, load(Field::Scale)).as(b.getF32Type()) : one());
+      totals.push_back(b.create<vector::LoadOp>(
+          VectorType::get(lanes.width, matmul.sum), sums, place(row)));
+      if (!matmul.sum.isF32())
+        totals.back() = Bits(b, totals.back()) + dots[row];
+    }
+    if (matmul.sum.isF32())
+      totals = applyTile(
+          b, RescaleAttr::get(b.getContext(), lanes.width),
+          {{dots, rows},
+           {scales},
+           {{right.scale ? evaluate(right.scale) : lanes.widen(one())}}},
+          {totals, rows});
+    for (int64_t row = 0; row < rows; ++row)
+      b.create<vector::StoreOp>(totals[row], sums, place(row));
   }
 
   MatmulScope &matmul;
   Builder &b;
   const Factor &a;
-  const Factor &w;
   QuantizedIntegers left;
   QuantizedIntegers right;
+  /// Of the integers that the instruction multiplies.
+  int64_t bits;
+  int64_t weightBits;
   LaneBuilder lanes;
+  int64_t vectors;
+  int64_t tileRows;
   int64_t span;
-  int64_t quads;
   Index spans;
-  bool isWide;
-  /// A is moved to be signed.
-  bool isShifted;
-  bool hasZeroPoint;
-  int64_t recordWords;
-  Value row;
-  Value records;
+  Index padded;
+  Index rowWords;
+  Value words;
+  Value fields;
+  Value copied;
   Value sums;
-  Value highSums;
 };
 
 } // namespace

@@ -5,7 +5,7 @@
 
 namespace tercet::cpu {
 
-/// Builds the task of a matmul whose weight has the layout Quads.
+/// Builds the task of a matmul whose weight has the layout Dots.
 void emitDotKernel(MatmulScope &matmul, const Target &target);
 
 } // namespace tercet::cpu

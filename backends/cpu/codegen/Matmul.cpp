@@ -16,14 +16,19 @@ int64_t findPosition(AffineMap map, unsigned loop) {
   return position;
 }
 
-static bool suitsDots(const Matmul &matmul, const Target &target) {
+/// 0 if the factors are not both small integers.
+static int64_t chooseDotBits(const Matmul &matmul, const Target &target) {
   Type weight = matmul.b.getElement().getType();
-  return target.dotBytes > 0 && (weight.isInteger(4) || weight.isInteger(8)) &&
-         llvm::all_of(std::array{matmul.a, matmul.b},
-                      [&](const Factor &factor) {
-                        return matchQuantizedIntegers(factor) &&
-                               matmul.getSpan(factor) >= Matmul::kStep;
-                      });
+  std::optional<QuantizedIntegers> left = matchQuantizedIntegers(matmul.a);
+  if (!left || !matchQuantizedIntegers(matmul.b) ||
+      !(weight.isInteger(4) || weight.isInteger(8)) ||
+      matmul.getSpan(matmul.a, matmul.getSpan(matmul.b)) < Matmul::kStep)
+    return 0;
+  // Products of bytes saturate, unless those of B are nibbles.
+  return target.multipliesBytes && weight.isInteger(4) && left->isSigned &&
+                 !left->zeroPoint
+             ? 8
+             : 16;
 }
 
 std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
@@ -106,9 +111,10 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   if (!isPackable(b))
     return matmul;
 
-  matmul.layout = b.isPlain()                 ? Layout::Panels
-                  : suitsDots(matmul, target) ? Layout::Quads
-                                              : Layout::Words;
+  matmul.dotBits = chooseDotBits(matmul, target);
+  matmul.layout = b.isPlain()          ? Layout::Panels
+                  : matmul.dotBits > 0 ? Layout::Dots
+                                       : Layout::Words;
   for (OpOperand *parameter : b.parameters) {
     AffineMap map = stage.root.getMatchingIndexingMap(parameter);
     auto along =
@@ -122,8 +128,8 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
   return matmul;
 }
 
-int64_t Matmul::getSpan(const Factor &factor) const {
-  int64_t span = std::gcd(factor.getBlockSize(k.back()), kMaxSpan);
+int64_t Matmul::getSpan(const Factor &factor, int64_t limit) const {
+  int64_t span = std::gcd(factor.getBlockSize(k.back()), limit);
   bool changes = llvm::any_of(
       k, [&](unsigned loop) { return factor.getBlockSize(loop) != 0; });
   if (k.size() == 1 || !changes)

@@ -21,17 +21,17 @@ struct Matmul {
     Panels,
     /// Still encoded, for decoding a row of a panel at a time.
     Words,
-    /// For dot products of bytes.
-    Quads,
+    /// For dot products of small integers.
+    Dots,
   };
 
   /// Nothing if the general path suits the stage better.
   static std::optional<Matmul> match(mlir::func::FuncOp kernel, Stage stage,
                                      const Target &target, bool mayPackWeights);
 
-  /// The parameters of `factor` are the same throughout each span of this many
-  /// values of k. It divides `kMaxSpan`. Only for a B that is laid out.
-  int64_t getSpan(const Factor &factor) const;
+  /// The longest span of k that divides `limit`, and throughout which the
+  /// parameters of `factor` are the same. Only for a B that is laid out.
+  int64_t getSpan(const Factor &factor, int64_t limit = kMaxSpan) const;
   static constexpr int64_t kMaxSpan = 32;
   /// Encoded weights are read this many values of k at a time.
   static constexpr int64_t kStep = 8;
@@ -45,6 +45,8 @@ struct Matmul {
   /// In the order in which A is stored.
   llvm::SmallVector<unsigned> k;
   Layout layout = Layout::AsGiven;
+  /// For Dots: the width of the integers that are multiplied, 8 or 16.
+  int64_t dotBits = 0;
   /// The parameters of B that are laid out in panels too.
   llvm::SmallVector<mlir::OpOperand *> packedParameters;
 };

@@ -76,15 +76,16 @@ void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
   });
 }
 
-void MatmulScope::copyRun(const Point &row, Range run, Value value,
-                          const TensorView &to, int64_t width) {
+void MatmulScope::copyRun(
+    const Point &row, Range run, const TensorView &to, int64_t width,
+    function_ref<Value(const LaneBuilder &, const Point &)> compute) {
   Point point = at(row, matmul.k, run.begin);
   Lanes &inner = point[matmul.k.back()];
   Index start(b, inner.value);
   VectorLoop{Index(b, 0), run.getSize(), run.getSize(), width, 1}.emit(
       b, [&](const LaneBuilder &lanes, Lanes i) {
         inner = lanes.count(start + i.value, matmul.k.size() == 1);
-        lanes.store(to, lanes.getAddress(to, i), evaluate(lanes, value, point));
+        lanes.store(to, lanes.getAddress(to, i), compute(lanes, point));
       });
 }
 

@@ -36,10 +36,12 @@ struct MatmulScope {
   /// Cuts `depth` into runs of k that are evenly spaced in A: in a convolution,
   /// the rows of the window. An empty range still makes one piece.
   void forRuns(Range depth, llvm::function_ref<void(Range)> body);
-  /// Stores `value` of the body for one run of one row of A, from the start of
+  /// Stores what `compute` gives for one run of one row of A, from the start of
   /// `to`. With a single loop k, the run starts at a multiple of `width`.
-  void copyRun(const Point &row, Range run, mlir::Value value,
-               const TensorView &to, int64_t width);
+  void
+  copyRun(const Point &row, Range run, const TensorView &to, int64_t width,
+          llvm::function_ref<mlir::Value(const LaneBuilder &, const Point &)>
+              compute);
 
   /// How many rows of a packed weight come before this panel.
   Index countRowsBefore(const Point &origin, Index panel);

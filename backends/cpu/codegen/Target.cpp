@@ -39,10 +39,10 @@ std::optional<Target> Target::get(llvm::StringRef name) {
   } else if (has.lookup("avx")) {
     target.vectorBytes = 32;
   }
-  target.dotBytes = has.lookup("avx512bw") ? 64
-                    : has.lookup("avx2")   ? 32
-                    : has.lookup("ssse3")  ? 16
-                                           : 0;
+  target.integerBytes = has.lookup("avx512bw") ? 64
+                        : has.lookup("avx2")   ? 32
+                                               : 16;
+  target.multipliesBytes = has.lookup("ssse3");
   return target;
 }
 

@@ -20,8 +20,9 @@ struct Target {
   std::vector<std::string> features;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
-  /// Of the widest vector whose bytes it can multiply, or 0.
-  int64_t dotBytes = 0;
+  /// AVX and AVX-512F have their full width only for floats.
+  int64_t integerBytes = 16;
+  bool multipliesBytes = false;
 };
 
 } // namespace tercet::cpu

@@ -212,7 +212,10 @@ private:
     forRange(b, rows.begin, rows.end, 1, [&](Index row) {
       TensorView to = TensorView::getDense(b, packedA, sum, blocking.depth);
       to.offset = (row - rows.begin) * blocking.depth + column;
-      copyRun(at(origin, matmul.m, row), run, matmul.a.value, to, strip.lanes);
+      copyRun(at(origin, matmul.m, row), run, to, strip.lanes,
+              [&](const LaneBuilder &all, const Point &point) {
+                return evaluate(all, matmul.a.value, point);
+              });
     });
   }
 

@@ -116,9 +116,10 @@ Panels getElementPanels(const Matmul &matmul, int64_t columns) {
   int64_t bits = getStorageBits(element);
   panels.rowMultiple = Matmul::kMaxSpan;
   panels.slots = llvm::to_vector(llvm::seq(getWordBits(element) / bits));
-  if (matmul.layout == Matmul::Layout::Quads) {
-    if (bits == 4)
-      panels.slots = {0, 2, 4, 6, 1, 3, 5, 7};
+  if (matmul.layout == Matmul::Layout::Dots) {
+    int64_t perWord = 32 / matmul.dotBits;
+    for (int64_t &slot : panels.slots)
+      slot = slot % perWord * (matmul.dotBits / bits) + slot / perWord;
     if (matchQuantizedIntegers(matmul.b).value_or(QuantizedIntegers()).isSigned)
       panels.flipped = 1 << (bits - 1);
   }

@@ -3,8 +3,9 @@
 //
 //   Panels     [batch][panel][k][column]
 //   Words      [batch][panel][k / group][column][k % group]
-//   Quads      as Words, of unsigned elements in 32-bit words. Byte j of a word
-//              holds k = j, and for 4-bit elements k = 4 + j in its high nibble
+//   Dots       as Words, of unsigned elements. Within a word they are ordered
+//   so
+//              that a shift and a mask give consecutive k, each in `dotBits`
 //   parameter  [panel][its other dimensions][column]
 //
 // A group is as many elements as fill a word, so one load gives several rows
@@ -18,7 +19,7 @@
 
 namespace tercet::cpu {
 
-/// The bits of a word in the layouts Words and Quads.
+/// The bits of a word in the layouts Words and Dots.
 int64_t getWordBits(mlir::Type element);
 
 /// By the position of the kernel's argument.

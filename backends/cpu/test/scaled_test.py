@@ -46,7 +46,8 @@ def test_integers_on_both_sides_take_dot_products(build, tmp_path, cpu, left, ri
     b = Factor("nk", right, "f16", {"n": 1, "k": 64}, True, ALL)
     shapes = [{"m": m} for m in (1, 3, 70)]
     assembly = check(build, tmp_path, Matmul(a, b, {"n": 43, "k": 83}), shapes, "--cpu", cpu)
-    assert ("pmaddubsw" in assembly) == (cpu != "x86-64")
+    assert "pmaddwd" in assembly
+    assert ("pmaddubsw" in assembly) == (cpu != "x86-64" and left == "i8")
 
 
 def test_avx512_dot_products(build, tmp_path):

@@ -14,21 +14,18 @@ func.func @unroll(%a: vector<3x2xf32>, %b: vector<3x16xf32>, %c: vector<2x16xf32
   return %0 : vector<2x16xf32>
 }
 
-// The same pass serves five inputs: two rows, with the weight transposed.
-//    CHECK-LABEL: @scaled_on_both_sides
-//          CHECK:   vector.transpose {{.+}} : vector<8x2xi32> to vector<2x8xi32>
-//  CHECK-COUNT-2:   "llvm.x86.avx2.pmadd.ub.sw"
-//          CHECK:   arith.sitofp
-//          CHECK:   vector.fma
-//          CHECK:   vector.extract_strided_slice %arg3 {offsets = [1], sizes = [1]
-//  CHECK-COUNT-2:   "llvm.x86.avx2.pmadd.ub.sw"
-//          CHECK:   vector.fma
-//      CHECK-NOT:   vector.fma
-func.func @scaled_on_both_sides(%a: vector<2x2xi32>, %b: vector<8x2xi32>, %offsets: vector<2x8xi32>,
-    %a_scales: vector<2xf32>, %b_scales: vector<8xf32>, %c: vector<2x8xf32>) -> vector<2x8xf32> {
-  %0 = tercet.tile #tercet_cpu.scaled_dot<8, 2> (%a, %b, %offsets, %a_scales, %b_scales) into %c
-      input_perms [[0, 1], [1, 0], [0, 1], [0], [0]]
-      : (vector<2x2xi32>, vector<8x2xi32>, vector<2x8xi32>, vector<2xf32>, vector<8xf32>)
-      into vector<2x8xf32>
+// The same pass serves any descriptor: two rows, with the sums transposed.
+// CHECK-LABEL: @scaled_on_both_sides
+//       CHECK:   vector.transpose {{.+}} : vector<8x1xi32> to vector<1x8xi32>
+//       CHECK:   arith.sitofp
+//       CHECK:   vector.fma
+//       CHECK:   vector.extract_strided_slice %arg1 {offsets = [1], sizes = [1]
+//       CHECK:   vector.fma
+//   CHECK-NOT:   vector.fma
+func.func @scaled_on_both_sides(%sums: vector<8x2xi32>, %a_scales: vector<2xf32>,
+    %b_scales: vector<8xf32>, %c: vector<2x8xf32>) -> vector<2x8xf32> {
+  %0 = tercet.tile #tercet_cpu.rescale<8> (%sums, %a_scales, %b_scales) into %c
+      input_perms [[1, 0], [0], [0]]
+      : (vector<8x2xi32>, vector<2xf32>, vector<8xf32>) into vector<2x8xf32>
   return %0 : vector<2x8xf32>
 }
