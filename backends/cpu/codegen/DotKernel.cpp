@@ -201,13 +201,13 @@ private:
     });
   }
 
-  /// Adds `Matmul::kStep` products from `k` on to the sums of `rows` rows.
-  Values step(Index firstRow, int64_t rows, Index start, Index k, Values dots) {
+  /// Adds `count` products from `k` on to the sums of `rows` rows.
+  Values step(Index firstRow, int64_t rows, Index start, Index k, int64_t count, Values dots) {
     int64_t perWord = 32 / bits;
     uint64_t mask = 0;
     for (int64_t i = 0; i < perWord; ++i)
       mask |= llvm::maskTrailingOnes<uint64_t>(weightBits) << (i * bits);
-    for (int64_t i = 0; i < Matmul::kStep; i += perWord) {
+    for (int64_t i = 0; i < count; i += perWord) {
       Values column;
       for (int64_t row = 0; row < rows; ++row)
         column.push_back(b.create<memref::LoadOp>(
@@ -242,15 +242,13 @@ private:
           [&](Index i, ValueRange before) {
             Index first = depth.begin + i;
             matmul.prefetchWords(start + first, unrolled);
-            // Only one row has the registers to spare for a long run of code.
-            int64_t run = rows == 1 ? unrolled : Matmul::kStep;
-            return forRange(
-                b, 0, unrolled, run, before, [&](Index j, ValueRange carried) {
-                  Values after = carried;
-                  for (int64_t k = 0; k < run; k += Matmul::kStep)
-                    after = step(firstRow, rows, start, first + j + k, after);
-                  return after;
-                });
+            // LLVM turns a long run of additions into a tree, for which only
+            // one row has the registers.
+            int64_t run = rows == 1 ? unrolled : 32 / weightBits;
+            return forRange(b, 0, unrolled, run, before,
+                            [&](Index j, ValueRange carried) {
+                              return step(firstRow, rows, start, first + j, run, carried);
+                            });
           });
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Index column(b, vector * lanes.width);
