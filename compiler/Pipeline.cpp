@@ -38,6 +38,8 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   if (options.isEnabled(kChannelsLast))
     passes.addPass(createMoveChannelsLast());
   passes.addPass(createLowerToGenerics());
+  // Nothing has been folded yet.
+  passes.addPass(createExpandUnfoldable());
   passes.addPass(createSimplify());
   passes.addPass(createResolveSizes());
   passes.addPass(createDropUnitDims());

@@ -106,3 +106,24 @@ def test_tosa_rescales_unsigned_bytes(load: Load) -> None:
     x = np.array([0, 1, 128, 200, 255], np.uint8)
     expected = ((x.astype(np.int32) - 128 + 1) >> 1).astype(np.int8)
     assert_outputs(load("tosa_rescale")(x), [expected])
+
+
+def test_constants_that_upstream_folds_wrongly(tmp_path: Path) -> None:
+    program = compile_mlir(
+        tmp_path,
+        """func.func @main() -> (tensor<2xf32>, f32, f32, f32) {
+          %scales = arith.constant dense<[0xFF, 0x00]> : tensor<2xf8E8M0FNU>
+          %0 = arith.extf %scales : tensor<2xf8E8M0FNU> to tensor<2xf32>
+          %infinity = arith.constant 0x7F800000 : f32
+          %six = arith.truncf %infinity : f32 to f4E2M1FN
+          %1 = arith.extf %six : f4E2M1FN to f32
+          %2 = arith.scaling_extf %six, %infinity : f4E2M1FN, f32 to f32
+          %least = arith.constant 0x00 : f8E8M0FNU
+          %greatest = arith.constant 0xFE : f8E8M0FNU
+          %difference = arith.subf %least, %greatest : f8E8M0FNU
+          %3 = arith.extf %difference : f8E8M0FNU to f32
+          return %0, %1, %2, %3 : tensor<2xf32>, f32, f32, f32
+        }""",
+    )
+    expected = [[np.nan, 2.0**-127], 6, np.nan, np.nan]
+    assert_outputs(program(), [np.array(value, np.float32) for value in expected], 0, 0)

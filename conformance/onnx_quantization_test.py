@@ -119,12 +119,17 @@ def test_cast_of_every_narrow_value(compare: Run, dtype: type[np.generic], weigh
         (np.array([57344, -3, np.inf], ml.float8_e5m2), ml.float8_e4m3fn, [448, -3, 448]),
         (np.array([0, -0.0, 0.5], ml.float4_e2m1fn), np.bool_, [0, 0, 1]),
         (np.array([2.0**-127, 4], ml.float8_e8m0fnu), np.bool_, [1, 1]),
+        (np.array([np.nan], ml.float8_e8m0fnu), np.float32, [np.nan]),
+        (np.array([np.inf], np.float32), ml.float4_e2m1fn, [6]),
         (np.array([False, True]), ml.int4, [0, 1]),
         (np.array([-8, 7], ml.int4), np.uint8, [248, 7]),
     ],
 )
-def test_cast(run: Run, x: np.ndarray, dtype: type[np.generic], expected: list[float]) -> None:
-    actual = run("CastLike", {"x": x, "like": np.ones(1, dtype)})
+@pytest.mark.parametrize("weights", ["", "x"])
+def test_cast(
+    run: Run, x: np.ndarray, dtype: type[np.generic], expected: list[float], weights: str
+) -> None:
+    actual = run("CastLike", {"x": x, "like": np.ones(1, dtype)}, weights)
     assert_outputs(actual, [np.array(expected).astype(dtype)], rtol=0, atol=0)
 
 
@@ -174,10 +179,12 @@ def test_quantize_saturates_and_rounds_to_even(run: Run) -> None:
     assert_outputs(run("QuantizeLinear", inputs), [np.array([1, 3, -1, 127, -128], np.int8)])
 
 
-def test_dequantize_a_large_weight_with_e8m0_scales(compare: Run) -> None:
+def test_dequantize_a_large_weight_with_e8m0_scales(run: Run) -> None:
     scale = np.arange(61 * 3, dtype=np.uint8).reshape(61, 3).view(ml.float8_e8m0fnu)
     inputs = {"w": draw(ml.float4_e2m1fn, 61, 71), "scale": scale}
-    compare("DequantizeLinear", inputs, "w", block_size=32, output_dtype=code(np.float32))
+    actual = run("DequantizeLinear", inputs, "w", block_size=32, output_dtype=code(np.float32))
+    expected = inputs["w"].astype(np.float32) * scale.astype(np.float32).repeat(32, 1)[:, :71]
+    assert_outputs(actual, [expected], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/Bits.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
@@ -204,6 +205,30 @@ Value alignWithHalf(Builder &b, Operation *op, Value elements) {
   // Only NaN, which is all ones, carries into the spare bit.
   return (bits | ((bits + (1 << shift)) & (half.getSign() >> spare)))
       .as(b.getF16Type());
+}
+
+bool isNarrowFloat(Type type) {
+  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return element && element.getWidth() < 32;
+}
+
+void computeInF32(Operation *op) {
+  if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+      isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp, arith::SelectOp,
+          arith::SIToFPOp, arith::TruncFOp, arith::UIToFPOp>(op))
+    return;
+  Builder b(op->getLoc(), op);
+  auto wide = [&](Type type) { return withElement(type, b.getF32Type()); };
+  for (OpOperand &operand : op->getOpOperands())
+    if (Type type = operand.get().getType(); isNarrowFloat(type))
+      operand.set(b.create<arith::ExtFOp>(wide(type), operand.get()));
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults())
+    if (Type type = result.getType(); isNarrowFloat(type)) {
+      result.setType(wide(type));
+      auto rounded = b.create<arith::TruncFOp>(type, result);
+      result.replaceAllUsesExcept(rounded, rounded);
+    }
 }
 
 void expandTinyFloats(Operation *op) {

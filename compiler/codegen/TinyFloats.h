@@ -18,6 +18,13 @@ std::optional<int> getExponentOverHalf(mlir::Type type);
 mlir::Value alignWithHalf(Builder &b, mlir::Operation *op,
                           mlir::Value elements);
 
+/// Likewise, for any float of fewer than 32 bits.
+bool isNarrowFloat(mlir::Type type);
+
+/// Has arithmetic take and give f32 in place of narrow floats. Leaves any other
+/// op alone.
+void computeInF32(mlir::Operation *op);
+
 /// Replaces a constant, or a conversion to or from a tiny float, with integer
 /// arithmetic and bitcasts. Leaves any other op alone.
 void expandTinyFloats(mlir::Operation *op);

@@ -26,6 +26,10 @@ def LowerToGenerics : Pass<"tercet-lower-to-generics", "mlir::func::FuncOp"> {
   let dependentDialects = ["mlir::linalg::LinalgDialect", "mlir::scf::SCFDialect"];
 }
 
+def ExpandUnfoldable : Pass<"tercet-expand-unfoldable", "mlir::func::FuncOp"> {
+  let summary = "Spells in integers the float ops that upstream would fold wrongly";
+}
+
 def DropUnitDims : Pass<"tercet-drop-unit-dims", "mlir::func::FuncOp"> {
   let summary = "Takes dimensions and loops of size 1 out of generics";
   let description = [{

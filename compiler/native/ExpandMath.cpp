@@ -117,27 +117,6 @@ Value expandTanh(Floats f, Value x) {
       {7.73248132e-07F, 0.000327842368F, 0.0258609205F, 0.46710822F, 1});
 }
 
-bool isNarrowFloat(Type type) {
-  auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
-  return element && element.getWidth() < 32;
-}
-
-/// Has `op` take and give f32 in place of narrow floats.
-void widen(Operation *op) {
-  Builder b(op->getLoc(), op);
-  auto wide = [&](Type type) { return withElement(type, b.getF32Type()); };
-  for (OpOperand &operand : op->getOpOperands())
-    if (Type type = operand.get().getType(); isNarrowFloat(type))
-      operand.set(b.create<arith::ExtFOp>(wide(type), operand.get()));
-  b.setInsertionPointAfter(op);
-  for (Value result : op->getResults())
-    if (Type type = result.getType(); isNarrowFloat(type)) {
-      result.setType(wide(type));
-      auto rounded = b.create<arith::TruncFOp>(type, result);
-      result.replaceAllUsesExcept(rounded, rounded);
-    }
-}
-
 /// Upstream lowers none of these.
 void expandClassification(Operation *op) {
   Builder b(op->getLoc(), op);
@@ -214,13 +193,7 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
                getElementTypeOrSelf(op->getResult(0)).isIndex())
         castIndices(cast<math::IPowIOp>(op));
     });
-    getOperation().walk([](Operation *op) {
-      if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-          !isa<arith::BitcastOp, arith::ConstantOp, arith::ExtFOp,
-               arith::SelectOp, arith::SIToFPOp, arith::TruncFOp,
-               arith::UIToFPOp>(op))
-        widen(op);
-    });
+    getOperation().walk(computeInF32);
     getOperation().walk(expandTinyFloats);
     getOperation().walk([](Operation *op) {
       auto *expand = isa<math::ExpOp>(op)    ? expandExp

@@ -4,6 +4,7 @@
 #include "compiler/import/mlir/Entry.h"
 #include "compiler/import/mlir/Lowerings.h"
 #include "compiler/import/mlir/Parse.h"
+#include "compiler/ir/Folding.h"
 #include "compiler/ir/Ops.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -51,6 +52,31 @@ static LogicalResult lowerRemainingOps(func::FuncOp entry) {
   return success();
 }
 
+static constexpr StringLiteral kHiddenAttr = "tercet.hidden";
+
+/// Lowering folds as it goes. A cast with two operands is one that never folds.
+static void hideOperandsFromFolders(func::FuncOp entry) {
+  entry.walk([](Operation *op) {
+    if (!mayFoldWrongly(op))
+      return;
+    OpBuilder builder(op);
+    for (OpOperand &operand : op->getOpOperands()) {
+      Value value = operand.get();
+      auto cast = builder.create<UnrealizedConversionCastOp>(
+          op->getLoc(), value.getType(), ValueRange{value, value});
+      cast->setAttr(kHiddenAttr, builder.getUnitAttr());
+      operand.set(cast.getResult(0));
+    }
+  });
+}
+
+static void revealOperands(func::FuncOp entry) {
+  entry.walk([](UnrealizedConversionCastOp op) {
+    if (op->hasAttr(kHiddenAttr))
+      IRRewriter(op).replaceOp(op, op.getInputs().front());
+  });
+}
+
 OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
   // Ops that are not supported must still parse, to be reported all together.
   context.loadDialect<bufferization::BufferizationDialect,
@@ -68,12 +94,16 @@ OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
   // Upstream folds away a pad that keeps its static shape, even if it shifts.
   module->walk([](tensor::PadOp op) { op.setNofold(true); });
   FailureOr<func::FuncOp> entry = isolateEntry(*module);
-  if (failed(entry) || failed(normalizeBoundary(*entry)) ||
-      failed(lowerTosa(*entry)) || failed(lowerAffineRegions(*entry)))
+  if (failed(entry))
+    return nullptr;
+  hideOperandsFromFolders(*entry);
+  if (failed(normalizeBoundary(*entry)) || failed(lowerTosa(*entry)) ||
+      failed(lowerAffineRegions(*entry)))
     return nullptr;
   eraseSignedness(*entry);
   if (failed(lowerRemainingOps(*entry)))
     return nullptr;
+  revealOperands(*entry);
   return module;
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/emit/Scalar.h"
 
 #include "compiler/import/onnx/emit/Tensor.h"
+#include "compiler/ir/Folding.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -14,6 +15,16 @@ namespace tercet::onnx_import {
 
 static unsigned getWidth(Type type) {
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+}
+
+template <typename OpT>
+static Value convertFloat(ImplicitLocOpBuilder &ir, Type type, Value value) {
+  auto op = ir.create<OpT>(type, value);
+  SmallVector<Value, 1> folded;
+  if (mayFoldWrongly(op) || failed(ir.tryFold(op, folded)) || folded.empty())
+    return op;
+  op.erase();
+  return folded.front();
 }
 
 Type getWideType(Type type) {
@@ -84,8 +95,8 @@ Scalar Scalar::to(Type target) const {
   Value result = value;
   bool grows = getWidth(target) > getWidth(type);
   if (isFloat())
-    result = grows ? ir->createOrFold<arith::ExtFOp>(stored, value)
-                   : ir->createOrFold<arith::TruncFOp>(stored, value);
+    result = grows ? convertFloat<arith::ExtFOp>(*ir, stored, value)
+                   : convertFloat<arith::TruncFOp>(*ir, stored, value);
   else if (isa<FloatType>(target))
     result = isUnsigned() ? ir->createOrFold<arith::UIToFPOp>(stored, value)
                           : ir->createOrFold<arith::SIToFPOp>(stored, value);
@@ -101,7 +112,7 @@ Scalar Scalar::widen() const {
   Type wide = getWideType(type);
   return wide == type
              ? *this
-             : Scalar(*ir, ir->createOrFold<arith::ExtFOp>(wide, value), wide);
+             : Scalar(*ir, convertFloat<arith::ExtFOp>(*ir, wide, value), wide);
 }
 
 Scalar Scalar::bitcast(Type target) const {
