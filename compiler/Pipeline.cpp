@@ -38,7 +38,9 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   if (options.isEnabled(kChannelsLast))
     passes.addPass(createMoveChannelsLast());
   passes.addPass(createLowerToGenerics());
-  // Nothing has been folded yet.
+  // Nothing has been folded yet. Scales without NaN need not be expanded.
+  if (options.isEnabled(kConstantFolding))
+    passes.addPass(createMarkWeightsWithoutNaN());
   passes.addPass(createExpandUnfoldable());
   passes.addPass(createSimplify());
   passes.addPass(createResolveSizes());

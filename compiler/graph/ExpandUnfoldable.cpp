@@ -10,8 +10,11 @@ namespace tercet {
 
 namespace {
 
-/// These need their operand's own format, or are refused later.
+/// These fold rightly after all, need their operand's own format, or are
+/// refused later.
 bool isLeftToCodeGeneration(Operation *op) {
+  if (auto extension = dyn_cast<arith::ExtFOp>(op))
+    return extension.getFastmath() == arith::FastMathFlags::nnan;
   auto truncation = dyn_cast<arith::TruncFOp>(op);
   return isa<math::IsNormalOp>(op) ||
          (truncation && truncation.getRoundingmode().value_or(

@@ -255,19 +255,20 @@ private:
   }
 
   /// Starts that lie close together are in one class, so that tasks seldom
-  /// share a cache line.
+  /// share or prefetch each other's cache lines.
   Value isInClass(const LaneBuilder &lanes, Lanes key, Index which) {
     constexpr uint64_t kGoldenRatio = 0x9E3779B1;
-    constexpr int kNeighbourBits = 6;
-    auto narrow = [&](Lanes index, int dropped) {
+    constexpr int64_t kLarge = 1 << 16;
+    auto narrow = [&](Lanes index) -> Value {
       Value all = lanes.widen(index);
-      Bits word(b, b.create<arith::IndexCastOp>(
-                       withElement(all.getType(), b.getI64Type()), all));
-      return (word >> dropped).resize(32);
+      return b.create<arith::IndexCastOp>(
+          withElement(all.getType(), b.getI32Type()), all);
     };
-    Bits hash = narrow(key, kNeighbourBits) * kGoldenRatio >> 16;
-    return (hash * Value(narrow(units.back(), 0)) >> 16)
-        .equals(Value(narrow(which, 0)));
+    Index elements = product(b, task.scope.getView(op.getResult()).sizes);
+    Index neighbourBits = Index(b, 7).onlyIf(elements < kLarge, 10);
+    Bits hash =
+        (Bits(b, narrow(key)) >> narrow(neighbourBits)) * kGoldenRatio >> 16;
+    return (hash * narrow(units.back()) >> 16).equals(narrow(which));
   }
 
   /// Reads a block of index vectors, and gives a bit for each that this task is
