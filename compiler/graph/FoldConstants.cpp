@@ -59,33 +59,6 @@ Attribute evaluate(Block &body, DenseMap<Value, Attribute> &known) {
   return lookup(body.getTerminator()->getOperand(0));
 }
 
-/// Moves bytes, and so suits a weight of any size.
-ElementsAttr transpose(ElementsAttr source, AffineMap map, ShapedType type) {
-  int64_t bytes = getStorageBits(type.getElementType()) / 8;
-  SmallVector<int64_t> steps = applyPermutationMap<int64_t>(
-      inversePermutation(map),
-      computeStrides(source.getShapedType().getShape()));
-  std::vector<char> storage;
-  std::span<const char> from = getBufferContents(source, storage);
-  std::vector<char> to(from.size());
-  SmallVector<int64_t> point(type.getRank());
-  for (int64_t flat = 0, position = 0; flat < type.getNumElements(); ++flat) {
-    if (bytes == 0)
-      setNibble(to, flat, getNibble(from, position));
-    else
-      std::memcpy(&to[flat * bytes], &from[position * bytes], bytes);
-    for (int64_t dimension = type.getRank(); dimension-- > 0;) {
-      position += steps[dimension];
-      if (++point[dimension] < type.getDimSize(dimension))
-        break;
-      position -= steps[dimension] * std::exchange(point[dimension], 0);
-    }
-  }
-  if (bytes == 0)
-    return createConstant(type, to);
-  return DenseElementsAttr::getFromRawBuffer(type, to);
-}
-
 ElementsAttr fold(GenericOp op) {
   if (op.getNumResults() != 1 || !isElementwise(op) || op.hasDynamicShape())
     return {};
@@ -96,7 +69,7 @@ ElementsAttr fold(GenericOp op) {
   if (isCopy(op) && maps[0].isPermutation() &&
       !type.getElementType().isInteger(1))
     if (ElementsAttr source = getConstant(op.getInputs()[0]))
-      return transpose(source, maps[0], type);
+      return gatherConstant(source, maps[0], type.getShape());
 
   SmallVector<DenseElementsAttr> inputs;
   for (Value input : op.getInputs()) {

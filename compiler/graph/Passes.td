@@ -52,7 +52,7 @@ def FuseDequantization : Pass<"tercet-fuse-dequantization", "mlir::func::FuncOp"
   let summary = "Has contractions and gathers read quantised tensors as they are";
   let description = [{
     Each factor of a contraction is traced back through elementwise arithmetic,
-    transposes, broadcasts and reshapes, as far as that leads to fewer bits to
+    transposes, broadcasts, slices and reshapes, as far as that leads to fewer bits to
     read. The arithmetic is copied into the contraction's body, however many
     other users it has, and block scales are indexed by `floordiv`.
   }];

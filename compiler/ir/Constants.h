@@ -44,6 +44,12 @@ bool hasContents(mlir::ElementsAttr constant);
 mlir::ElementsAttr reshapeConstant(mlir::ElementsAttr constant,
                                    mlir::ShapedType type);
 
+/// For each point of `shape`, the element that `map` leads to; null if that is
+/// ever outside the constant. Moves bytes, and so suits a weight of any size.
+mlir::ElementsAttr gatherConstant(mlir::ElementsAttr constant,
+                                  mlir::AffineMap map,
+                                  llvm::ArrayRef<int64_t> shape);
+
 } // namespace tercet
 
 #endif // TERCET_COMPILER_IR_CONSTANTS_H

@@ -202,7 +202,8 @@ private:
   }
 
   /// Adds `count` products from `k` on to the sums of `rows` rows.
-  Values step(Index firstRow, int64_t rows, Index start, Index k, int64_t count, Values dots) {
+  Values step(Index firstRow, int64_t rows, Index start, Index k, int64_t count,
+              Values dots) {
     int64_t perWord = 32 / bits;
     uint64_t mask = 0;
     for (int64_t i = 0; i < perWord; ++i)
@@ -245,10 +246,10 @@ private:
             // LLVM turns a long run of additions into a tree, for which only
             // one row has the registers.
             int64_t run = rows == 1 ? unrolled : 32 / weightBits;
-            return forRange(b, 0, unrolled, run, before,
-                            [&](Index j, ValueRange carried) {
-                              return step(firstRow, rows, start, first + j, run, carried);
-                            });
+            return forRange(
+                b, 0, unrolled, run, before, [&](Index j, ValueRange carried) {
+                  return step(firstRow, rows, start, first + j, run, carried);
+                });
           });
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Index column(b, vector * lanes.width);
