@@ -150,6 +150,10 @@ def test_cast_to_e8m0(run: Run, mode: str, saturate: int, expected: list[int]) -
     assert actual.view(np.uint8).tolist() == expected
 
 
+def test_pad_of_four_bits(compare: Run) -> None:
+    compare("Pad", {"x": draw(ml.int4, 3, 37), "pads": np.array([1, 3, 0, 1])}, "pads")
+
+
 # The shape of the scale for an input of 5x37x3, and the attributes.
 GRANULARITIES = [
     ((), {}),

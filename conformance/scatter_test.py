@@ -254,6 +254,19 @@ def test_scatter_in_a_loop_with_a_captured_scalar(mlir: Compile) -> None:
     assert_exact(result, np.array([5, 9, 15], np.int32))
 
 
+def test_operands_that_are_casts(mlir: Compile) -> None:
+    program = mlir("""
+      func.func @main(%x: tensor<3xf32>, %i: tensor<2x1xi64>, %u: tensor<2xf32>) -> tensor<?xf32> {
+        %y = tensor.cast %x : tensor<3xf32> to tensor<?xf32>
+        %v = tensor.cast %u : tensor<2xf32> to tensor<?xf32>
+        %0 = tercet.scatter %v into %y[%i] batch_dims [0] index_dims [0] update_dims [-1]
+            drop_out_of_range : tensor<?xf32> into tensor<?xf32>[tensor<2x1xi64>]
+        return %0 : tensor<?xf32>
+      }""")
+    x, u = normal(3), normal(2)
+    assert_exact(program(x, np.array([[3], [1]]), u), np.array([x[0], u[1], x[2]]))
+
+
 @pytest.mark.parametrize(("sizes", "element"), [("2 7 3 4", "f32"), ("? ? ? ?", "i8")])
 def test_tosa(mlir: Compile, sizes: str, element: str) -> None:
     n, k, w, c = sizes.split()

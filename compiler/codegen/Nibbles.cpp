@@ -10,13 +10,15 @@ using namespace mlir;
 namespace tercet {
 namespace {
 
-/// The byte that holds an element, and how far up in it the element is.
+/// The byte that holds an element, and how far up in it the element is. The
+/// address of a lane that is off may be negative.
 std::pair<Value, Bits> locate(Builder &b, Value address) {
   Type type = address.getType();
   Bits word(b, b.createOrFold<arith::IndexCastOp>(
                    withElement(type, b.getI64Type()), address));
-  return {b.createOrFold<arith::IndexCastOp>(type, Value(word >> 1)),
-          (word.resize(8) & 1) << 2};
+  return {
+      b.createOrFold<arith::IndexCastOp>(type, Value(word.shiftRightSigned(1))),
+      (word.resize(8) & 1) << 2};
 }
 
 /// Every other lane, from `first`.

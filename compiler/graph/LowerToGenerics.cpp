@@ -151,6 +151,16 @@ void lowerSplat(Builder &b, arith::ConstantOp op) {
   });
 }
 
+/// Upstream's folding of casts crashes on an op with an empty region.
+void addCombiner(Builder &b, ScatterOp op) {
+  if (!op.getCombiner().empty())
+    return;
+  Type element = op.getType().getElementType();
+  Block *body = b.createBlock(&op.getCombiner(), {}, {element, element},
+                              {op.getLoc(), op.getLoc()});
+  b.create<YieldOp>(body->getArgument(1));
+}
+
 struct LowerToGenerics : impl::LowerToGenericsBase<LowerToGenerics> {
   void runOnOperation() override {
     IRRewriter rewriter(getOperation());
@@ -176,6 +186,7 @@ struct LowerToGenerics : impl::LowerToGenericsBase<LowerToGenerics> {
                 tensor::FromElementsOp, tensor::GenerateOp, tensor::InsertOp,
                 tensor::PadOp, tensor::SplatOp>(
               [&](auto typed) { rewriter.replaceOp(op, lower(b, typed)); })
+          .Case([&](ScatterOp scatter) { addCombiner(b, scatter); })
           .Case([&](arith::ConstantOp constant) { lowerSplat(b, constant); });
     });
   }

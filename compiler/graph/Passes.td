@@ -22,7 +22,7 @@ def MoveChannelsLast : Pass<"tercet-move-channels-last", "mlir::func::FuncOp"> {
 }
 
 def LowerToGenerics : Pass<"tercet-lower-to-generics", "mlir::func::FuncOp"> {
-  let summary = "Leaves only generics, views and `tensor.insert_slice`";
+  let summary = "Leaves only generics, views, `tensor.insert_slice` and scatters with combiners";
   let dependentDialects = ["mlir::linalg::LinalgDialect", "mlir::scf::SCFDialect"];
 }
 

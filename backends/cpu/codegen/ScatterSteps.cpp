@@ -134,10 +134,12 @@ Lanes ScatterSteps::getAddress(const LaneBuilder &lanes, Lanes offset,
 
 void ScatterSteps::write(const LaneBuilder &lanes, Lanes address,
                          Lanes update) {
-  if (!op.getCombiner().empty())
-    update = scope.evaluate(lanes, op.getCombiner().front(),
-                            {lanes.load(destination, address), update})[0];
-  lanes.store(destination, address, update);
+  Block &combiner = op.getCombiner().front();
+  Lanes old = combiner.getArgument(0).use_empty()
+                  ? update
+                  : lanes.load(destination, address);
+  lanes.store(destination, address,
+              scope.evaluate(lanes, combiner, {old, update})[0]);
 }
 
 } // namespace tercet::cpu
