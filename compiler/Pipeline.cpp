@@ -71,6 +71,8 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
 
 void addDispatches(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createFormDispatches({.fuse = options.isEnabled(kFusion)}));
+  if (options.isEnabled(kInPlace))
+    passes.addPass(createDelayUpdates());
 }
 
 void addSchedule(OpPassManager &passes, const CompileOptions &options) {

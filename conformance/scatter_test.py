@@ -1,5 +1,6 @@
 """Scatters and gathers, on every device."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from conformance.harness import (
     compile_onnx,
     normal,
     parse_onnx,
+    tercet,
 )
 from conformance.scatters import Scatter, tensor
 
@@ -34,6 +36,10 @@ def model(tmp_path: Path) -> Compile:
 
 def integers(low: int, high: int, *shape: int) -> np.ndarray:
     return np.random.default_rng(shape).integers(low, high, shape)
+
+
+def count_kernels(program: Program) -> int:
+    return len(json.loads(tercet("inspect", program.artifact, "--json"))["kernels"])
 
 
 def assert_exact(actual: list[np.ndarray], *expected: np.ndarray) -> None:
@@ -216,6 +222,25 @@ def test_rows_spelt_as_elements(model: Compile) -> None:
         y = ScatterElements<reduction = "add">(x, i, u) }""")
     inputs = normal(6, 20), integers(-6, 6, 50, 1), normal(50, 20)
     assert_exact(program(*inputs), Scatter([0], [0], [-1, 1], "add").apply(*inputs))
+    assert count_kernels(program) == 1
+
+
+@pytest.mark.parametrize(
+    ("bias", "order"), [([3, 1], [0, 1, 2]), ([70, 1, 1], [0, 1, 2]), ([5], [1, 2, 0])]
+)
+def test_updates_are_computed_as_they_are_written(
+    model: Compile, bias: list[int], order: list[int]
+) -> None:
+    source = np.array([70, 3, 5])[np.argsort(order)].tolist()
+    program = model(f"""g (float[R,3,5] x, int64[70,1] i, float{source} u, float{bias} b)
+        => (float[R,3,5] y) {{
+        t = Transpose<perm = {order}>(u)
+        v = Sub(t, b)
+        y = ScatterND<reduction = "max">(x, i, v) }}""")
+    x, i, u, b = normal(40, 3, 5), integers(-40, 40, 70, 1), normal(*source), normal(*bias)
+    expected = Scatter([0], [0], [-1, 1, 2], "max").apply(x, i, u.transpose(order) - b)
+    assert_exact(program(x, i, u, b), expected)
+    assert count_kernels(program) == 1
 
 
 def test_destination_is_read_before_during_and_after(model: Compile) -> None:

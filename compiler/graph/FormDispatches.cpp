@@ -1,5 +1,6 @@
 #include "compiler/graph/Outliner.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/graph/Views.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Sizes.h"
 
@@ -50,13 +51,6 @@ bool reducesRows(GenericOp op) {
          llvm::any_of(op.getDpsInputOperands(), [&](OpOperand *input) {
            return op.getMatchingIndexingMap(input).isIdentity();
          });
-}
-
-Value skipViews(Value tensor) {
-  while (isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
-                         tensor::ExpandShapeOp>(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  return tensor;
 }
 
 /// Whether the updates can be computed as they are written. An op that reads

@@ -95,3 +95,10 @@ def FormDispatches : Pass<"tercet-form-dispatches", "mlir::ModuleOp"> {
     Option<"fuse", "fuse", "bool", "true", "Put several ops into one kernel">,
   ];
 }
+
+def DelayUpdates : Pass<"tercet-delay-updates", "mlir::func::FuncOp"> {
+  let summary = "Moves an update in place after the other readers of its tensor";
+  let description = [{
+    It then needs no copy. An update whose result is needed sooner stays.
+  }];
+}

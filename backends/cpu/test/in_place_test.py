@@ -14,7 +14,8 @@ from conformance.harness import Refused, compile_onnx, normal, parse_onnx
 API = ctypes.CDLL(os.environ["LIBTERCET"])
 for name in ("ProgramLoad", "SessionCreate", "TensorCreate", "TensorBorrow", "SessionCall"):
     getattr(API, "tercet" + name).restype = c_void_p
-API.tercetTensorGetHostData.restype = c_void_p
+API.tercetTensorGetHostData.restype = ctypes.POINTER(ctypes.c_float)
+API.tercetTensorGetSizes.restype = ctypes.POINTER(c_int64)
 API.tercetErrorGetMessage.restype = ctypes.c_char_p
 TYPES = {"int64": 5, "float32": 12}
 COLUMNS = 1024
@@ -31,13 +32,20 @@ def create(function, *arguments):
     return handle
 
 
+def view(matrix):
+    shape = API.tercetTensorGetSizes(matrix)[:2]
+    return np.ctypeslib.as_array(API.tercetTensorGetHostData(matrix), shape)
+
+
 @pytest.fixture
 def start(tmp_path):
-    """Gives a function whose output, which has the shape of `x`, is not copied."""
+    """Gives a function that returns `y`, and the output `also`, without copying them."""
 
-    def start_session(body, *flags):
+    def start_session(body, *flags, also=None):
+        names = ["y", also] if also else ["y"]
         model = parse_onnx(
-            f"g (float[R,{COLUMNS}] x, int64[N,1] i, float[N,{COLUMNS}] u) => (float[R,?] y) {body}"
+            f"g (float[R,{COLUMNS}] x, int64[N,1] i, float[N,{COLUMNS}] u)"
+            f" => ({', '.join('float[?,?] ' + name for name in names)}) {body}"
         )
         path = bytes(compile_onnx(tmp_path, model, *flags).artifact)
         session = create(API.tercetSessionCreate, create(API.tercetProgramLoad, path), None)
@@ -49,11 +57,10 @@ def start(tmp_path):
                 shape = c_size_t(array.ndim), (c_int64 * array.ndim)(*array.shape)
                 data = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
                 check(API.tercetTensorBorrow(handle, TYPES[array.dtype.name], *shape, *data))
-            output = create(API.tercetTensorCreate)
-            counts = c_size_t(len(arrays)), c_size_t(1)
-            check(API.tercetSessionCall(session, inputs, counts[0], byref(output), counts[1]))
-            data = ctypes.cast(API.tercetTensorGetHostData(output), ctypes.POINTER(ctypes.c_float))
-            return np.ctypeslib.as_array(data, arrays[0].shape)
+            outputs = (c_void_p * len(names))(*(create(API.tercetTensorCreate) for _ in names))
+            counts = c_size_t(len(arrays)), c_size_t(len(names))
+            check(API.tercetSessionCall(session, inputs, counts[0], outputs, counts[1]))
+            return [view(c_void_p(output)) for output in outputs]
 
         return call
 
@@ -92,11 +99,20 @@ def test_donated_scatter_costs_the_same_into_any_destination(start, body, result
     for rows in (1024, 65536):
         x = map_untouched(rows)
         before = count_resident_bytes()
-        y = call(x, indices, updates)
+        (y,) = call(x, indices, updates)
         assert count_resident_bytes() - before < 2**21
         assert y.ctypes.data == x.ctypes.data
         assert count_touched_bytes(x) == updates.nbytes
         np.testing.assert_array_equal(y[indices[:, 0]], result(updates))
+
+
+def test_scatter_waits_for_the_readers_of_its_destination(start):
+    call = start("{ y = ScatterND(x, i, u)  old = GatherND(x, i) }", "--donate=x=y", also="old")
+    x, indices, updates = normal(9, COLUMNS), np.array([[3], [-1]]), normal(2, COLUMNS)
+    y, old = call(x, indices, updates)
+    assert y.ctypes.data == x.ctypes.data
+    np.testing.assert_array_equal(y[[3, -1]], updates)
+    np.testing.assert_array_equal(old, normal(9, COLUMNS)[[3, -1]])
 
 
 def test_live_destination_is_copied_once(start):
@@ -104,7 +120,7 @@ def test_live_destination_is_copied_once(start):
     x, indices, updates = map_untouched(16384), np.array([[3], [-1]]), normal(2, COLUMNS)
     call(x[:8], indices, updates)
     before = count_resident_bytes()
-    y = call(x, indices, updates)
+    (y,) = call(x, indices, updates)
     assert round((count_resident_bytes() - before) / x.nbytes) == 1
     np.testing.assert_array_equal(y[[3, -1]], 2 * updates)
     assert not x.any()
