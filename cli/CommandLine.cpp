@@ -86,6 +86,10 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       ->check(CLI::IsMember(names).description(""))
       ->group(kCompileGroup);
   command
+      .add_flag("--check-alignment", options.checkAlignment,
+                "Make kernels check every alignment that they rely on")
+      ->group(kCompileGroup);
+  command
       .add_option("--dump", options.dumpDirectory,
                   "Write the IR after each stage, and each kernel's code")
       ->type_name("DIR")

@@ -6,7 +6,7 @@
 
 namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
-                                   disabled, dumpDirectory)
+                                   disabled, checkAlignment, dumpDirectory)
 } // namespace tercet
 
 namespace tercet::cli {

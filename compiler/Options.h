@@ -55,6 +55,8 @@ struct CompileOptions {
   std::vector<std::pair<std::string, std::string>> donations;
   /// Names from `kOptimizations`.
   std::set<std::string, std::less<>> disabled;
+  /// Whether kernels check every alignment that they rely on, for debugging.
+  bool checkAlignment = false;
   /// Where to write the IR after each stage and each kernel, unless empty.
   std::string dumpDirectory;
   /// Told of each step as it starts, with how many of that kind are done and

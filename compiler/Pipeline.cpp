@@ -80,6 +80,8 @@ void addSchedule(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(
       createCountReferences({.reuse = options.isEnabled(kBufferReuse),
                              .inPlace = options.isEnabled(kInPlace)}));
+  if (options.isEnabled(kAlignment))
+    passes.addPass(createProveLaunchAlignment());
 }
 
 void addHost(OpPassManager &passes, const CompileOptions &) {

@@ -19,6 +19,8 @@ INPUTS = "--input a=a.npy --input b=b.npy"
         f"sum.tct {INPUTS}",
         "--input 1=b.npy --input 0=a.npy sum.tct --device cpu:0 --threads 3",
         f"sum.mlir {INPUTS}",
+        f"sum.mlir {INPUTS} --device reference",
+        f"sum.mlir {INPUTS} --device reference:0,reference --donate a=sum",
         f"sum.mlir {INPUTS} --donate a=sum --donate 1=1",
         f"sum.mlir {INPUTS} --cpu x86-64 --disable fusion --disable alignment --target cpu",
     ],
@@ -150,3 +152,27 @@ def test_help(tercet):
     assert "inspect" in tercet.succeed("--help")
     for command in ["compile", "run", "bench"]:
         assert "weight-packing" in tercet.succeed(f"{command} --help")
+
+
+def test_the_reference_takes_a_model_and_no_artifact(tercet):
+    assert "\nreference:0  " in tercet.succeed("devices")
+    report = json.loads(
+        tercet.succeed(f"bench sum.mlir {INPUTS} --device reference --calls 3 --json")
+    )
+    assert (report["device"], report["calls"]) == ("reference", 3) and report["median_seconds"] > 0
+    tercet.fail(f"run sum.tct {INPUTS} --device reference --output-dir out", "not an artifact")
+    tercet.fail(f"run sum.mlir {INPUTS} --device reference:1 --output-dir out", "no device")
+    tercet.fail("check sum.tct", "--artifact")
+
+
+def test_check_prints_a_row_for_each_output(tercet):
+    before = tercet.list_files()
+    table = tercet.succeed("check sum.mlir --input b=b.npy --device cpu --device reference")
+    assert [row.split()[:6] for row in table.splitlines()[1:]] == [
+        [device, "random", output, "f32[2,", "3]", "exact"]
+        for device in ["cpu", "reference"]
+        for output in ["sum", "same"]
+    ]
+    assert tercet.list_files() == before
+    tercet.fail("check sum.mlir --dim rows=-1", "NAME=SIZE", status=2)
+    tercet.fail("check sum.mlir --artifact sum.tct --cpu x86-64", "excludes", status=2)

@@ -13,9 +13,6 @@
 
 namespace tercet {
 
-/// On a buffer argument: its address is a multiple of this many bytes.
-inline constexpr llvm::StringLiteral kAlignmentAttr = "tercet.alignment";
-
 /// The argument whose buffer a kernel's result is written into, or null.
 mlir::BlockArgument getTiedArgument(mlir::Value result);
 

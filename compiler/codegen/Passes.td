@@ -2,6 +2,11 @@
 
 include "mlir/Pass/PassBase.td"
 
+def CheckAlignment : Pass<"tercet-check-alignment", "mlir::func::FuncOp"> {
+  let summary = "Checks every stated alignment at run time";
+  let dependentDialects = ["mlir::arith::ArithDialect", "tercet::TercetDialect"];
+}
+
 def GuardDivision : Pass<"tercet-guard-division", "mlir::func::FuncOp"> {
   let summary = "Gives every integer division a result, so that none traps";
   let description = [{
@@ -45,8 +50,10 @@ def Simplify : Pass<"tercet-simplify"> {
 def StateAlignment : Pass<"tercet-state-alignment", "mlir::func::FuncOp"> {
   let summary = "Tells the code generator of the alignment that is guaranteed";
   let description = [{
-    Runs on buffers, so that it can cause no copy. Every use of an argument
-    marked `tercet.alignment` takes the result of `memref.assume_alignment`.
+    Runs on buffers, so that it can cause no copy. Every use of an argument or a
+    view that `AlignmentAnalysis` proves aligned takes the result of
+    `memref.assume_alignment`, and each vector load and store gets its own
+    alignment as `tercet.alignment`.
   }];
   let dependentDialects = ["mlir::memref::MemRefDialect"];
 }

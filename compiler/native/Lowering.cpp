@@ -34,6 +34,7 @@ void addLoweringToLLVM(OpPassManager &passes) {
   passes.addPass(createConvertMathToFuncs());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createLowerChecks());
+  passes.addPass(createLowerAlignedAccesses());
   passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createConvertMathToLLVMPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());

@@ -14,6 +14,15 @@ def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
                            "mlir::vector::VectorDialect"];
 }
 
+def LowerAlignedAccesses
+    : Pass<"tercet-lower-aligned-accesses", "mlir::ModuleOp"> {
+  let summary = "Lowers the vector loads and stores that have a stated alignment";
+  let description = [{
+    Upstream's lowering gives each only the alignment of an element.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect"];
+}
+
 def LowerChecks : Pass<"tercet-lower-checks", "mlir::ModuleOp"> {
   let summary = "Makes a check that fails fill in the failure and return false";
   let description = [{

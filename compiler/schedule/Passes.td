@@ -24,3 +24,12 @@ def CountReferences : Pass<"tercet-count-references", "mlir::func::FuncOp"> {
     Option<"inPlace", "in-place", "bool", "true", "Let updates take a buffer over">,
   ];
 }
+
+def ProveLaunchAlignment
+    : Pass<"tercet-prove-launch-alignment", "mlir::ModuleOp"> {
+  let summary = "Records on each kernel the alignment that its launches guarantee";
+  let description = [{
+    Allocations and weights are aligned, and an input is not known to be. Sizes
+    and scalars keep the powers of two that the host's arithmetic gives them.
+  }];
+}

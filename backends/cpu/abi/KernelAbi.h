@@ -21,8 +21,8 @@ struct Plan {
 /// the same in a plan and its tasks; it shapes the tasks, never the results.
 using PlanFunction = void (*)(const int64_t *scalars, int64_t threads, Plan *);
 
-/// Returns false after filling in the failure. Buffers need only the alignment
-/// of their elements.
+/// Returns false after filling in the failure. Buffers that come from the
+/// runtime are aligned to 64 bytes, and a caller's to their elements.
 using TaskFunction = bool (*)(void *const *buffers, const int64_t *scalars,
                               int64_t threads, int64_t task, void *scratch,
                               abi::Failure *);

@@ -85,6 +85,8 @@ LogicalResult lowerModules(ModuleOp library, const CompileOptions &options) {
   each.addPass(createLoopInvariantCodeMotionPass());
   if (options.isEnabled(kAlignment))
     each.addPass(createStateAlignment());
+  if (options.checkAlignment)
+    each.addPass(createCheckAlignment());
   addLoweringToLLVM(each);
   return passes.run(library);
 }

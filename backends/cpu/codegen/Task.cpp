@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen/Task.h"
 
 #include "backends/cpu/abi/KernelAbi.h"
+#include "compiler/codegen/Alignment.h"
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
@@ -12,9 +13,6 @@ using namespace mlir;
 
 namespace tercet::cpu {
 namespace {
-
-/// Of scratch and of weights.
-constexpr int64_t kAlignment = 64;
 
 /// The arguments after the buffers, counted from the end.
 enum class Argument : uint8_t {
@@ -46,12 +44,8 @@ func::FuncOp createTask(Builder &b, func::FuncOp kernel) {
   task.setPrivate();
   b.setInsertionPointToStart(task.addEntryBlock());
 
-  Attribute alignment = b.getI64IntegerAttr(kAlignment);
   task.setArgAttr(get(task, Argument::Scratch).getArgNumber(), kAlignmentAttr,
-                  alignment);
-  for (unsigned position = 0; position < kernel.getNumArguments(); ++position)
-    if (kernel.getArgAttr(position, kWeightAttr))
-      task.setArgAttr(position, kAlignmentAttr, alignment);
+                  b.getI64IntegerAttr(kBufferAlignment));
   return task;
 }
 
@@ -60,9 +54,10 @@ KernelScope createScope(Builder &b, func::FuncOp task, func::FuncOp kernel) {
   for (int64_t word = 0; word < countWords(kernel); ++word)
     words.push_back(
         loadWord(b, b.getI64Type(), get(task, Argument::Words), word));
-  return {b, kernel,
-          task.getArguments().drop_back(static_cast<size_t>(Argument::Scratch)),
-          words};
+  ValueRange buffers =
+      task.getArguments().drop_back(static_cast<size_t>(Argument::Scratch));
+  markGuarantees(kernel, buffers, words);
+  return {b, kernel, buffers, words};
 }
 
 Value recompute(Builder &b, Value value, IRMapping &mapping) {
@@ -173,7 +168,7 @@ void placeScratch(ModuleOp module, size_t ordinal) {
     op.replaceAllUsesWith(Value(b.create<memref::ViewOp>(
         op.getType(), get(task, Argument::Scratch), bytes, Value(count))));
     int64_t each = getStorageBits(op.getType().getElementType()) / 8;
-    bytes = bytes + (count * each).roundUp(kAlignment);
+    bytes = bytes + (count * each).roundUp(kBufferAlignment);
     b.setInsertionPoint(task.front().getTerminator());
     op.erase();
   }

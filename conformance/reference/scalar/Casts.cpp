@@ -108,10 +108,12 @@ Scalar reinterpret(const Operands &x) {
   // Codes of one sign are in the order of their magnitudes.
   if (!x.type.format || x.resultType.format || a.mayBeNaN || a.mayBeZero())
     return result.loosen();
-  for (double end : {a.low, a.high})
-    result = result.join(
-        x.resultType, Scalar::ofBits(x.resultType, x.type.format->encode(end)));
-  return result;
+  auto getGap = [&](double end) {
+    return static_cast<long double>(x.type.format->encode(end)) -
+           a.getBits(x.type);
+  };
+  return Scalar::near(result.integer, std::min(getGap(a.low), getGap(a.high)),
+                      std::max(getGap(a.low), getGap(a.high)));
 }
 
 } // namespace

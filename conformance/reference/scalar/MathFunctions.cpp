@@ -106,12 +106,12 @@ Extent sweepCorners(Real f(Real, Real), const Scalar &a, const Scalar &b) {
   Extent extent{f(a.real, b.real)};
   if (a.isExact() && b.isExact())
     return extent;
-  for (const Scalar *operand : {&a, &b})
-    if (operand->mayBeNaN && operand->mayBeNumber())
-      extent.includeAll();
+  // Some of these functions make a number of NaN.
+  if (a.mayBeNaN || b.mayBeNaN)
+    extent.includeAll();
   for (Real p : {a.low, a.high})
     for (Real q : {b.low, b.high})
-      extent.include(f(a.mayBeNumber() ? p : NAN, b.mayBeNumber() ? q : NAN));
+      extent.include(f(p, q));
   return extent;
 }
 
@@ -119,9 +119,10 @@ Extent sweepPower(const Scalar &base, const Scalar &exponent) {
   Extent extent = sweepCorners(std::pow, base, exponent);
   if (!exponent.isExact() && base.low <= 0)
     extent.includeAll();
-  else if (!base.isExact() && base.mayBeZero())
-    for (Real zero : {-0.0L, 0.0L})
-      extent.include(std::pow(zero, Real(exponent.real)));
+  if (!base.isExact())
+    for (Real turn : {-0.0L, 0.0L, Real(std::min(base.high, -1.0))})
+      if (base.low <= turn && turn <= base.high)
+        extent.include(std::pow(turn, Real(exponent.real)));
   return extent;
 }
 

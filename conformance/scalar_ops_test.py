@@ -1,0 +1,134 @@
+"""Every op of `arith` and `math` at the edges of its type: devices against the reference."""
+
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from conformance.harness import check_files, compile_mlir
+from conformance.tensor_files import write_tensor
+
+INTEGER_OPS = {
+    1: "math.absi math.ctlz math.cttz math.ctpop",
+    2: """arith.addi arith.subi arith.muli arith.divsi arith.divui arith.floordivsi arith.ceildivsi
+        arith.ceildivui arith.remsi arith.remui arith.andi arith.ori arith.xori arith.minsi
+        arith.maxsi arith.minui arith.maxui arith.shli arith.shrsi arith.shrui""",
+}
+FLOAT_OPS = {
+    1: """arith.negf math.absf math.sqrt math.ceil math.floor math.round math.roundeven math.trunc
+        math.acos math.acosh math.asin math.asinh math.atan math.atanh math.cbrt math.cos math.cosh
+        math.erf math.erfc math.exp math.exp2 math.expm1 math.log math.log10 math.log1p math.log2
+        math.rsqrt math.sin math.sinh math.tan math.tanh""",
+    2: """arith.addf arith.subf arith.mulf arith.divf arith.remf arith.maximumf arith.minimumf
+        arith.maxnumf arith.minnumf math.copysign math.atan2 math.powf""",
+    3: "math.fma",
+}
+INTEGER_PREDICATES = "eq ne slt sle sgt sge ult ule ugt uge"
+FLOAT_PREDICATES = "oeq one olt ole ogt oge ord uno ueq une ult ule ugt uge"
+
+# The text that gives %y from %a and %b, and the type of %y.
+Case = tuple[str, str]
+
+
+def list_cases(element: str, ops: dict[int, str], compare: str, predicates: str) -> list[Case]:
+    operands = ["%a", "%b", "%a"]
+    return [
+        (f"%y = {op} {', '.join(operands[:count])} : {element}", element)
+        for count, names in ops.items()
+        for op in names.split()
+    ] + [(f"%y = {compare} {p}, %a, %b : {element}", "i1") for p in predicates.split()]
+
+
+def check_cases(directory: Path, element: str, cases: list[Case], values: np.ndarray) -> None:
+    """One kernel works out all cases, for each pair of values."""
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    results = [result for _, result in cases]
+    tensors = [f"tensor<{a.size}x{result}>" for result in results]
+    given, types = f"tensor<{a.size}x{element}>", ", ".join(tensors)
+
+    def number(form: str, items: list[str], separator: str = ", ") -> str:
+        return separator.join(form.format(i, item) for i, item in enumerate(items))
+
+    lines = [
+        text.replace("%y", f"%y{i}").replace("%t", f"%t{i}") for i, (text, _) in enumerate(cases)
+    ]
+    body = "\n".join(lines)
+    program = compile_mlir(
+        directory,
+        f"""func.func @main(%as: {given}, %bs: {given}) -> ({types}) {{
+          {number("%e{} = tensor.empty() : {}", tensors, " ")}
+          %r:{len(cases)} = linalg.generic {{iterator_types = ["parallel"],
+              indexing_maps = [{", ".join(["affine_map<(i) -> (i)>"] * (len(cases) + 2))}]}}
+              ins(%as, %bs : {given}, {given}) outs({number("%e{}", tensors)} : {types}) {{
+          ^bb0(%a: {element}, %b: {element}, {number("%o{}: {}", results)}):
+            {body}
+            linalg.yield {number("%y{}", results)} : {", ".join(results)}
+          }} -> ({types})
+          return {number("%r#{}", tensors)} : {types}
+        }}""",
+    )
+    files = [write_tensor(directory / "a", a), write_tensor(directory / "b", b)]
+    table = check_files(program.model, files, "--artifact", program.artifact)
+    # Only a shift or a conversion may leave some elements unspecified.
+    for (text, _), row in zip(cases, table.splitlines()[1:], strict=False):
+        assert "exact" in row or "bounded" in row or "arith.sh" in text or "arith.fpto" in text, (
+            text
+        )
+
+
+@pytest.mark.parametrize("bits", [4, 8, 32, 64])
+def test_integers(tmp_path: Path, bits: int) -> None:
+    element, half = f"i{bits}", 2 ** (bits - 1)
+    cases = list_cases(element, INTEGER_OPS, "arith.cmpi", INTEGER_PREDICATES)
+    cases += [
+        (f"%t, %y = arith.mulsi_extended %a, %b : {element}", element),
+        (f"%t, %y = arith.mului_extended %a, %b : {element}", element),
+        (f"%t, %y = arith.addui_extended %a, %b : {element}, i1", "i1"),
+        (f"%y = arith.trunci %a : {element} to i1", "i1"),
+    ]
+    cases += [
+        (f"%y = arith.{cast} %a : {element} to {result}", result)
+        for cast in ["sitofp", "uitofp"]
+        for result in ["f16", "bf16", "f32", "f64"]
+    ]
+    values = [-half, 1 - half, -half // 3, -3, -1, 0, 1, 2, 3, bits - 1, half // 3, half - 1]
+    check_cases(
+        tmp_path, element, cases, np.array(values, ml_dtypes.int4 if bits == 4 else f"int{bits}")
+    )
+
+
+FLOATS = {
+    "f64": np.float64,
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
+}
+
+
+@pytest.mark.parametrize("element", FLOATS)
+def test_floats(tmp_path: Path, element: str) -> None:
+    cases = list_cases(element, FLOAT_OPS, "arith.cmpf", FLOAT_PREDICATES)
+    cases += [
+        (f"%y = math.is{kind} %a : {element}", "i1") for kind in ["finite", "inf", "nan", "normal"]
+    ]
+    cases += [(f"%y = arith.{cast} %a : {element} to i8", "i8") for cast in ["fptosi", "fptoui"]]
+    limits = ml_dtypes.finfo(FLOATS[element])
+    sizes = [
+        0,
+        limits.smallest_subnormal,
+        limits.tiny,
+        0.3,
+        0.5,
+        1,
+        1.5,
+        2.5,
+        3,
+        88,
+        limits.max,
+        np.inf,
+    ]
+    values = np.array([*map(float, sizes), *(-float(size) for size in sizes), np.nan])
+    check_cases(tmp_path, element, cases, values.astype(FLOATS[element]))
