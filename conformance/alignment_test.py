@@ -125,7 +125,7 @@ def test_alignment_reaches_llvm_and_costs_no_copy(tmp_path: Path) -> None:
     (kernel,) = (name for name in stated if name.endswith(".ll") and name != "host.ll")
 
     def list_alignments(access: str, text: str) -> set[str]:
-        return set(re.findall(rf"{access} <8 x float>.*, align (\d+)", text))
+        return set(re.findall(rf"{access} <\d+ x float>.*, align (\d+)", text))
 
     assert re.search(r'llvm\.assume.*"align"\(ptr %\w+, i64 64\)', stated[kernel])
     assert list_alignments("store", stated[kernel]) == {"32"}

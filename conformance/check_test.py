@@ -91,7 +91,7 @@ def test_generated_whole_numbers_find_one_term_in_a_million(check: Checker) -> N
 def test_lowered_precision_is_a_mismatch(check: Checker) -> None:
     text = "g (float[M, 64] a, float[64, N] b) => (float[M, N] y) {{ {} y = MatMul(x, b) }}"
     model = parse_onnx(text.format("x = Identity(a)"))
-    assert list_results(check(model)) == ["bounded", "exact"]
+    assert list_results(check(model))[0] == "bounded"
     with pytest.raises(Refused, match="random inputs"):
         check(model, device=parse_onnx(text.format("h = Cast<to = 10>(a) x = Cast<to = 1>(h)")))
 

@@ -117,6 +117,9 @@ public:
 private:
   Scalar get(int64_t offset) const {
     Scalar value = array.get(offset);
+    // An output is stored, so no product in it stays unrounded.
+    if (type.format && value.state == State::Bounded)
+      value = value.round(*type.format);
     return mayDiverge && value.state != State::Unspecified ? value.loosen()
                                                            : value;
   }
