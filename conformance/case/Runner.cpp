@@ -1,0 +1,257 @@
+#include "conformance/case/Runner.h"
+
+#include "backends/Backends.h"
+#include "backends/drivers/Drivers.h"
+#include "compiler/Compile.h"
+#include "conformance/case/GuardedBuffer.h"
+#include "runtime/Session.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <algorithm>
+#include <list>
+
+namespace tercet::conformance {
+namespace {
+
+using Result = absl::StatusOr<std::vector<Data>>;
+
+/// A file that lasts as long as this does.
+class TemporaryFile {
+public:
+  TemporaryFile(const std::filesystem::path &like, std::string_view contents) {
+    int descriptor = -1;
+    if (std::error_code error = llvm::sys::fs::createTemporaryFile(
+            like.stem().string(), like.extension().string().substr(1),
+            descriptor, path))
+      llvm::reportFatalUsageError("cannot make a temporary file: " +
+                                  llvm::Twine(error.message()));
+    remover.setFile(path);
+    llvm::raw_fd_ostream(descriptor, /*shouldClose=*/true) << contents;
+  }
+
+  std::string getPath() const { return std::string(path); }
+
+private:
+  llvm::SmallString<128> path;
+  llvm::FileRemover remover;
+};
+
+/// Tensors, as calls take them.
+struct Tensors {
+  void add(Tensor tensor) {
+    addresses.push_back(&owned.emplace_back(std::move(tensor)));
+  }
+
+  std::list<Tensor> owned;
+  std::vector<Tensor *> addresses;
+};
+
+Tensors lendInputs(const Call &call) {
+  Tensors tensors;
+  for (const Input &input : call.inputs)
+    tensors.add(input.data.lend());
+  return tensors;
+}
+
+Result copyAll(const auto &tensors) {
+  std::vector<Data> all;
+  for (const Tensor &tensor : tensors) {
+    ABSL_ASSIGN_OR_RETURN(all.emplace_back(), Data::copy(tensor));
+  }
+  return all;
+}
+
+bool isIdentical(const Result &x, const Result &y) {
+  if (!x.ok() || !y.ok())
+    return x.ok() == y.ok();
+  return std::ranges::equal(*x, *y, {}, &Data::bytes, &Data::bytes);
+}
+
+class Runner {
+public:
+  explicit Runner(const Case &test)
+      : test(test), source(test.programName, test.program) {}
+
+  Outcome run(std::span<const DeviceId> devices) {
+    if (!compileFor(devices))
+      return outcome;
+    absl::StatusOr<reference::Model> model =
+        reference::Model::load(source.getPath(), test.options);
+    if (!model.ok()) {
+      fail("the reference refuses it", model.status().message());
+      return outcome;
+    }
+    for (size_t number = 0; number < test.calls.size(); ++number) {
+      const Call &call = test.calls[number];
+      Tensors inputs = lendInputs(call);
+      check::Expectation expectation(*model, inputs.addresses);
+      place = absl::StrCat("call ", number, ": ");
+      if (call.error)
+        expectError(expectation.getEvaluation().status, {});
+      else if (!call.outputs.empty())
+        judge(expectation, call.outputs, "the reference differs from the case");
+      for (DeviceId device : devices) {
+        place = absl::StrCat("call ", number, " on ", device.driver->getName(),
+                             ": ");
+        if (!outcome.fault)
+          check(call, device, expectation);
+      }
+      if (outcome.fault)
+        break;
+    }
+    return outcome;
+  }
+
+private:
+  void fail(std::string kind, std::string_view detail) {
+    if (!outcome.fault)
+      outcome.fault = {std::move(kind), absl::StrCat(place, detail)};
+  }
+
+  void expectError(const absl::Status &status, std::string_view part) {
+    if (status.ok())
+      fail("no error", "it should have failed");
+    else if (!absl::StrContains(status.message(), part))
+      fail("wrong error", status.message());
+  }
+
+  /// Whether there is a program to call.
+  bool compileFor(std::span<const DeviceId> devices) {
+    CompileOptions options = test.options;
+    options.checkAlignment = true;
+    options.targets.clear();
+    for (DeviceId device : devices)
+      options.targets.emplace_back(device.driver->getTarget());
+    TemporaryFile artifact("program.tct", {});
+    absl::Status status =
+        compile(source.getPath(), artifact.getPath(), options, getBackends());
+    if (test.error) {
+      expectError(status, *test.error);
+      return false;
+    }
+    auto loaded = status.ok() ? Program::load(artifact.getPath()) : status;
+    if (!loaded.ok()) {
+      fail("does not compile", loaded.status().message());
+      return false;
+    }
+    program = *loaded;
+    outcome.kernelNames = program->artifact.contents.kernelNames;
+    return true;
+  }
+
+  std::vector<check::Finding> judge(const check::Expectation &expectation,
+                                    const Result &result,
+                                    const std::string &kind) {
+    std::vector<Tensor> outputs;
+    if (result.ok())
+      for (const Data &output : *result)
+        outputs.push_back(output.lend());
+    if (result.ok() &&
+        outputs.size() != program->signature.getOutputs().size()) {
+      fail(kind, "the number of outputs is wrong");
+      return {};
+    }
+    std::vector<check::Finding> findings =
+        expectation.judge(result.status(), outputs);
+    for (size_t i = 0; i < findings.size(); ++i)
+      if (findings[i].verdict == check::Verdict::Mismatch)
+        fail(kind, findings[i].isOfOutput
+                       ? absl::StrCat("output ", i, " ", findings[i].detail)
+                       : findings[i].detail);
+    return findings;
+  }
+
+  void check(const Call &call, DeviceId device,
+             const check::Expectation &expectation) {
+    Result result = invoke(call, device, call.threads);
+    if (call.error)
+      expectError(result.status(), *call.error);
+    bool shouldSucceed = expectation.getEvaluation().status.ok();
+    for (const check::Finding &finding : judge(expectation, result,
+                                               !result.ok()    ? "fails"
+                                               : shouldSucceed ? "wrong value"
+                                                               : "no error"))
+      outcome.verdicts.push_back(finding.verdict);
+    if (call.threads > 1 && !outcome.fault &&
+        !isIdentical(result, invoke(call, device, 1)))
+      fail("depends on threads", absl::StrCat(call.threads, " differ from 1"));
+  }
+
+  Result invoke(const Call &call, DeviceId device, int threads) {
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
+                          Session::create(program, {&device, 1}, {threads}));
+    std::vector<std::shared_ptr<GuardedBuffer>> buffers;
+    Tensors inputs;
+    for (const Input &input : call.inputs) {
+      buffers.push_back(input.alias
+                            ? buffers[*input.alias]
+                            : std::make_shared<GuardedBuffer>(
+                                  input.data.bytes, input.misalignment));
+      inputs.add(input.data.lend(buffers.back()->getBytes().data()));
+    }
+    Tensors outputs;
+    for (size_t i = 0; i < program->signature.getOutputs().size(); ++i)
+      outputs.add({});
+    absl::Status status = session->call(inputs.addresses, outputs.addresses);
+
+    auto parameters = program->signature.getInputs();
+    for (size_t i = 0; i < std::min(buffers.size(), parameters.size()); ++i) {
+      if (!buffers[i]->areSurroundingsIntact())
+        fail("writes outside a buffer", absl::StrCat("around input ", i));
+      if (!parameters[i].donatedTo &&
+          !std::ranges::equal(buffers[i]->getBytes(),
+                              call.inputs[i].data.bytes))
+        fail("changes an input", absl::StrCat("input ", i));
+    }
+    ABSL_RETURN_IF_ERROR(status);
+    return copyAll(outputs.owned);
+  }
+
+  const Case &test;
+  TemporaryFile source;
+  std::shared_ptr<const Program> program;
+  /// What the detail of a fault starts with.
+  std::string place;
+  Outcome outcome;
+};
+
+} // namespace
+
+std::vector<DeviceId> listDevices() {
+  std::vector<DeviceId> devices;
+  for (const Driver *driver : getDrivers())
+    if (auto found = driver->listDevices(); found.ok())
+      for (size_t ordinal = 0; ordinal < found->size(); ++ordinal)
+        devices.push_back({driver, ordinal});
+  return devices;
+}
+
+Outcome run(const Case &test, std::span<const DeviceId> devices) {
+  return Runner(test).run(devices);
+}
+
+absl::Status recordExpectations(Case &test) {
+  TemporaryFile source(test.programName, test.program);
+  ABSL_ASSIGN_OR_RETURN(reference::Model model,
+                        reference::Model::load(source.getPath(), test.options));
+  for (Call &call : test.calls) {
+    Tensors inputs = lendInputs(call);
+    reference::Evaluation evaluation =
+        model.evaluate(inputs.addresses, reference::Latitude::kIgnore);
+    if (!evaluation.status.ok()) {
+      call.error = "";
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(
+        call.outputs, copyAll(evaluation.lendOutputs(model.getSignature())));
+  }
+  return absl::OkStatus();
+}
+
+} // namespace tercet::conformance

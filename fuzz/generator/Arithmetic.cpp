@@ -1,0 +1,179 @@
+// Elementwise steps and reductions.
+
+#include "fuzz/generator/Steps.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+
+namespace tercet::fuzz {
+namespace {
+
+Value apply(Draft &draft, StringRef name, ValueRange operands) {
+  return draft.b
+      .create(draft.b.getLoc(), draft.b.getStringAttr(name), operands,
+              operands.front().getType())
+      ->getResult(0);
+}
+
+/// The first `exact` of `names` keep whole numbers whole.
+StringRef chooseOp(Draft &draft, ArrayRef<StringRef> names, size_t exact) {
+  return draft.choose.among(draft.mode == Mode::Exact ? names.take_front(exact)
+                                                      : names);
+}
+
+/// An op whose result does not depend on the order in which it reduces.
+StringRef chooseReducer(Draft &draft, Type type) {
+  if (isa<FloatType>(type))
+    return draft.choose.among<StringRef>(
+        {"arith.addf", "arith.addf", "arith.maximumf", "arith.minimumf"});
+  return draft.choose.among<StringRef>({"arith.addi", "arith.maxsi",
+                                        "arith.minui", "arith.xori",
+                                        "arith.muli", "arith.andi"});
+}
+
+/// Over the dimensions that are not in `kept`.
+Node reduce(Draft &draft, const Node &x, ArrayRef<unsigned> kept) {
+  Type element = x.getElement();
+  Operand result;
+  for (unsigned dimension : kept) {
+    result.node.dims.push_back(x.dims[dimension]);
+    result.indices.push_back(draft.b.getAffineDimExpr(dimension));
+  }
+  StringRef reducer = chooseReducer(draft, element);
+  result.node =
+      draft.choose.oneIn(4)
+          ? draft.obtain(element, result.node.dims)
+          : draft.createFill(draft.b.getOneAttr(element), result.node.dims);
+  return draft.compute(
+      {draft.whole(x)}, result, x.getRank(),
+      [&](ValueRange in) { return apply(draft, reducer, in); });
+}
+
+/// A sum of narrow floats rounds so much that nothing can be said of it.
+Node widenForSums(Draft &draft, const Node &x) {
+  auto type = dyn_cast<FloatType>(x.getElement());
+  return type && type.getWidth() < 32 ? convert(draft, x, draft.b.getF32Type())
+                                      : x;
+}
+
+} // namespace
+
+Value convert(Draft &draft, Value x, Type to, bool isSigned) {
+  Builder &b = draft.b;
+  Type from = x.getType();
+  if (from == to)
+    return x;
+  unsigned before = from.getIntOrFloatBitWidth();
+  unsigned after = to.getIntOrFloatBitWidth();
+  if (from.isInteger() && to.isInteger()) {
+    if (before > after)
+      return b.create<arith::TruncIOp>(to, x);
+    return isSigned ? Value(b.create<arith::ExtSIOp>(to, x))
+                    : b.create<arith::ExtUIOp>(to, x);
+  }
+  if (from.isInteger())
+    return isSigned ? Value(b.create<arith::SIToFPOp>(to, x))
+                    : b.create<arith::UIToFPOp>(to, x);
+  if (to.isInteger()) {
+    auto limit = [&](float value) -> Value {
+      return b.create<arith::ConstantOp>(b.getF32FloatAttr(value));
+    };
+    x = b.create<arith::MaxNumFOp>(convert(draft, x, b.getF32Type()),
+                                   limit(-100));
+    x = b.create<arith::MinNumFOp>(x, limit(100));
+    return convert(draft, b.create<arith::FPToSIOp>(b.getI32Type(), x), to);
+  }
+  if (before == after)
+    return convert(draft, convert(draft, x, b.getF32Type()), to);
+  return before < after ? Value(b.create<arith::ExtFOp>(to, x))
+                        : b.create<arith::TruncFOp>(to, x);
+}
+
+Node convert(Draft &draft, const Node &x, Type to) {
+  if (x.getElement() == to)
+    return x;
+  bool isSigned = !draft.choose.oneIn(3);
+  return draft.map({draft.whole(x)}, to, x.dims, [&](ValueRange in) {
+    return convert(draft, in[0], to, isSigned);
+  });
+}
+
+Value combine(Draft &draft, Value x, Value y) {
+  Builder &b = draft.b;
+  bool isFloat = isa<FloatType>(x.getType());
+  if (draft.choose.oneIn(8))
+    return b.create<arith::SelectOp>(
+        isFloat
+            ? Value(b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y))
+            : b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, x, y),
+        x, y);
+  StringRef name =
+      isFloat ? chooseOp(draft,
+                         {"arith.addf", "arith.mulf", "arith.subf",
+                          "arith.maximumf", "arith.minimumf", "arith.divf",
+                          "arith.maxnumf"},
+                         5)
+              : draft.choose.among<StringRef>(
+                    {"arith.addi", "arith.muli", "arith.subi", "arith.xori",
+                     "arith.andi", "arith.maxsi", "arith.minui", "arith.divsi",
+                     "arith.remui", "arith.floordivsi"});
+  return apply(draft, name, {x, y});
+}
+
+Node addUnary(Draft &draft, Node x) {
+  return draft.map(
+      {draft.whole(x)}, x.getElement(), x.dims, [&](ValueRange in) {
+        if (isa<FloatType>(x.getElement()))
+          return apply(
+              draft,
+              chooseOp(draft,
+                       {"arith.negf", "math.absf", "math.floor", "math.tanh",
+                        "math.exp", "math.erf", "math.sqrt"},
+                       3),
+              in[0]);
+        Value position = x.dims.empty() ? Value(Index(draft.b, 3))
+                                        : draft.b.create<linalg::IndexOp>(
+                                              draft.choose.below(x.getRank()));
+        return combine(
+            draft, in[0],
+            draft.b.create<arith::IndexCastOp>(x.getElement(), position));
+      });
+}
+
+Node addBinary(Draft &draft, Node x) {
+  Operand other;
+  int64_t dropped = draft.choose.oneIn(2) ? draft.choose.below(16) : 0;
+  for (unsigned dimension : draft.chooseOrder(x.getRank()))
+    if (!(dropped >> dimension & 1)) {
+      other.node.dims.push_back(x.dims[dimension]);
+      other.indices.push_back(draft.b.getAffineDimExpr(dimension));
+    }
+  other.node = draft.obtain(x.getElement(), other.node.dims);
+  return draft.map({draft.whole(x), other}, x.getElement(), x.dims,
+                   [&](ValueRange in) { return combine(draft, in[0], in[1]); });
+}
+
+Node addCast(Draft &draft, Node x) {
+  return convert(draft, x, draft.chooseType());
+}
+
+Node addReduction(Draft &draft, Node x) {
+  SmallVector<unsigned> kept = draft.chooseOrder(x.getRank());
+  kept.truncate(draft.choose.below(std::max<int64_t>(x.getRank(), 1)));
+  return reduce(draft, widenForSums(draft, x), kept);
+}
+
+Node addNormalization(Draft &draft, Node x) {
+  Node wide = widenForSums(draft, x);
+  int64_t rows = std::max<int64_t>(x.getRank() - 1 - draft.choose.oneIn(4), 0);
+  Operand summary{
+      reduce(draft, wide, llvm::to_vector(llvm::seq<unsigned>(rows))),
+      draft.getLoops(rows)};
+  return draft.map(
+      {draft.whole(wide), summary}, x.getElement(), x.dims, [&](ValueRange in) {
+        return convert(draft, combine(draft, in[0], in[1]), x.getElement());
+      });
+}
+
+} // namespace tercet::fuzz

@@ -1,0 +1,168 @@
+#include "fuzz/generator/Generator.h"
+
+#include "compiler/ir/Program.h"
+#include "fuzz/generator/Steps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace tercet::fuzz {
+namespace {
+
+/// What the first record chooses.
+struct Settings {
+  explicit Settings(Choices &choose) {
+    choose.startRecord();
+    mode = choose.among(
+        {Mode::Exact, Mode::Realistic, Mode::Exact, Mode::Special});
+    seed = choose.below(256) << 8;
+    seed |= choose.below(256);
+    threads = choose.among({1, 2, 3, 2, 5});
+    cpu = choose.among({"host", "host", "host", "host", "x86-64", "x86-64-v2"});
+    donates = choose.oneIn(2);
+    aliases = choose.oneIn(3);
+    namesDims = choose.oneIn(2);
+    misalignment = choose.among({0, 0, 8, 4, 16, 32, 1, 2});
+    for (const Optimization &optimization : kOptimizations)
+      if (choose.oneIn(8))
+        disabled.emplace(optimization.name);
+  }
+
+  Mode mode;
+  uint64_t seed;
+  int threads;
+  std::string cpu;
+  bool donates;
+  bool aliases;
+  bool namesDims;
+  int64_t misalignment;
+  std::set<std::string, std::less<>> disabled;
+};
+
+/// Returns the last tensor, and those that nothing uses.
+void finish(Draft &draft, func::FuncOp function, const Settings &settings) {
+  Builder &b = draft.b;
+  SetVector<Value> results;
+  for (const Node &node : llvm::reverse(draft.nodes))
+    if (results.empty() ||
+        llvm::all_of(node.value.getUsers(), llvm::IsaPred<tensor::DimOp>))
+      results.insert(node.value);
+  b.create<func::ReturnOp>(results.getArrayRef());
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+  function.setType(
+      b.getFunctionType(function.front().getArgumentTypes(),
+                        ValueRange(results.getArrayRef()).getTypes()));
+  if (!settings.namesDims)
+    return;
+  for (auto [position, argument] : llvm::enumerate(draft.arguments))
+    function.setArgAttr(
+        position, kDimsAttr,
+        b.getArrayAttr(
+            llvm::map_to_vector(argument.node.dims, [&](Dim dim) -> Attribute {
+              return b.getStringAttr(
+                  dim.isStatic() ? "" : "d" + std::to_string(dim.symbol));
+            })));
+}
+
+CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
+                             const Settings &settings) {
+  CompileOptions options;
+  options.disabled = settings.disabled;
+  for (const std::string &name : options.disabled)
+    draft.note("disabled", name);
+  draft.note("cpu", settings.cpu);
+  if (settings.cpu != "host")
+    options.profiles["cpu"] = settings.cpu;
+  SmallVector<Type> untaken(function.getResultTypes());
+  for (auto [input, type] : llvm::enumerate(function.getArgumentTypes()))
+    if (auto *output = llvm::find(untaken, type);
+        settings.donates && output != untaken.end()) {
+      draft.note("input", "donated");
+      options.donations.emplace_back(std::to_string(input),
+                                     std::to_string(output - untaken.begin()));
+      *output = {};
+    }
+  return options;
+}
+
+conformance::Call makeCall(Draft &draft, const Settings &settings,
+                           size_t number) {
+  conformance::Call call{.threads = settings.threads};
+  for (const Argument &argument : draft.arguments) {
+    auto isAlike = [&](const Argument &other) {
+      return other.isFree && other.node.dims == argument.node.dims &&
+             other.node.getElement() == argument.node.getElement();
+    };
+    int64_t position = std::ssize(call.inputs);
+    int64_t first =
+        llvm::find_if(draft.arguments, isAlike) - draft.arguments.begin();
+    if (settings.aliases && argument.isFree && first < position &&
+        number != 1) {
+      draft.note("input", "aliased");
+      call.inputs.push_back({call.inputs[first].data, 0, first});
+      continue;
+    }
+    Type element = argument.node.getElement();
+    conformance::Data data{findElementType(
+        element.isInteger(1) ? "bool" : llvm::formatv("{0}", element).str())};
+    for (const Dim &dim : argument.node.dims)
+      data.shape.push_back(dim.sizes[number]);
+    std::vector<uint64_t> elements(ShapedType::getNumElements(data.shape));
+    Random random((settings.seed * kCalls + number) << 8 | position);
+    for (auto [index, value] : llvm::enumerate(elements))
+      value = argument.filler(random, number, static_cast<int64_t>(index));
+    data.bytes = pack(element, elements);
+    if (settings.misalignment != 0)
+      draft.note("input", "misaligned");
+    call.inputs.push_back({std::move(data), settings.misalignment});
+  }
+  return call;
+}
+
+} // namespace
+
+Generated generate(std::span<const uint8_t> bytes) {
+  DialectRegistry registry;
+  registerProgramDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.loadAllAvailableDialects();
+  OwningOpRef<func::FuncOp> function =
+      func::FuncOp::create(UnknownLoc::get(&context), kEntryName,
+                           FunctionType::get(&context, {}, {}));
+
+  Choices choose(bytes);
+  Settings settings(choose);
+  Draft draft(*function, choose, settings.mode, settings.seed);
+  while (std::optional<Node> result = addStep(draft))
+    draft.nodes.push_back(*result);
+  if (draft.nodes.empty())
+    return {};
+  finish(draft, *function, settings);
+
+  Generated generated;
+  llvm::raw_string_ostream text(generated.test.program);
+  function->print(text, OpPrintingFlags().useLocalScope());
+  text << '\n';
+  generated.test.options = chooseOptions(draft, *function, settings);
+  for (size_t number = 0; number < kCalls; ++number)
+    generated.test.calls.push_back(makeCall(draft, settings, number));
+  function->walk([&](Operation *op) {
+    draft.note("op", op->getName().getStringRef());
+    generated.ops +=
+        llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>) &&
+        !isa<arith::ConstantOp, tensor::EmptyOp>(op);
+  });
+  constexpr std::array kModes = {"exact", "realistic", "special"};
+  draft.note("values", kModes[static_cast<size_t>(settings.mode)]);
+  generated.features = draft.features;
+  return generated;
+}
+
+} // namespace tercet::fuzz

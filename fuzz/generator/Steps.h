@@ -1,0 +1,51 @@
+// What a record can add to a program. Each step gives its result.
+
+#ifndef TERCET_FUZZ_GENERATOR_STEPS_H
+#define TERCET_FUZZ_GENERATOR_STEPS_H
+
+#include "fuzz/generator/Draft.h"
+
+namespace tercet::fuzz {
+
+// These keep the type and the shape of `x`, so a loop can carry it.
+Node addUnary(Draft &draft, Node x);
+Node addBinary(Draft &draft, Node x);
+Node addNormalization(Draft &draft, Node x);
+Node addSliceUpdate(Draft &draft, Node x);
+Node addScatter(Draft &draft, Node x);
+Node addLoop(Draft &draft, Node x);
+Node addBranch(Draft &draft, Node x);
+
+Node addCast(Draft &draft, Node x);
+Node addReduction(Draft &draft, Node x);
+Node addBroadcast(Draft &draft, Node x);
+Node addTranspose(Draft &draft, Node x);
+Node addReshape(Draft &draft, Node x);
+Node addSlice(Draft &draft, Node x);
+Node addPad(Draft &draft, Node x);
+Node addConcat(Draft &draft, Node x);
+Node addGather(Draft &draft, Node x);
+Node addMatmul(Draft &draft, Node x);
+Node addScaledMatmul(Draft &draft, Node x);
+Node addConvolution(Draft &draft, Node x);
+
+/// Makes the step that the next record chooses. Given `carried`, it is one that
+/// keeps that tensor's type and shape. Nothing if the records have run out.
+std::optional<Node> addStep(Draft &draft,
+                            const std::optional<Node> &carried = std::nullopt);
+
+// What several steps use.
+
+Node pad(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> low,
+         llvm::ArrayRef<int64_t> high);
+
+/// Defined for every value.
+mlir::Value convert(Draft &draft, mlir::Value x, mlir::Type to,
+                    bool isSigned = true);
+Node convert(Draft &draft, const Node &x, mlir::Type to);
+/// Any function of two scalars of one type.
+mlir::Value combine(Draft &draft, mlir::Value x, mlir::Value y);
+
+} // namespace tercet::fuzz
+
+#endif // TERCET_FUZZ_GENERATOR_STEPS_H
