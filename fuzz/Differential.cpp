@@ -16,8 +16,8 @@ using namespace tercet::fuzz;
 
 namespace {
 
-/// libFuzzer keeps an input that sets a new one of these, as it does for a new
-/// edge in code that was built with `--config=fuzz`.
+/// libFuzzer keeps an input that sets a new one of these, as it would for a new
+/// edge in instrumented code.
 __attribute__((
     used, section("__libfuzzer_extra_counters"))) uint8_t counters[1 << 14];
 
@@ -30,7 +30,8 @@ void count(const std::set<std::string> &features) {
         counters[llvm::xxh3_64bits(feature + other) % std::size(counters)] = 1;
 }
 
-void log(const std::set<std::string> &features, bool isDiscarded) {
+void log(llvm::ArrayRef<uint8_t> input, const std::set<std::string> &features,
+         bool isDiscarded) {
   const char *path = std::getenv("TERCET_FUZZ_LOG");
   if (!path)
     return;
@@ -38,7 +39,8 @@ void log(const std::set<std::string> &features, bool isDiscarded) {
   llvm::raw_fd_ostream file(path, error, llvm::sys::fs::OF_Append);
   if (error)
     llvm::reportFatalUsageError(llvm::Twine(path) + ": " + error.message());
-  file << llvm::json::Object{{"features", llvm::json::Array(features)},
+  file << llvm::json::Object{{"input", llvm::xxh3_64bits(input)},
+                             {"features", llvm::json::Array(features)},
                              {"discarded", isDiscarded}}
        << '\n';
 }
@@ -63,7 +65,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (check::Verdict verdict : outcome.verdicts)
     features.insert("verdict:" + std::string(getName(verdict)));
   count(features);
-  log(features, llvm::all_of(outcome.verdicts, [](check::Verdict verdict) {
+  log({data, size}, features,
+      llvm::all_of(outcome.verdicts, [](check::Verdict verdict) {
         return verdict == check::Verdict::Undecided;
       }));
   return 0;

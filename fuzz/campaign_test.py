@@ -1,0 +1,58 @@
+"""The campaign, with the real fuzzer and with stand-ins that fail on demand."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def campaign(directory, *arguments, **programs):
+    environment = os.environ | programs | {"PYTHONPATH": os.getcwd()}
+    command = [sys.executable, "-m", "fuzz.campaign", "--seed=1", *arguments]
+    return subprocess.run(command, cwd=directory, env=environment, capture_output=True, text=True)
+
+
+def write_script(path, body):
+    path.write_text(f"#!{sys.executable}\nimport pathlib, sys\n{body}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_a_seed_repeats_its_programs_and_the_corpus_is_kept(tmp_path):
+    (tmp_path / "kept").mkdir()
+    (tmp_path / "kept/notes.txt").write_text("mine")
+    first, second = (
+        campaign(tmp_path, "--jobs=1", "--runs=8", "--corpus=kept", *flags)
+        for flags in (["--read-only"], [])
+    )
+    assert (first.returncode, second.returncode) == (0, 0), first.stdout + first.stderr
+    assert re.search(r"^[5-8] programs, [\d.]+ a second, [\d.]+% discarded", first.stdout, re.M)
+    reach = [re.findall(r"^(?:step|type|kernel): .*", run.stdout, re.M) for run in (first, second)]
+    assert len(reach[0]) == 3 and reach[0] == reach[1]
+    assert len(list((tmp_path / "kept").iterdir())) > 3
+    assert (tmp_path / "kept/notes.txt").read_text() == "mine"
+
+
+def test_findings_that_are_alike_are_reported_once(tmp_path):
+    fuzzer = write_script(
+        tmp_path / "fuzzer",
+        "flags = dict(word.split('=') for word in sys.argv if '=' in word)\n"
+        "pathlib.Path(flags['-exact_artifact_path']).write_text(flags['-seed'])\n"
+        "sys.exit(77)",
+    )
+    summary = {"kind": "wrong value", "detail": "", "culprit": "x", "steps": ["pad"], "ops": 1}
+    reducer = write_script(tmp_path / "reducer", f"print({json.dumps(summary)!r})")
+    result = campaign(tmp_path, "--jobs=2", "--read-only", FUZZER=fuzzer, REDUCER=reducer)
+    assert result.returncode == 1, result.stderr
+    assert "16 failures, 1 distinct" in result.stdout
+    assert len(list(tmp_path.glob("fuzz-findings/*/fuzzer-input"))) == 1
+
+
+def test_the_reducer_says_when_an_input_passes(tmp_path):
+    Path(tmp_path / "input").write_bytes(bytes(128))
+    command = [os.environ["REDUCER"], tmp_path / "input", tmp_path / "case"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1 and "does not fail" in result.stderr
+    assert not (tmp_path / "case").exists()
