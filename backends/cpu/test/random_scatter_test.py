@@ -61,7 +61,7 @@ def draw_scatter(draw):
             return scatter, data, updates
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "48"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TERCET_GRAPHS", "48"))))
 def test_random_scatter(build, seed):
     draw, values = random.Random(seed), np.random.default_rng(seed)
     scatter, shape, update_shape = draw_scatter(draw)
