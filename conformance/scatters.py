@@ -8,7 +8,7 @@ import numpy as np
 Shape = Sequence[int | str]
 Combine = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-# By name: the function, and the op for floats and for integers. The order of updates shows in `sub`.
+# By name: the function, and the ops for floats and for integers. Order shows in `sub`.
 COMBINERS: dict[str, tuple[Combine, str, str]] = {
     "add": (np.add, "addf", "addi"),
     "sub": (lambda old, update: update - old, "subf", "subi"),
@@ -68,7 +68,7 @@ class Scatter:
             for dim, index in zip(self.index_dims, indices[batch].tolist(), strict=True):
                 starts[dim] = index + data.shape[dim] * (index < 0)
             box = tuple(slice(s, s + extent) for s, extent in zip(starts, extents, strict=True))
-            if all(0 <= s.start and s.stop <= n for s, n in zip(box, data.shape, strict=True)):
+            if all(s.start >= 0 and s.stop <= n for s, n in zip(box, data.shape, strict=True)):
                 new = windows[batch].reshape(extents)
                 result[box] = (
                     COMBINERS[self.combiner][0](result[box], new) if self.combiner else new
