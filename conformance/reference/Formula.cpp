@@ -39,11 +39,19 @@ int64_t Formula::evaluate(Shape variables, bool &overflows) const {
                                           : a / b + (a % b > 0);
 }
 
+bool Formula::isAffine() const {
+  if (operands.empty())
+    return true;
+  const Formula &right = operands[1];
+  return std::ranges::all_of(operands, &Formula::isAffine) &&
+         (kind == AffineExprKind::Add ||
+          (right.kind == AffineExprKind::Constant &&
+           (kind == AffineExprKind::Mul || right.number > 0)));
+}
+
 bool Formula::isLinear() const {
   return operands.empty() ||
-         ((kind == AffineExprKind::Add ||
-           (kind == AffineExprKind::Mul &&
-            operands[1].kind == AffineExprKind::Constant)) &&
+         ((kind == AffineExprKind::Add || kind == AffineExprKind::Mul) &&
           std::ranges::all_of(operands, &Formula::isLinear));
 }
 

@@ -19,7 +19,9 @@ public:
     bool overflows = false;
     return evaluate(variables, overflows);
   }
-  /// Whether it has no quotient or remainder.
+  /// Whether every factor is a constant, and every divisor a positive one.
+  bool isAffine() const;
+  /// Whether an affine one has no quotient or remainder.
   bool isLinear() const;
 
 private:

@@ -16,6 +16,9 @@ Indexing::Indexing(AffineMap map, const Sizes &shape, const Sizes &loops,
     if (auto loop = dyn_cast<AffineDimExpr>(map.getResult(d)))
       requireSize(name, loops[loop.getPosition()], shape[d]);
     Formula formula(map.getResult(d), loops.size());
+    if (!formula.isAffine())
+      refuse("an indexing map may only multiply by constants and divide by "
+             "positive constants");
     if (!formula.isLinear()) {
       irregulars.push_back({formula, shape[d], stride, name});
       continue;
