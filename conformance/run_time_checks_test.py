@@ -43,7 +43,8 @@ CASES = {
     ),
     "reshape": (
         f"""%e = tensor.expand_shape %x [[0, 1]] output_shape [%n, 2] : {T} into tensor<?x2xf32>
-        %y = tensor.collapse_shape %e [[0, 1]] : tensor<?x2xf32> into {T}""",
+        %f = arith.negf %e : tensor<?x2xf32>
+        %y = tensor.collapse_shape %f [[0, 1]] : tensor<?x2xf32> into {T}""",
         3,
         4,
         "6 elements cannot be reshaped into 8",
