@@ -79,7 +79,7 @@ def test_rows_of_an_odd_length(tmp_path: Path, flag: str) -> None:
 
 
 def write_at_offset(path: Path, array: np.ndarray, offset: int) -> Path:
-    """`tercet` uses a file's elements where they lie: here, `offset` bytes past a multiple of 64."""
+    """`tercet` uses elements where they lie: here, `offset` bytes past a multiple of 64."""
     entry = {"dtype": "F32", "shape": array.shape, "data_offsets": [0, array.nbytes]}
     header = json.dumps({"x": entry}).encode().ljust(128 - 8 + offset)
     path.write_bytes(len(header).to_bytes(8, "little") + header + array.tobytes())
@@ -93,7 +93,8 @@ def test_a_callers_buffer_at_any_address(tmp_path: Path, flag: str, donation: li
     func.func @main(%x: tensor<256xf32>) -> (tensor<256xf32>, tensor<256xf32>) {
       %head = tensor.extract_slice %x[0] [64] [1] : tensor<256xf32> to tensor<64xf32>
       %negated = arith.negf %head : tensor<64xf32>
-      %once = tensor.insert_slice %negated into %x[64] [64] [1] : tensor<64xf32> into tensor<256xf32>
+      %once = tensor.insert_slice %negated into %x[64] [64] [1]
+          : tensor<64xf32> into tensor<256xf32>
       %y = arith.addf %once, %once : tensor<256xf32>
       return %once, %y : tensor<256xf32>, tensor<256xf32>
     }"""
@@ -153,5 +154,5 @@ def test_a_shape_whose_product_is_two_to_the_64(tmp_path: Path, device: str) -> 
         with pytest.raises(Refused, match="overflows"):
             run_files(program.model, [x, shape], tmp_path / "out", f"--device={device}")
     assert "both fail" in check_files(program.model, [one, shape], "--artifact", program.artifact)
-    with pytest.raises(Refused, match="input 'x'.*overflows"):
+    with pytest.raises(Refused, match=r"input 'x'.*overflows"):
         tercet("check", program.model, f"--device={device}", f"--dim=A={2**32}", f"--dim=B={2**32}")

@@ -161,9 +161,9 @@ def test_failing_is_agreement_only_on_both_sides(check: Checker) -> None:
     checked, unchecked = parse_onnx(LOOKUP.format("ids")), parse_onnx(LOOKUP.format("none"))
     inputs = normal(3, 4), np.array([1, 3])
     assert list_results(check(checked, *inputs)) == ["both fail"]
-    with pytest.raises(Refused, match="succeeded, but the reference failed.*index 3"):
+    with pytest.raises(Refused, match=r"succeeded, but the reference failed.*index 3"):
         check(checked, *inputs, device=unchecked)
-    with pytest.raises(Refused, match="failed, but the reference did not.*index 3"):
+    with pytest.raises(Refused, match=r"failed, but the reference did not.*index 3"):
         check(unchecked, *inputs, device=checked)
 
 
@@ -185,7 +185,10 @@ def test_a_generated_scatter_position_leaves_room_for_the_window(tmp_path: Path)
 
 
 def test_unspecified_elements_are_not_a_pass(check: Checker) -> None:
-    model = "func.func @main() -> tensor<4xf32> { %y = tensor.empty() : tensor<4xf32> return %y : tensor<4xf32> }"
+    model = """func.func @main() -> tensor<4xf32> {
+      %y = tensor.empty() : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }"""
     assert list_results(check(model)) == ["UNDECIDED"]
 
 
