@@ -1,5 +1,6 @@
 """Prints `N passed, N failed` for the test cases in Bazel's build event files.
 
+Usage: count_results.py FOLDER [passed|failed]..., where the words are further results.
 A test program or a step that fails with no failing case counts as one failure.
 """
 
@@ -45,7 +46,7 @@ def count_step(path: Path) -> Counter[str]:
 
 
 if __name__ == "__main__":
-    total = sum((count_step(Path(path)) for path in sys.argv[1:]), Counter[str]())
+    total = sum(map(count_step, sorted(Path(sys.argv[1]).glob("*.json"))), Counter(sys.argv[2:]))
     if total["skipped"]:
         print(f"{total['skipped']} skipped")
     print(f"{total['passed']} passed, {total['failed']} failed")

@@ -1,0 +1,48 @@
+name: Nightly fuzzing
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  fuzz:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [0, 1, 2, 3]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache/restore@v4
+        with:
+          path: ~/.cache/tercet/actions
+          key: actions-${{ hashFiles('build/locks/*.lock') }}-${{ github.sha }}
+          restore-keys: actions-${{ hashFiles('build/locks/*.lock') }}-
+      - uses: actions/cache/restore@v4
+        with:
+          path: fuzz-corpus
+          key: corpus-${{ matrix.shard }}-${{ github.run_id }}
+          restore-keys: corpus-${{ matrix.shard }}-
+      - run: ./bazelw run //fuzz:campaign -- --minutes 60 --seed "$SEED"
+        env:
+          SEED: ${{ github.run_id }}-${{ matrix.shard }}
+      - run: ./bazelw run //fuzz:onnx_models -- --minutes 15 --seed "$SEED"
+        if: ${{ !cancelled() }}
+        env:
+          SEED: ${{ github.run_id }}-${{ matrix.shard }}
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
+        with:
+          path: fuzz-corpus
+          key: corpus-${{ matrix.shard }}-${{ github.run_id }}
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: findings-${{ matrix.shard }}
+          path: fuzz-findings
+          if-no-files-found: ignore
