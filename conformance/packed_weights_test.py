@@ -18,7 +18,8 @@ USES = {
     "gemm": "t = Transpose(w) y = Gemm<transB = 1, alpha = 0.5>(x, t, bias)",
     "on the left": "y = Gemm<transA = 1, transB = 1>(w, x)",
     "shared": "p = MatMul(x, w) r = Relu(x) q = MatMul(r, w) y = Add(p, q)",
-    "both sides": "q = QuantizeLinear(x, step, zero) d = DequantizeLinear(q, step, zero) y = MatMul(d, w)",
+    "both sides": """q = QuantizeLinear(x, step, zero) d = DequantizeLinear(q, step, zero)
+        y = MatMul(d, w)""",
     "in f16": "h = Cast<to = 10>(x) v = Cast<to = 10>(w) p = MatMul(h, v) y = Cast<to = 1>(p)",
     "batched": """s = Constant<value_ints = [2, 48, 40]>() v = Reshape(w, s)
         t = Constant<value_ints = [2, -1, 48]>() a = Reshape(x, t) p = MatMul(a, v)
@@ -28,7 +29,8 @@ USES = {
         u = Constant<value_ints = [-1, 8, 3, 4]>() a = Reshape(x, u)
         c = Conv<pads = [1, 1, 1, 1]>(a, v) y = Flatten(c)""",
     "embedding": "i = ArgMax<axis = 1, keepdims = 0>(x) y = Gather(w, i)",
-    "split": "u, v = Split<axis = 1, num_outputs = 2>(w) p = MatMul(x, u) q = MatMul(x, v) y = Mul(p, q)",
+    "split": """u, v = Split<axis = 1, num_outputs = 2>(w)
+        p = MatMul(x, u) q = MatMul(x, v) y = Mul(p, q)""",
     "rows": """s = Constant<value_ints = [32]>() e = Constant<value_ints = [96]>()
         one = Constant<value_ints = [1]>() v = Slice(w, s, e) a = Slice(x, s, e, one)
         y = MatMul(a, v)""",

@@ -11,7 +11,8 @@ DTYPES: dict[str, type[np.generic]] = {
     "u8": np.uint8,
     "f16": np.float16,
     "f32": np.float32,
-} | {name: dtype for name, (dtype, _) in TYPES_BEYOND_NUMPY.items()}
+    **{name: dtype for name, (dtype, _) in TYPES_BEYOND_NUMPY.items()},
+}
 INTEGERS = {"i4": (-8, 7), "u4": (0, 15), "i8": (-128, 127), "u8": (0, 255)}
 FLOATS = ["f32", "f16", "bf16", "f8E4M3FN", "f8E5M2", "f6E2M3FN", "f6E3M2FN", "f4E2M1FN"]
 SCALES = ["f32", "f16", "bf16", "f8E8M0FNU"]
@@ -124,7 +125,8 @@ class Matmul:
 
     def write_empty(self, name: str, dims: str) -> str:
         dynamic = ", ".join(f"%size_{dim}" for dim in dims if dim not in self.static)
-        return f"{name} = tensor.empty({dynamic}) : {self.get_type(dict.fromkeys(dims, 1), self.sums)}\n"
+        tensor = self.get_type(dict.fromkeys(dims, 1), self.sums)
+        return f"{name} = tensor.empty({dynamic}) : {tensor}\n"
 
     def write_dequantization(self, side: str) -> str:
         factor, kind = self.factors[side], "f" if self.sums == "f32" else "i"
@@ -145,11 +147,11 @@ class Matmul:
                 body += f"%{op} = arith.{op}{kind} {value}, %{part}1 : {self.sums}\n"
                 value = f"%{op}"
         arguments = ", ".join(f"%{p}: {factor.get_type(p).replace('u', 'i')}" for p in parts)
+        types = ", ".join(self.get_type(factor.get_blocks(p), factor.get_type(p)) for p in parts)
         return f"""{self.write_empty(f"%{side}_empty", factor.dims)}
             %{side} = linalg.generic {{indexing_maps = [{", ".join(maps)}],
                 iterator_types = [{", ".join(['"parallel"'] * len(factor.dims))}]}}
-              ins({", ".join(f"%{side}_{part}" for part in parts)} :
-                  {", ".join(self.get_type(factor.get_blocks(p), factor.get_type(p)) for p in parts)})
+              ins({", ".join(f"%{side}_{part}" for part in parts)} : {types})
               outs(%{side}_empty : {whole}) {{
             ^bb0({arguments}, %unused: {self.sums}):
               {body} linalg.yield {value} : {self.sums}
@@ -184,7 +186,8 @@ class Matmul:
             {self.write_empty("%empty", self.result)}
             %nothing = arith.constant {"0.0" if self.sums == "f32" else "0"} : {self.sums}
             %start = linalg.fill ins(%nothing : {self.sums}) outs(%empty : {c}) -> {c}
-            %c = linalg.contract indexing_maps = [{maps}] ins(%a, %b : {a}, {b}) outs(%start : {c}) -> {c}
+            %c = linalg.contract indexing_maps = [{maps}]
+                ins(%a, %b : {a}, {b}) outs(%start : {c}) -> {c}
             return %c : {c}
             }}{write_resources(resources)}"""
 

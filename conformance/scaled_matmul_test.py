@@ -156,7 +156,8 @@ def test_each_spelling_is_one_kernel(tmp_path, spelling, is_weight):
     constants = "".join(
         f"%{n} = arith.constant dense_resource<{n}> : {t}\n" for n, t in types.items()
     )
-    text = f"""func.func @main(%a: tensor<?x96xf32>{arguments * (not is_weight)}) -> tensor<?x5xf32> {{
+    text = f"""func.func @main(%a: tensor<?x96xf32>{arguments * (not is_weight)})
+        -> tensor<?x5xf32> {{
         {constants * is_weight}
         %first = arith.constant 0 : index
         %m = tensor.dim %a, %first : tensor<?x96xf32>

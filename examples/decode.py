@@ -52,8 +52,9 @@ def main() -> None:
         x = random.standard_normal((batch, tokens, 256), np.float32)
         cache = random.standard_normal((batch, capacity, 128), np.float32)
         position = random.integers(0, capacity - tokens, batch)
-        for name, array in {"x": x, "cache": cache, "position": position}.items():
-            np.save(name, array)
+        np.save("x", x)
+        np.save("cache", cache)
+        np.save("position", position)
         inputs = "--input x=x.npy --input cache=cache.npy --input position=position.npy"
         tercet(f"run decode.tct {inputs} --output-dir out")
 

@@ -47,6 +47,11 @@ class Engine:
             raise RuntimeError((directory / "output").read_text(errors="replace")[-2000:])
         return failing if status != 0 else None
 
+    def fails_on(self, file: Path) -> bool:
+        environment = os.environ | {"TMPDIR": str(file.parent)}
+        result = subprocess.run([self.fuzzer, file], capture_output=True, env=environment)
+        return result.returncode != 0
+
     def reduce(self, failing: Path, case: Path) -> Finding:
         """Writes the conformance case `case`, with the input that it came from."""
         result = subprocess.run(

@@ -132,7 +132,7 @@ def add_broadcasting(g: Graph, x: str) -> str:
     pair = g.random.sample([x, g.leaf(shapes, g.get_dtype(x))], 2)
     op = g.random.choice(["Add", "Sub", "Mul", "Max", "Min", "Less", "Equal", "GreaterOrEqual"])
     y = g.add(op, *pair)
-    return g.add("Where", y, *pair) if g.get_dtype(y) == bool else y
+    return g.add("Where", y, *pair) if g.get_dtype(y).kind == "b" else y
 
 
 def add_unary(g: Graph, x: str) -> str:

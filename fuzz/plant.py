@@ -38,16 +38,22 @@ def bazel(tree: Path, *arguments: str) -> None:
         raise RuntimeError(result.stderr[-3000:])
 
 
-def hunt(tree: Path, name: str, fault: dict[str, str], seed: int, cases: Path) -> bool:
+def build(tree: Path) -> Engine:
+    bazel(tree, "build", "//fuzz:differential", "//fuzz:reduce")
+    return Engine(tree / "bazel-bin/fuzz/differential", tree / "bazel-bin/fuzz/reduce")
+
+
+def hunt(
+    tree: Path, sound: Engine, name: str, fault: dict[str, str], seed: int, cases: Path
+) -> bool:
     file = tree / fault["file"]
     text = file.read_text()
     if text.count(fault["old"]) != 1:
         raise RuntimeError(f"{name}: {fault['file']} must hold `old` exactly once")
     file.write_text(text.replace(fault["old"], fault["new"]))
-    bazel(tree, "build", "//fuzz:differential", "//fuzz:reduce")
+    engine = build(tree)
     file.write_text(text)
 
-    engine = Engine(tree / "bazel-bin/fuzz/differential", tree / "bazel-bin/fuzz/reduce")
     start = time.monotonic()
     failing = engine.run(tree.parent / name, f"-seed={seed}", f"-max_total_time={MAX_SECONDS}")
     seconds = time.monotonic() - start
@@ -56,6 +62,9 @@ def hunt(tree: Path, name: str, fault: dict[str, str], seed: int, cases: Path) -
         return False
     finding = engine.reduce(failing, cases / name)
     print(f"{name:<42} {seconds:4.0f} s {finding.ops:2} ops  {finding.get_signature()}", flush=True)
+    if sound.fails_on(failing):
+        print("  But that input fails without the planted fault, too.", flush=True)
+        return False
     return 0 < finding.ops <= MAX_OPS
 
 
@@ -75,7 +84,9 @@ def main() -> int:
         copy_tree(Path(os.environ["BUILD_WORKSPACE_DIRECTORY"]), tree)
         cases = options.cases or Path(work, "cases")
         try:
-            found = sum(hunt(tree, *entry, options.seed, cases) for entry in faults.items())
+            engine = build(tree)
+            sound = Engine(Path(shutil.copy(engine.fuzzer, work)), engine.reducer)
+            found = sum(hunt(tree, sound, *entry, options.seed, cases) for entry in faults.items())
         finally:
             bazel(tree, "clean", "--expunge")
     print(f"{found} of {len(faults)} found and reduced")

@@ -114,7 +114,12 @@ Value lower(Builder &b, tensor::ConcatOp op) {
   int64_t rank = op.getRank();
   SmallVector<OpFoldResult> offsets(rank, b.getIndexAttr(0));
   SmallVector<OpFoldResult> strides(rank, b.getIndexAttr(1));
+  if (llvm::is_contained(op.getType().getShape(), 0))
+    return result;
   for (Value input : op.getInputs()) {
+    // Upstream refuses a static offset at the end, even for an empty slice.
+    if (llvm::is_contained(cast<ShapedType>(input.getType()).getShape(), 0))
+      continue;
     SmallVector<OpFoldResult> sizes =
         tensor::getMixedSizes(b, b.getLoc(), input);
     result =
