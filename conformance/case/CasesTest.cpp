@@ -47,17 +47,18 @@ TEST_P(Cases, Hold) {
   EXPECT_EQ(assess(*test, device), "");
 }
 
+std::string getName(const testing::TestParamInfo<Cases::ParamType> &info) {
+  auto [directory, device] = info.param;
+  return absl::StrReplaceAll(absl::StrCat(directory.filename().string(), "_on_",
+                                          device.driver->getName(),
+                                          device.ordinal),
+                             {{"-", "_"}});
+}
+
 INSTANTIATE_TEST_SUITE_P(, Cases,
                          testing::Combine(testing::ValuesIn(listCases()),
                                           testing::ValuesIn(listDevices())),
-                         [](const auto &info) {
-                           auto [directory, device] = info.param;
-                           return absl::StrReplaceAll(
-                               absl::StrCat(directory.filename().string(),
-                                            "_on_", device.driver->getName(),
-                                            device.ordinal),
-                               {{"-", "_"}});
-                         });
+                         getName);
 
 class Running : public testing::Test {
 protected:

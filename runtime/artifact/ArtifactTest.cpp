@@ -1,4 +1,5 @@
 #include "runtime/artifact/Layout.h"
+#include "runtime/artifact/Metadata_generated.h"
 #include "runtime/artifact/Reader.h"
 #include "runtime/artifact/Writer.h"
 #include "runtime/testing/Expect.h"
@@ -9,6 +10,7 @@
 #include <fstream>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 namespace tercet::artifact {
 namespace {
@@ -78,6 +80,18 @@ TEST(Artifact, RefusesIndicesOutOfRange) {
   contents = makeContents();
   contents.inputs[0].donatedTo = -1;
   EXPECT_ERROR(decode(encode(contents)), "that it lacks");
+}
+
+TEST(Artifact, RefusesAMisalignedListOfWeights) {
+  std::string bytes = encode(makeContents());
+  auto *metadata =
+      flatbuffers::GetMutableRoot<flatbuffers::Table>(&bytes[sizeof(Header)]);
+  // The first weight's size, 3, becomes the length of the list.
+  *metadata->GetAddressOf(schema::Metadata::VT_BLOBS) += 12;
+  size_t end = bytes.size() - sizeof(Checksum);
+  Checksum sum = XXH3_64bits(bytes.data(), end);
+  std::memcpy(&bytes[end], &sum, sizeof(sum));
+  EXPECT_ERROR(decode(bytes), "its metadata is not valid");
 }
 
 TEST(Artifact, RefusesWhatIsNotARegularFile) {

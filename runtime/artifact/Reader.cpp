@@ -149,6 +149,9 @@ static absl::Status parse(const os::FileDescriptor &file,
   std::span<const char> weights = bytes.first(bytes.size() - sizeof(Checksum))
                                       .subspan(getWeightsOffset(header));
   for (const schema::Blob *blob : *metadata.blobs()) {
+    // The verifier checks the alignment of a vector's length, but not of this.
+    if (reinterpret_cast<uintptr_t>(blob) % alignof(schema::Blob) != 0)
+      return damaged("corrupt: its metadata is not valid");
     if (blob->offset() % kBlobAlignment != 0 ||
         blob->offset() > weights.size() ||
         blob->size() > weights.size() - blob->offset())

@@ -1,0 +1,34 @@
+"""Writes valid tensor files and ONNX models for the fuzzers to start from, under DIRECTORY."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from conformance.tensor_files import TYPES_BEYOND_NUMPY, write_tensor
+
+MAX_BYTES = 2048
+
+
+def main(directory: Path) -> None:
+    for name in ("artifacts", "onnx_import", "tensor_files"):
+        (directory / name).mkdir(parents=True, exist_ok=True)
+    for dtype in [np.float32, np.int64, np.bool_, *(t for t, _ in TYPES_BEYOND_NUMPY.values())]:
+        value = np.ones((3, 3), dtype)
+        stem = directory / "tensor_files" / value.dtype.name
+        write_tensor(stem, value)
+        write_tensor(stem.with_name(stem.name + "-even"), value[:2, :2].T)
+    for case in (Path(onnx.__file__).parent / "backend/test/data/node").iterdir():
+        for file, name in [("model.onnx", "onnx_import"), ("*/input_0.pb", "tensor_files")]:
+            for path in case.glob(file):
+                if path.stat().st_size <= MAX_BYTES:
+                    shutil.copyfile(path, directory / name / case.name)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("usage: ./bazelw run //fuzz/parsers:seeds -- DIRECTORY")
+    main(Path(os.environ.get("BUILD_WORKING_DIRECTORY", "."), sys.argv[1]))
