@@ -47,6 +47,7 @@ void log(llvm::ArrayRef<uint8_t> input, const std::set<std::string> &features,
 
 } // namespace
 
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer gives the names.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   Generated generated = generate({data, size});
   if (generated.test.calls.empty())
@@ -106,3 +107,4 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
   std::copy_n(bytes.begin(), size, data);
   return size;
 }
+// NOLINTEND(readability-identifier-naming)
