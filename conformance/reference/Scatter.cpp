@@ -42,6 +42,9 @@ static std::optional<Sizes> findStart(Interpreter &in, ScatterOp op,
       continue;
     if (op.getDropOutOfRange())
       return std::nullopt;
+    // No element of such a result can be needed, so a device need not run the
+    // op.
+    in.mayDiverge |= llvm::is_contained(op.getType().getShape(), 0);
     refuse(extents[d] == 1
                ? fillIn(StringRef(CheckIndexOp::kMessage), {index, shape[d]})
                : fillIn(StringRef(ScatterOp::kWindowMessage),

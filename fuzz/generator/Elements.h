@@ -25,6 +25,8 @@ llvm::SmallVector<mlir::Type> listElementTypes(mlir::MLIRContext *context);
 
 /// These give an element's encoding.
 uint64_t drawElement(Random &random, mlir::Type type, Mode mode);
+/// No scale makes an element infinite, since docs/semantics.md leaves open what
+/// a sum of those gives.
 uint64_t drawScale(Random &random, mlir::Type type, Mode mode);
 
 /// As a buffer holds them.

@@ -16,7 +16,8 @@ MAX_BYTES = 2048
 def main(directory: Path) -> None:
     for name in ("artifacts", "onnx_import", "tensor_files"):
         (directory / name).mkdir(parents=True, exist_ok=True)
-    for dtype in [np.float32, np.int64, np.bool_, *(t for t, _ in TYPES_BEYOND_NUMPY.values())]:
+    dtypes: list[type[np.generic]] = [np.float32, np.int64, np.bool_]
+    for dtype in dtypes + [dtype for dtype, _ in TYPES_BEYOND_NUMPY.values()]:
         value = np.ones((3, 3), dtype)
         stem = directory / "tensor_files" / value.dtype.name
         write_tensor(stem, value)
