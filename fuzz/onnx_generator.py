@@ -206,8 +206,13 @@ def add_indexing(g: Graph, x: str) -> str:
     if op == "ScatterND":
         size = min(shape[0] for shape in g.get_shapes(x))
         indices = g.leaf([(4, 1)] * CALLS, np.int64, -size, size - 1)
+        # Import needs to know how many dimensions are indexed.
+        if indices in g.inputs:
+            g.inputs[indices][-1] = 1
         updates = g.leaf([(4, *shape[1:]) for shape in g.get_shapes(x)], g.get_dtype(x))
         return g.add(op, x, indices, updates, reduction=reduction)
+    if any(0 in shape for shape in g.get_shapes(x)):
+        raise ValueError("the evaluator flattens an empty result")
     indices = g.leaf(g.get_shapes(x), np.int64, -size, size - 1)
     if op == "GatherElements":
         return g.add(op, x, indices, axis=axis)
