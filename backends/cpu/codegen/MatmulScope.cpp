@@ -185,8 +185,12 @@ void MatmulScope::finish(const Point &origin, Range rows, Range panels,
       Lanes total =
           LaneBuilder(b, lanes.width)
               .load(sums, lanes.getAddress(sums, {row - rows.begin, column}));
-      if (!startsAtZero)
-        total = lanes.apply(add, {scope.read(lanes, init, point), total})[0];
+      if (!startsAtZero) {
+        Value start = lanes.widen(scope.read(lanes, init, point));
+        // Adding an empty sum would turn -0 into +0.
+        total = b.createOrFold<arith::SelectOp>(
+            k.equals(0), start, lanes.apply(add, {start, total})[0].value);
+      }
       stage.finish(scope, lanes, point, total);
     });
   });
