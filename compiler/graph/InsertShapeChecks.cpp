@@ -171,10 +171,17 @@ void checkScatter(Builder &b, ScatterOp op) {
                 updates[dim],
                 getSize(b, op.getIndices(), static_cast<int64_t>(position)));
   for (auto [dim, size] : llvm::enumerate(getSizes(b, op.getDestination()))) {
-    if (llvm::is_contained(op.getIndexDims(), dim))
-      continue;
     std::optional<int64_t> along = op.findUpdateDim(static_cast<int64_t>(dim));
     Index extent = along ? updates[*along] : Index(b, 1);
+    if (llvm::is_contained(op.getIndexDims(), dim)) {
+      // The op checks its indices, but never runs if its result is known to be
+      // empty. No index fits a dimension that is shorter than the window.
+      if (op.getDropOutOfRange() ||
+          !llvm::is_contained(op.getType().getShape(), 0))
+        continue;
+      for (int64_t batch : op.getBatchDims())
+        extent = Index(b, 0).onlyIf(updates[batch].equals(0), extent);
+    }
     require(b, extent <= size,
             "dimension " + Twine(dim) +
                 " of the destination has size {}, but the updates need {}",

@@ -14,7 +14,7 @@ SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
     Operation *combiner = next.getDefiningOp();
     if (!accumulator.hasOneUse() || *accumulator.user_begin() != combiner ||
         !next.hasOneUse() || next.getType().isIndex() ||
-        !arith::getNeutralElement(combiner))
+        !getNeutralElement(combiner))
       return {};
     combiners.push_back(combiner);
   }
@@ -22,6 +22,14 @@ SmallVector<Operation *> findCombiners(linalg::GenericOp op) {
 }
 
 TypedAttr getNeutralElement(Operation *combiner) {
+  if (auto type = dyn_cast<FloatType>(combiner->getResult(0).getType())) {
+    // Most of these lack an infinity or a zero.
+    if (type.getWidth() <= 8)
+      return {};
+    // Upstream gives +0, which would turn a sum of -0 into +0.
+    if (isa<arith::AddFOp>(combiner))
+      return FloatAttr::get(type, -0.0);
+  }
   return arith::getNeutralElement(combiner).value_or(TypedAttr());
 }
 

@@ -62,10 +62,18 @@ struct Output {
       products[offset].add(value);
   }
 
+  /// Its tiles are padded with +0, so a sum of -0 alone may be +0.
+  bool isMatmul() const {
+    return !sums.empty() && term.getDefiningOp<arith::MulFOp>();
+  }
+
   void finish(Latitude &latitude) {
     auto end = [&](const auto &totals) {
       for (int64_t offset = 0; offset < std::ssize(totals); ++offset) {
         Scalar total = totals[offset].finish(*array.getType().format);
+        if (isMatmul() && total.isExact() && total.real == 0 &&
+            std::signbit(total.real))
+          total.state = State::Bounded;
         latitude.apply(array.getType(), total);
         array.set(offset, total);
       }

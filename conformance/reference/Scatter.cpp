@@ -1,6 +1,8 @@
 #include "compiler/ir/Ops.h"
 #include "conformance/reference/Checks.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace tercet::reference {
@@ -26,10 +28,18 @@ static Sizes getExtents(ScatterOp op, const Sizes &updates,
   return extents;
 }
 
-/// Where the window of an index vector starts, or nothing if it is dropped.
-static std::optional<Sizes> findStart(Interpreter &in, ScatterOp op,
-                                      const Sizes &shape, const Sizes &extents,
-                                      Shape batch) {
+namespace {
+
+/// Where the window of an index vector starts, or why it does not fit.
+struct Start {
+  Sizes position;
+  std::string error;
+};
+
+} // namespace
+
+static Start findStart(Interpreter &in, ScatterOp op, const Sizes &shape,
+                       const Sizes &extents, Shape batch) {
   const Array &indices = in.getArray(op.getIndices());
   Sizes start(shape.size()), at(batch.begin(), batch.end());
   at.push_back(0);
@@ -38,19 +48,30 @@ static std::optional<Sizes> findStart(Interpreter &in, ScatterOp op,
         static_cast<int64_t>(in.decide(indices.get(indices.getOffset(at))));
     ++at.back();
     start[d] = index < 0 ? index + shape[d] : index;
-    if (start[d] >= 0 && start[d] <= shape[d] - extents[d])
-      continue;
-    if (op.getDropOutOfRange())
-      return std::nullopt;
-    // No element of such a result can be needed, so a device need not run the
-    // op.
-    in.mayDiverge |= llvm::is_contained(op.getType().getShape(), 0);
-    refuse(extents[d] == 1
-               ? fillIn(StringRef(CheckIndexOp::kMessage), {index, shape[d]})
-               : fillIn(StringRef(ScatterOp::kWindowMessage),
-                        {index, extents[d], shape[d]}));
+    if (start[d] < 0 || start[d] > shape[d] - extents[d])
+      return {{},
+              extents[d] == 1
+                  ? fillIn(StringRef(CheckIndexOp::kMessage), {index, shape[d]})
+                  : fillIn(StringRef(ScatterOp::kWindowMessage),
+                           {index, extents[d], shape[d]})};
   }
-  return start;
+  return {start};
+}
+
+/// Fails the call as soon as any element of `result` is needed.
+static void spoil(Interpreter &in, ScatterOp op, const Sizes &extents,
+                  const std::string &error, Array &result) {
+  if (result.getCount() == 0) {
+    bool isChecked =
+        llvm::is_contained(op.getType().getShape(), 0)
+            ? !std::ranges::equal(extents, result.getShape(), std::less_equal())
+            : llvm::any_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>);
+    in.mayDiverge |= !isChecked;
+    refuse(error);
+  }
+  Scalar failure = in.failIfNeeded(op, error);
+  for (int64_t offset = 0; offset < result.getCount(); ++offset)
+    result.set(offset, failure);
 }
 
 static Array scatter(Interpreter &in, ScatterOp op, const Step &combine) {
@@ -64,13 +85,15 @@ static Array scatter(Interpreter &in, ScatterOp op, const Step &combine) {
     window[d] = 1;
 
   DenseSet<int64_t> written;
+  std::string error;
   forEachIndex(Shape(vectors).first(vectors.size() - 1), [&](Shape batch) {
-    std::optional<Sizes> start =
-        findStart(in, op, result.getShape(), extents, batch);
-    if (!start)
+    Start start = findStart(in, op, result.getShape(), extents, batch);
+    if (error.empty())
+      error = start.error;
+    if (!start.error.empty())
       return;
     forEachIndex(window, [&](Shape inner) {
-      Sizes source(inner.begin(), inner.end()), target = *start;
+      Sizes source(inner.begin(), inner.end()), target = start.position;
       for (auto [d, index] : llvm::zip(op.getBatchDims(), batch))
         source[d] = index;
       for (auto [d, index] : llvm::zip(op.getUpdateDims(), source))
@@ -91,6 +114,8 @@ static Array scatter(Interpreter &in, ScatterOp op, const Step &combine) {
       result.set(offset, value);
     });
   });
+  if (!error.empty() && !op.getDropOutOfRange())
+    spoil(in, op, extents, error, result);
   return result;
 }
 

@@ -22,8 +22,15 @@ StringRef chooseOp(Draft &draft, ArrayRef<StringRef> names, size_t exact) {
                                                       : names);
 }
 
+/// A sum of these rounds so much that nothing can be said of it.
+bool isNarrowFloat(Type type) {
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+}
+
 /// An op whose result does not depend on the order in which it reduces.
 StringRef chooseReducer(Draft &draft, Type type) {
+  if (isNarrowFloat(type))
+    return draft.choose.among<StringRef>({"arith.maximumf", "arith.minimumf"});
   if (isa<FloatType>(type))
     return draft.choose.among<StringRef>(
         {"arith.addf", "arith.addf", "arith.maximumf", "arith.minimumf"});
@@ -50,11 +57,10 @@ Node reduce(Draft &draft, const Node &x, ArrayRef<unsigned> kept) {
       [&](ValueRange in) { return apply(draft, reducer, in); });
 }
 
-/// A sum of narrow floats rounds so much that nothing can be said of it.
 Node widenForSums(Draft &draft, const Node &x) {
-  auto type = dyn_cast<FloatType>(x.getElement());
-  return type && type.getWidth() < 32 ? convert(draft, x, draft.b.getF32Type())
-                                      : x;
+  return isNarrowFloat(x.getElement()) && !draft.choose.oneIn(3)
+             ? convert(draft, x, draft.b.getF32Type())
+             : x;
 }
 
 } // namespace

@@ -155,4 +155,18 @@ Node addScatter(Draft &draft, Node x) {
   return {op, x.dims};
 }
 
+Node addBoundedScatter(Draft &draft, Node x) {
+  Builder &b = draft.b;
+  int64_t bound = int64_t{1} << draft.choose.among({53, 31, 17});
+  Values sizes;
+  for (auto [position, dim] : llvm::enumerate(x.dims))
+    if (!dim.isStatic())
+      sizes.push_back(b.create<arith::MinUIOp>(
+          draft.getSize(x, static_cast<int64_t>(position)), Index(b, bound)));
+  Value one = b.create<arith::ConstantOp>(b.getOneAttr(x.getElement()));
+  return addScatter(
+      draft,
+      {b.create<tensor::SplatOp>(one, x.value.getType(), sizes), x.dims});
+}
+
 } // namespace tercet::fuzz

@@ -28,7 +28,7 @@ constexpr std::array<Step, 9> kKeepingSteps = {{
     {"loop", addLoop},
     {"branch", addBranch},
 }};
-constexpr std::array<Step, 16> kChangingSteps = {{
+constexpr std::array<Step, 17> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -46,6 +46,7 @@ constexpr std::array<Step, 16> kChangingSteps = {{
     {"scaled matmul", addScaledMatmul, 1},
     {"scaled matmul", addScaledMatmul, 1},
     {"convolution", addConvolution},
+    {"bounded scatter", addBoundedScatter, 1},
 }};
 
 constexpr int kMaxDepth = 2;

@@ -13,6 +13,8 @@ Node addBinary(Draft &draft, Node x);
 Node addNormalization(Draft &draft, Node x);
 Node addSliceUpdate(Draft &draft, Node x);
 Node addScatter(Draft &draft, Node x);
+/// Into a new tensor like `x`, whose dynamic sizes have a huge bound.
+Node addBoundedScatter(Draft &draft, Node x);
 Node addLoop(Draft &draft, Node x);
 Node addBranch(Draft &draft, Node x);
 

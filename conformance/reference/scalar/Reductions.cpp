@@ -92,9 +92,6 @@ Scalar Sum::finish(const FloatFormat &format) const {
                                                  : mayRise))
     result = result.loosen();
   result = result.round(format);
-  // A device may start a partial sum from +0.
-  if (result.isExact() && result.real == 0 && std::signbit(result.real))
-    result.state = State::Bounded;
   result.dependOn(fate.state);
   return result;
 }
