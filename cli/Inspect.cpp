@@ -40,7 +40,8 @@ static Json toJson(const Program &program) {
   for (const artifact::Executable &executable : contents.executables)
     targets.push_back({{"name", executable.target},
                        {"features", executable.features},
-                       {"code_bytes", executable.code.size()}});
+                       {"code_bytes", executable.code.size()},
+                       {"paths", executable.paths}});
   return {{"format_version", program.artifact.formatVersion},
           {"file_bytes", program.artifact.file.getBytes().size()},
           {"inputs", toJson(program.signature.getInputs())},
@@ -83,9 +84,15 @@ static std::string toText(const Program &program) {
             ? "no optional feature"
             : printable(absl::StrJoin(executable.features, " ")));
   text += "kernels\n";
-  for (size_t i = 0; i < contents.kernelNames.size(); ++i)
-    absl::StrAppendFormat(&text, "%4d  %s\n", i,
+  for (size_t i = 0; i < contents.kernelNames.size(); ++i) {
+    absl::StrAppendFormat(&text, "%4d  %s", i,
                           printable(contents.kernelNames[i]));
+    for (const artifact::Executable &executable : contents.executables)
+      if (i < executable.paths.size())
+        absl::StrAppendFormat(&text, "  (%s: %s)", printable(executable.target),
+                              printable(executable.paths[i]));
+    text += '\n';
+  }
   return text;
 }
 

@@ -23,6 +23,7 @@ struct CompiledKernels {
   /// As in `artifact::Executable`.
   std::vector<std::string> features;
   std::string code;
+  std::vector<std::string> paths;
   /// For each kernel, by the position of an argument marked `kWeightAttr`.
   std::vector<std::map<unsigned, Packing>> packings;
 };

@@ -126,8 +126,11 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
         target->compile(*context, kernels, options);
     if (failed(result))
       return failure();
-    contents.executables.push_back(
-        {target->getName().str(), result->features, result->code, {}});
+    contents.executables.push_back({target->getName().str(),
+                                    result->features,
+                                    result->code,
+                                    {},
+                                    result->paths});
     compiled.push_back(std::move(*result));
   }
 

@@ -21,12 +21,12 @@ namespace {
 __attribute__((
     used, section("__libfuzzer_extra_counters"))) uint8_t counters[1 << 14];
 
-/// Each feature counts by itself, and together with each step and kernel.
+/// Each feature counts by itself, and together with each step and path.
 void count(const std::set<std::string> &features) {
   for (const std::string &feature : features)
     for (const std::string &other : features)
       if (other == feature || other.starts_with("step:") ||
-          other.starts_with("kernel:"))
+          other.starts_with("path:"))
         counters[llvm::xxh3_64bits(feature + other) % std::size(counters)] = 1;
 }
 
@@ -63,6 +63,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   // A kernel's name is its number, its kind and its shape.
   for (llvm::StringRef name : outcome.kernelNames)
     features.insert("kernel:" + name.split('_').second.rsplit('_').first.str());
+  for (const std::string &path : outcome.paths)
+    features.insert("path:" + path);
   for (check::Verdict verdict : outcome.verdicts)
     features.insert("verdict:" + std::string(getName(verdict)));
   count(features);

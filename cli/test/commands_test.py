@@ -127,6 +127,7 @@ def test_inspect(tercet):
     assert [output["name"] for output in report["outputs"]] == ["sum", "same"]
     assert "avx2" in report["targets"][0]["features"]
     assert len(report["kernels"]) == 1
+    assert report["targets"][0]["paths"] == ["general"]
 
 
 @pytest.mark.parametrize("rows", [2, 100_000])

@@ -142,6 +142,9 @@ private:
     }
     program = *loaded;
     outcome.kernelNames = program->artifact.contents.kernelNames;
+    for (const auto &executable : program->artifact.contents.executables)
+      for (const std::string &path : executable.paths)
+        outcome.paths.push_back(executable.target + " " + path);
     return true;
   }
 

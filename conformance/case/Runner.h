@@ -19,6 +19,8 @@ struct Outcome {
   /// For each output of each call on each device, or for a call that failed.
   std::vector<check::Verdict> verdicts;
   std::vector<std::string> kernelNames;
+  /// How those were generated, each as `TARGET PATH`.
+  std::vector<std::string> paths;
 };
 
 /// Every device of every driver in backends/drivers.

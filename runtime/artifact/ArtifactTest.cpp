@@ -25,7 +25,8 @@ Contents makeContents() {
           .outputs = {{"y", "bool", {}}},
           .hostProgram = std::string("ho\0st", 5),
           .kernelNames = {"first", "second"},
-          .executables = {{"cpu", {"avx2", "fma"}, "code", {2, 0}}},
+          .executables =
+              {{"cpu", {"avx2", "fma"}, "code", {2, 0}, {"tiled", "general"}}},
           .blobs = {makeBlob("abc"), makeBlob(""), makeBlob("defg")}};
 }
 

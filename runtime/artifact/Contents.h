@@ -45,6 +45,8 @@ struct Executable {
   std::string code;
   /// The blob behind each constant slot; targets lay weights out differently.
   std::vector<uint32_t> constants;
+  /// How each kernel was generated, for people to read. It may be empty.
+  std::vector<std::string> paths;
 };
 
 struct Contents {

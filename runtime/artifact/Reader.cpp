@@ -109,7 +109,9 @@ static Executable decode(const schema::Executable &executable) {
   return {decode(*executable.target()),
           decode(*executable.features()),
           decode(*executable.code()),
-          {executable.constants()->begin(), executable.constants()->end()}};
+          {executable.constants()->begin(), executable.constants()->end()},
+          executable.paths() ? decode(*executable.paths())
+                             : std::vector<std::string>()};
 }
 
 static bool areIndicesInRange(const MappedArtifact &artifact) {

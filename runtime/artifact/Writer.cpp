@@ -51,9 +51,10 @@ encodeMetadata(const Contents &contents,
     auto target = builder.CreateString(executable.target);
     auto features = builder.CreateVectorOfStrings(executable.features);
     auto code = encodeBytes(builder, executable.code);
-    encoded.push_back(
-        schema::CreateExecutable(builder, target, features, code,
-                                 builder.CreateVector(executable.constants)));
+    auto constants = builder.CreateVector(executable.constants);
+    encoded.push_back(schema::CreateExecutable(
+        builder, target, features, code, constants,
+        builder.CreateVectorOfStrings(executable.paths)));
   }
   auto executables = builder.CreateVector(encoded);
   auto inputs = encodeParameters(builder, contents.inputs);

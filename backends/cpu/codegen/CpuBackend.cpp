@@ -22,6 +22,23 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
+std::string describePath(const Matmul &matmul) {
+  std::string epilogue = matmul.stage.epilogue ? " and an epilogue" : "";
+  switch (matmul.layout) {
+  case Matmul::Layout::AsGiven:
+    return (matmul.b.isPlain() ? "tiles of inputs"
+                               : "tiles of decoded inputs") +
+           epilogue;
+  case Matmul::Layout::Panels:
+    return "tiles of a packed weight" + epilogue;
+  case Matmul::Layout::Words:
+    return "tiles of an encoded weight" + epilogue;
+  case Matmul::Layout::Dots:
+    return std::to_string(matmul.dotBits) + "-bit dots" + epilogue;
+  }
+  llvm_unreachable("every layout is listed");
+}
+
 /// Fills `library` with a module for each kernel, and one for each strip
 /// function that they call. Modules compile in parallel.
 void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
@@ -37,6 +54,7 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
         options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1;
     if (auto scatters = kernel.getOps<ScatterOp>(); !scatters.empty()) {
       emitScatterKernel(task, *scatters.begin(), width);
+      compiled.paths.emplace_back("scatter");
       task.finish(ordinal);
       continue;
     }
@@ -47,6 +65,7 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
     if (matmul) {
       MatmulScope operands(task, *matmul, target);
       packings = getPackings(*matmul, operands.columns);
+      compiled.paths.push_back(describePath(*matmul));
       if (matmul->layout == Matmul::Layout::Dots)
         emitDotKernel(operands, target);
       else
@@ -54,7 +73,7 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
           if (!llvm::is_contained(strips, strip))
             strips.push_back(strip);
     } else {
-      emitGeneralKernel(task, kernel, width);
+      compiled.paths.emplace_back(emitGeneralKernel(task, kernel, width));
     }
     task.finish(ordinal);
   }

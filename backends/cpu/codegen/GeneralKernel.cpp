@@ -72,14 +72,18 @@ void emitRows(Task &task, ArrayRef<Stage> stages, unsigned rowRank,
 
 } // namespace
 
-void emitGeneralKernel(Task &task, func::FuncOp kernel, int64_t width) {
+StringRef emitGeneralKernel(Task &task, func::FuncOp kernel, int64_t width) {
   SmallVector<Stage> stages = getStages(kernel);
-  if (auto rowRank = kernel->getAttrOfType<IntegerAttr>(kRowRankAttr))
+  if (auto rowRank = kernel->getAttrOfType<IntegerAttr>(kRowRankAttr)) {
     emitRows(task, stages, rowRank.getInt(), width);
-  else if (isRegular(stages[0].root))
+    return "general by rows";
+  }
+  if (isRegular(stages[0].root)) {
     emitStage(task, stages[0], width);
-  else
-    emitInOrder(task.scope, stages[0].root);
+    return "general";
+  }
+  emitInOrder(task.scope, stages[0].root);
+  return "general in order";
 }
 
 } // namespace tercet::cpu

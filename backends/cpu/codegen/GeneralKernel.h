@@ -5,8 +5,10 @@
 
 namespace tercet::cpu {
 
-/// Builds the task of any kernel, with vectors of `width` lanes.
-void emitGeneralKernel(Task &task, mlir::func::FuncOp kernel, int64_t width);
+/// Builds the task of any kernel, with vectors of `width` lanes. Gives the name
+/// of the path that it took.
+llvm::StringRef emitGeneralKernel(Task &task, mlir::func::FuncOp kernel,
+                                  int64_t width);
 
 } // namespace tercet::cpu
 
