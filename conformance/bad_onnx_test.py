@@ -105,6 +105,21 @@ def test_malformed_node(nodes: str, message: str, tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize(
+    "nodes",
+    [
+        "z = Relu(x)",
+        """z = If(c) <then_branch = t () => (float[2] y) { p = Relu(x) },
+                      else_branch = e () => (float[2] q) { q = Neg(x) }>
+           y = Relu(z)""",
+    ],
+)
+def test_missing_output_of_an_old_model(nodes: str, tmp_path: Path) -> None:
+    model = parse_onnx(f"g (float[2] x, bool c) => (float[2] y) {{ {nodes} }}", opset=11)
+    with pytest.raises(Refused, match='nothing gives the output "y"'):
+        compile_onnx(tmp_path, model)
+
+
+@pytest.mark.parametrize(
     ("declaration", "message"),
     [
         ("string[2] x", "element type string"),

@@ -46,3 +46,35 @@ jobs:
           name: findings-${{ matrix.shard }}
           path: fuzz-findings
           if-no-files-found: ignore
+
+  parsers:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [artifacts, onnx_import, tensor_files]
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/cache/restore@v4
+        with:
+          path: parser-corpus
+          key: ${{ matrix.target }}-${{ github.run_id }}
+          restore-keys: ${{ matrix.target }}-
+      - run: ./bazelw run //fuzz/parsers:seeds -- parser-corpus
+      - run: >-
+          ./bazelw run --config=fuzz "//fuzz/parsers:$TARGET" -- "$PWD/parser-corpus/$TARGET"
+          -max_total_time=900 "-exact_artifact_path=$PWD/failing-input"
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
+        with:
+          path: parser-corpus
+          key: ${{ matrix.target }}-${{ github.run_id }}
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: failing-${{ matrix.target }}
+          path: failing-input
+          if-no-files-found: ignore

@@ -1,3 +1,4 @@
+#include "compiler/codegen/NumericExtremum.h"
 #include "compiler/codegen/TinyFloats.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Folding.h"
@@ -24,7 +25,7 @@ bool isLeftToCodeGeneration(Operation *op) {
 
 struct ExpandUnfoldable : impl::ExpandUnfoldableBase<ExpandUnfoldable> {
   void runOnOperation() override {
-    for (auto *step : {computeInF32, expandTinyFloats})
+    for (auto *step : {computeInF32, expandTinyFloats, expandNumericExtremum})
       getOperation().walk([&](Operation *op) {
         if (mayFoldWrongly(op) && !isLeftToCodeGeneration(op))
           step(op);

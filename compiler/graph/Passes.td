@@ -27,7 +27,7 @@ def LowerToGenerics : Pass<"tercet-lower-to-generics", "mlir::func::FuncOp"> {
 }
 
 def ExpandUnfoldable : Pass<"tercet-expand-unfoldable", "mlir::func::FuncOp"> {
-  let summary = "Spells in integers the float ops that upstream would fold wrongly";
+  let summary = "Spells out the float ops that upstream would fold wrongly";
 }
 
 def DropUnitDims : Pass<"tercet-drop-unit-dims", "mlir::func::FuncOp"> {

@@ -1,11 +1,13 @@
 // Upstream folds floats with APFloat, which goes wrong for the types that lack
 // a zero or a NaN: E8M0's NaN extends to infinity, its least value adds as 0,
-// and infinity truncates to 1 in f4.
+// and infinity truncates to 1 in f4. Its maxnum and minnum keep a signalling
+// NaN.
 
 #ifndef TERCET_COMPILER_IR_FOLDING_H
 #define TERCET_COMPILER_IR_FOLDING_H
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -22,6 +24,11 @@ inline bool mayFoldWrongly(mlir::Operation *op) {
           op->getDialect()) ||
       isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op))
     return false;
+  // A reduction is not folded, and is vectorised only if it shows its op.
+  auto loops = op->getParentOfType<linalg::LinalgOp>();
+  if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op) &&
+      (!loops || loops.getNumReductionLoops() == 0))
+    return true;
   return isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
          has(op->getOperandTypes(), llvm::IsaPred<Float8E8M0FNUType>) ||
          has(op->getResultTypes(),

@@ -1,4 +1,5 @@
 #include "compiler/codegen/Bits.h"
+#include "compiler/codegen/NumericExtremum.h"
 #include "compiler/codegen/TinyFloats.h"
 #include "compiler/native/Passes.h"
 
@@ -195,6 +196,7 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     });
     getOperation().walk(computeInF32);
     getOperation().walk(expandTinyFloats);
+    getOperation().walk(expandNumericExtremum);
     getOperation().walk([](Operation *op) {
       auto *expand = isa<math::ExpOp>(op)    ? expandExp
                      : isa<math::ErfOp>(op)  ? expandErf

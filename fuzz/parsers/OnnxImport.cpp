@@ -11,9 +11,15 @@ using namespace tercet;
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer gives the name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   fuzz::InputFile file({data, size}, ".onnx");
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  ErrorLog errors(context);
-  if (auto module = importModel(file.path, context);
+  // Loading dialects takes far longer than most imports, but a context never
+  // frees what it has made.
+  constexpr int kRunsPerContext = 1000;
+  static int runs = 0;
+  static std::optional<mlir::MLIRContext> context;
+  if (runs++ % kRunsPerContext == 0)
+    context.emplace(mlir::MLIRContext::Threading::DISABLED);
+  ErrorLog errors(*context);
+  if (auto module = importModel(file.path, *context);
       module && failed(mlir::verify(*module)))
     llvm::report_fatal_error(llvm::Twine(errors.getText()));
   return 0;

@@ -3,6 +3,7 @@
 #include "compiler/import/Limits.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/Survey.h"
+#include "compiler/import/onnx/emit/Names.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
@@ -74,10 +75,34 @@ std::vector<onnx::TensorProto> detachWeights(onnx::GraphProto &graph) {
   return weights;
 }
 
+/// The converter crashes on an output that nothing gives. `names` are those of
+/// the graphs around this one.
+LogicalResult checkOutputs(Location location, const onnx::GraphProto &graph,
+                           llvm::StringSet<> names) {
+  for (const onnx::ValueInfoProto &input : graph.input())
+    names.insert(input.name());
+  for (const onnx::TensorProto &initializer : graph.initializer())
+    names.insert(initializer.name());
+  for (const onnx::NodeProto &node : graph.node()) {
+    for (const onnx::AttributeProto &attribute : node.attribute())
+      if (attribute.has_g() &&
+          failed(checkOutputs(location, attribute.g(), names)))
+        return failure();
+    names.insert_range(node.output());
+  }
+  for (const onnx::ValueInfoProto &output : graph.output())
+    if (output.name().empty() || !names.contains(output.name()))
+      return emitError(location)
+             << "nothing gives the output " << quote(output.name());
+  return success();
+}
+
 LogicalResult upgrade(Location location, onnx::ModelProto &model) {
   int version = Opsets(model.opset_import()).getVersion("");
   if (version == 0 || version >= kOldestOpset)
     return success();
+  if (failed(checkOutputs(location, model.graph(), {})))
+    return failure();
   std::vector<onnx::TensorProto> weights =
       detachWeights(*model.mutable_graph());
   try {
