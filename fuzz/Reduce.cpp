@@ -1,6 +1,8 @@
 // reduce INPUT DIRECTORY: shrinks an input on which the differential fuzzer
 // fails, writes it as a conformance case, and prints a summary in JSON. The
 // exit status is 1 if the input does not fail.
+//
+// reduce DIRECTORY: says what makes the case there fail.
 
 #include "fuzz/Attempt.h"
 #include "fuzz/generator/Choices.h"
@@ -38,6 +40,11 @@ bool isSame(const Case &x, const Case &y) {
          std::ranges::equal(x.calls, y.calls, isSameCall);
 }
 
+bool fails(const Case &test, std::string_view kind) {
+  std::optional<conformance::Fault> fault = attempt(test).fault;
+  return fault && fault->kind == kind;
+}
+
 class Reducer {
 public:
   Reducer(Bytes bytes, std::string kind)
@@ -49,7 +56,7 @@ public:
     std::vector<conformance::Call> all = best.test.calls;
     for (size_t number = 0; number < all.size() && !call; ++number) {
       best.test.calls = {all[number]};
-      if (fails(best.test))
+      if (fails(best.test, kind))
         call = number;
     }
     if (!call)
@@ -57,11 +64,6 @@ public:
     while (deleteRecords() || lowerBytes())
       ;
     return best;
-  }
-
-  bool fails(const Case &test) const {
-    std::optional<conformance::Fault> fault = attempt(test).fault;
-    return fault && fault->kind == kind;
   }
 
 private:
@@ -75,7 +77,7 @@ private:
     if (call)
       next.test.calls = {next.test.calls[*call]};
     bool isNew = !isSame(next.test, best.test);
-    if (isNew && !fails(next.test))
+    if (isNew && !fails(next.test, kind))
       return false;
     bytes = candidate;
     best = std::move(next);
@@ -117,30 +119,54 @@ private:
 
 /// The first optimisation that makes it fail as they are turned on one by one,
 /// or else the stage that fails.
-std::string findCulprit(const Reducer &reducer, Case test,
-                        const Attempt &failure) {
+std::string findCulprit(Case test, std::string_view kind,
+                        const std::string &stage) {
+  // The reference shares nothing else with the compiler.
+  if (kind.starts_with("the reference"))
+    return "the stage import";
   auto given = test.options.disabled;
   for (const Optimization &optimization : kOptimizations)
     test.options.disabled.emplace(optimization.name);
-  if (reducer.fails(test))
+  if (fails(test, kind))
     // Writing the weights is the compiler's last stage.
-    return failure.stage == "weights"
-               ? "the generated code, with no optimisation"
-               : "the stage " + failure.stage;
+    return stage == "weights" ? "the generated code, with no optimisation"
+                              : "the stage " + stage;
   for (const Optimization &optimization : kOptimizations)
     if (!given.contains(optimization.name)) {
       test.options.disabled.erase(std::string(optimization.name));
-      if (reducer.fails(test))
+      if (fails(test, kind))
         return "the optimisation " + std::string(optimization.name);
     }
   return "unknown, as it does not always fail";
 }
 
+std::string describe(std::string_view kind, std::string_view culprit) {
+  return llvm::formatv("Found by fuzzing: {0}, because of {1}.", kind, culprit);
+}
+
+int blame(const char *directory) {
+  absl::StatusOr<Case> test = Case::read(directory);
+  if (!test.ok()) {
+    llvm::errs() << test.status().message() << '\n';
+    return 2;
+  }
+  auto [fault, stage] = attempt(*test);
+  if (!fault) {
+    llvm::errs() << directory << " does not fail\n";
+    return 1;
+  }
+  llvm::outs() << describe(fault->kind, findCulprit(*test, fault->kind, stage))
+               << '\n';
+  return 0;
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
+  if (argc == 2)
+    return blame(argv[1]);
   if (argc != 3) {
-    llvm::errs() << "usage: reduce INPUT DIRECTORY\n";
+    llvm::errs() << "usage: reduce [INPUT] DIRECTORY\n";
     return 2;
   }
   llvm::ExitOnError orExit(std::string(argv[1]) + ": ", 2);
@@ -159,9 +185,8 @@ int main(int argc, char **argv) {
   auto [test, features, ops] = reducer.run();
   Attempt last = attempt(test);
   conformance::Fault fault = last.fault.value_or(*first.fault);
-  std::string culprit = findCulprit(reducer, test, last);
-  test.about = llvm::formatv("Found by fuzzing: {0}, because of {1}.",
-                             fault.kind, culprit);
+  std::string culprit = findCulprit(test, fault.kind, last.stage);
+  test.about = describe(fault.kind, culprit);
   // A case that even the reference cannot take is still worth having.
   absl::Status status = test.write(argv[2]);
   if (status.ok() && recordExpectations(test).ok())

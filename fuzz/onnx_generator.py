@@ -6,7 +6,7 @@ added. A node that it refuses, or whose values grow too large to be exact, is le
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,13 @@ class Graph:
             raise ValueError(op)
         self.nodes.append(node)
         return self.name(values)
+
+    def cut_before(self, x: str) -> "Graph":
+        """The same graph, with `x` as an input."""
+        sizes = zip(*self.get_shapes(x), strict=True)
+        shape: list[int | str | None] = [s[0] if len(set(s)) == 1 else None for s in sizes]
+        nodes = [node for node in self.nodes if node.output[0] != x]
+        return replace(self, nodes=nodes, inputs=self.inputs | {x: shape})
 
     def finish(self, output: str) -> onnx.ModelProto:
         """Has only what `output` needs."""

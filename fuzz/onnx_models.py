@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -34,7 +35,14 @@ def find_fault(graph: Graph, output: str) -> str | None:
     return None
 
 
-def write_case(directory: Path, graph: Graph, output: str, about: str) -> None:
+def reduce(graph: Graph, results: list[str]) -> tuple[Graph, str]:
+    """Cuts off the steps after the first that goes wrong, and those before that can go."""
+    output = next((result for result in results if find_fault(graph, result)), results[-1])
+    shorter = map(graph.cut_before, reversed(results[: results.index(output)]))
+    return next((cut for cut in shorter if find_fault(cut, output)), graph), output
+
+
+def write_case(directory: Path, graph: Graph, output: str) -> None:
     model = graph.finish(output)
     directory.mkdir(parents=True, exist_ok=True)
     onnx.save(model, directory / "program.onnx")
@@ -49,12 +57,16 @@ def write_case(directory: Path, graph: Graph, output: str, about: str) -> None:
         }
         for call in range(CALLS)
     ]
-    index = {"about": about, "program": "program.onnx", "calls": calls}
+    index = {"about": "", "program": "program.onnx", "calls": calls}
+    (directory / "case.json").write_text(json.dumps(index))
+    blame = subprocess.run([os.environ["REDUCER"], directory], capture_output=True, text=True)
+    index["about"] = blame.stdout.strip() or "Found by fuzzing: it fails only through the command."
     (directory / "case.json").write_text(json.dumps(index, indent=2) + "\n")
 
 
 def main() -> int:
-    os.environ["TERCET"] = os.path.abspath(os.environ["TERCET"])
+    for tool in ("TERCET", "REDUCER"):
+        os.environ[tool] = os.path.abspath(os.environ[tool])
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     parser = argparse.ArgumentParser(prog="./bazelw run //fuzz:onnx_models --", description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
@@ -74,13 +86,12 @@ def main() -> int:
         reached.update({node.op_type for node in graph.finish(results[-1]).graph.node})
         if not (fault := find_fault(graph, results[-1])):
             continue
-        # The model is cut off after the first step that goes wrong.
-        output = next((result for result in results if find_fault(graph, result)), results[-1])
+        graph, output = reduce(graph, results)
         culprit = graph.finish(output).graph.node[-1].op_type
         if culprit not in culprits:
             culprits.add(culprit)
             case = options.findings / f"onnx-{culprit}"
-            write_case(case, graph, output, f"Found by fuzzing: a model that ends with {culprit}.")
+            write_case(case, graph, output)
             print(f"{case}: {find_fault(graph, output) or fault}", flush=True)
     print("op:", ", ".join(f"{op} {count}" for op, count in reached.most_common()))
     print(f"{runs} models, {len(culprits)} distinct findings")
