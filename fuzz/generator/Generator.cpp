@@ -24,7 +24,7 @@ struct Settings {
     threads = choose.among({1, 2, 3, 2, 5});
     cpu = choose.among({"host", "host", "host", "host", "x86-64", "x86-64-v2"});
     donates = choose.oneIn(2);
-    aliases = choose.oneIn(3);
+    aliases = choose.oneIn(2);
     namesDims = choose.oneIn(2);
     misalignment = choose.among({0, 0, 8, 4, 16, 32, 1, 2});
     for (const Optimization &optimization : kOptimizations)

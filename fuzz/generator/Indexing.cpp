@@ -155,6 +155,16 @@ Node addScatter(Draft &draft, Node x) {
   return {op, x.dims};
 }
 
+Node addReadAfterUpdate(Draft &draft, Node x) {
+  Node before =
+      draft.choose.oneIn(2) ? x : draft.addLeaf(x.getElement(), x.dims);
+  Node after =
+      draft.choose.oneIn(3) ? addSliceUpdate(draft, x) : addScatter(draft, x);
+  return draft.map({draft.whole(after), draft.whole(before)}, x.getElement(),
+                   x.dims,
+                   [&](ValueRange in) { return combine(draft, in[0], in[1]); });
+}
+
 Node addBoundedScatter(Draft &draft, Node x) {
   Builder &b = draft.b;
   int64_t bound = int64_t{1} << draft.choose.among({53, 31, 17});

@@ -17,7 +17,7 @@ struct Step {
 };
 
 /// One that is listed twice is chosen twice as often.
-constexpr std::array<Step, 9> kKeepingSteps = {{
+constexpr std::array<Step, 10> kKeepingSteps = {{
     {"binary", addBinary},
     {"unary", addUnary},
     {"scatter", addScatter, 1},
@@ -27,6 +27,7 @@ constexpr std::array<Step, 9> kKeepingSteps = {{
     {"slice update", addSliceUpdate},
     {"loop", addLoop},
     {"branch", addBranch},
+    {"read after update", addReadAfterUpdate, 1},
 }};
 constexpr std::array<Step, 17> kChangingSteps = {{
     {"cast", addCast},

@@ -13,6 +13,8 @@ Node addBinary(Draft &draft, Node x);
 Node addNormalization(Draft &draft, Node x);
 Node addSliceUpdate(Draft &draft, Node x);
 Node addScatter(Draft &draft, Node x);
+/// Updates `x`, and then reads it as it was, or an input that may be its alias.
+Node addReadAfterUpdate(Draft &draft, Node x);
 /// Into a new tensor like `x`, whose dynamic sizes have a huge bound.
 Node addBoundedScatter(Draft &draft, Node x);
 Node addLoop(Draft &draft, Node x);
