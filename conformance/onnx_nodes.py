@@ -1,0 +1,88 @@
+"""The node tests that the onnx package carries, and the list of those that are refused."""
+
+import functools
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import ml_dtypes
+import onnx
+
+from conformance.harness import Refused, assert_outputs, check_files, run_files, tercet
+
+ROOT = Path(onnx.__file__).parent / "backend/test/data/node"
+NAMES = sorted(path.name for path in ROOT.iterdir())
+
+
+@dataclass(frozen=True)
+class Refusal:
+    case: str
+    # A part of the error.
+    message: str
+    # Every device, if there are none.
+    devices: tuple[str, ...]
+
+
+def parse_refusals(text: str) -> list[Refusal]:
+    refusals, message, devices = [], "", ""
+    for line in text.splitlines():
+        if heading := re.fullmatch(r"\[(.*)\](?: on (.+))?", line):
+            message, devices = heading.groups("")
+        elif line and not line.startswith("#"):
+            refusals.append(Refusal(line, message, tuple(devices.split())))
+    return refusals
+
+
+REFUSALS = parse_refusals(Path(__file__).with_name("onnx_refused.txt").read_text())
+
+
+def find_refusal(case: str, device: str) -> str | None:
+    for refusal in REFUSALS:
+        if refusal.case == case and device in (refusal.devices or [device]):
+            return refusal.message
+    return None
+
+
+def list_devices() -> list[str]:
+    """One of each kind that this machine has, the reference among them."""
+    return list(dict.fromkeys(re.findall(r"^([\w-]+):\d", tercet("devices"), re.MULTILINE)))
+
+
+@functools.cache
+def list_operators(case: str) -> list[str]:
+    return [node.op_type for node in onnx.load(ROOT / case / "model.onnx").graph.node]
+
+
+def list_files(case: str, kind: str) -> list[Path]:
+    files = (ROOT / case / "test_data_set_0").glob(f"{kind}_*.pb")
+    return sorted(files, key=lambda path: int(path.stem.split("_")[1]))
+
+
+def run(case: str, device: str, directory: Path) -> None:
+    """Raises `Refused` for an error, and `AssertionError` for a wrong value or a crash."""
+    program = model = ROOT / case / "model.onnx"
+    if device != "reference":
+        program = directory / "model.tct"
+        tercet("compile", model, "-o", program, "--target", device.removesuffix("-sim"))
+    inputs = list_files(case, "input")
+    actual = run_files(program, inputs, directory / "outputs", f"--device={device}")
+    expected = [onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in list_files(case, "output")]
+    is_bfloat16 = any(output.dtype == ml_dtypes.bfloat16 for output in expected)
+    # These are the tolerances of ONNX's own test runner.
+    assert_outputs(actual, expected, rtol=2**-6 if is_bfloat16 else 1e-3, atol=1e-7)
+    if program != model:
+        check_files(model, inputs, "--artifact", program, f"--device={device}")
+
+
+def passes(case: str, device: str) -> bool:
+    """Raises `AssertionError` unless the list of refusals says the same."""
+    listed = find_refusal(case, device)
+    try:
+        with tempfile.TemporaryDirectory() as directory:
+            run(case, device, Path(directory))
+    except Refused as error:
+        assert listed is not None and listed in str(error), f"it is refused: {error}"
+        return False
+    assert listed is None, "it passes, although it is listed as refused"
+    return True
