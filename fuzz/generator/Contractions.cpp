@@ -16,12 +16,6 @@ Type getSumType(Draft &draft, Type element) {
                              : draft.b.getF32Type();
 }
 
-Node createSums(Draft &draft, Type sum, const Dims &dims) {
-  return draft.choose.oneIn(5)
-             ? draft.obtain(sum, dims)
-             : draft.createFill(draft.b.getZeroAttr(sum), dims);
-}
-
 /// Multiplies `x`, along one of its dimensions, by what `makeFactor` gives.
 Node multiply(Draft &draft, const Node &x, Type sum,
               function_ref<Node(const Dims &)> makeFactor) {
@@ -60,7 +54,32 @@ Node multiply(Draft &draft, const Node &x, Type sum,
   SmallVector<Operand> inputs = {draft.whole(x), factor};
   if (draft.choose.oneIn(4))
     std::swap(inputs[0], inputs[1]);
-  return draft.compute(inputs, result, rank + 1, [&](ValueRange in) -> Value {
+  return addProducts(draft, inputs, result, rank + 1);
+}
+
+Node dequantizeAnyhow(Draft &draft, Type sum, const Dims &dims,
+                      bool prefersIntegers) {
+  Type element =
+      chooseQuantizedType(draft, sum.isInteger() || prefersIntegers);
+  SmallVector<int64_t> blocks;
+  while (blocks.size() < dims.size())
+    blocks.push_back(draft.choose.among({0, 1, 32, 1, 32, 16, 8, 512, 3, 64}));
+  return dequantize(draft, draft.addLeaf(element, dims), blocks, sum);
+}
+
+} // namespace
+
+Node createSums(Draft &draft, Type sum, const Dims &dims) {
+  return draft.choose.oneIn(5)
+             ? draft.obtain(sum, dims)
+             : draft.createFill(draft.b.getZeroAttr(sum), dims);
+}
+
+Node addProducts(Draft &draft, ArrayRef<Operand> factors, const Operand &sums,
+                 int64_t loops) {
+  Builder &b = draft.b;
+  Type sum = sums.node.getElement();
+  return draft.compute(factors, sums, loops, [&](ValueRange in) -> Value {
     Value left = convert(draft, in[0], sum);
     Value right = convert(draft, in[1], sum);
     if (sum.isInteger())
@@ -69,65 +88,6 @@ Node multiply(Draft &draft, const Node &x, Type sum,
     return b.create<arith::AddFOp>(in[2], b.create<arith::MulFOp>(left, right));
   });
 }
-
-/// New elements, less their zero points and times their scales.
-Node dequantize(Draft &draft, Type sum, const Dims &dims,
-                bool prefersIntegers) {
-  Builder &b = draft.b;
-  SmallVector<Type> types = {b.getI4Type(), b.getI8Type()};
-  if (!sum.isInteger() && !prefersIntegers)
-    types.append({b.getType<Float4E2M1FNType>(), b.getType<Float8E4M3FNType>(),
-                  b.getI4Type(), b.getType<Float8E5M2Type>(),
-                  b.getType<Float6E2M3FNType>(), b.getType<Float6E3M2FNType>(),
-                  b.getF16Type(), b.getBF16Type(), b.getF32Type()});
-  Type element = draft.choose.among(types);
-  bool isSigned = draft.choose.oneIn(2);
-  SmallVector<Operand> inputs = {draft.whole(draft.addLeaf(element, dims))};
-
-  Operand blocks;
-  for (auto [position, dim] : llvm::enumerate(dims))
-    if (int64_t block =
-            draft.choose.among({0, 1, 32, 1, 32, 16, 8, 512, 3, 64})) {
-      blocks.indices.push_back(b.getAffineDimExpr(position).floorDiv(block));
-      blocks.node.dims.push_back(
-          block == 1 ? dim : draft.derive(dim.isStatic(), [&](size_t call) {
-            return llvm::divideCeilSigned(dim.sizes[call], block);
-          }));
-    }
-  bool hasZeroPoint = element.isInteger() && draft.choose.oneIn(2);
-  if (hasZeroPoint)
-    inputs.push_back(
-        {draft.addLeaf(element, blocks.node.dims), blocks.indices});
-  if (!sum.isInteger()) {
-    Type scale = draft.choose.among<Type>({b.getF32Type(),
-                                           b.getType<Float8E8M0FNUType>(),
-                                           b.getF16Type(), b.getBF16Type()});
-    inputs.push_back({draft.addLeaf(scale, blocks.node.dims,
-                                    [scale, mode = draft.mode](
-                                        Random &random, size_t, int64_t) {
-                                      return drawScale(random, scale, mode);
-                                    }),
-                      blocks.indices});
-  }
-  return draft.map(inputs, sum, dims, [&](ValueRange in) -> Value {
-    Value value = convert(draft, in[0], sum, isSigned);
-    if (hasZeroPoint) {
-      Value zeroPoint = convert(draft, in[1], sum, isSigned);
-      value = sum.isInteger() ? Value(b.create<arith::SubIOp>(value, zeroPoint))
-                              : b.create<arith::SubFOp>(value, zeroPoint);
-    }
-    if (sum.isInteger())
-      return value;
-    Value scale = in[inputs.size() - 1];
-    if (isa<Float8E8M0FNUType>(scale.getType()) && isa<FloatType>(element) &&
-        !element.isF32())
-      return b.create<arith::ScalingExtFOp>(sum, in[0], scale,
-                                            arith::FastMathFlagsAttr());
-    return b.create<arith::MulFOp>(value, convert(draft, scale, sum));
-  });
-}
-
-} // namespace
 
 Node addMatmul(Draft &draft, Node x) {
   return multiply(
@@ -140,10 +100,10 @@ Node addScaledMatmul(Draft &draft, Node x) {
   Type sum = isTwoSided && draft.choose.oneIn(3) ? Type(draft.b.getI32Type())
                                                  : draft.b.getF32Type();
   bool prefersIntegers = isTwoSided && draft.choose.oneIn(2);
-  x = isTwoSided ? dequantize(draft, sum, x.dims, prefersIntegers)
+  x = isTwoSided ? dequantizeAnyhow(draft, sum, x.dims, prefersIntegers)
                  : convert(draft, x, sum);
   return multiply(draft, x, sum, [&](const Dims &dims) {
-    return dequantize(draft, sum, dims, prefersIntegers);
+    return dequantizeAnyhow(draft, sum, dims, prefersIntegers);
   });
 }
 
@@ -193,7 +153,7 @@ Node addConvolution(Draft &draft, Node x) {
                    ? Dims{dims[channel], x.dims[channel], window[0], window[1]}
                    : Dims{window[0], window[1], x.dims[channel], dims[channel]};
   Node filter = draft.choose.oneIn(4) && sum.getIntOrFloatBitWidth() == 32
-                    ? dequantize(draft, sum, shape, false)
+                    ? dequantizeAnyhow(draft, sum, shape, false)
                     : draft.addLeaf(sum, shape);
   Value sums = createSums(draft, sum, dims).value;
   auto create = [&]<typename Op>(Op) -> Value {

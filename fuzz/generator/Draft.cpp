@@ -73,20 +73,30 @@ SmallVector<unsigned> Draft::chooseOrder(int64_t count) {
   return order;
 }
 
+Filler Draft::fillFreely(Type element) const {
+  return [element, mode = mode](Random &random, size_t, int64_t) {
+    return drawElement(random, element, mode);
+  };
+}
+
+Node Draft::addConstant(Type element, const Dims &dims, Filler filler) {
+  if (!filler)
+    filler = fillFreely(element);
+  RankedTensorType type = getType(element, dims);
+  std::vector<uint64_t> elements(type.getNumElements());
+  for (auto [position, value] : llvm::enumerate(elements))
+    value = filler(random, kCalls, static_cast<int64_t>(position));
+  std::vector<char> bytes = pack(element, elements);
+  return {b.create<arith::ConstantOp>(readDense(type, bytes)), dims};
+}
+
 Node Draft::addLeaf(Type element, const Dims &dims, Filler filler) {
   bool isFree = !filler;
   if (isFree)
-    filler = [element, mode = mode](Random &random, size_t, int64_t) {
-      return drawElement(random, element, mode);
-    };
+    filler = fillFreely(element);
   RankedTensorType type = getType(element, dims);
-  if (choose.oneIn(2) && type.hasStaticShape()) {
-    std::vector<uint64_t> elements(type.getNumElements());
-    for (auto [position, value] : llvm::enumerate(elements))
-      value = filler(random, kCalls, static_cast<int64_t>(position));
-    std::vector<char> bytes = pack(element, elements);
-    return {b.create<arith::ConstantOp>(readDense(type, bytes)), dims};
-  }
+  if (choose.oneIn(2) && type.hasStaticShape())
+    return addConstant(element, dims, filler);
   Node node{function.front().addArgument(type, b.getLoc()), dims};
   arguments.push_back({node, filler, isFree});
   return node;

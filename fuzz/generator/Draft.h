@@ -79,6 +79,7 @@ public:
   Dim derive(bool isStatic, llvm::function_ref<int64_t(size_t call)> compute);
   llvm::SmallVector<unsigned> chooseOrder(int64_t count);
 
+  Node addConstant(mlir::Type element, const Dims &dims, Filler filler = {});
   /// A new input or, if the dimensions allow, perhaps a constant.
   Node addLeaf(mlir::Type element, const Dims &dims, Filler filler = {});
   /// A tensor of the program, or else a new one of rank `least` or more.
@@ -119,6 +120,8 @@ public:
   int depth = 0;
 
 private:
+  Filler fillFreely(mlir::Type element) const;
+
   mlir::func::FuncOp function;
   Random random;
   int symbols = 0;

@@ -9,6 +9,8 @@ using namespace mlir;
 namespace tercet::fuzz {
 namespace {
 
+constexpr int64_t kTakesNone = -1;
+
 struct Step {
   StringLiteral name;
   Node (*add)(Draft &, Node);
@@ -29,7 +31,7 @@ constexpr std::array<Step, 10> kKeepingSteps = {{
     {"branch", addBranch},
     {"read after update", addReadAfterUpdate, 1},
 }};
-constexpr std::array<Step, 17> kChangingSteps = {{
+constexpr std::array<Step, 19> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -48,6 +50,8 @@ constexpr std::array<Step, 17> kChangingSteps = {{
     {"scaled matmul", addScaledMatmul, 1},
     {"convolution", addConvolution},
     {"bounded scatter", addBoundedScatter, 1},
+    {"layer", addLayer, kTakesNone},
+    {"layer", addLayer, kTakesNone},
 }};
 
 constexpr int kMaxDepth = 2;
@@ -113,6 +117,8 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
   // Kept for the logical device that the step is to run on.
   draft.choose.below(1);
   draft.note("step", step.name);
+  if (step.leastRank == kTakesNone)
+    return step.add(draft, {});
   return step.add(draft, carried ? *carried : draft.pick(step.leastRank));
 }
 

@@ -31,6 +31,8 @@ Node addConcat(Draft &draft, Node x);
 Node addGather(Draft &draft, Node x);
 Node addMatmul(Draft &draft, Node x);
 Node addScaledMatmul(Draft &draft, Node x);
+/// Makes operands of its own.
+Node addLayer(Draft &draft, Node);
 Node addConvolution(Draft &draft, Node x);
 
 /// Makes the step that the next record chooses. Given `carried`, it is one that
@@ -42,6 +44,16 @@ std::optional<Node> addStep(Draft &draft,
 
 Node pad(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> low,
          llvm::ArrayRef<int64_t> high);
+
+Node createSums(Draft &draft, mlir::Type sum, const Dims &dims);
+Node addProducts(Draft &draft, llvm::ArrayRef<Operand> factors,
+                 const Operand &sums, int64_t loops);
+
+mlir::Type chooseQuantizedType(Draft &draft, bool isInteger);
+/// The elements of `x`, less their zero points and times their scales. A block
+/// size of 0 takes the whole dimension.
+Node dequantize(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> blockSizes,
+                mlir::Type sum);
 
 /// Defined for every value.
 mlir::Value convert(Draft &draft, mlir::Value x, mlir::Type to,

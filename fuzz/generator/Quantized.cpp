@@ -1,0 +1,135 @@
+// Quantised operands, and layers as deployed models have them.
+
+#include "fuzz/generator/Steps.h"
+
+using namespace mlir;
+
+namespace tercet::fuzz {
+
+Type chooseQuantizedType(Draft &draft, bool isInteger) {
+  Builder &b = draft.b;
+  SmallVector<Type> types = {b.getI4Type(), b.getI8Type()};
+  if (!isInteger)
+    types.append({b.getType<Float4E2M1FNType>(), b.getType<Float8E4M3FNType>(),
+                  b.getI4Type(), b.getType<Float8E5M2Type>(),
+                  b.getType<Float6E2M3FNType>(), b.getType<Float6E3M2FNType>(),
+                  b.getF16Type(), b.getBF16Type(), b.getF32Type()});
+  return draft.choose.among(types);
+}
+
+Node dequantize(Draft &draft, const Node &x, ArrayRef<int64_t> blockSizes,
+                Type sum) {
+  Builder &b = draft.b;
+  const Dims &dims = x.dims;
+  Type element = x.getElement();
+  bool isSigned = draft.choose.oneIn(2);
+  SmallVector<Operand> inputs = {draft.whole(x)};
+
+  Operand blocks;
+  for (auto [position, dim, block] : llvm::enumerate(dims, blockSizes))
+    if (block != 0) {
+      blocks.indices.push_back(b.getAffineDimExpr(position).floorDiv(block));
+      blocks.node.dims.push_back(
+          block == 1 ? dim : draft.derive(dim.isStatic(), [&](size_t call) {
+            return llvm::divideCeilSigned(dim.sizes[call], block);
+          }));
+    }
+  bool hasZeroPoint = element.isInteger() && draft.choose.oneIn(2);
+  if (hasZeroPoint)
+    inputs.push_back(
+        {draft.addLeaf(element, blocks.node.dims), blocks.indices});
+  if (!sum.isInteger()) {
+    Type scale = draft.choose.among<Type>({b.getF32Type(),
+                                           b.getType<Float8E8M0FNUType>(),
+                                           b.getF16Type(), b.getBF16Type()});
+    inputs.push_back({draft.addLeaf(scale, blocks.node.dims,
+                                    [scale, mode = draft.mode](
+                                        Random &random, size_t, int64_t) {
+                                      return drawScale(random, scale, mode);
+                                    }),
+                      blocks.indices});
+  }
+  return draft.map(inputs, sum, dims, [&](ValueRange in) -> Value {
+    Value value = convert(draft, in[0], sum, isSigned);
+    if (hasZeroPoint) {
+      Value zeroPoint = convert(draft, in[1], sum, isSigned);
+      value = sum.isInteger() ? Value(b.create<arith::SubIOp>(value, zeroPoint))
+                              : b.create<arith::SubFOp>(value, zeroPoint);
+    }
+    if (sum.isInteger())
+      return value;
+    Value scale = in[inputs.size() - 1];
+    if (isa<Float8E8M0FNUType>(scale.getType()) && isa<FloatType>(element) &&
+        !element.isF32())
+      return b.create<arith::ScalingExtFOp>(sum, in[0], scale,
+                                            arith::FastMathFlagsAttr());
+    return b.create<arith::MulFOp>(value, convert(draft, scale, sum));
+  });
+}
+
+/// Independent choices seldom meet all that a tuned kernel asks for: a constant
+/// weight, a static depth, and blocks that suit both sides.
+Node addLayer(Draft &draft, Node) {
+  enum Loop : uint8_t { kM, kN, kK, kLoops };
+  Builder &b = draft.b;
+  Choices &choose = draft.choose;
+  std::array<Dim, kLoops> sizes;
+  int64_t k = choose.among({32, 64, 128, 96, 256, 16, 80, 1056, 2048, 72, 131});
+  int64_t n = std::min<int64_t>(choose.among({16, 64, 8, 128, 33, 256, 200}),
+                                kMaxElements / k);
+  sizes[kK] = Dim::fix(k);
+  sizes[kN] = Dim::fix(n);
+  sizes[kM] = draft.chooseDim(
+      std::min(kMaxProducts / (k * n), kMaxElements / std::max(k, n)));
+  int64_t block = choose.among({0, 32, 32, 128, 64, 16});
+
+  auto index = [&](Loop line, bool isTransposed) {
+    Operand operand{{{}, {sizes[line], sizes[kK]}},
+                    {b.getAffineDimExpr(line), b.getAffineDimExpr(kK)}};
+    if (isTransposed) {
+      std::ranges::reverse(operand.node.dims);
+      std::ranges::reverse(operand.indices);
+    }
+    return operand;
+  };
+  auto decode = [&](Operand &operand, int64_t blockOfK, Type type) {
+    SmallVector<int64_t> blocks = {choose.among({1, 1, 1, 0, 128}), blockOfK};
+    if (operand.indices[0] == b.getAffineDimExpr(kK))
+      std::ranges::reverse(blocks);
+    operand.node = dequantize(draft, operand.node, blocks, type);
+  };
+  Operand x = index(kM, choose.oneIn(6)), weight = index(kN, choose.oneIn(2));
+  Type activation = choose.among<Type>(
+      {b.getBF16Type(), b.getI8Type(), b.getF16Type(), b.getF32Type(),
+       b.getI8Type(), b.getBF16Type(), b.getType<Float8E4M3FNType>()});
+  bool isTwoSided = activation.getIntOrFloatBitWidth() == 8;
+  Type sum = activation.isInteger() && choose.oneIn(3) ? Type(b.getI32Type())
+                                                       : b.getF32Type();
+  Type element = choose.oneIn(isTwoSided ? 2 : 5)
+                     ? activation
+                     : chooseQuantizedType(draft, activation.isInteger());
+  x.node = draft.addLeaf(activation, x.node.dims);
+  if (isTwoSided)
+    decode(x, choose.oneIn(2) ? block : 0, sum);
+  weight.node = choose.oneIn(4) ? draft.addLeaf(element, weight.node.dims)
+                                : draft.addConstant(element, weight.node.dims);
+  if (isTwoSided || (element != activation && !choose.oneIn(6)))
+    decode(weight, block, sum);
+  if (!isTwoSided && choose.oneIn(2)) {
+    weight.node = convert(draft, weight.node, activation);
+    // A prologue that no pattern knows.
+    if (choose.oneIn(4))
+      weight.node = addUnary(draft, weight.node);
+  }
+
+  Operand result{{{}, {sizes[kM], sizes[kN]}}, draft.getLoops(2)};
+  if (choose.oneIn(4)) {
+    std::ranges::reverse(result.node.dims);
+    std::ranges::reverse(result.indices);
+    std::swap(x, weight);
+  }
+  result.node = createSums(draft, sum, result.node.dims);
+  return addProducts(draft, {x, weight}, result, kLoops);
+}
+
+} // namespace tercet::fuzz
