@@ -14,6 +14,27 @@ load("//build:sdk.bzl", "sdk_repository")
 
 sdk_repository(name = "sdk")
 
+load("//build:environment.bzl", "environment_repository")
+
+environment_repository(
+    name = "cuda",
+    build = """cc_library(
+    name = "cuda",
+    hdrs = ["cuda.h"],
+    includes = ["."],
+    visibility = ["//visibility:public"],
+)""",
+    files = ["targets/x86_64-linux/include/cuda.h"],
+    lock = "//build:locks/cuda.lock",
+)
+
+environment_repository(
+    name = "triton",
+    build = 'exports_files(["ptxas"])',
+    files = ["bin/ptxas"],
+    lock = "//build:locks/triton.lock",
+)
+
 load("//build/lint:sources.bzl", "lint_repository")
 
 lint_repository(name = "lint")

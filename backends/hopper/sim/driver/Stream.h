@@ -1,0 +1,56 @@
+#ifndef TERCET_BACKENDS_HOPPER_SIM_DRIVER_STREAM_H
+#define TERCET_BACKENDS_HOPPER_SIM_DRIVER_STREAM_H
+
+#include "backends/hopper/sim/Fault.h"
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace tercet::sim {
+
+class Stream;
+
+/// The end of a stream's work at some moment.
+struct Marker {
+  bool isReached() const;
+  /// Runs the work up to it, and only what that waits for.
+  void reach() const;
+
+  std::shared_ptr<Stream> stream;
+  uint64_t position = 0;
+};
+
+/// No work runs until the host waits for it, or for work that does.
+class Stream : public std::enable_shared_from_this<Stream> {
+public:
+  struct Work {
+    std::function<void()> run;
+    std::vector<Marker> after;
+  };
+
+  /// The first fault of any stream of a context goes to its `failure`, and
+  /// from then on none of their work runs.
+  Stream(std::shared_ptr<std::optional<Fault>> failure, bool isBlocking)
+      : failure(std::move(failure)), isBlocking(isBlocking) {}
+
+  void add(Work work);
+  Marker mark() { return {shared_from_this(), finished + queue.size()}; }
+  void runNext();
+
+  const std::shared_ptr<std::optional<Fault>> failure;
+  /// Whether it is ordered with the context's default stream.
+  const bool isBlocking;
+  uint64_t finished = 0;
+  /// Grows with each addition to any stream.
+  uint64_t lastAddition = 0;
+
+private:
+  std::deque<Work> queue;
+};
+
+} // namespace tercet::sim
+
+#endif // TERCET_BACKENDS_HOPPER_SIM_DRIVER_STREAM_H

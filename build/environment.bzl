@@ -1,0 +1,25 @@
+"""Environments of build/locks that are installed only when a target needs them."""
+
+def _environment_repository(ctx):
+    ctx.watch(ctx.attr.lock)
+    name = ctx.path(ctx.attr.lock).basename.removesuffix(".lock")
+    result = ctx.execute([Label("//build:environment"), name], timeout = 3600)
+    if result.return_code != 0:
+        fail("Cannot install the %s environment:\n%s" % (name, result.stderr))
+    prefix = result.stdout.strip()
+    for path in ctx.attr.files:
+        ctx.symlink(prefix + "/" + path, path.rpartition("/")[2])
+    ctx.file("prefix.bzl", "PREFIX = %r\n" % prefix)
+    ctx.file("BUILD.bazel", ctx.attr.build)
+
+environment_repository = repository_rule(
+    _environment_repository,
+    doc = "Has the environment's place as `PREFIX` of prefix.bzl.",
+    attrs = {
+        "build": attr.string(doc = "The text of its BUILD file."),
+        "files": attr.string_list(doc = "Paths in the environment, linked by their last part."),
+        "lock": attr.label(mandatory = True),
+    },
+    # The SDK moves with the cache.
+    environ = ["TERCET_SDK"],
+)
