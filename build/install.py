@@ -16,6 +16,7 @@ BINARIES = {
     "libexec/tercet/tercet-compile": "cli/installed/libexec/tercet/tercet-compile",
     "libexec/tercet/tercet-reference": "cli/installed/libexec/tercet/tercet-reference",
     "lib/libtercet.so.1": "runtime/capi/installed/libtercet.so",
+    "lib/libtercet_hopper_sim.so": "backends/hopper/sim/installed/libtercet_hopper_sim.so",
 }
 OTHER_FILES = {
     "include/tercet/tercet.h": "include/tercet/tercet.h",

@@ -16,6 +16,7 @@ BINARIES = [
     "libexec/tercet/tercet-compile",
     "libexec/tercet/tercet-reference",
     "lib/libtercet.so",
+    "lib/libtercet_hopper_sim.so",
 ]
 
 

@@ -65,7 +65,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kMaxThreads},
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2 * kMaxThreads},
       {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
-      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, kMultiprocessors},
       {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, kReservedShared},
       {CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED, 1},
       {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
@@ -73,10 +72,13 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute,
   };
   return call([&](Driver &driver) {
     driver.getDevice(device);
-    if (!kValues.contains(attribute))
+    if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+      deref(value) = static_cast<int>(driver.multiprocessors);
+    else if (kValues.contains(attribute))
+      deref(value) = static_cast<int>(kValues.at(attribute));
+    else
       fail(CUDA_ERROR_NOT_SUPPORTED, "device attribute ", attribute,
            " is not modelled");
-    deref(value) = static_cast<int>(kValues.at(attribute));
   });
 }
 

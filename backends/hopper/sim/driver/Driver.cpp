@@ -24,9 +24,12 @@ uintptr_t makeHandle() {
 Driver::Driver()
     : devices(readSetting("TERCET_SIM_DEVICES", 4, 64)),
       deviceBytes(readSetting("TERCET_SIM_MEMORY_MIB", 8 << 10, 1 << 20) << 20),
+      multiprocessors(
+          readSetting("TERCET_SIM_MULTIPROCESSORS", kMultiprocessors, 1024)),
       random(readSetting("TERCET_SIM_SEED", 0, UINT64_MAX)) {
   if (devices.empty())
     fail(CUDA_ERROR_NO_DEVICE, "TERCET_SIM_DEVICES is 0");
+  requireValue(multiprocessors > 0, "TERCET_SIM_MULTIPROCESSORS is 0");
 }
 
 Device &Driver::getDevice(CUdevice ordinal) {

@@ -86,6 +86,7 @@ struct Driver {
 
   std::vector<Device> devices;
   uint64_t deviceBytes;
+  uint32_t multiprocessors;
   GlobalMemory memory;
   std::mt19937_64 random;
 

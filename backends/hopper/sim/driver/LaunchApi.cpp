@@ -44,7 +44,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *configuration,
                   .isClusterExplicit = kernel.requiredCluster.has_value(),
                   .dynamicSharedBytes = given.sharedMemBytes,
                   .parameters = copyParameters(kernel, parameters, extra),
-                  .devices = driver.contexts.get(function.context).peers};
+                  .devices = driver.contexts.get(function.context).peers,
+ .multiprocessors = driver.multiprocessors};
     requireValue(given.attrs || given.numAttrs == 0, "the attributes are null");
     for (const CUlaunchAttribute &attribute :
          std::span(given.attrs, given.numAttrs))

@@ -35,7 +35,7 @@ SpecialRegister decodeSpecialRegister(std::string_view name) {
       {"%cluster_nctarank", READ(getVolume(w.launch.cluster))},
       {"%is_explicit_cluster", READ(w.launch.isClusterExplicit)},
       {"%dynamic_smem_size", READ(w.launch.dynamicSharedBytes)},
-      {"%nsmid", READ(kMultiprocessors)},
+      {"%nsmid", READ(w.launch.multiprocessors)},
   };
   if (auto scalar = kScalars.find(name); scalar != kScalars.end())
     return scalar->second;

@@ -75,7 +75,8 @@ void Launch::run() {
   std::list<Cluster> resident;
   for (uint64_t started = 0, idle = 0; started < count || !resident.empty();) {
     if (started < count &&
-        (resident.size() + 1) * getVolume(cluster) <= kMultiprocessors) {
+        (resident.empty() ||
+         (resident.size() + 1) * getVolume(cluster) <= multiprocessors)) {
       resident.emplace_front(*this, unflatten(position, countClusters()));
       position = (position + stride) % count;
       ++started;

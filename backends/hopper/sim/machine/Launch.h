@@ -30,6 +30,7 @@ struct Launch {
   std::vector<char> parameters;
   /// A bit for each device whose memory it may use.
   uint64_t devices = 0;
+  uint32_t multiprocessors = kMultiprocessors;
 
   TercetSimCounters counters{};
   /// Counts what one thread does that another might be waiting for.
