@@ -45,7 +45,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *configuration,
                   .dynamicSharedBytes = given.sharedMemBytes,
                   .parameters = copyParameters(kernel, parameters, extra),
                   .devices = driver.contexts.get(function.context).peers,
- .multiprocessors = driver.multiprocessors};
+                  .multiprocessors = driver.multiprocessors};
     requireValue(given.attrs || given.numAttrs == 0, "the attributes are null");
     for (const CUlaunchAttribute &attribute :
          std::span(given.attrs, given.numAttrs))

@@ -74,6 +74,29 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   });
 }
 
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) {
+  return call([&](Driver &driver) {
+    deref(pool) = reinterpret_cast<CUmemoryPool>(&driver.getDevice(device));
+  });
+}
+
+/// Freed memory is never used again, so that a stale address shows.
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
+                               void *value) {
+  return call([&](Driver &driver) {
+    requireValue(
+        value && std::ranges::any_of(driver.devices,
+                                     [&](Device &device) {
+                                       return reinterpret_cast<CUmemoryPool>(
+                                                  &device) == pool;
+                                     }),
+        "there is no such pool, or no value");
+    if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+      fail(CUDA_ERROR_NOT_SUPPORTED, "pool attribute ", attribute,
+           " is not modelled");
+  });
+}
+
 CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned) {
   return call([&](Driver &driver) {
     void *&result = deref(pointer);

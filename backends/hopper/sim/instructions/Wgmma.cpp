@@ -20,7 +20,8 @@ public:
       : start(getField(bits, 0)), leading(getField(bits, 16)),
         stride(getField(bits, 32)),
         span(std::array<uint32_t, 4>{16, 128, 64, 32}[bits >> 62]) {
-    if (bits >> 49 & 7)
+    // It says where the swizzle's pattern starts, if there is one.
+    if (bits >> 49 & 7 && span != kChunkBytes)
       fail(CUDA_ERROR_NOT_SUPPORTED,
            "a descriptor's base offset is not modelled");
   }
