@@ -22,9 +22,8 @@ def main() -> None:
             c = multiply(driver, name, a, b)
             seconds.append(time.perf_counter() - start)
             np.testing.assert_array_equal(c, a @ b)
-        print(
-            f"{name:<22} {statistics.median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
-        )
+        median = statistics.median(seconds)
+        print(f"{name:<22} {median:.3f} s ({min(seconds):.3f} to {max(seconds):.3f})")
 
 
 if __name__ == "__main__":

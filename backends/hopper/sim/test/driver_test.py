@@ -45,6 +45,25 @@ def test_start_in_a_new_process(setting, output):
     assert result.strip() == output
 
 
+def test_the_count_of_multiprocessors_is_a_setting(driver):
+    script = """if True:
+        import os
+        from backends.hopper.sim.test.cuda_driver import Driver
+        print(Driver(os.environ["SIMULATOR"]).create("cuDeviceGetAttribute", 16, 0))"""
+    environment = os.environ | {"TERCET_SIM_MULTIPROCESSORS": "3"}
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=environment)) == 3
+    assert driver.create("cuDeviceGetAttribute", 16, 0) == 132
+
+
+def test_a_pool_takes_only_a_release_threshold(driver):
+    pool, value = driver.create("cuDeviceGetDefaultMemPool", 0), np.array([1], np.uint64)
+    driver.call("cuMemPoolSetAttribute", pool, 4, value)
+    with refused("NOT_SUPPORTED"):
+        driver.call("cuMemPoolSetAttribute", pool, 1, value)
+    with refused("no such pool"):
+        driver.call("cuMemPoolSetAttribute", 8, 4, value)
+
+
 def test_a_context_is_current_on_one_thread(driver):
     with ThreadPoolExecutor(4) as pool:
         with refused("INVALID_CONTEXT"):
