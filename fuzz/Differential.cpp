@@ -87,7 +87,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
   };
   size_t records = size / kRecordBytes;
   if (records < 2 || random() % 2) {
-    bytes.resize((2 + random() % 6) * kRecordBytes);
+    // Short programs are the quickest, and mutation makes them longer.
+    bytes.resize((2 + std::min(random() % 6, random() % 6)) * kRecordBytes);
     randomize(0, bytes.size());
   } else {
     bytes.resize(records * kRecordBytes);

@@ -4,6 +4,7 @@
 #include "backends/cpu/codegen/DotKernel.h"
 #include "backends/cpu/codegen/GeneralKernel.h"
 #include "backends/cpu/codegen/ScatterKernel.h"
+#include "backends/cpu/codegen/StripCache.h"
 #include "backends/cpu/codegen/TiledKernel.h"
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/Dump.h"
@@ -39,11 +40,12 @@ std::string describePath(const Matmul &matmul) {
   llvm_unreachable("every layout is listed");
 }
 
-/// Fills `library` with a module for each kernel, and one for each strip
-/// function that they call. Modules compile in parallel.
-void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
-                 const Target &target, const CompileOptions &options,
-                 CompiledKernels &compiled) {
+/// Fills `library` with a module for each kernel, and gives the strip functions
+/// that they call. Modules compile in parallel.
+SmallVector<Strip> emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
+                               const Target &target,
+                               const CompileOptions &options,
+                               CompiledKernels &compiled) {
   auto b = Builder::atBlockEnd(library.getLoc(), library.getBody());
   SmallVector<Strip> strips;
   for (size_t ordinal = 0; ordinal < kernels.size(); ++ordinal) {
@@ -77,8 +79,7 @@ void emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
     }
     task.finish(ordinal);
   }
-  for (const Strip &strip : strips)
-    strip.define(b.create<ModuleOp>(strip.getName()));
+  return strips;
 }
 
 /// The first `kernels` modules of `library` are tasks.
@@ -136,7 +137,13 @@ class CpuBackend final : public Backend {
     CompiledKernels compiled;
     compiled.features = target->features;
     OwningOpRef<ModuleOp> library = ModuleOp::create(nowhere);
-    emitModules(*library, kernels, *target, options, compiled);
+    SmallVector<Strip> strips =
+        emitModules(*library, kernels, *target, options, compiled);
+    StripCache cache(*target, options);
+    auto b = Builder::atBlockEnd(nowhere, library->getBody());
+    for (const Strip &strip : strips)
+      if (!cache.find(strip))
+        strip.define(b.create<ModuleOp>(strip.getName()));
     if (failed(placeBuffers(*library, kernels.size(), options)) ||
         failed(dump(*library, options, "cpu-kernels")) ||
         failed(lowerModules(*library, options)))
@@ -161,6 +168,14 @@ class CpuBackend final : public Backend {
               return LogicalResult(object);
             })))
       return failure();
+
+    // In the same order, whichever of them the cache had.
+    llvm::StringMap<std::string> fresh;
+    for (size_t i = kernels.size(); i < modules.size(); ++i)
+      fresh[*modules[i].getName()] = std::move(objects[i]);
+    objects.resize(kernels.size());
+    for (const Strip &strip : strips)
+      objects.push_back(cache.keep(strip, fresh.lookup(strip.getName())));
 
     FailureOr<std::string> code = linkSharedObject(nowhere, objects);
     if (failed(code))
