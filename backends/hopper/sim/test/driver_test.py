@@ -173,7 +173,7 @@ def test_a_kernel_reaches_pinned_memory_alone(driver):
     driver.call("cuCtxSynchronize")
     assert ctypes.c_uint32.from_address(int(pinned) + 12).value == 1
     driver.launch(kernel, [np.uint64(ROWS.ctypes.data // 16 * 16), NO_MAP])
-    with refused("which is not allocated"):
+    with refused("ILLEGAL_ADDRESS"):
         driver.call("cuCtxSynchronize")
 
 

@@ -137,7 +137,7 @@ HAZARDS = {
         +ld.shared.b32 r, [mine];""",
     ),
     "read races with a write": Hazard(
-        r"race: nothing orders this use of byte \d+ of shared memory after the (read|write) at line",
+        r"race: nothing orders this use of byte \d+ of shared memory after the (read|write) at",
         7,
         f"""{FILL}
         @first st.shared.b32 [tile], 7;

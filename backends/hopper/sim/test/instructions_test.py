@@ -117,7 +117,8 @@ EXCHANGES = {
     "redux.sync.add.u32 r, a, -1;": 496,
     "and.b32 x, a, 1; match.any.sync.b32 r, x, -1;": 0x55555555 << LANES % 2,
     "setp.lt.u32 p, a, 7; bar.red.popc.u32 r, 0, p;": 7,
-    "setp.lt.u32 p, a, 7; @p bra low; barrier.sync 0; bra end; low: barrier.sync 0; end: mov.b32 r, a;": LANES,
+    "setp.lt.u32 p, a, 7; @p bra low; barrier.sync 0; bra end; "
+    "low: barrier.sync 0; end: mov.b32 r, a;": LANES,
     "setp.lt.u32 p, a, 7; @p exit; bar.sync 0; activemask.b32 r;": 0xFFFFFF80 * (LANES >= 7),
     "mov.u32 r, %lanemask_le;": 2 ** (LANES + 1) - 1,
 }

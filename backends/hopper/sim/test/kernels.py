@@ -14,7 +14,8 @@ def write_kernel(body: str, directives: str = "") -> str:
     .target sm_90a
     .address_size 64
     .extern .shared .align 1024 .b8 smem[];
-    .visible .entry kernel(.param .u64 rows_param, .param .align 64 .b8 map_param[128]) {directives} {{
+    .visible .entry kernel(.param .u64 rows_param, .param .align 64 .b8 map_param[128])
+    {directives} {{
       .reg .pred p, q;
       .reg .b16 h<4>;
       .reg .b32 a, b, c, r, x, tid, tile;

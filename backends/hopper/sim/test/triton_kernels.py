@@ -141,9 +141,9 @@ def convert(x: tl.tensor, y: tl.tensor) -> None:
 def arithmetic(x: tl.tensor, y: tl.tensor, z: tl.tensor) -> None:
     place = tl.arange(0, 512)
     a, b = tl.load(x + place), tl.load(y + place)
-    results = (a + b, a - b, a * b, tl.maximum(a, b), tl.where(a < b, -a, tl.abs(b)))
+    results = [a + b, a - b, a * b, tl.maximum(a, b), tl.where(a < b, -a, tl.abs(b))]
     if a.dtype.is_int():
-        results += (a // b, a % b, a >> (b & 7), a << (b & 7), a ^ b, tl.cumsum(a))
+        results += [a // b, a % b, a >> (b & 7), a << (b & 7), a ^ b, tl.cumsum(a)]
     for i in tl.static_range(len(results)):
         tl.store(z + i * 512 + place, results[i])
 

@@ -57,7 +57,7 @@ def launch(
     driver.call("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED, kernel["shared"])
     blocks = [grid[0] * configuration.blocks_per_cluster, *grid[1:]]
     scratch = [np.uint64(0)] * 2
-    driver.launch(function, values + scratch, blocks, 32 * kernel["warps"], kernel["shared"])
+    driver.launch(function, [*values, *scratch], blocks, 32 * kernel["warps"], kernel["shared"])
     return driver.download(address, last)
 
 
