@@ -29,6 +29,17 @@ environment_repository(
 )
 
 environment_repository(
+    name = "nvidia",
+    build = 'exports_files(["libdevice.10.bc", "nvdisasm", "ptxas"])',
+    files = [
+        "nvidia/cu13/bin/nvdisasm",
+        "nvidia/cu13/bin/ptxas",
+        "nvidia/cu13/nvvm/libdevice/libdevice.10.bc",
+    ],
+    lock = "//build:locks/nvidia.wheels",
+)
+
+environment_repository(
     name = "triton",
     build = 'exports_files(["ptxas"])',
     files = ["bin/ptxas"],

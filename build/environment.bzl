@@ -2,7 +2,7 @@
 
 def _environment_repository(ctx):
     ctx.watch(ctx.attr.lock)
-    name = ctx.path(ctx.attr.lock).basename.removesuffix(".lock")
+    name = ctx.path(ctx.attr.lock).basename.rpartition(".")[0]
     result = ctx.execute([Label("//build:environment"), name], timeout = 3600)
     if result.return_code != 0:
         fail("Cannot install the %s environment:\n%s" % (name, result.stderr))

@@ -1,6 +1,7 @@
 """Programs and libraries that go into an installed prefix."""
 
 load("@sdk//:prefix.bzl", "SDK_PREFIX")
+load(":hopper.bzl", "find_simulator")
 
 def installable_binary(name, private_libraries, linkopts = [], **kwargs):
     """A cc_binary, and `installed/NAME`: the same, with no tie to the SDK's place.
@@ -11,7 +12,7 @@ def installable_binary(name, private_libraries, linkopts = [], **kwargs):
       linkopts: for both.
       **kwargs: for both.
     """
-    native.cc_binary(name = name, linkopts = linkopts, **kwargs)
+    native.cc_binary(name = name, linkopts = linkopts + find_simulator(name), **kwargs)
     native.cc_binary(
         name = "installed/" + name,
         linkopts = linkopts + [
@@ -21,6 +22,8 @@ def installable_binary(name, private_libraries, linkopts = [], **kwargs):
             "-L%s/lib" % SDK_PREFIX,
             # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
             "-Wl,--disable-new-dtags,-rpath,$$ORIGIN/" + private_libraries,
+            # The simulator is in lib.
+            "-Wl,-rpath,$$ORIGIN/%s/.." % private_libraries,
         ],
         **(kwargs | {"data": []})
     )

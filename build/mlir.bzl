@@ -58,12 +58,13 @@ def lit_tests(name, srcs, tools = ["//compiler/tools:tercet-opt"], data = []):
         )
     native.test_suite(name = name, tests = [src + ".test" for src in srcs])
 
-def mlir_passes(name, passes, **kwargs):
+def mlir_passes(name, passes, header_deps = [], **kwargs):
     """The passes that this package's Passes.td declares, a target for each.
 
     Args:
       name: the library of them all; `registerNamePasses` registers them.
       passes: maps each pass, which is also its file's name, to its deps.
+      header_deps: what Passes.h needs besides the `tercet` dialect.
       **kwargs: passed to the library of them all.
     """
     tablegen(
@@ -74,7 +75,7 @@ def mlir_passes(name, passes, **kwargs):
     native.cc_library(
         name = "passes_h",
         hdrs = ["Passes.h"],
-        deps = [":passes_inc", "//compiler/ir"],
+        deps = [":passes_inc", "//compiler/ir"] + header_deps,
     )
     for source, deps in passes.items():
         mlir_library(name = source, srcs = [source + ".cpp"], deps = deps + [":passes_h"])

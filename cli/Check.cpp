@@ -155,14 +155,22 @@ private:
 } // namespace
 
 static absl::StatusOr<std::vector<Candidate>>
-findCandidates(std::vector<std::string> lists) {
-  if (lists.empty())
-    for (const Driver *driver : getDrivers())
-      for (size_t i = 0;
-           i <
-           driver->listDevices().value_or(std::vector<std::string>()).size();
-           ++i)
-        lists.push_back(absl::StrCat(driver->getName(), ":", i));
+findCandidates(const CheckOptions &options) {
+  std::vector<std::string> lists = options.devices;
+  if (lists.empty()) {
+    std::shared_ptr<const Program> given;
+    if (!options.artifact.empty()) {
+      ABSL_ASSIGN_OR_RETURN(given, Program::load(options.artifact));
+    }
+    for (auto [driver, ordinal] : findDistinctDevices(getDrivers()))
+      if (!given || std::ranges::count(given->artifact.contents.executables,
+                                       driver->getTarget(),
+                                       &artifact::Executable::target) != 0)
+        lists.push_back(absl::StrCat(driver->getName(), ":", ordinal));
+    if (lists.empty())
+      return absl::FailedPreconditionError(
+          "the artifact has no code for any device of this machine");
+  }
   std::vector<Candidate> candidates;
   for (const std::string &list : lists) {
     candidates.push_back({list});
@@ -209,7 +217,7 @@ absl::Status checkDevices(const WorkloadOptions &workload,
         "the reference needs a .onnx, .mlir or .mlirbc model; give an artifact "
         "of it with --artifact");
   ABSL_ASSIGN_OR_RETURN(std::vector<Candidate> candidates,
-                        findCandidates(options.devices));
+                        findCandidates(options));
   ABSL_RETURN_IF_ERROR(openSessions(candidates, workload, options.artifact));
   expectFatalErrors(/*isImporting=*/true);
   ABSL_ASSIGN_OR_RETURN(

@@ -63,6 +63,14 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
           "x86-64-v4, or another of LLVM's names")
       ->type_name("NAME")
       ->group(kCompileGroup);
+  command
+      .add_option_function<std::string>(
+          "--hopper",
+          [&](const std::string &form) { options.profiles["hopper"] = form; },
+          "cubin (default), or ptx to leave ptxas out, which suits the "
+          "simulator")
+      ->type_name("FORM")
+      ->group(kCompileGroup);
   addPairs(command, "--donate", "INPUT=OUTPUT",
            "Let that output take over that input's buffer; each is a name or a "
            "position",
@@ -73,7 +81,7 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
   std::string footer = "Optimisations that --disable takes:";
   for (const Optimization &optimization : kOptimizations) {
     names.emplace_back(optimization.name);
-    absl::StrAppendFormat(&footer, "\n  %-19s %s", optimization.name,
+    absl::StrAppendFormat(&footer, "\n  %-23s %s", optimization.name,
                           optimization.summary);
   }
   command.footer(footer);
@@ -88,6 +96,10 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
   command
       .add_flag("--check-alignment", options.checkAlignment,
                 "Make kernels check every alignment that they rely on")
+      ->group(kCompileGroup);
+  command
+      .add_flag("--tf32", options.allowTf32,
+                "Let tensor cores cut f32 factors down to 11 significant bits")
       ->group(kCompileGroup);
   command
       .add_option("--dump", options.dumpDirectory,
@@ -160,7 +172,7 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
       ->type_name("")
       ->required();
   addRepeated(command, "--device", "D",
-              "A device to check (default: every one that is available)",
+              "A device to check (default: one of each kind that is available)",
               [&](const Strings &lists) { options.devices = lists; });
   addRepeated(command, "--dim", "NAME=SIZE",
               "The size of a dynamic dimension in generated inputs; ? names "
@@ -183,6 +195,8 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
                       "Run this artifact of the model, and compile nothing")
           ->type_name("OUT.tct");
   addCallOptions(command, workload);
+  // The reference's bounds are those of f32.
+  command.remove_option(command.get_option("--tf32"));
   for (CLI::Option *option : command.get_options())
     if (option->get_group() == kCompileGroup)
       artifact->excludes(option);

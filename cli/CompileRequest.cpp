@@ -6,7 +6,8 @@
 
 namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
-                                   disabled, checkAlignment, dumpDirectory)
+                                   disabled, checkAlignment, allowTf32,
+                                   dumpDirectory)
 } // namespace tercet
 
 namespace tercet::cli {

@@ -25,6 +25,7 @@ static absl::Status carryOut(CompileRequest request) {
     showProgress(total > 1 ? absl::StrCat(step, " ", done, "/", total)
                            : std::string(step));
   };
+  request.options.warn = printWarning;
   absl::Status status = compile(request.modelPath, request.outputPath,
                                 request.options, getBackends());
   showProgress("");

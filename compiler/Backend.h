@@ -35,6 +35,8 @@ public:
 
   virtual llvm::StringRef getName() const = 0;
   virtual void registerDialects(mlir::DialectRegistry &registry) const = 0;
+  /// For `tercet-opt`.
+  virtual void registerPasses() const {}
 
   /// Compiles `kernels` (ir/Kernel.h), whose positions are their ordinals, and
   /// leaves them as they are.

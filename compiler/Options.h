@@ -21,7 +21,7 @@ struct Optimization {
 inline constexpr Optimization kAlignment{
     "alignment", "tell the code generator what alignment is proved"};
 inline constexpr Optimization kBufferPromotion{
-    "buffer-promotion", "put a kernel's small buffers on the stack"};
+    "buffer-promotion", "put small buffers on the stack or in shared memory"};
 inline constexpr Optimization kBufferReuse{
     "buffer-reuse", "release each buffer after its last use"};
 inline constexpr Optimization kChannelsLast{
@@ -40,16 +40,19 @@ inline constexpr Optimization kVectorization{"vectorization",
                                              "use vectors on the general path"};
 inline constexpr Optimization kWeightPacking{
     "weight-packing", "lay constant weights out for the target when compiling"};
+inline constexpr Optimization kWgmmaRegisterOperand{
+    "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,        kBufferPromotion, kBufferReuse,  kChannelsLast,
-    kConstantFolding,  kFusion,          kInPlace,      kSplitReduction,
-    kTiledContraction, kVectorization,   kWeightPacking};
+    kAlignment,        kBufferPromotion, kBufferReuse,   kChannelsLast,
+    kConstantFolding,  kFusion,          kInPlace,       kSplitReduction,
+    kTiledContraction, kVectorization,   kWeightPacking, kWgmmaRegisterOperand};
 
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};
   /// What a target may assume of its device, by target name. For `cpu`: `host`
-  /// (the default), `x86-64`, `x86-64-v3` or another of LLVM's CPU names.
+  /// (the default), `x86-64`, `x86-64-v3` or another of LLVM's CPU names. For
+  /// `hopper`: `cubin` (the default), or `ptx` to leave ptxas out.
   std::map<std::string, std::string> profiles;
   /// Pairs of an input and an output, each a name or a position.
   std::vector<std::pair<std::string, std::string>> donations;
@@ -57,11 +60,15 @@ struct CompileOptions {
   std::set<std::string, std::less<>> disabled;
   /// Whether kernels check every alignment that they rely on, for debugging.
   bool checkAlignment = false;
+  /// Whether tensor cores may cut f32 factors down to TF32.
+  bool allowTf32 = false;
   /// Where to write the IR after each stage and each kernel, unless empty.
   std::string dumpDirectory;
   /// Told of each step as it starts, with how many of that kind are done and
   /// how many there are. Never called by two threads at once.
   std::function<void(std::string_view step, int done, int total)> progress;
+  /// Told of a risk that does not stop the compilation.
+  std::function<void(std::string_view message)> warn;
 
   void report(std::string_view step, int done, int total) const {
     if (progress)

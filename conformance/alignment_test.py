@@ -123,7 +123,7 @@ def dump(directory: Path, *flags: str) -> dict[str, str]:
 
 def test_alignment_reaches_llvm_and_costs_no_copy(tmp_path: Path) -> None:
     stated, unstated = dump(tmp_path / "on"), dump(tmp_path / "off", "--disable=alignment")
-    (kernel,) = (name for name in stated if name.endswith(".ll") and name != "host.ll")
+    (kernel,) = (name for name in stated if re.fullmatch(r"k\d.*\.ll", name))
 
     def list_alignments(access: str, text: str) -> set[str]:
         return set(re.findall(rf"{access} <\d+ x float>.*, align (\d+)", text))

@@ -40,6 +40,8 @@ class Checker:
         flags = [argument for argument in arguments if isinstance(argument, str)]
         arrays = [argument for argument in arguments if not isinstance(argument, str)]
         files = [write_tensor(self.directory / str(i), array) for i, array in enumerate(arrays)]
+        if not any(flag.startswith("--device") for flag in flags):
+            flags.append("--device=cpu")
         return tercet(
             "check", paths[0].model, "--artifact", paths[-1].artifact, *name_inputs(files), *flags
         )
@@ -211,7 +213,7 @@ def test_a_branch_on_an_inexact_sum_may_go_either_way(check: Checker) -> None:
         ("--dim=Q=1", "no input has a dynamic dimension 'Q'; the model has 'N', 'R'"),
         ("--dim=R=2", "dimension 'R' is 2, but 1 in input 'x'"),
         ("--device=cpu,reference", "list it alone"),
-        ("--device=tpu", "the devices are: cpu, reference"),
+        ("--device=tpu", "the devices are: cpu, hopper, hopper-sim, reference"),
     ],
 )
 def test_refusals(check: Checker, flag: str, message: str) -> None:

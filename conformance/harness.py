@@ -13,6 +13,8 @@ import pytest
 
 from conformance.tensor_files import read_tensor, write_tensor
 
+EVERY_TARGET = ("--target=cpu,hopper", "--hopper=ptx")
+
 
 class Refused(Exception):
     """The command ended with exit status 1; the argument is its message."""
@@ -53,14 +55,14 @@ def run_files(
 class Program:
     """A model that is compiled once and called many times.
 
-    Each call is also made on the reference, which must agree or fail too.
+    Each call is also made on the other devices and the reference, which must agree or fail too.
     """
 
     def __init__(self, model: Path, *flags: str) -> None:
         self.model = model
         self.artifact = model.with_suffix(".tct")
         try:
-            tercet("compile", model, "-o", self.artifact, *flags)
+            tercet("compile", model, "-o", self.artifact, *EVERY_TARGET, *flags)
         except Refused:
             assert not self.artifact.exists()
             raise
@@ -73,8 +75,9 @@ class Program:
             try:
                 outputs = run_files(self.artifact, files, Path(name, "outputs"), *flags)
             except Refused:
-                with pytest.raises(Refused):
-                    run_files(self.model, files, Path(name, "outputs"), "--device=reference")
+                for program, device in (self.model, "reference"), (self.artifact, "hopper-sim"):
+                    with pytest.raises(Refused, match=r"^(?!.*failed with code)"):
+                        run_files(program, files, Path(name, "outputs"), f"--device={device}")
                 raise
             check_files(self.model, files, "--artifact", self.artifact, *flags)
             return outputs

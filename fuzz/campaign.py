@@ -93,7 +93,10 @@ def main() -> int:
     parser.add_argument("--corpus", type=Path, default=Path("fuzz-corpus"))
     parser.add_argument("--read-only", action="store_true", help="leaves the corpus as it is")
     parser.add_argument("--findings", type=Path, default=Path("fuzz-findings"))
+    parser.add_argument("--device", help="a comma list (default: one of each kind)")
     options = parser.parse_args()
+    if options.device:
+        os.environ["TERCET_TEST_DEVICES"] = options.device
     if options.minutes * 60 < 1 or options.jobs < 1:
         parser.error("it takes at least one second and one job")
     options.corpus.mkdir(parents=True, exist_ok=True)

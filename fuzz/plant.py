@@ -54,6 +54,7 @@ def hunt(
     engine = build(tree)
     file.write_text(text)
 
+    os.environ["TERCET_TEST_DEVICES"] = fault.get("device", "cpu")
     start = time.monotonic()
     failing = engine.run(tree.parent / name, f"-seed={seed}", f"-max_total_time={MAX_SECONDS}")
     seconds = time.monotonic() - start

@@ -277,8 +277,10 @@ absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
     error = separateOutputs();
   else if (error.ok())
     error = toStatus(failure);
-  // Also after a failure: memory is about to be freed.
-  error.Update(queue->finish());
+  // Also after a failure: memory is about to be freed. What fails in the queue
+  // came before whatever the host has met since.
+  if (absl::Status queued = queue->finish(); !queued.ok())
+    error = queued;
   if (error.ok())
     deliver(destinations);
   return error;

@@ -1,11 +1,13 @@
 #include "backends/drivers/Drivers.h"
 
 #include "backends/cpu/driver/CpuDriver.h"
+#include "backends/hopper/driver/HopperDriver.h"
 
 namespace tercet {
 
 std::span<const Driver *const> getDrivers() {
-  static const Driver *const drivers[] = {&cpu::getDriver()};
+  static const Driver *const drivers[] = {
+      &cpu::getDriver(), &hopper::getDriver(), &hopper::getSimulatorDriver()};
   return drivers;
 }
 

@@ -75,6 +75,8 @@ def _precompile(ctx):
         arguments = _compile_flags(ctx, cc_common.create_compilation_context()) + _SDK_FLAGS +
                     ["-include" + header for header in ctx.rule.attr.headers] +
                     ["-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates"] +
+                    # Some checks walk every header, and would read all of their bodies.
+                    ["-Xclang", "-skip-function-bodies"] +
                     ["-c", "-x", "c++-header", "-", "-o", pch.path],
         outputs = [pch],
         mnemonic = "LintPch",

@@ -19,13 +19,16 @@ absl::Status print(std::string_view text) {
   return absl::OkStatus();
 }
 
-void printError(std::string_view message) {
+static void report(const char *kind, std::string_view message) {
   showProgress("");
   std::string text = absl::StrJoin(
       absl::StrSplit(message, '\n', absl::SkipEmpty()), "\n",
       [](std::string *out, std::string_view line) { *out += printable(line); });
-  std::fprintf(stderr, "tercet: error: %s\n", text.c_str());
+  std::fprintf(stderr, "tercet: %s: %s\n", kind, text.c_str());
 }
+
+void printError(std::string_view message) { report("error", message); }
+void printWarning(std::string_view message) { report("warning", message); }
 
 ExitStatus conclude(const absl::Status &status) {
   if (status.ok())

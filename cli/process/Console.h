@@ -15,6 +15,7 @@ absl::Status print(std::string_view text);
 /// Writes "tercet: error: `message`" to standard error, with control characters
 /// other than newlines escaped.
 void printError(std::string_view message);
+void printWarning(std::string_view message);
 
 /// Prints the error, if it is one.
 ExitStatus conclude(const absl::Status &status);

@@ -219,6 +219,14 @@ void computeInF32(Operation *op) {
     return;
   Builder b(op->getLoc(), op);
   auto wide = [&](Type type) { return withElement(type, b.getF32Type()); };
+  // A GPU drops the sign of a NaN that it converts.
+  if (auto copy = dyn_cast<math::CopySignOp>(op);
+      copy && isNarrowFloat(copy.getType()) &&
+      !isa<Float8E8M0FNUType>(getElementTypeOrSelf(copy.getType()))) {
+    Bits sign(b, copy.getRhs());
+    copy.getRhsMutable().set(
+        (sign.resize(32) << (32 - sign.getWidth())).as(b.getF32Type()));
+  }
   for (OpOperand &operand : op->getOpOperands())
     if (Type type = operand.get().getType(); isNarrowFloat(type))
       operand.set(b.create<arith::ExtFOp>(wide(type), operand.get()));

@@ -184,6 +184,8 @@ LogicalResult convertOps(ModuleOp module, RewritePatternSet patterns,
 }
 
 struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (getOperation().walk(checkRounding).wasInterrupted())
       return signalPassFailure();
@@ -214,8 +216,9 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
     if (failed(
-            convertOps(getOperation(), std::move(patterns), [](Operation *op) {
-              if (isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+            convertOps(getOperation(), std::move(patterns), [&](Operation *op) {
+              if (!convertsBFloat16 &&
+                  isa<arith::ExtFOp, arith::TruncFOp>(op)) {
                 Type from = getElementTypeOrSelf(op->getOperand(0));
                 Type to = getElementTypeOrSelf(op->getResult(0));
                 return (from.isBF16() && to.isF32()) ||

@@ -29,8 +29,8 @@ void registerNativeDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
-void addLoweringToLLVM(OpPassManager &passes) {
-  passes.addPass(createExpandMath());
+void addLoweringToLLVM(OpPassManager &passes, bool convertsBFloat16) {
+  passes.addPass(createExpandMath({convertsBFloat16}));
   passes.addPass(createConvertMathToFuncs());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createLowerChecks());

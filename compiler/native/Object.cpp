@@ -1,11 +1,10 @@
 #include "compiler/Dump.h"
+#include "compiler/native/LlvmPasses.h"
 #include "compiler/native/Native.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -47,35 +46,13 @@ createMachine(ArrayRef<std::string> features) {
 /// short windows to unroll. LLVM's full pipeline takes several times as long to
 /// do the same.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(
-      passes, "always-inline,globaldce,function(early-cse,simplifycfg,"
-              "instcombine<no-verify-fixpoint>,reassociate,"
-              "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),simplifycfg,"
-              "early-cse<memssa>,"
-              "instcombine<no-verify-fixpoint>,alignment-from-assumptions,"
-              "adce,simplifycfg)"));
-  passes.run(module, modules);
-}
-
-std::string emit(llvm::Module &module, llvm::TargetMachine &machine,
-                 llvm::CodeGenFileType type) {
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
-  machine.addPassesToEmitFile(passes, stream, nullptr, type);
-  passes.run(module);
-  return std::string(bytes);
+  runPasses(module, machine,
+            "always-inline,globaldce,function(early-cse,simplifycfg,"
+            "instcombine<no-verify-fixpoint>,reassociate,"
+            "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),simplifycfg,"
+            "early-cse<memssa>,"
+            "instcombine<no-verify-fixpoint>,alignment-from-assumptions,"
+            "adce,simplifycfg)");
 }
 
 } // namespace
@@ -107,11 +84,11 @@ FailureOr<std::string> compileObject(ModuleOp source,
   if (failed(dump(source.getLoc(), options, name + ".ll",
                   [&](raw_ostream &out) { out << *module; })) ||
       failed(dump(source.getLoc(), options, name + ".s", [&](raw_ostream &out) {
-        out << emit(*llvm::CloneModule(*module), *machine,
-                    llvm::CodeGenFileType::AssemblyFile);
+        out << emitCode(*llvm::CloneModule(*module), *machine,
+                        llvm::CodeGenFileType::AssemblyFile);
       })))
     return failure();
-  return emit(*module, *machine, llvm::CodeGenFileType::ObjectFile);
+  return emitCode(*module, *machine, llvm::CodeGenFileType::ObjectFile);
 }
 
 } // namespace tercet

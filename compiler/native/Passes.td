@@ -1,4 +1,4 @@
-// Towards LLVM IR for x86-64, for the host program and for CPU kernels.
+// Towards LLVM IR, for the host program and for kernels.
 
 include "mlir/Pass/PassBase.td"
 
@@ -12,6 +12,9 @@ def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
   }];
   let dependentDialects = ["mlir::arith::ArithDialect",
                            "mlir::vector::VectorDialect"];
+  let options = [
+    Option<"convertsBFloat16", "converts-bf16", "bool", "false", "The target has instructions between f32 and bf16">,
+  ];
 }
 
 def LowerAlignedAccesses

@@ -16,8 +16,10 @@ int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   tercet::registerProgramDialects(registry);
   tercet::registerNativeDialects(registry);
-  for (const tercet::Backend *backend : tercet::getBackends())
+  for (const tercet::Backend *backend : tercet::getBackends()) {
     backend->registerDialects(registry);
+    backend->registerPasses();
+  }
 
   mlir::registerTransformsPasses();
   tercet::registerGraphPasses();

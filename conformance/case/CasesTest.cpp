@@ -60,6 +60,13 @@ INSTANTIATE_TEST_SUITE_P(, Cases,
                                           testing::ValuesIn(listDevices())),
                          getName);
 
+TEST(Devices, IncludeEveryStandIn) {
+  std::vector<std::string_view> names;
+  for (DeviceId device : listDevices())
+    names.push_back(device.driver->getName());
+  EXPECT_THAT(names, testing::IsSupersetOf({"cpu", "hopper-sim"}));
+}
+
 class Running : public testing::Test {
 protected:
   Running() {

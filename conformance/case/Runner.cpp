@@ -127,7 +127,8 @@ private:
     options.checkAlignment = true;
     options.targets.clear();
     for (DeviceId device : devices)
-      options.targets.emplace_back(device.driver->getTarget());
+      if (!llvm::is_contained(options.targets, device.driver->getTarget()))
+        options.targets.emplace_back(device.driver->getTarget());
     TemporaryFile artifact("program.tct", {});
     absl::Status status =
         compile(source.getPath(), artifact.getPath(), options, getBackends());
@@ -227,12 +228,15 @@ private:
 } // namespace
 
 std::vector<DeviceId> listDevices() {
-  std::vector<DeviceId> devices;
-  for (const Driver *driver : getDrivers())
-    if (auto found = driver->listDevices(); found.ok())
-      for (size_t ordinal = 0; ordinal < found->size(); ++ordinal)
-        devices.push_back({driver, ordinal});
-  return devices;
+  // So that small problems take the paths of those that fill a GPU.
+  setenv("TERCET_SIM_MULTIPROCESSORS", "4", /*replace=*/0);
+  const char *chosen = std::getenv("TERCET_TEST_DEVICES");
+  if (!chosen)
+    return findDistinctDevices(getDrivers());
+  auto devices = findDevices(chosen, getDrivers());
+  if (!devices.ok())
+    llvm::reportFatalUsageError(llvm::StringRef(devices.status().message()));
+  return *devices;
 }
 
 Outcome run(const Case &test, std::span<const DeviceId> devices) {

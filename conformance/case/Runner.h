@@ -23,7 +23,8 @@ struct Outcome {
   std::vector<std::string> paths;
 };
 
-/// Every device of every driver in backends/drivers.
+/// Each kind of device of every driver in backends/drivers, or those that
+/// TERCET_TEST_DEVICES lists.
 std::vector<DeviceId> listDevices();
 
 /// Compiles once, in this process, and makes each call on each device. Results

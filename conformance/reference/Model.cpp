@@ -13,13 +13,6 @@ using namespace mlir;
 
 namespace tercet::reference {
 
-std::vector<Tensor> Evaluation::lendOutputs(const Signature &signature) {
-  std::vector<Tensor> tensors;
-  for (auto [output, parameter] : llvm::zip(outputs, signature.getOutputs()))
-    tensors.push_back(output.lend(*parameter.type));
-  return tensors;
-}
-
 struct Model::Imported {
   MLIRContext context{MLIRContext::Threading::DISABLED};
   OwningOpRef<ModuleOp> module;

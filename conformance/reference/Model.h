@@ -4,29 +4,12 @@
 #define TERCET_CONFORMANCE_REFERENCE_MODEL_H
 
 #include "compiler/Options.h"
-#include "conformance/reference/Array.h"
+#include "conformance/reference/Evaluation.h"
 #include "conformance/reference/Latitude.h"
-#include "runtime/Signature.h"
 
 #include <optional>
 
 namespace tercet::reference {
-
-struct Evaluation {
-  /// The error that ended the call, if one did.
-  absl::Status status;
-  /// These may borrow from the inputs and from the model.
-  std::vector<Array> outputs;
-  /// Whether a device may fail where the reference did not: on an index that is
-  /// out of range but not needed, or that depends on an inexact float.
-  bool mayFail = false;
-  /// Whether a branch, a size or a scatter's index depended on an inexact
-  /// float. A device may then do anything.
-  bool mayDiverge = false;
-
-  /// The outputs' values, in tensors that borrow them from this.
-  std::vector<Tensor> lendOutputs(const Signature &signature);
-};
 
 /// A model, imported.
 class Model {

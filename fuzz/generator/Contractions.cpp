@@ -59,8 +59,7 @@ Node multiply(Draft &draft, const Node &x, Type sum,
 
 Node dequantizeAnyhow(Draft &draft, Type sum, const Dims &dims,
                       bool prefersIntegers) {
-  Type element =
-      chooseQuantizedType(draft, sum.isInteger() || prefersIntegers);
+  Type element = chooseQuantizedType(draft, sum.isInteger() || prefersIntegers);
   SmallVector<int64_t> blocks;
   while (blocks.size() < dims.size())
     blocks.push_back(draft.choose.among({0, 1, 32, 1, 32, 16, 8, 512, 3, 64}));

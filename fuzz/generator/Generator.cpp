@@ -27,6 +27,7 @@ struct Settings {
     aliases = choose.oneIn(2);
     namesDims = choose.oneIn(2);
     misalignment = choose.among({0, 0, 8, 4, 16, 32, 1, 2});
+    runsPtxas = choose.oneIn(16);
     for (const Optimization &optimization : kOptimizations)
       if (choose.oneIn(8))
         disabled.emplace(optimization.name);
@@ -40,6 +41,8 @@ struct Settings {
   bool aliases;
   bool namesDims;
   int64_t misalignment;
+  /// It is slow, and the simulator does not need it.
+  bool runsPtxas;
   std::set<std::string, std::less<>> disabled;
 };
 
@@ -80,6 +83,8 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
   draft.note("cpu", settings.cpu);
   if (settings.cpu != "host")
     options.profiles["cpu"] = settings.cpu;
+  if (!settings.runsPtxas)
+    options.profiles["hopper"] = "ptx";
   SmallVector<Type> untaken(function.getResultTypes());
   for (auto [input, type] : llvm::enumerate(function.getArgumentTypes()))
     if (auto *output = llvm::find(untaken, type);

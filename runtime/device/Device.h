@@ -57,7 +57,7 @@ public:
   virtual absl::StatusOr<DeviceMemory> allocate(size_t size) = 0;
   virtual void free(DeviceMemory memory) = 0;
 
-  /// These are done on return, and wait for no queue.
+  /// These are done on return. They need not wait for any queue.
   virtual absl::Status upload(const void *from, DeviceMemory to) = 0;
   virtual absl::Status download(DeviceMemory from, void *to) = 0;
 

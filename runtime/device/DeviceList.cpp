@@ -47,4 +47,16 @@ findDevices(std::string_view list, std::span<const Driver *const> drivers) {
   return devices;
 }
 
+std::vector<DeviceId>
+findDistinctDevices(std::span<const Driver *const> drivers) {
+  std::vector<DeviceId> devices;
+  for (const Driver *driver : drivers)
+    if (auto found = driver->listDevices(); found.ok())
+      for (size_t ordinal = 0; ordinal < found->size(); ++ordinal)
+        if (std::ranges::find(*found, (*found)[ordinal]) ==
+            found->begin() + ordinal)
+          devices.push_back({driver, ordinal});
+  return devices;
+}
+
 } // namespace tercet

@@ -15,6 +15,10 @@ struct DeviceId {
 absl::StatusOr<std::vector<DeviceId>>
 findDevices(std::string_view list, std::span<const Driver *const> drivers);
 
+/// The first of each kind of device that this machine has.
+std::vector<DeviceId>
+findDistinctDevices(std::span<const Driver *const> drivers);
+
 } // namespace tercet
 
 #endif // TERCET_RUNTIME_DEVICE_DEVICELIST_H

@@ -1,6 +1,6 @@
 #include "backends/cpu/codegen/GeneralKernel.h"
 
-#include "compiler/codegen/Stage.h"
+#include "compiler/codegen/StageLoops.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Kernel.h"
 

@@ -8,10 +8,10 @@
 
 #include "backends/cpu/codegen/ScatterKernel.h"
 
-#include "backends/cpu/codegen/ScatterSteps.h"
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
-#include "compiler/codegen/Stage.h"
+#include "compiler/codegen/ScatterSteps.h"
+#include "compiler/codegen/StageLoops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -1,3 +1,4 @@
+#include "backends/hopper/sim/driver/CounterLog.h"
 #include "backends/hopper/sim/driver/Driver.h"
 
 #include <cstring>
@@ -63,6 +64,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *configuration,
     driver.enqueue(given.hStream,
                    {[&driver, launch, kernel = function.kernel]() mutable {
                      launch.run();
+                     if (const char *path = std::getenv("TERCET_SIM_COUNTERS"))
+                       logCounters(path, kernel->name, launch.counters);
                      if (driver.observer)
                        driver.observer(kernel->name.c_str(), &launch.counters,
                                        driver.observerData);

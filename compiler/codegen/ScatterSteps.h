@@ -1,13 +1,13 @@
 // What a scatter does for one index vector or one update, in any number of
-// lanes. ScatterKernel.cpp puts loops around these.
+// lanes. A back end puts loops around these.
 
-#ifndef TERCET_BACKENDS_CPU_CODEGEN_SCATTERSTEPS_H
-#define TERCET_BACKENDS_CPU_CODEGEN_SCATTERSTEPS_H
+#ifndef TERCET_COMPILER_CODEGEN_SCATTERSTEPS_H
+#define TERCET_COMPILER_CODEGEN_SCATTERSTEPS_H
 
 #include "compiler/codegen/KernelScope.h"
 #include "compiler/ir/Ops.h"
 
-namespace tercet::cpu {
+namespace tercet {
 
 /// A point has an index for each dimension of the updates. Offsets count
 /// elements of the destination.
@@ -64,6 +64,6 @@ private:
   llvm::SmallVector<Component> components;
 };
 
-} // namespace tercet::cpu
+} // namespace tercet
 
-#endif // TERCET_BACKENDS_CPU_CODEGEN_SCATTERSTEPS_H
+#endif // TERCET_COMPILER_CODEGEN_SCATTERSTEPS_H

@@ -1,4 +1,4 @@
-#include "backends/cpu/codegen/ScatterSteps.h"
+#include "compiler/codegen/ScatterSteps.h"
 
 #include "compiler/codegen/Bits.h"
 
@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace tercet::cpu {
+namespace tercet {
 
 static Lanes add(const LaneBuilder &lanes, Lanes x, Lanes y, Index factor) {
   Builder &b = lanes.b;
@@ -142,4 +142,4 @@ void ScatterSteps::write(const LaneBuilder &lanes, Lanes address,
               scope.evaluate(lanes, combiner, {old, update})[0]);
 }
 
-} // namespace tercet::cpu
+} // namespace tercet

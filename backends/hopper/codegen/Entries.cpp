@@ -1,0 +1,291 @@
+#include "backends/hopper/codegen/Entries.h"
+
+#include "backends/hopper/abi/LaunchAbi.h"
+#include "backends/hopper/codegen/Ptx.h"
+#include "compiler/codegen/Alignment.h"
+#include "compiler/codegen/KernelInterface.h"
+#include "compiler/ir/Ops.h"
+#include "compiler/ir/Program.h"
+#include "compiler/native/Words.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace tercet::hopper {
+namespace {
+
+using Reference = UnrealizedConversionCastOp;
+
+/// Each reference has one of these. The first says whether it is read-only.
+constexpr llvm::StringLiteral kBuffer = "buffer", kSharedOffset = "offset",
+                              kSlot = "slot";
+constexpr llvm::StringLiteral kSharedEnd = "end", kSharedName = "tercet_shared";
+constexpr unsigned kSharedSpace = 3;
+/// The period of the widest swizzle.
+constexpr int64_t kSharedAlignment = 1024;
+constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
+
+Type getPointerType(Builder &b, unsigned space = 0) {
+  return LLVM::LLVMPointerType::get(b.getContext(), space);
+}
+
+Value refer(Builder &b, Type type, ValueRange operands,
+            ArrayRef<NamedAttribute> attributes) {
+  return b.create<Reference>(TypeRange(type), operands, attributes)
+      .getResult(0);
+}
+
+/// Only the pointers of the descriptor are ever used.
+Value makeMemref(Builder &b, Value pointer, Type type, int64_t alignment) {
+  Type word = b.getI64Type(), one = LLVM::LLVMArrayType::get(word, 1);
+  Value descriptor = b.create<LLVM::ZeroOp>(LLVM::LLVMStructType::getLiteral(
+      b.getContext(), {pointer.getType(), pointer.getType(), word, one, one}));
+  for (int64_t field : {0, 1})
+    descriptor = b.create<LLVM::InsertValueOp>(descriptor, pointer, field);
+  return b.create<memref::AssumeAlignmentOp>(refer(b, type, descriptor, {}),
+                                             static_cast<uint32_t>(alignment));
+}
+
+Value lowerAtomically(Builder &b, Value address, Value word) {
+  return b.create<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::umin, address, word,
+                                     LLVM::AtomicOrdering::monotonic, "device");
+}
+
+void recordFailure(Builder &b, Value failure, Value record, Value launch,
+                   int64_t maxThreads) {
+  Bits earliest(b, lowerAtomically(b, record, launch));
+  when(b, negate(b, earliest.isBelow(launch)), [&] {
+    Bits thread = getBlockId(b).resize(64) * maxThreads +
+                  Value(getThreadId(b).resize(64));
+    forRange(b, 0, FailureRecord::kPieces, 1, [&](Index i) {
+      auto at = [&](Value array, Type element) -> Value {
+        return b.create<LLVM::GEPOp>(array.getType(), element, array,
+                                     toWord(b, i));
+      };
+      Type type = b.getIntegerType(FailureRecord::kPieceBits);
+      Bits piece(b, b.create<LLVM::LoadOp>(type, at(failure, type)));
+      lowerAtomically(b, at(getWordAddress(b, record, 1), b.getI64Type()),
+                      thread << FailureRecord::kPieceBits |
+                          Value(piece.resize(64)));
+    });
+  });
+}
+
+class Outliner {
+public:
+  Outliner(Entry &entry, ModuleOp module, const AlignmentAnalysis *analysis)
+      : entry(entry), module(module), analysis(analysis),
+        b(Builder::atBlockEnd(entry.body.getLoc(), module.getBody())),
+        function(b.create<func::FuncOp>(entry.name + "_body",
+                                        b.getFunctionType({}, {}))),
+        block(function.addEntryBlock()) {}
+
+  Values run() {
+    Region &region = entry.body.getRegion();
+    SetVector<Value> captured;
+    getUsedValuesDefinedAbove(region, captured);
+    b.setInsertionPointToStart(block);
+    for (Value value : captured)
+      replaceAllUsesInRegionWith(value, capture(value), region);
+    block->getOperations().splice(block->end(), region.front().getOperations());
+    block->back().erase();
+    b.setInsertionPointToEnd(block);
+    b.create<func::ReturnOp>(flag(b, true));
+
+    function.walk([&](Operation *op) {
+      entry.canFail |= isa<CheckIndexOp, RequireOp>(op);
+      if (isReference(op))
+        resolve(op);
+    });
+    block->addArgument(getPointerType(b), b.getLoc());
+    function.setPrivate();
+    function.setType(
+        b.getFunctionType(block->getArgumentTypes(), b.getI1Type()));
+    for (auto [position, multiple] : multiples)
+      function.setArgAttr(entry.tensorMaps + position, kMultipleAttr,
+                          b.getI64IntegerAttr(multiple));
+    emitKernel();
+    return words;
+  }
+
+private:
+  Value pass(Value value, Type type) {
+    words.push_back(value);
+    return block->addArgument(type, value.getLoc());
+  }
+
+  Value capture(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (op && isReference(op) && op->hasAttr(kBuffer)) {
+      if (op->getAttrOfType<BoolAttr>(kBuffer).getValue())
+        readOnly.push_back(words.size());
+      return makeMemref(b, pass(op->getOperand(0), getPointerType(b)),
+                        value.getType(), analysis ? kBufferAlignment : 1);
+    }
+    if (op && (isReference(op) || matchPattern(op, m_Constant())))
+      return b.clone(*op)->getResult(0);
+    if (analysis)
+      multiples.emplace_back(words.size(), analysis->getMultiple(value));
+    return fromWord(b, pass(value, b.getI64Type()), value.getType());
+  }
+
+  /// Tensor maps are the first arguments.
+  void resolve(Operation *op) {
+    auto get = [&](StringRef name) {
+      return op->getAttrOfType<IntegerAttr>(name).getInt();
+    };
+    b.setInsertionPoint(op);
+    if (op->hasAttr(kSlot)) {
+      while (entry.tensorMaps <= get(kSlot))
+        block->insertArgument(entry.tensorMaps++, getPointerType(b),
+                              b.getLoc());
+      return IRRewriter(b).replaceOp(op, block->getArgument(get(kSlot)));
+    }
+    entry.sharedBytes = std::max(entry.sharedBytes, get(kSharedEnd));
+    declareShared();
+    Type pointer = getPointerType(b, kSharedSpace);
+    Value address = b.create<LLVM::GEPOp>(
+        pointer, b.getI8Type(),
+        b.create<LLVM::AddressOfOp>(pointer, kSharedName),
+        ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(get(kSharedOffset))));
+    IRRewriter(b).replaceOp(
+        op,
+        makeMemref(b, address, op->getResult(0).getType(), analysis ? 16 : 1));
+  }
+
+  void declareShared() {
+    if (!module.lookupSymbol(kSharedName))
+      Builder::atBlockBegin(b.getLoc(), module.getBody())
+          .create<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+                                  /*isConstant=*/false, LLVM::Linkage::External,
+                                  kSharedName, Attribute(), kSharedAlignment,
+                                  kSharedSpace);
+  }
+
+  func::FuncOp declareKernel() {
+    SmallVector<Type> types(function.getArgumentTypes().drop_back());
+    types.insert(types.begin() + entry.tensorMaps,
+                 {getPointerType(b), b.getI64Type()});
+    b.setInsertionPointAfter(function);
+    auto kernel =
+        b.create<func::FuncOp>(entry.name, b.getFunctionType(types, {}));
+    for (size_t word : readOnly)
+      for (const char *promise : {"llvm.noalias", "llvm.readonly"})
+        kernel.setArgAttr(entry.tensorMaps + 2 + word, promise,
+                          b.getUnitAttr());
+    return kernel;
+  }
+
+  /// Calls the body, and records a failure.
+  void emitKernel() {
+    Block *kernel = declareKernel().addEntryBlock();
+    b.setInsertionPointToStart(kernel);
+    Values arguments(kernel->getArguments());
+    Value *own = arguments.begin() + entry.tensorMaps;
+    Value record = own[0], launch = own[1];
+    arguments.erase(own, own + 2);
+
+    constexpr size_t kFormat = offsetof(abi::Failure, format) / sizeof(int64_t);
+    Values zeros(sizeof(abi::Failure) / sizeof(int64_t),
+                 toWord(b, Index(b, 0)));
+    Value failure = b.create<LLVM::AllocaOp>(getPointerType(b), b.getI64Type(),
+                                             toInt32(b, std::ssize(zeros)));
+    storeWords(b, failure, zeros);
+    arguments.push_back(failure);
+    Value isStopped =
+        entry.updatesInPlace
+            ? Bits(b, loadWord(b, b.getI64Type(), record, 0)).isBelow(launch)
+            : flag(b, false);
+    when(b, negate(b, isStopped), [&] {
+      b.create<func::CallOp>(function, arguments);
+      Bits format(b, loadWord(b, b.getI64Type(), failure, kFormat));
+      if (entry.canFail)
+        when(b, negate(b, format.equals(0)), [&] {
+          recordFailure(b, failure, record, launch, entry.maxThreads);
+        });
+    });
+    b.create<func::ReturnOp>();
+  }
+
+  Entry &entry;
+  ModuleOp module;
+  const AlignmentAnalysis *analysis;
+  Builder b;
+  func::FuncOp function;
+  Block *block;
+  Values words;
+  /// By position among the words.
+  SmallVector<size_t> readOnly;
+  SmallVector<std::pair<size_t, int64_t>> multiples;
+};
+
+} // namespace
+
+Value referToBuffer(Builder &b, Value pointer, Type element, bool isReadOnly) {
+  return refer(b,
+               MemRefType::get(ShapedType::kDynamic, getStorageType(element)),
+               pointer, b.getNamedAttr(kBuffer, b.getBoolAttr(isReadOnly)));
+}
+
+Value referToShared(Builder &b, int64_t offset, Type element, int64_t count) {
+  int64_t end = offset + count * getStorageBits(element) / 8;
+  return refer(b,
+               MemRefType::get(ShapedType::kDynamic, getStorageType(element),
+                               AffineMap(), b.getI64IntegerAttr(kSharedSpace)),
+               {},
+               {b.getNamedAttr(kSharedOffset, b.getI64IntegerAttr(offset)),
+                b.getNamedAttr(kSharedEnd, b.getI64IntegerAttr(end))});
+}
+
+Value referToTensorMap(Builder &b, int64_t slot) {
+  return refer(b, getPointerType(b), {},
+               b.getNamedAttr(kSlot, b.getI64IntegerAttr(slot)));
+}
+
+bool isReference(Operation *op) {
+  return isa<Reference>(op) && !op->getAttrs().empty();
+}
+
+Values Entry::outline(ModuleOp module, const AlignmentAnalysis *analysis) {
+  return Outliner(*this, module, analysis).run();
+}
+
+void Entry::markAsKernel(ModuleOp module) const {
+  auto kernel = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  mlir::Builder b(kernel.getContext());
+  kernel->setAttr("nvvm.kernel", b.getUnitAttr());
+  kernel->setAttr("nvvm.maxntid",
+                  b.getDenseI32ArrayAttr(static_cast<int>(maxThreads)));
+  if (registers)
+    kernel->setAttr("nvvm.maxnreg",
+                    b.getI32IntegerAttr(static_cast<int>(*registers)));
+  for (unsigned map = 0; map < tensorMaps; ++map) {
+    kernel.setArgAttr(map, "llvm.byval",
+                      TypeAttr::get(LLVM::LLVMArrayType::get(b.getI8Type(),
+                                                             kTensorMapBytes)));
+    kernel.setArgAttr(map, "llvm.align",
+                      b.getI64IntegerAttr(kTensorMapAlignment));
+    kernel.setArgAttr(map, "nvvm.grid_constant", b.getUnitAttr());
+  }
+}
+
+void numberStrings(ModuleOp module, std::vector<std::string> &strings) {
+  llvm::StringMap<int64_t> numbers;
+  for (auto global :
+       llvm::make_early_inc_range(module.getOps<LLVM::GlobalOp>()))
+    if (auto text = dyn_cast_if_present<StringAttr>(global.getValueOrNull())) {
+      strings.emplace_back(text.getValue().drop_back());
+      numbers[global.getName()] = std::ssize(strings);
+      global.erase();
+    }
+  module.walk([&](LLVM::AddressOfOp op) {
+    Builder b(op.getLoc(), op);
+    if (int64_t number = numbers.lookup(op.getGlobalName()))
+      IRRewriter(b).replaceOpWithNewOp<LLVM::IntToPtrOp>(
+          op, op.getType(),
+          b.create<LLVM::ConstantOp>(b.getI64Type(), number).getResult());
+  });
+}
+
+} // namespace tercet::hopper

@@ -1,0 +1,56 @@
+// From the body of a launch, which stands in the launcher, to a function that
+// the GPU can run (abi/LaunchAbi.h).
+
+#ifndef TERCET_BACKENDS_HOPPER_CODEGEN_ENTRIES_H
+#define TERCET_BACKENDS_HOPPER_CODEGEN_ENTRIES_H
+
+#include "compiler/ir/Index.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tercet {
+class AlignmentAnalysis;
+} // namespace tercet
+
+namespace tercet::hopper {
+
+// These stand for what only an entry has, until their body is outlined.
+
+/// A memref at `pointer`, in global memory.
+mlir::Value referToBuffer(Builder &b, mlir::Value pointer, mlir::Type element,
+                          bool isReadOnly);
+mlir::Value referToShared(Builder &b, int64_t offset, mlir::Type element,
+                          int64_t count);
+/// A pointer.
+mlir::Value referToTensorMap(Builder &b, int64_t slot);
+bool isReference(mlir::Operation *op);
+
+struct Entry {
+  /// Moves `body` to `module`, and gives the host's values that it takes.
+  /// Without `analysis`, nothing is said of their alignment.
+  Values outline(mlir::ModuleOp module, const AlignmentAnalysis *analysis);
+  /// Once `module` is in the LLVM dialect, as NVVM's attributes need.
+  void markAsKernel(mlir::ModuleOp module) const;
+
+  std::string name;
+  mlir::scf::ExecuteRegionOp body;
+  int64_t maxThreads = 0;
+  /// What each thread starts with, if the body moves registers among them.
+  std::optional<int64_t> registers;
+  /// It changes what the caller can see, so a failure before it stops it.
+  bool updatesInPlace = false;
+
+  // `outline` sets these.
+  int64_t sharedBytes = 0;
+  int64_t tensorMaps = 0;
+  bool canFail = false;
+};
+
+/// Once `module` is in the LLVM dialect, moves the texts of its checks to the
+/// end of `strings`, and leaves their numbers.
+void numberStrings(mlir::ModuleOp module, std::vector<std::string> &strings);
+
+} // namespace tercet::hopper
+
+#endif // TERCET_BACKENDS_HOPPER_CODEGEN_ENTRIES_H

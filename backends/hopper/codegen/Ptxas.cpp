@@ -1,0 +1,113 @@
+#include "backends/hopper/codegen/Ptxas.h"
+
+#include "compiler/WriteFile.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/VersionTuple.h"
+
+using namespace llvm;
+
+namespace tercet::hopper {
+namespace {
+
+constexpr VersionTuple kFirstSound(13, 3);
+constexpr char kRisk[] =
+    "before 13.3 may reuse registers that a WGMMA still reads, which gives "
+    "wrong results; set TERCET_PTXAS to a newer ptxas";
+
+class TemporaryFile {
+public:
+  Error create(StringRef suffix) {
+    if (std::error_code error =
+            sys::fs::createTemporaryFile("tercet", suffix, path))
+      return createStringError(error, "cannot make a temporary file: " +
+                                          error.message());
+    remover.setFile(path);
+    return Error::success();
+  }
+
+  Expected<std::string> read() const {
+    auto contents = MemoryBuffer::getFile(path);
+    if (!contents)
+      return createFileError(path, contents.getError());
+    return (*contents)->getBuffer().str();
+  }
+
+  SmallString<128> path;
+
+private:
+  FileRemover remover;
+};
+
+std::string locate() {
+  if (const char *chosen = std::getenv("TERCET_PTXAS"))
+    return chosen;
+  std::string self = sys::fs::getMainExecutable("", nullptr);
+  ErrorOr<std::string> found =
+      sys::findProgramByName("ptxas", sys::path::parent_path(self));
+  if (!found)
+    found = sys::findProgramByName("ptxas");
+  return found ? *found : "ptxas";
+}
+
+} // namespace
+
+Expected<std::string> Ptxas::run(ArrayRef<StringRef> arguments) const {
+  TemporaryFile log;
+  if (Error error = log.create("log"))
+    return error;
+  SmallVector<StringRef> line = {path};
+  append_range(line, arguments);
+  std::string reason;
+  int status = sys::ExecuteAndWait(
+      path, line, std::nullopt, {StringRef(), log.path.str(), log.path.str()},
+      0, 0, &reason);
+  Expected<std::string> output = log.read();
+  if (output && status != 0)
+    return createStringError(reason + output->substr(0, 1000));
+  return output;
+}
+
+std::optional<Ptxas> Ptxas::find(function_ref<void(std::string_view)> warn) {
+  Ptxas ptxas(locate());
+  Expected<std::string> banner = ptxas.run({"--version"});
+  if (!banner) {
+    warn("cannot run ptxas (" + toString(banner.takeError()) +
+         "), so the artifact has no cubin, and a GPU's driver will compile its "
+         "PTX; a driver for CUDA " +
+         kRisk);
+    return std::nullopt;
+  }
+  VersionTuple version;
+  if (version.tryParse(
+          StringRef(*banner).split("release ").second.split(',').first) ||
+      version < kFirstSound)
+    warn(ptxas.path + " is of release " + version.getAsString() + ", and one " +
+         kRisk);
+  return ptxas;
+}
+
+FailureOr<std::string> Ptxas::assemble(mlir::Location loc,
+                                       StringRef ptx) const {
+  Expected<std::string> cubin = [&]() -> Expected<std::string> {
+    TemporaryFile input, output;
+    if (Error error = joinErrors(input.create("ptx"), output.create("cubin")))
+      return error;
+    if (Error error = writeFile(std::string(input.path),
+                                [&](raw_ostream &out) { out << ptx; }))
+      return error;
+    if (Error error =
+            run({"-arch=sm_90a", input.path, "-o", output.path}).takeError())
+      return error;
+    return output.read();
+  }();
+  if (!cubin)
+    return emitError(loc, "ptxas failed: ") << toString(cubin.takeError());
+  return *cubin;
+}
+
+} // namespace tercet::hopper

@@ -1,0 +1,15 @@
+#ifndef TERCET_BACKENDS_HOPPER_CODEGEN_IR_DIALECT_H
+#define TERCET_BACKENDS_HOPPER_CODEGEN_IR_DIALECT_H
+
+#include "compiler/gpu/LinearMap.h"
+#include "compiler/ir/Ops.h"
+
+#include "backends/hopper/codegen/ir/Dialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "backends/hopper/codegen/ir/Attributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "backends/hopper/codegen/ir/Ops.h.inc"
+
+#endif // TERCET_BACKENDS_HOPPER_CODEGEN_IR_DIALECT_H

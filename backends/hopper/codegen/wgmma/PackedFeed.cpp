@@ -1,0 +1,142 @@
+#include "backends/hopper/codegen/wgmma/PackedFeed.h"
+
+#include "compiler/ir/Constants.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/Support/SHA256.h"
+
+using namespace mlir;
+
+namespace tercet::hopper {
+namespace {
+
+/// All that packing needs, as numbers.
+struct Table {
+  void pack(std::span<const char> plain, std::span<char> packed) const;
+  std::string describe() const;
+
+  /// Offsets in the plain weight, which add up. `ks` has one for each slot.
+  std::vector<int64_t> matrices, lines, ks;
+  /// In a copy, by line and then by k.
+  std::vector<int64_t> slots;
+  int64_t linesPerCopy, ksPerCopy, fromBits, toBits;
+};
+
+void Table::pack(std::span<const char> plain, std::span<char> packed) const {
+  auto move = [&](int64_t from, int64_t to) {
+    if (toBits == 4)
+      setNibble(packed, to, getNibble(plain, from));
+    else if (fromBits == 4)
+      packed[to] = static_cast<char>(getNibble(plain, from));
+    else
+      std::copy_n(&plain[from * toBits / 8], toBits / 8,
+                  &packed[to * toBits / 8]);
+  };
+  int64_t copy = 0;
+  for (int64_t matrix : matrices)
+    for (size_t line = 0; line < lines.size(); line += linesPerCopy)
+      for (size_t k = 0; k < ks.size();
+           k += ksPerCopy, copy += std::ssize(slots))
+        for (auto [i, first] : llvm::enumerate(
+                 ArrayRef(lines).drop_front(line).take_front(linesPerCopy)))
+          for (auto [j, second] : llvm::enumerate(
+                   ArrayRef(ks).drop_front(k).take_front(ksPerCopy)))
+            move(matrix + first + second, copy + slots[i * ksPerCopy + j]);
+}
+
+std::string Table::describe() const {
+  llvm::SHA256 hash;
+  std::vector<int64_t> sizes = {std::ssize(matrices), std::ssize(lines),
+                                std::ssize(ks), linesPerCopy, toBits};
+  for (ArrayRef<int64_t> numbers :
+       {ArrayRef(sizes), {matrices}, {lines}, {ks}, {slots}})
+    hash.update({reinterpret_cast<const uint8_t *>(numbers.data()),
+                 numbers.size() * sizeof(int64_t)});
+  return "stages " + llvm::toHex(hash.final());
+}
+
+int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point) {
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return point[dim.getPosition()];
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  int64_t x = evaluate(binary.getLHS(), point),
+          y = evaluate(binary.getRHS(), point);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return x + y;
+  case AffineExprKind::Mul:
+    return x * y;
+  case AffineExprKind::FloorDiv:
+    return llvm::divideFloorSigned(x, y);
+  case AffineExprKind::CeilDiv:
+    return llvm::divideCeilSigned(x, y);
+  default:
+    return llvm::mod(x, y);
+  }
+}
+
+} // namespace
+
+PackedFeed::PackedFeed(const gpu::Matmul &matmul, const Feed &feed)
+    : matmul(matmul), feed(feed),
+      map(matmul.shape.stage.root.getMatchingIndexingMap(feed.input)) {
+  for (unsigned loop : matmul.batch)
+    if (map.isFunctionOfDim(loop))
+      matrixLoops.push_back(loop);
+  if (int64_t span = getSpan(matmul, feed.input);
+      feed.isParameter && span % feed.depth == 0)
+    stagesPerCopy = span / feed.depth;
+  tiles = llvm::divideCeilSigned(count(matmul.sides[feed.side].ownLoops),
+                                 feed.lines);
+  copies = llvm::divideCeilSigned(count(matmul.k), feed.depth * stagesPerCopy);
+}
+
+std::vector<int64_t> PackedFeed::listOffsets(ArrayRef<unsigned> loops) const {
+  SmallVector<int64_t> strides =
+      computeStrides(cast<ShapedType>(feed.input->get().getType()).getShape());
+  SmallVector<int64_t> point(map.getNumDims());
+  std::vector<int64_t> offsets(count(loops));
+  auto sizes =
+      llvm::map_to_vector(loops, [&](unsigned loop) { return count(loop); });
+  for (auto [flat, offset] : llvm::enumerate(offsets)) {
+    auto rest = static_cast<int64_t>(flat);
+    for (size_t i = loops.size(); i-- > 0; rest /= sizes[i])
+      point[loops[i]] = rest % sizes[i];
+    for (auto [expr, stride] : llvm::zip(map.getResults(), strides))
+      offset += evaluate(expr, point) * stride;
+  }
+  return offsets;
+}
+
+Packing PackedFeed::getPacking() const {
+  Table table{.matrices = listOffsets(matrixLoops),
+              .lines = listOffsets(matmul.sides[feed.side].ownLoops),
+              .linesPerCopy = feed.lines,
+              .ksPerCopy = feed.depth / feed.span,
+              .fromBits = getStorageBits(feed.value.getType()),
+              .toBits = feed.bits};
+  // Each of the three lists counts the offset of the first element.
+  std::vector<int64_t> ks = listOffsets(matmul.k);
+  for (size_t k = 0; k < ks.size(); k += feed.span * stagesPerCopy)
+    table.ks.push_back(ks[k] - 2 * ks[0]);
+  for (int64_t index = 0; index < feed.lines * feed.depth; index += feed.span)
+    table.slots.push_back(feed.slots(index));
+  return {table.describe(),
+          static_cast<uint64_t>(count(matrixLoops) * tiles * copies *
+                                feed.countBytes()),
+          std::bind_front(&Table::pack, table)};
+}
+
+Index PackedFeed::locate(const gpu::Point &origin, Index tile,
+                         Index stage) const {
+  Index matrix = tile * 0;
+  for (unsigned loop : matrixLoops)
+    matrix = matrix * count(loop) + origin[loop].value;
+  return ((matrix * tiles + tile) * copies + stage / stagesPerCopy) *
+         feed.countBytes();
+}
+
+} // namespace tercet::hopper

@@ -1,0 +1,90 @@
+#include "backends/hopper/codegen/wgmma/Ring.h"
+
+#include "compiler/codegen/KernelInterface.h"
+
+using namespace mlir;
+
+namespace tercet::hopper {
+
+static Index getPointer(Builder &b, Value memref) {
+  return {b, Value(b.create<memref::ExtractAlignedPointerAsIndexOp>(memref))};
+}
+
+Bits getSharedAddress(Builder &b, Value memref) {
+  return toInt32(b, getPointer(b, memref));
+}
+
+Bits getGlobalAddress(Builder &b, Value memref) {
+  return {b, emitPtx(b, "cvta.to.global.u64 $0, $1;",
+                     toWord(b, getPointer(b, memref)), b.getI64Type())[0]};
+}
+
+Ring::Ring(HopperLauncher &launcher, const Tiling &tiling, Index producers,
+           Index blocksPerCluster)
+    : b(launcher.b), tiling(tiling), blocksPerCluster(blocksPerCluster),
+      // ptxas would otherwise work the address out again in each turn of a
+      // loop.
+      base(broadcastInWarp(
+          b,
+          getSharedAddress(b, launcher.getShared(0, b.getI8Type(),
+                                                 tiling.countSharedBytes())))) {
+  Bits thread = getThreadId(b);
+  when(b, thread.isBelow(tiling.stages), [&] {
+    std::array counts = {producers,
+                         blocksPerCluster * tiling.countConsumerWarps()};
+    for (int64_t which : {0, 1})
+      emitPtx(b, "mbarrier.init.shared::cta.b64 [$0], $1;",
+              Values{getBarrier(thread, which), toInt32(b, counts[which])});
+    emitPtx(b, "fence.mbarrier_init.release.cluster;");
+    emitPtx(b, "fence.proxy.async.shared::cta;");
+  });
+  gpu::choose(
+      b, blocksPerCluster.equals(1), [&] { launcher.synchronize(); },
+      [&] { synchronizeCluster(b); });
+}
+
+/// A block must outlive the other's arrivals at its barriers.
+void Ring::close() const {
+  when(b, negate(b, blocksPerCluster.equals(1)),
+       [&] { synchronizeCluster(b); });
+}
+
+Ring::Position Ring::getNext(Position position) const {
+  Value wraps = position.stage.equals(tiling.stages - 1);
+  return {toInt32(b, 0).onlyIf(wraps, Value(position.stage + 1)),
+          position.lap ^ Value(Bits(b, wraps).resize(32))};
+}
+
+Bits Ring::getPreviousStage(Position position) const {
+  return (position.stage - 1).min(tiling.stages - 1);
+}
+
+/// On the first lap this names the phase before the first, which counts as
+/// over.
+void Ring::waitUntilEmpty(Position position) const {
+  waitForPhase(b, getBarrier(position.stage, 1), position.lap ^ 1);
+}
+
+void Ring::waitUntilFull(Position position) const {
+  waitForPhase(b, getFullBarrier(position), position.lap);
+}
+
+/// Lane i tells block i of the cluster.
+void Ring::release(Bits stage, Value condition) const {
+  synchronizeWarp(b);
+  Bits lane = getThreadId(b) & (gpu::kWarp - 1);
+  Bits blocks = toInt32(b, blocksPerCluster);
+  Value arrives = both(b, condition, lane.isBelow(Value(blocks)));
+  if (blocksPerCluster.is(1)) {
+    emitPtx(b, "@$0 mbarrier.arrive.shared::cta.b64 _, [$1];",
+            Values{arrives, getBarrier(stage, 1)});
+    return;
+  }
+  Bits first = compute(
+      b, "mapa.shared::cluster.u32",
+      Values{getBarrier(toInt32(b, 0), 1), lane.min(Value(blocks - 1))});
+  emitPtx(b, "@$0 mbarrier.arrive.shared::cluster.b64 _, [$1];",
+          Values{arrives, stage * 16 + Value(first)});
+}
+
+} // namespace tercet::hopper

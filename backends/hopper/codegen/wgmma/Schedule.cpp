@@ -1,0 +1,53 @@
+#include "backends/hopper/codegen/wgmma/Schedule.h"
+
+using namespace mlir;
+
+namespace tercet::hopper {
+
+/// Fewer would not repay the launch that adds the parts.
+constexpr int64_t kLeastStagesPerSplit = 8;
+/// Blocks that run at one time take a patch of this many tiles of rows, so that
+/// they share both operands in L2.
+constexpr int64_t kBand = 16;
+
+Schedule::Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul,
+                   int64_t rows, Index columns, int64_t depth)
+    : launcher(launcher), matmul(matmul), matrices(matmul.count(matmul.batch)),
+      tiles{matmul.count(kA).ceilDiv(rows), matmul.count(kB).ceilDiv(columns)},
+      stages(matmul.count(matmul.k).ceilDiv(depth)), splits(launcher.b, 1),
+      stagesPerSplit(stages), total(matrices * tiles[kA] * tiles[kB]),
+      blocks(total) {
+  Index multiprocessors = launcher.countMultiprocessors();
+  if (launcher.options.isEnabled(kSplitReduction) &&
+      stages.getConstant().value_or(INT64_MAX) >= 2 * kLeastStagesPerSplit) {
+    splits = (multiprocessors / total.max(1))
+                 .min(stages / kLeastStagesPerSplit)
+                 .max(1);
+    stagesPerSplit = stages.ceilDiv(splits);
+    total = total * splits;
+  }
+  blocks = total.min((multiprocessors / 2 * 2).max(1));
+}
+
+void Schedule::forWork(
+    ValueRange carried,
+    function_ref<Values(const Work &, ValueRange)> body) const {
+  forRange(launcher.b, launcher.getBlock(), total, blocks, carried,
+           [&](Index item, ValueRange values) {
+             SmallVector<Index> at = gpu::unflatten(
+                 item, {splits, matrices, tiles[kA] * tiles[kB]});
+             Index firstRow = at[2] / (tiles[kB] * kBand) * kBand;
+             Index height = (tiles[kA] - firstRow).min(kBand);
+             Index within = at[2] - firstRow * tiles[kB];
+             Index first = at[0] * stagesPerSplit;
+             return body({at[0],
+                          at[1],
+                          matmul.getOrigin(at[1]),
+                          {firstRow + within % height, within / height},
+                          first,
+                          (first + stagesPerSplit).min(stages)},
+                         values);
+           });
+}
+
+} // namespace tercet::hopper

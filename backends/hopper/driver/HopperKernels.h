@@ -1,0 +1,45 @@
+#ifndef TERCET_BACKENDS_HOPPER_DRIVER_HOPPERKERNELS_H
+#define TERCET_BACKENDS_HOPPER_DRIVER_HOPPERKERNELS_H
+
+#include "backends/hopper/abi/LaunchAbi.h"
+#include "backends/hopper/driver/Gpu.h"
+#include "runtime/device/Device.h"
+#include "runtime/os/SharedObject.h"
+
+namespace tercet::hopper {
+
+class HopperKernels final : public Kernels {
+public:
+  struct Entry {
+    CUfunction function;
+    uint32_t sharedBytes;
+    uint32_t tensorMaps;
+    bool canFail;
+  };
+  struct Kernel {
+    CUmodule module = nullptr;
+    LaunchFunction launcher = nullptr;
+    std::vector<Entry> entries;
+  };
+
+  /// `code` is as abi/Executable.fbs says. The simulator takes no cubin.
+  static absl::StatusOr<std::unique_ptr<HopperKernels>>
+  load(Gpu &gpu, std::string_view code, size_t count, bool takesCubins);
+  ~HopperKernels() override;
+
+  absl::Status explain(const FailureRecord &record) const;
+
+  std::vector<Kernel> kernels;
+
+private:
+  HopperKernels(Gpu &gpu, os::SharedObject launchers)
+      : gpu(gpu), launchers(std::move(launchers)) {}
+
+  Gpu &gpu;
+  os::SharedObject launchers;
+  std::vector<std::string> strings;
+};
+
+} // namespace tercet::hopper
+
+#endif // TERCET_BACKENDS_HOPPER_DRIVER_HOPPERKERNELS_H

@@ -1,0 +1,34 @@
+#ifndef TERCET_BACKENDS_HOPPER_DRIVER_HOPPERQUEUE_H
+#define TERCET_BACKENDS_HOPPER_DRIVER_HOPPERQUEUE_H
+
+#include "backends/hopper/driver/Dispatch.h"
+
+namespace tercet::hopper {
+
+/// Only `finish` waits, and only it reports a check that failed on the GPU.
+class HopperQueue final : public Queue {
+public:
+  static absl::StatusOr<std::unique_ptr<Queue>> create(Gpu &gpu);
+  ~HopperQueue() override { gpu.free(launches.record); }
+
+  absl::Status launch(const Kernels &kernels, size_t ordinal,
+                      std::span<void *const> buffers,
+                      std::span<const int64_t> scalars) override;
+  absl::Status copy(DeviceMemory from, void *to) override;
+  absl::Status zero(DeviceMemory memory) override { return fill(memory, 0); }
+  absl::Status finish() override;
+
+private:
+  HopperQueue(Gpu &gpu, void *record) : gpu(gpu), launches{record} {}
+  absl::Status fill(DeviceMemory memory, uint8_t byte);
+  absl::Status clearRecord();
+
+  Gpu &gpu;
+  Launches launches;
+  /// Those of the launches.
+  const HopperKernels *launched = nullptr;
+};
+
+} // namespace tercet::hopper
+
+#endif // TERCET_BACKENDS_HOPPER_DRIVER_HOPPERQUEUE_H

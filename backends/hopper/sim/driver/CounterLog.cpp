@@ -1,0 +1,30 @@
+#include "backends/hopper/sim/driver/CounterLog.h"
+
+#include "backends/hopper/sim/Fault.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace tercet::sim {
+
+void logCounters(const char *path, std::string_view kernel,
+                 const TercetSimCounters &counters) {
+  using Json = nlohmann::ordered_json;
+  auto toJson = [](const TercetSimTraffic &traffic) {
+    return Json{{"bytes", traffic.bytes}, {"accesses", traffic.accesses}};
+  };
+  Json line = {{"kernel", kernel},
+               {"instructions", counters.instructions},
+               {"global_reads", toJson(counters.globalReads)},
+               {"global_writes", toJson(counters.globalWrites)},
+               {"shared_reads", toJson(counters.sharedReads)},
+               {"shared_writes", toJson(counters.sharedWrites)},
+               {"bank_conflicts", counters.bankConflicts},
+               {"wgmmas_from_shared", counters.wgmmasFromShared},
+               {"wgmmas_from_registers", counters.wgmmasFromRegisters}};
+  if (!(std::ofstream(path, std::ios::app) << line << '\n' << std::flush))
+    fail(CUDA_ERROR_OPERATING_SYSTEM, "cannot write to TERCET_SIM_COUNTERS, ",
+         path);
+}
+
+} // namespace tercet::sim

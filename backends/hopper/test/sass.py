@@ -1,0 +1,48 @@
+"""Reads what ptxas makes of PTX."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Assembly:
+    # What ptxas said.
+    log: str
+    # For each entry that has one, the instructions of the shortest loop around its HGMMAs.
+    main_loops: list[list[str]]
+
+
+def find_main_loop(lines: list[str]) -> list[str]:
+    labels: dict[str, int] = {}
+    instructions: list[str] = []
+    loops = []
+    for line in lines:
+        if label := re.match(r"(\.L\w+):", line):
+            labels[label[1]] = len(instructions)
+        elif instruction := re.match(r"\s+/\*[0-9a-f]+\*/\s+(.*?) *;", line):
+            instructions.append(instruction[1])
+            branch = re.search(r"BRA.*`\((.*)\)", instruction[1])
+            if branch and branch[1] in labels:
+                loops.append(instructions[labels[branch[1]] :])
+    total = len(list_hgmmas(instructions))
+    return min((loop for loop in loops if len(list_hgmmas(loop)) == total), key=len)
+
+
+def list_hgmmas(instructions: list[str]) -> list[str]:
+    return [instruction for instruction in instructions if "HGMMA" in instruction]
+
+
+def has_register_operand(hgmma: str) -> bool:
+    return re.search(r"HGMMA\S* R\d+, R\d+, gdesc", hgmma) is not None
+
+
+def assemble(ptx: Path) -> Assembly:
+    cubin = ptx.with_suffix(".cubin")
+    command: list[str | Path] = [os.environ["PTXAS"], "-v", "-arch=sm_90a", ptx, "-o", cubin]
+    log = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
+    text = subprocess.check_output([os.environ["NVDISASM"], "-c", cubin], text=True)
+    entries = [entry for entry in text.split("\n.text.") if "HGMMA" in entry]
+    return Assembly(log, [find_main_loop(entry.splitlines()) for entry in entries])

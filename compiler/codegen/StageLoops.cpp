@@ -1,0 +1,197 @@
+#include "compiler/codegen/StageLoops.h"
+
+#include "compiler/ir/Combiners.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace tercet {
+
+StageLoops::StageLoops(KernelScope &scope, Stage stage, unsigned rowRank,
+                       int64_t width)
+    : StageShape(scope, stage, rowRank), width(width) {
+  chooseVectorLoop();
+}
+
+void StageLoops::chooseVectorLoop() {
+  if (width == 1 || !isVectorizable())
+    return;
+  if (parallelLoops > rowRank)
+    vectorLoop = parallelLoops - 1;
+  if (!combiners.empty())
+    for (unsigned loop = parallelLoops; loop < sizes.size(); ++loop) {
+      bool fillsVector = sizes[loop].getConstant().value_or(width) >= width;
+      if (fillsVector && (!vectorLoop || countGathers(loop, width) <=
+                                             countGathers(*vectorLoop, width)))
+        vectorLoop = loop;
+    }
+  // A reduction needs several accumulators to hide the latency of its combiner.
+  unroll = parallelLoops < sizes.size() ? 4 : 2;
+}
+
+std::optional<unsigned> StageLoops::getParallelVectorLoop() const {
+  return vectorLoop && *vectorLoop < parallelLoops ? vectorLoop : std::nullopt;
+}
+
+Index StageLoops::getWorkPerPoint() {
+  constexpr int64_t kAccessCost = 4;
+  constexpr int64_t kFunctionCost = 16;
+  constexpr int64_t kScalarFactor = 8;
+  int64_t cost = kAccessCost * static_cast<int64_t>(accessed.size());
+  for (GenericOp op : stage.getOps())
+    op.getBody()->walk([&](Operation *step) {
+      cost += isa<math::MathDialect>(step->getDialect()) ? kFunctionCost : 1;
+    });
+  return product(b, ArrayRef(sizes).drop_front(parallelLoops)).max(1) *
+         (vectorLoop ? cost : cost * kScalarFactor);
+}
+
+/// Nests the reduction loops from `loop` on, other than the vector loop.
+Values StageLoops::forReductions(SmallVector<Lanes> &point, unsigned loop,
+                                 ValueRange carried,
+                                 function_ref<Values(ValueRange)> body) {
+  if (loop == sizes.size())
+    return body(carried);
+  if (loop == vectorLoop)
+    return forReductions(point, loop + 1, carried, body);
+  return forRange(b, 0, sizes[loop], 1, carried,
+                  [&](Index i, ValueRange values) {
+                    point[loop] = i;
+                    return forReductions(point, loop + 1, values, body);
+                  });
+}
+
+Values StageLoops::reduceInOrder(const LaneBuilder &lanes,
+                                 SmallVector<Lanes> &point,
+                                 ValueRange initial) {
+  return forReductions(point, parallelLoops, initial, [&](ValueRange values) {
+    return accumulate(lanes, point, values);
+  });
+}
+
+/// Each lane reduces its own terms, and the lanes are folded together at the
+/// end.
+Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
+                                 ValueRange initial) {
+  unsigned loop = vectorLoop.value_or(0);
+  VectorLoop vectors{Index(b, 0), sizes[loop], sizes[loop],
+                     width,       unroll,      /*isAligned=*/true};
+  auto step = [&](const LaneBuilder &lanes, Lanes index, ValueRange before) {
+    point[loop] = index;
+    Values after = accumulate(lanes, point, before);
+    if (lanes.mask)
+      for (auto [next, previous] : llvm::zip(after, before))
+        next = b.create<arith::SelectOp>(lanes.mask, next, previous);
+    return after;
+  };
+  auto combine = [&](Operation *combiner, int64_t lanes, Value x, Value y) {
+    return LaneBuilder(b, lanes).apply(combiner, {x, y})[0].value;
+  };
+  auto foldTo = [&](Values &partial, int64_t from, int64_t to) {
+    for (int64_t half = from / 2; half >= to; half /= 2)
+      for (auto [value, combiner] : llvm::zip(partial, combiners)) {
+        Value low = b.create<vector::ExtractStridedSliceOp>(value, 0, half, 1);
+        Value high =
+            b.create<vector::ExtractStridedSliceOp>(value, half, half, 1);
+        value = combine(combiner, half, low, high);
+      }
+  };
+
+  int64_t start = vectors.hasWidePart() ? getStep() : width;
+  Values partial;
+  for (Operation *combiner : combiners)
+    partial.push_back(LaneBuilder(b, start).widen(
+        Lanes(b.create<arith::ConstantOp>(getNeutralElement(combiner)))));
+  partial =
+      forReductions(point, parallelLoops, partial, [&](ValueRange values) {
+        return vectors.emitWidePart(b, values, step);
+      });
+  foldTo(partial, start, width);
+  partial =
+      forReductions(point, parallelLoops, partial, [&](ValueRange values) {
+        return vectors.emitRest(b, values, step);
+      });
+  foldTo(partial, width, 2);
+  for (auto [value, first, combiner] : llvm::zip(partial, initial, combiners)) {
+    Value low = b.create<vector::ExtractOp>(value, 0);
+    Value high = b.create<vector::ExtractOp>(value, 1);
+    value = combine(combiner, 1, first, combine(combiner, 1, low, high));
+  }
+  return partial;
+}
+
+/// Computes and stores the results at one point of the parallel loops.
+SmallVector<Lanes> StageLoops::compute(const LaneBuilder &lanes,
+                                       SmallVector<Lanes> point) {
+  SmallVector<Lanes> results;
+  if (parallelLoops == sizes.size()) {
+    results = scope.evaluate(lanes, stage.root, point);
+  } else {
+    point.resize(sizes.size());
+    Values initial;
+    for (OpOperand &init : stage.root.getDpsInitsMutable())
+      initial.push_back(lanes.widen(scope.read(lanes, init, point)));
+    llvm::append_range(results, vectorLoop >= parallelLoops
+                                    ? reduceInLanes(point, initial)
+                                    : reduceInOrder(lanes, point, initial));
+  }
+  stage.finish(scope, lanes, point, results);
+  return results;
+}
+
+void StageLoops::emitPart(ArrayRef<Index> indices, Index begin, Index end) {
+  SmallVector<Lanes> point(indices.begin(), indices.end());
+  std::optional<unsigned> loop = getParallelVectorLoop();
+  if (!loop) {
+    compute(LaneBuilder(b, 1), point);
+    return;
+  }
+  VectorLoop{begin, end, sizes[*loop], width, unroll, /*isAligned=*/true}.emit(
+      b, [&](const LaneBuilder &lanes, Lanes index) {
+        point[*loop] = index;
+        compute(lanes, point);
+      });
+}
+
+Values StageLoops::emitRow(ArrayRef<Index> row) {
+  if (rowRank == parallelLoops)
+    return llvm::map_to_vector(
+        compute(LaneBuilder(b, 1), {row.begin(), row.end()}),
+        [](Lanes result) { return result.value; });
+  SmallVector<Index> point(row);
+  point.emplace_back(b, 0);
+  if (row.size() == parallelLoops)
+    emitPart(row, point.back(), point.back());
+  else if (row.size() == getParallelVectorLoop())
+    emitPart(point, point.back(), sizes[row.size()]);
+  else
+    forRange(b, 0, sizes[row.size()], 1, [&](Index i) {
+      point.back() = i;
+      emitRow(point);
+    });
+  return {};
+}
+
+static void emitInOrder(KernelScope &scope, GenericOp op, ArrayRef<Index> sizes,
+                        SmallVector<Lanes> point) {
+  if (point.size() == sizes.size()) {
+    LaneBuilder scalar(scope.b, 1);
+    Stage{op, {}}.finish(scope, scalar, point,
+                         scope.evaluate(scalar, op, point));
+    return;
+  }
+  forRange(scope.b, 0, sizes[point.size()], 1, [&](Index i) {
+    point.emplace_back(i);
+    emitInOrder(scope, op, sizes, point);
+  });
+}
+
+void emitInOrder(KernelScope &scope, GenericOp op) {
+  emitInOrder(scope, op, scope.getLoopSizes(op), {});
+}
+
+} // namespace tercet

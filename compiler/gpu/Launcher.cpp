@@ -1,0 +1,77 @@
+#include "compiler/gpu/Launcher.h"
+
+using namespace mlir;
+
+namespace tercet::gpu {
+
+void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
+                            function_ref<void(ArrayRef<Index>)> body) {
+  constexpr int64_t kThreads = 256;
+  Index total = product(b, sizes);
+  Index threads = total.roundUp(kWarp).min(kThreads);
+  launch(name, {total.ceilDiv(kThreads), threads, kThreads}, [&] {
+    Index flat = getBlock() * kThreads + getThread();
+    when(b, flat < total, [&] { body(unflatten(flat, sizes)); });
+  });
+}
+
+bool Launcher::canFail() {
+  return kernel
+      .walk([](Operation *op) {
+        return isa<CheckIndexOp, RequireOp>(op) ? WalkResult::interrupt()
+                                                : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+SmallVector<Index> unflatten(Index flat, ArrayRef<Index> sizes) {
+  SmallVector<Index> indices(sizes.size(), flat * 0);
+  SmallVector<Index> counted(
+      llvm::make_filter_range(sizes, [](Index size) { return !size.is(1); }));
+  SmallVector<Index> found = delinearize(flat, counted);
+  const Index *next = found.begin();
+  for (auto [index, size] : llvm::zip(indices, sizes))
+    if (!size.is(1))
+      index = *next++;
+  return indices;
+}
+
+SmallVector<Index> pick(ArrayRef<Index> sizes, ArrayRef<unsigned> loops) {
+  return llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; });
+}
+
+Point moveTo(Point point, ArrayRef<Index> sizes, ArrayRef<unsigned> loops,
+             Index flat) {
+  for (auto [loop, index] :
+       llvm::zip(loops, unflatten(flat, pick(sizes, loops))))
+    point[loop] = index;
+  return point;
+}
+
+Values forLoops(Builder &b, Point point, ArrayRef<Index> sizes,
+                ArrayRef<unsigned> loops, ValueRange carried,
+                function_ref<Values(const Point &, ValueRange)> body) {
+  if (loops.empty())
+    return body(point, carried);
+  return forRange(
+      b, 0, sizes[loops.front()], 1, carried, [&](Index i, ValueRange values) {
+        point[loops.front()] = i;
+        return forLoops(b, point, sizes, loops.drop_front(), values, body);
+      });
+}
+
+void choose(Builder &b, Value condition, function_ref<void()> whenTrue,
+            function_ref<void()> whenFalse) {
+  branch(
+      b, condition, {},
+      [&] {
+        whenTrue();
+        return Values();
+      },
+      [&] {
+        whenFalse();
+        return Values();
+      });
+}
+
+} // namespace tercet::gpu

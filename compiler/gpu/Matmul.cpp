@@ -1,0 +1,101 @@
+#include "compiler/gpu/Matmul.h"
+
+#include "compiler/ir/Kernel.h"
+
+using namespace mlir;
+
+namespace tercet::gpu {
+
+/// The last dimension that `loop` indexes, or -1.
+static int64_t findPosition(AffineMap map, unsigned loop) {
+  int64_t position = static_cast<int64_t>(map.getNumResults()) - 1;
+  while (position >= 0 && !map.getResult(position).isFunctionOfDim(loop))
+    --position;
+  return position;
+}
+
+static void sortAsStored(SmallVector<unsigned> &loops, AffineMap map) {
+  llvm::stable_sort(loops, [&](unsigned x, unsigned y) {
+    return findPosition(map, x) < findPosition(map, y);
+  });
+}
+
+std::optional<Matmul> Matmul::match(Launcher &launcher, Stage stage) {
+  std::optional<Contraction> contraction = matchContraction(stage.root);
+  if (!contraction || !launcher.options.isEnabled(kTiledContraction) ||
+      launcher.kernel->hasAttr(kRowRankAttr))
+    return std::nullopt;
+  Matmul matmul{StageShape(launcher.scope, stage, stage.root.getNumLoops()),
+                contraction->factors};
+  matmul.sum = getElementTypeOrSelf(stage.root.getResult(0));
+  matmul.addition =
+      stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  matmul.batch = llvm::to_vector(llvm::seq(matmul.shape.parallelLoops));
+  for (Factor &side : matmul.sides) {
+    sortAsStored(side.ownLoops, side.getIndexingMap());
+    for (unsigned loop : side.ownLoops)
+      llvm::erase(matmul.batch, loop);
+  }
+  stage.root.getReductionDims(matmul.k);
+  sortAsStored(
+      matmul.k,
+      matmul.sides[matmul.isWeight(matmul.sides[0].operand)].getIndexingMap());
+  return matmul;
+}
+
+Point Matmul::getOrigin(Index matrix) const {
+  return moveTo(Point(shape.sizes.size(), Index(shape.b, 0)), batch, matrix);
+}
+
+bool Matmul::isContiguous(OpOperand *operand, ArrayRef<unsigned> loops) const {
+  AffineMap map = shape.stage.root.getMatchingIndexingMap(operand);
+  if (loops.empty() || map.getNumResults() == 0 ||
+      map.dropResult(map.getNumResults() - 1).isFunctionOfDim(loops.back()))
+    return false;
+  auto steps = getCoefficients(map.getResults().back(), map.getNumDims());
+  return steps && (*steps)[loops.back()] == 1;
+}
+
+int Matmul::getContiguousSide() const {
+  linalg::GenericOp last = shape.stage.getLast();
+  AffineMap stored = last.getIndexingMapMatchingResult(last->getResult(0));
+  auto getPosition = [&](const Factor &side) {
+    return side.ownLoops.empty() ? -1
+                                 : findPosition(stored, side.ownLoops.back());
+  };
+  return getPosition(sides[1]) > getPosition(sides[0]);
+}
+
+bool Matmul::isWeight(OpOperand *operand) const {
+  auto argument = dyn_cast<BlockArgument>(operand->get());
+  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                         .getArgAttr(argument.getArgNumber(), kWeightAttr);
+}
+
+Value Matmul::evaluate(const LaneBuilder &lanes, Value value,
+                       const Point &point) const {
+  KernelScope::Arguments known;
+  return lanes.widen(shape.scope.evaluate(lanes, value, point, known));
+}
+
+Value Matmul::add(const LaneBuilder &lanes, Value x, Value y) const {
+  return lanes.apply(addition, {x, y})[0].value;
+}
+
+void Matmul::finish(const LaneBuilder &lanes, const Point &point,
+                    Value sums) const {
+  linalg::GenericOp root = shape.stage.root;
+  OpOperand &init = *root.getDpsInitOperand(0);
+  Value fill = getFillValue(init.get());
+  bool startsAtZero = fill && (matchPattern(fill, m_PosZeroFloat()) ||
+                               matchPattern(fill, m_Zero()));
+  if (!startsAtZero) {
+    Value start = lanes.widen(shape.scope.read(lanes, init, point));
+    // Adding an empty sum would turn -0 into +0.
+    sums = shape.b.createOrFold<arith::SelectOp>(count(k).equals(0), start,
+                                                 add(lanes, start, sums));
+  }
+  shape.stage.finish(shape.scope, lanes, point, Lanes(sums));
+}
+
+} // namespace tercet::gpu
