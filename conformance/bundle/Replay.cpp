@@ -1,0 +1,84 @@
+// replay DEVICE DIRECTORY: makes the calls of a recording, and prints the worst
+// verdict. The exit status is 1 for a mismatch or an error.
+
+#include "backends/drivers/Drivers.h"
+#include "conformance/bundle/Recording.h"
+#include "conformance/check/Judgement.h"
+#include "runtime/Session.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+using namespace tercet;
+using namespace tercet::conformance;
+using check::Finding;
+using check::Verdict;
+using std::filesystem::path;
+
+static absl::StatusOr<std::vector<Finding>> replay(Session &session,
+                                                   RecordedCall call) {
+  const Signature &signature = session.getProgram().signature;
+  if (call.expected.status.ok() &&
+      call.expected.outputs.size() != signature.getOutputs().size())
+    return absl::DataLossError("the recording is of another program");
+  std::vector<Tensor> outputs(signature.getOutputs().size());
+  std::vector<Tensor *> from, to;
+  for (cli::HostTensor &input : call.inputs)
+    from.push_back(&input.tensor);
+  for (Tensor &output : outputs)
+    to.push_back(&output);
+  absl::Status status = session.call(from, to);
+
+  std::vector<std::vector<char>> copies;
+  for (Tensor &output : outputs)
+    if (output.hasValue()) {
+      std::vector<char> &bytes = copies.emplace_back(output.getContents().size);
+      ABSL_RETURN_IF_ERROR(output.copyToHost(bytes.data()));
+      ABSL_ASSIGN_OR_RETURN(output,
+                            Tensor::borrow(output.getType(), output.getShape(),
+                                           bytes.data(), bytes.size()));
+    }
+  return check::judge(call.expected, signature,
+                      check::Tolerances(outputs.size()), status, outputs);
+}
+
+static absl::StatusOr<Finding> replay(std::string_view device,
+                                      const path &directory) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
+                        findDevices(device, getDrivers()));
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                        Program::load(directory / kRecordedArtifact));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
+                        Session::create(program, devices, {}));
+  Finding worst{Verdict::Exact};
+  for (int number = 0;
+       number == 0 || exists(directory / std::to_string(number)); ++number) {
+    ABSL_ASSIGN_OR_RETURN(
+        RecordedCall call,
+        RecordedCall::read(directory / std::to_string(number)));
+    ABSL_ASSIGN_OR_RETURN(std::vector<Finding> findings,
+                          replay(*session, std::move(call)));
+    for (const Finding &finding : findings)
+      if (finding.verdict > worst.verdict)
+        worst = {.verdict = finding.verdict,
+                 .detail = absl::StrCat("call ", number, ": ", finding.detail)};
+  }
+  return worst;
+}
+
+int main(int argc, char **argv) {
+  if (argc != 3) {
+    absl::FPrintF(stderr, "usage: replay DEVICE DIRECTORY\n");
+    return 2;
+  }
+  absl::StatusOr<Finding> finding = replay(argv[1], argv[2]);
+  if (!finding.ok()) {
+    absl::PrintF("ERROR  %s\n", finding.status().message());
+    return 1;
+  }
+  bool isWrong = finding->verdict == Verdict::Mismatch;
+  absl::PrintF("%s%s\n", getName(finding->verdict),
+               isWrong ? "  " + finding->detail : "");
+  return isWrong ? 1 : 0;
+}

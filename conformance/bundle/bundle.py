@@ -1,0 +1,90 @@
+"""Packs all that is needed to check and time Tercet on a machine that has only a GPU's driver."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from build.install import BINARIES, sdk_libraries
+from conformance.bundle import benchmarks
+from conformance.bundle.benchmarks import BENCHMARKS, Benchmark
+
+MAX_BYTES = 40_000_000
+# A fuzzer's program with larger tensors is left out.
+MAX_RECORDING_BYTES = 2_000_000
+
+PROGRAMS = {
+    "bin/replay": "conformance/bundle/installed/replay",
+    **{name: BINARIES[name] for name in ("bin/tercet", "lib/libtercet_hopper_sim.so")},
+}
+
+
+def add_programs(root: Path) -> None:
+    files = {name: Path(source) for name, source in PROGRAMS.items()}
+    files |= {f"lib/tercet/{each.name}": each for each in sdk_libraries(list(files.values()))}
+    for name, source in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run([Path(sys.prefix, "bin/llvm-strip"), source, "-o", root / name], check=True)
+    for script in "run", "peers.py":
+        shutil.copy(Path("conformance/bundle", script), root)
+
+
+def add_recording(root: Path, source: Path) -> None:
+    folder = root / "recordings" / (source.name if source.is_dir() else f"fuzz-{source.name[:12]}")
+    subprocess.run(["conformance/bundle/record", source, folder], check=True)
+    size = sum(file.stat().st_size for file in folder.rglob("*"))
+    if source.is_file() and size > MAX_RECORDING_BYTES:
+        shutil.rmtree(folder)
+
+
+def add_benchmark(root: Path, benchmark: Benchmark) -> None:
+    folder = root / "benchmarks" / benchmark.get_name()
+    folder.mkdir(parents=True)
+    digest = benchmarks.write(benchmark, folder)
+    (folder / "facts").write_text(
+        f"{benchmark.weight} {benchmark.m} {benchmark.n} {benchmark.k} {digest}\n"
+    )
+    model, artifact = folder / "model.onnx", folder / "model.tct"
+    subprocess.run(
+        ["cli/bin/tercet", "compile", model, "-o", artifact, "--target=hopper"], check=True
+    )
+    model.unlink()
+
+
+def assemble(root: Path, sources: Sequence[Path], timed: Sequence[Benchmark]) -> None:
+    add_programs(root)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        jobs = [pool.submit(add_benchmark, root, benchmark) for benchmark in timed]
+        jobs += [pool.submit(add_recording, root, source) for source in sources]
+        for job in jobs:
+            job.result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="./bazelw run //conformance/bundle --", description=__doc__
+    )
+    parser.add_argument("archive", type=Path, help="the .tar.gz to write")
+    archive = os.environ.get("BUILD_WORKING_DIRECTORY", ".") / parser.parse_args().archive
+    if not archive.parent.is_dir():
+        parser.error(f"there is no folder {archive.parent}")
+    sources = sorted([*Path("conformance/cases").iterdir(), *Path("fuzz/corpus").iterdir()])
+    with tempfile.TemporaryDirectory() as work:
+        root, packed = Path(work, "tercet-bundle"), Path(work, "packed")
+        assemble(root, sources, BENCHMARKS)
+        with tarfile.open(packed, "w:gz") as file:
+            file.add(root, root.name)
+        if (size := packed.stat().st_size) >= MAX_BYTES:
+            sys.exit(f"the bundle has {size:,} bytes, and must have fewer than {MAX_BYTES:,}")
+        shutil.move(packed, archive)
+    print(f"Wrote {archive}, {size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    main()
