@@ -65,6 +65,20 @@ _SDK_FLAGS = [
     "-w",
 ]
 
+# Each of these reads all of a precompiled header, which makes a file take ten times as long.
+_SLOW_CHECKS = [
+    "bugprone-redundant-branch-condition",
+    "bugprone-undelegated-constructor",
+    "bugprone-unused-raii",
+    "bugprone-use-after-move",
+    "misc-redundant-expression",
+    "performance-for-range-copy",
+    "performance-implicit-conversion-in-loop",
+    "performance-move-const-arg",
+    "readability-container-size-empty",
+    "readability-identifier-naming",
+]
+
 _PchInfo = provider("A precompiled header that clang-tidy can read.", fields = ["file"])
 
 def _precompile(ctx):
@@ -104,12 +118,14 @@ def _clang_tidy(target, ctx):
     flags = flags + [flag for flag in getattr(ctx.rule.attr, "copts", []) if flag.startswith("--embed-dir")]
     embedded = [file for file in getattr(ctx.rule.files, "additional_compiler_inputs", []) if file.is_source]
     config = ctx.file._config
+    skipped = _SLOW_CHECKS if pchs and ctx.var.get("lint") != "all" else []
+    options = ["--checks=-" + ",-".join(skipped)] if skipped else []
     return [OutputGroupInfo(lint = depset([
         _check(
             ctx,
             source.short_path,
             'clang-tidy --quiet --config-file=%s "$@"' % config.path,
-            [source.path, "--"] + flags,
+            options + [source.path, "--"] + flags,
             depset([source, config] + pchs + embedded, transitive = [context.headers]),
         )
         for source in ctx.rule.files.srcs
