@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/raw_ostream.h"
@@ -67,10 +68,23 @@ Result copyAll(const auto &tensors) {
   return all;
 }
 
+/// Which of two NaNs an instruction passes on depends on their order in it.
+bool isSameButForNaNs(const Data &x, const Data &y) {
+  if (x.bytes == y.bytes || x.shape != y.shape)
+    return x.shape == y.shape;
+  auto left = reference::Array::borrow(x.lend());
+  auto right = reference::Array::borrow(y.lend());
+  return llvm::all_of(llvm::seq(left.getCount()), [&](int64_t offset) {
+    reference::Scalar p = left.get(offset), q = right.get(offset);
+    return (std::isnan(p.real) && std::isnan(q.real)) ||
+           p.getBits(left.getType()) == q.getBits(left.getType());
+  });
+}
+
 bool isIdentical(const Result &x, const Result &y) {
   if (!x.ok() || !y.ok())
     return x.ok() == y.ok();
-  return std::ranges::equal(*x, *y, {}, &Data::bytes, &Data::bytes);
+  return std::ranges::equal(*x, *y, isSameButForNaNs);
 }
 
 class Runner {
