@@ -65,9 +65,12 @@ _SDK_FLAGS = [
     "-w",
 ]
 
-# Each of these reads all of a precompiled header, which makes a file take ten times as long.
+# Each of these reads all of a precompiled header, which makes a file take seven times as long.
 _SLOW_CHECKS = [
+    "bugprone-bool-pointer-implicit-conversion",
+    "bugprone-integer-division",
     "bugprone-redundant-branch-condition",
+    "bugprone-swapped-arguments",
     "bugprone-undelegated-constructor",
     "bugprone-unused-raii",
     "bugprone-use-after-move",
@@ -77,6 +80,7 @@ _SLOW_CHECKS = [
     "performance-move-const-arg",
     "readability-container-size-empty",
     "readability-identifier-naming",
+    "readability-misleading-indentation",
 ]
 
 _PchInfo = provider("A precompiled header that clang-tidy can read.", fields = ["file"])
