@@ -193,6 +193,8 @@ private:
                                              toInt32(b, std::ssize(zeros)));
     storeWords(b, failure, zeros);
     arguments.push_back(failure);
+    if (entry.startsEarly)
+      emitPtx(b, "griddepcontrol.wait;");
     Value isStopped =
         entry.updatesInPlace
             ? Bits(b, loadWord(b, b.getI64Type(), record, 0)).isBelow(launch)

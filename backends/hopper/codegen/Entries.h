@@ -36,10 +36,12 @@ struct Entry {
   std::string name;
   mlir::scf::ExecuteRegionOp body;
   int64_t maxThreads = 0;
-  /// What each thread starts with, if the body moves registers among them.
+  /// What each thread starts with at most, if that matters.
   std::optional<int64_t> registers;
   /// It changes what the caller can see, so a failure before it stops it.
   bool updatesInPlace = false;
+  /// Its blocks start while the launch before it runs, and wait for its end.
+  bool startsEarly = false;
 
   // `outline` sets these.
   int64_t sharedBytes = 0;

@@ -73,7 +73,8 @@ private:
           .name = entry.name,
           .shared_bytes = static_cast<uint32_t>(entry.sharedBytes),
           .tensor_maps = static_cast<uint32_t>(entry.tensorMaps),
-          .can_fail = entry.canFail});
+          .can_fail = entry.canFail,
+          .starts_early = entry.startsEarly});
   }
 
   LogicalResult lowerEntries() {

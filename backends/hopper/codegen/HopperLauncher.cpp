@@ -54,11 +54,6 @@ KernelScope createScope(Builder &b, func::FuncOp function,
   return {b, kernel, buffers, words};
 }
 
-Index toIndex(Builder &b, Bits number) {
-  return {b, Value(b.create<arith::IndexCastUIOp>(b.getIndexType(),
-                                                  Value(number)))};
-}
-
 } // namespace
 
 HostFunction::HostFunction(ModuleOp module, func::FuncOp kernel, size_t ordinal)

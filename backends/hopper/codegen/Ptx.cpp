@@ -74,6 +74,11 @@ Bits toInt32(Builder &b, Index::Operand number) {
                                                 Value(Index(b, number)))};
 }
 
+Index toIndex(Builder &b, Bits number) {
+  return {b, Value(b.create<arith::IndexCastUIOp>(b.getIndexType(),
+                                                  Value(number)))};
+}
+
 Bits getThreadId(Builder &b) {
   return {b, b.create<NVVM::ThreadIdXOp>(b.getI32Type())};
 }
@@ -94,6 +99,10 @@ Bits exchangeWith(Builder &b, Value word, int64_t laneMask) {
 
 Bits broadcastInWarp(Builder &b, Value word) {
   return shuffle(b, NVVM::ShflKind::idx, word, 0);
+}
+
+Value electInWarp(Builder &b) {
+  return emitPtx(b, "elect.sync _|$0, 0xffffffff;", {}, b.getI1Type())[0];
 }
 
 void synchronizeWarp(Builder &b) { emitPtx(b, "bar.warp.sync 0xffffffff;"); }

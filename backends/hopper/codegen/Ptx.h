@@ -23,11 +23,15 @@ Bits compute(Builder &b, const llvm::Twine &opcode, mlir::ValueRange operands,
 std::string listOperands(size_t first, size_t count);
 
 Bits toInt32(Builder &b, Index::Operand number);
+Index toIndex(Builder &b, Bits number);
 Bits getThreadId(Builder &b);
 Bits getBlockId(Builder &b);
 Bits exchangeWith(Builder &b, mlir::Value word, int64_t laneMask);
 /// Lane 0's, which ptxas then knows that all lanes have.
 Bits broadcastInWarp(Builder &b, mlir::Value word);
+
+/// An `i1` that holds in one lane. ptxas then knows that there is only one.
+mlir::Value electInWarp(Builder &b);
 
 void synchronizeWarp(Builder &b);
 void synchronizeCluster(Builder &b);

@@ -107,8 +107,16 @@ absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
   for (const int64_t &word : std::span(words, wordCount))
     parameters.push_back(const_cast<int64_t *>(&word));
 
-  CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
-  cluster.value.clusterDim = {static_cast<unsigned>(blocksPerCluster), 1, 1};
+  absl::InlinedVector<CUlaunchAttribute, 2> attributes;
+  if (blocksPerCluster > 1)
+    attributes.push_back(
+        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+         .value = {
+             .clusterDim = {static_cast<unsigned>(blocksPerCluster), 1, 1}}});
+  if (chosen.startsEarly)
+    attributes.push_back(
+        {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+         .value = {.programmaticStreamSerializationAllowed = 1}});
   CUlaunchConfig configuration{.gridDimX = static_cast<unsigned>(blocks),
                                .gridDimY = 1,
                                .gridDimZ = 1,
@@ -117,8 +125,9 @@ absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
                                .blockDimZ = 1,
                                .sharedMemBytes = chosen.sharedBytes,
                                .hStream = gpu.stream,
-                               .attrs = &cluster,
-                               .numAttrs = blocksPerCluster > 1 ? 1U : 0U};
+                               .attrs = attributes.data(),
+                               .numAttrs =
+                                   static_cast<unsigned>(attributes.size())};
   return gpu.cuda.launch(&configuration, chosen.function, parameters.data(),
                          nullptr);
 }

@@ -33,8 +33,8 @@ static absl::Status loadEntries(const Cuda &cuda, const format::ModuleT &module,
     ABSL_RETURN_IF_ERROR(cuda.setFunctionAttribute(
         function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
         static_cast<int>(entry->shared_bytes)));
-    kernel.entries.push_back(
-        {function, entry->shared_bytes, entry->tensor_maps, entry->can_fail});
+    kernel.entries.push_back({function, entry->shared_bytes, entry->tensor_maps,
+                              entry->can_fail, entry->starts_early});
   }
   return absl::OkStatus();
 }

@@ -15,6 +15,7 @@ public:
     uint32_t sharedBytes;
     uint32_t tensorMaps;
     bool canFail;
+    bool startsEarly;
   };
   struct Kernel {
     CUmodule module = nullptr;

@@ -55,6 +55,7 @@ def check_register_path(build, inspect, text, inputs, expected):
     for loop in assembly.main_loops:
         assert list(map(has_register_operand, list_hgmmas(loop))) == [True] * 4
         assert not [line for line in loop if re.search(r"\b(STS|STSM|STL|LDL)\b", line)]
+        assert not [line for line in loop if "R2UR" in line], "descriptors should be uniform"
 
     round_trip = build(text, "--disable=wgmma-register-operand")
     for each in program, round_trip:

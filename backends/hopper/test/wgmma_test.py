@@ -91,6 +91,13 @@ def test_block_scales_on_both_sides(build, a, b, scale, block, operands):
     check(program, matmul, m=70)
 
 
+@pytest.mark.parametrize("element", ["bf16", "i8"])
+def test_one_stage_of_k_leaves_no_loop(build, element):
+    """The sums must still be zeroed before the first fence."""
+    matmul = Matmul(Factor("mk", "bf16"), Factor("nk", element), {"m": 40, "n": 72, "k": 48})
+    check(build(matmul.write()), matmul)
+
+
 def test_the_tile_is_chosen_at_launch(build):
     layer = make_layer("int8", "right", n=256, k=128)
     program = build(layer.write())
@@ -100,12 +107,19 @@ def test_the_tile_is_chosen_at_launch(build):
 
 
 def test_k_is_split_to_occupy_the_gpu(build):
-    layer = make_layer("int4", "right", m=16, n=128, k=2176)
+    layer = make_layer("int4", "right", m=16, n=256, k=2176)
     program = build(layer.write())
     check(program, layer, multiprocessors=132)
     assert "finish" in list_kernels(program)
     check(program, layer, multiprocessors=1)
     assert "finish" not in list_kernels(program)
+
+
+def test_narrow_tiles_run_two_to_a_multiprocessor(build):
+    layer = make_layer("int4", "right", m=16, n=128, k=1024)
+    program = build(layer.write())
+    check(program, layer, multiprocessors=1)
+    assert "finish" in list_kernels(program)
 
 
 def test_two_blocks_share_their_loads(build):

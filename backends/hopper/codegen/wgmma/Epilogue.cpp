@@ -149,25 +149,26 @@ void Epilogue::finish(const LaneBuilder &lanes, const gpu::Point &origin,
 }
 
 void Epilogue::emitSecondLaunch() {
+  std::array sizes = {matmul.count(matmul.batch), matmul.count(1 - along),
+                      matmul.count(along)};
+  if (product(b, sizes).is(0))
+    return;
   when(b, negate(b, isDirect), [&] {
-    launcher.launchPoints(
-        "finish",
-        {matmul.count(matmul.batch), matmul.count(1 - along),
-         matmul.count(along)},
-        [&](ArrayRef<Index> at) {
-          LaneBuilder scalar(b, 1);
-          Lines lines = {at[along == kA ? 2 : 1], at[along == kB ? 2 : 1]};
-          auto read = [&](Index split) {
-            return scalar.load(*parts, locatePart(scalar, split, at[0], lines))
-                .value;
-          };
-          Value sum = forRange(
-              b, 1, splits, 1, read(Index(b, 0)),
-              [&](Index split, ValueRange before) {
-                return Values{matmul.add(scalar, before[0], read(split))};
-              })[0];
-          finish(scalar, matmul.getOrigin(at[0]), lines, sum);
-        });
+    launcher.launchPoints("finish", sizes, [&](ArrayRef<Index> at) {
+      LaneBuilder scalar(b, 1);
+      Lines lines = {at[along == kA ? 2 : 1], at[along == kB ? 2 : 1]};
+      auto read = [&](Index split) {
+        return scalar.load(*parts, locatePart(scalar, split, at[0], lines))
+            .value;
+      };
+      Value sum =
+          forRange(b, 1, splits, 1, read(Index(b, 0)),
+                   [&](Index split, ValueRange before) {
+                     return Values{matmul.add(scalar, before[0], read(split))};
+                   })[0];
+      finish(scalar, matmul.getOrigin(at[0]), lines, sum);
+    });
+    launcher.startEarly();
   });
 }
 

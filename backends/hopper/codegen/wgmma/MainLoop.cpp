@@ -89,9 +89,7 @@ void MainLoop::fetchRowValues() {
   Bits row = warp * kRowsPerWarp + Value(lane);
   synchronizeWarp(b);
   when(b, lane.isBelow(kRowsPerWarp), [&] {
-    Index line =
-        work.tiles[kA] * tiling.rows +
-        Value(b.create<arith::IndexCastUIOp>(b.getIndexType(), Value(row)));
+    Index line = work.tiles[kA] * tiling.rows + toIndex(b, row);
     gpu::Point point = matmul.moveTo(work.origin, matmul.sides[kA].ownLoops,
                                      line.min(matmul.count(kA) - 1));
     Bits address = ring.getAddress(tiling.getRowValuesStart()) + Value(row * 4);

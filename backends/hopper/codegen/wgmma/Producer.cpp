@@ -8,7 +8,7 @@ Producer::Producer(HopperLauncher &launcher, const Tiling &tiling,
                    const Schedule &schedule)
     : usesThreads(flag(launcher.b, false)), threads(launcher.b, 1),
       blocksPerCluster(threads), launcher(launcher), b(launcher.b),
-      schedule(schedule), bulkBytes(b, 0) {
+      tiling(tiling), schedule(schedule), bulkBytes(b, 0) {
   // A narrower B is too small a part of the traffic to be worth waiting for.
   constexpr int64_t kLeastShared = 128;
   bool mayShare = tiling.columns >= kLeastShared && !tiling.feeds[kB].isPacked;
@@ -31,45 +31,74 @@ Producer::Producer(HopperLauncher &launcher, const Tiling &tiling,
   }
 }
 
-void Producer::fill(const Loader::Request &request) const {
+int64_t Producer::countThreads() const {
+  return tiling.residents > 1 && matchPattern(usesThreads, m_Zero())
+             ? gpu::kWarp
+             : kWarpgroup;
+}
+
+void Producer::loadInBulk(const Loader &loader,
+                          const Loader::Request &request) const {
+  when(b, loader.isBulk, [&] {
+    loader.loadInBulk(request, &loader == &loaders[kB]
+                                   ? blocksPerCluster.equals(2)
+                                   : flag(b, false));
+  });
+}
+
+void Producer::fillAlone(const Loader::Request &request) const {
+  emitPtx(b, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;",
+          Values{request.barrier, toInt32(b, bulkBytes)});
+  for (const Loader &loader : loaders)
+    loadInBulk(loader, request);
+}
+
+void Producer::fillTogether(const Loader::Request &request) const {
   Value isFirst = (launcher.getThread() % kWarpgroup).equals(0);
   when(b, both(b, isFirst, Index(b, 0) < bulkBytes), [&] {
     emitPtx(b, "mbarrier.expect_tx.shared::cta.b64 [$0], $1;",
             Values{request.barrier, toInt32(b, bulkBytes)});
     for (const Loader &loader : loaders)
-      when(b, loader.isBulk, [&] {
-        loader.loadInBulk(request, &loader == &loaders[kB]
-                                       ? blocksPerCluster.equals(2)
-                                       : flag(b, false));
-      });
+      loadInBulk(loader, request);
   });
   for (const Loader &loader : loaders)
     when(b, negate(b, loader.isBulk), [&] { loader.loadByThreads(request); });
   // This keeps the phase open until the thread's copies have ended.
-  when(b, usesThreads, [&] {
-    emitPtx(b, "cp.async.mbarrier.arrive.shared::cta.b64 [$0];",
-            Value(request.barrier));
-  });
+  emitPtx(b, "cp.async.mbarrier.arrive.shared::cta.b64 [$0];",
+          Value(request.barrier));
   emitPtx(b, "mbarrier.arrive.shared::cta.b64 _, [$0];",
           Value(request.barrier));
 }
 
-void Producer::emit(const Ring &ring) const {
-  when(b, launcher.getThread() % kWarpgroup < threads, [&] {
-    schedule.forWork(
-        ring.getStart().getValues(), [&](const Work &work, ValueRange start) {
-          return forRange(b, work.firstStage, work.endStage, 1, start,
-                          [&](Index stage, ValueRange values) {
-                            Ring::Position position = ring.resume(values);
-                            ring.waitUntilEmpty(position);
-                            fill({work, stage, ring.getAddress(position),
-                                  ring.getFullBarrier(position)});
-                            return ring.getNext(position).getValues();
-                          });
+void Producer::forStages(
+    const Ring &ring, function_ref<void(const Loader::Request &)> fill) const {
+  schedule.forWork(
+      ring.getStart().getValues(), [&](const Work &work, ValueRange start) {
+        return forRange(b, work.firstStage, work.endStage, 1, start,
+                        [&](Index stage, ValueRange values) {
+                          Ring::Position position = ring.resume(values);
+                          ring.waitUntilEmpty(position);
+                          fill({work, stage, ring.getAddress(position),
+                                ring.getFullBarrier(position)});
+                          return ring.getNext(position).getValues();
+                        });
+      });
+}
+
+void Producer::emit(const Ring &ring, Value isFirstWarp) const {
+  gpu::choose(
+      b, usesThreads,
+      [&] {
+        forStages(ring, std::bind_front(&Producer::fillTogether, this));
+        emitPtx(b, "cp.async.wait_all;");
+      },
+      [&] {
+        when(b, isFirstWarp, [&] {
+          when(b, electInWarp(b), [&] {
+            forStages(ring, std::bind_front(&Producer::fillAlone, this));
+          });
         });
-    when(b, usesThreads, [&] { emitPtx(b, "cp.async.wait_all;"); });
-  });
-  synchronizeWarp(b);
+      });
 }
 
 } // namespace tercet::hopper

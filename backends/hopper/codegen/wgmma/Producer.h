@@ -12,7 +12,9 @@ public:
   Producer(HopperLauncher &launcher, const Tiling &tiling,
            const Schedule &schedule);
 
-  void emit(const Ring &ring) const;
+  /// Where blocks share a multiprocessor, idle threads would take registers.
+  int64_t countThreads() const;
+  void emit(const Ring &ring, mlir::Value isFirstWarp) const;
 
   /// Otherwise one thread starts all the copies.
   mlir::Value usesThreads;
@@ -21,10 +23,15 @@ public:
   Index blocksPerCluster;
 
 private:
-  void fill(const Loader::Request &request) const;
+  void forStages(const Ring &ring,
+                 llvm::function_ref<void(const Loader::Request &)> fill) const;
+  void loadInBulk(const Loader &loader, const Loader::Request &request) const;
+  void fillAlone(const Loader::Request &request) const;
+  void fillTogether(const Loader::Request &request) const;
 
   HopperLauncher &launcher;
   Builder &b;
+  const Tiling &tiling;
   const Schedule &schedule;
   llvm::SmallVector<Loader, 4> loaders;
   Index bulkBytes;

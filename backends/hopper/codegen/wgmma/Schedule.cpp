@@ -11,22 +11,20 @@ constexpr int64_t kLeastStagesPerSplit = 8;
 constexpr int64_t kBand = 16;
 
 Schedule::Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul,
-                   int64_t rows, Index columns, int64_t depth)
+                   int64_t rows, Index columns, int64_t depth, Index residents)
     : launcher(launcher), matmul(matmul), matrices(matmul.count(matmul.batch)),
       tiles{matmul.count(kA).ceilDiv(rows), matmul.count(kB).ceilDiv(columns)},
       stages(matmul.count(matmul.k).ceilDiv(depth)), splits(launcher.b, 1),
       stagesPerSplit(stages), total(matrices * tiles[kA] * tiles[kB]),
       blocks(total) {
-  Index multiprocessors = launcher.countMultiprocessors();
+  Index places = launcher.countMultiprocessors() * residents;
   if (launcher.options.isEnabled(kSplitReduction) &&
       stages.getConstant().value_or(INT64_MAX) >= 2 * kLeastStagesPerSplit) {
-    splits = (multiprocessors / total.max(1))
-                 .min(stages / kLeastStagesPerSplit)
-                 .max(1);
+    splits = (places / total.max(1)).min(stages / kLeastStagesPerSplit).max(1);
     stagesPerSplit = stages.ceilDiv(splits);
     total = total * splits;
   }
-  blocks = total.min((multiprocessors / 2 * 2).max(1));
+  blocks = total.min((places / 2 * 2).max(1));
 }
 
 void Schedule::forWork(

@@ -21,8 +21,9 @@ struct Work {
 /// How the work is dealt to blocks, each of which stays for all of its share.
 /// The host works this out.
 struct Schedule {
+  /// A multiprocessor runs `residents` blocks at once.
   Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul, int64_t rows,
-           Index columns, int64_t depth);
+           Index columns, int64_t depth, Index residents);
 
   /// Runs this block's share, carrying values through it.
   void forWork(

@@ -11,7 +11,9 @@ namespace tercet::hopper {
 
 using gpu::LinearMap;
 
-constexpr int64_t kMaxSharedBytes = 227 << 10, kMaxStages = 12;
+/// Of a multiprocessor, and what the driver keeps of that for each block.
+constexpr int64_t kSharedBytes = 228 << 10, kReservedBytes = 1 << 10;
+constexpr int64_t kMaxStages = 12;
 /// The period of the widest swizzle.
 constexpr int64_t kBoxAlignment = 1024;
 constexpr size_t kLaneBits = 5;
@@ -40,7 +42,22 @@ Tiling::Tiling(const gpu::Matmul &matmul, const Arithmetic &arithmetic,
     stageBytes += static_cast<int64_t>(llvm::alignTo(feed.countBytes(), 16));
   }
   stageBytes = static_cast<int64_t>(llvm::alignTo(stageBytes, kBoxAlignment));
-  for (stages = kMaxStages; stages > 0 && countSharedBytes() > kMaxSharedBytes;)
+
+  // With so few columns the time goes in decoding and in waiting for memory,
+  // which the warps of a second block fill.
+  constexpr int64_t kNarrow = 16, kEnoughStages = 4;
+  residents = columns <= kNarrow ? 2 : 1;
+  fitStages();
+  if (stages < kEnoughStages) {
+    residents = 1;
+    fitStages();
+  }
+}
+
+void Tiling::fitStages() {
+  stages = kMaxStages;
+  while (stages > 0 &&
+         (countSharedBytes() + kReservedBytes) * residents > kSharedBytes)
     --stages;
 }
 

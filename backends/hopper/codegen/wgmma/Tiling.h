@@ -82,6 +82,8 @@ struct Tiling {
   llvm::SmallVector<Feed, 4> feeds;
   /// A's parameters that are the same for all k. Consumers fetch these.
   llvm::SmallVector<mlir::OpOperand *> rowValues;
+  /// The blocks that a multiprocessor runs at once.
+  int64_t residents = 1;
   int64_t stageBytes = 0;
   /// With fewer than 2, the tiling cannot be used.
   int64_t stages = 0;
@@ -89,6 +91,7 @@ struct Tiling {
 private:
   void addOperand(int side);
   void addParameters(int side, mlir::Value value);
+  void fitStages();
   bool canPack(int side, mlir::OpOperand *input) const;
   gpu::LinearMap layOutFragments(int64_t bits) const;
 

@@ -49,16 +49,32 @@ Index chooseColumns(HopperLauncher &launcher, const gpu::Matmul &matmul,
   return chosen;
 }
 
+bool movesRegisters(const Tiling &tiling) {
+  return tiling.rows > kRowsPerGroup &&
+         tiling.columns * (tiling.arithmetic.promotion == 0 ? 1 : 2) >= 256;
+}
+
+/// What a thread may start with, unless ptxas is free to choose.
+std::optional<int64_t> countRegisters(const Tiling &tiling, int64_t threads) {
+  if (movesRegisters(tiling))
+    return kEvenShare;
+  if (tiling.residents == 1)
+    return std::nullopt;
+  // Each of a multiprocessor's four parts has whole warps.
+  constexpr int64_t kRegistersOfPart = 16384, kGranule = 8;
+  int64_t warps =
+      llvm::divideCeilSigned(threads * tiling.residents, 4 * gpu::kWarp);
+  return kRegistersOfPart / (warps * gpu::kWarp) / kGranule * kGranule;
+}
+
 void launch(HopperLauncher &launcher, const Tiling &tiling,
             const Schedule &schedule, Epilogue &epilogue) {
   Builder &b = launcher.b;
   Producer producer(launcher, tiling, schedule);
-  int64_t threads = tiling.countConsumerWarps() * gpu::kWarp + kWarpgroup;
-  bool movesRegisters =
-      tiling.rows > kRowsPerGroup &&
-      tiling.columns * (tiling.arithmetic.promotion == 0 ? 1 : 2) >= 256;
+  int64_t threads =
+      tiling.countConsumerWarps() * gpu::kWarp + producer.countThreads();
   auto setRegisters = [&](const char *direction, int64_t count) {
-    if (movesRegisters)
+    if (movesRegisters(tiling))
       emitPtx(b, Twine("setmaxnreg.") + direction + ".sync.aligned.u32 " +
                      Twine(count) + ";");
   };
@@ -68,16 +84,21 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
       Ring::Position position = ring.resume(values);
       Value sums = MainLoop(b, tiling, ring, work, warp, producer.usesThreads)
                        .emit(position);
-      epilogue.emit(tiling, work, launcher.getThread() / gpu::kWarp, sums);
+      // LLVM cannot see the range of what was broadcast.
+      epilogue.emit(tiling, work,
+                    toIndex(b, warp & (tiling.countConsumerWarps() - 1)), sums);
       return position.getValues();
     });
   };
   launcher.launchClusters(
       llvm::formatv("wgmma_{0}x{1}_", tiling.rows, tiling.columns).str(),
       {schedule.blocks, Index(b, threads), threads}, producer.blocksPerCluster,
-      movesRegisters ? std::optional(kEvenShare) : std::nullopt, [&] {
+      countRegisters(tiling, threads), [&] {
+        emitPtx(b, "griddepcontrol.launch_dependents;");
         Ring ring(launcher, tiling, producer.threads,
                   producer.blocksPerCluster);
+        // If all that branches around a warp's synchronisation is known to be
+        // the same in its lanes, ptxas keeps descriptors in uniform registers.
         Bits warp = broadcastInWarp(b, getThreadId(b) >> 5);
         gpu::choose(
             b, warp.isBelow(tiling.countConsumerWarps()),
@@ -88,7 +109,7 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
             },
             [&] {
               setRegisters("dec", kProducerShare);
-              producer.emit(ring);
+              producer.emit(ring, warp.equals(tiling.countConsumerWarps()));
               ring.close();
             });
       });
@@ -134,8 +155,12 @@ std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher) {
     return std::nullopt;
 
   Index columns = chooseColumns(launcher, *matmul, tilings);
+  Index residents(launcher.b, 1);
+  for (const Tiling &tiling : tilings)
+    residents = Index(launcher.b, tiling.residents)
+                    .onlyIf(columns.equals(tiling.columns), residents);
   Schedule schedule(launcher, *matmul, rows, columns,
-                    arithmetic->getStageDepth());
+                    arithmetic->getStageDepth(), residents);
   Epilogue epilogue(launcher, *matmul, *arithmetic, schedule.splits);
   when(launcher.b, Index(launcher.b, 0) < schedule.total, [&] {
     for (const Tiling &tiling : tilings)

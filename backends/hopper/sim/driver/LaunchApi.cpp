@@ -56,6 +56,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *configuration,
         launch.isClusterExplicit = true;
       } else if (attribute.id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
                  attribute.id !=
+                     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+                 attribute.id !=
                      CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) {
         fail(CUDA_ERROR_NOT_SUPPORTED, "launch attribute ", attribute.id,
              " is not modelled");

@@ -113,6 +113,10 @@ Action decodeControl(Decoder &d) {
     // It may sleep for no time at all.
     return [](Warp &, Mask) {};
   }
+  // A launch never starts before the last has ended.
+  if (d.name == "griddepcontrol" &&
+      !d.takeAny({"wait", "launch_dependents"}).empty())
+    return [](Warp &, Mask) {};
   return {};
 }
 
