@@ -24,15 +24,18 @@ MAX_FAILURES = 8
 
 def run_job(engine: Engine, options: argparse.Namespace, work: Path, job: int) -> list[Path]:
     """Starts again after each failure. Jobs share nothing, so a seed repeats its programs."""
-    corpus = work / f"corpus-{job}"
+    corpus, share = work / f"corpus-{job}", work / f"share-{job}"
     corpus.mkdir()
+    share.mkdir()
+    for file in sorted(filter(Path.is_file, options.corpus.iterdir()))[job :: options.jobs]:
+        shutil.copy(file, share)
     deadline = time.monotonic() + options.minutes * 60
     failures: list[Path] = []
     while len(failures) < MAX_FAILURES and (left := round(deadline - time.monotonic())) > 0:
         seed = random.Random(f"{options.seed} {job} {len(failures)}").randrange(1, 2**31)
         limits = [f"-seed={seed}", f"-max_total_time={left}", f"-runs={options.runs}"]
         # A kept input that fails would otherwise stop every attempt.
-        kept = [] if failures else [options.corpus]
+        kept = [] if failures else [share]
         failing = engine.run(work / f"run-{job}-{len(failures)}", *limits, corpus, *kept)
         if not failing:
             break

@@ -50,6 +50,20 @@ def test_findings_that_are_alike_are_reported_once(tmp_path):
     assert len(list(tmp_path.glob("fuzz-findings/*/fuzzer-input"))) == 1
 
 
+def test_each_kept_input_is_replayed_by_one_job(tmp_path):
+    (tmp_path / "kept").mkdir()
+    for name in "abcde":
+        (tmp_path / "kept" / name).touch()
+    fuzzer = write_script(
+        tmp_path / "fuzzer",
+        "with open('replayed', 'a') as log:\n"
+        "    print(''.join(f.name for f in pathlib.Path(sys.argv[-1]).iterdir()), file=log)",
+    )
+    result = campaign(tmp_path, "--jobs=2", "--corpus=kept", "--read-only", FUZZER=fuzzer)
+    assert result.returncode == 0, result.stderr
+    assert sorted(map(sorted, (tmp_path / "replayed").read_text().split())) == [[*"ace"], [*"bd"]]
+
+
 def test_the_reducer_says_when_an_input_passes(tmp_path):
     Path(tmp_path / "input").write_bytes(bytes(128))
     command = [os.environ["REDUCER"], tmp_path / "input", tmp_path / "case"]
