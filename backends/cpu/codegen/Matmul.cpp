@@ -34,7 +34,10 @@ static int64_t chooseDotBits(const Matmul &matmul, const Target &target) {
 std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
                                     const Target &target, bool mayPackWeights) {
   std::optional<Contraction> contraction = matchContraction(stage.root);
-  if (!contraction)
+  // A tensor that the kernel makes, such as an empty one, is not in memory.
+  if (!contraction || llvm::any_of(stage.root.getDpsInputs(), [](Value input) {
+        return isa<TensorType>(input.getType()) && !isa<BlockArgument>(input);
+      }))
     return std::nullopt;
   Type sum = getElementTypeOrSelf(stage.root.getResult(0));
   if (!sum.isF32() && !sum.isF64() && !sum.isInteger(32) && !sum.isInteger(64))

@@ -170,3 +170,17 @@ def test_inner_loops_keep_their_sums_in_registers(build, tmp_path, cpu, multiply
             program(x)
     else:
         assert_same(program(x), [x @ whole(64, 99)])
+
+
+@pytest.mark.parametrize("factors", ["%unwritten, %x", "%x, %unwritten"])
+def test_a_factor_that_nothing_wrote(build, factors):
+    """Its values are undefined, but zeros hide them."""
+    square = "tensor<32x32xi32>"
+    program = build(f"""
+        func.func @main(%x: {square}, %c: {square}) -> {square} {{
+          %unwritten = tensor.empty() : {square}
+          %y = linalg.matmul ins({factors} : {square}, {square}) outs(%c : {square}) -> {square}
+          return %y : {square}
+        }}""")
+    c = whole(32, 32).astype(np.int32)
+    assert_same(program(np.zeros_like(c), c), [c])
