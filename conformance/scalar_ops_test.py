@@ -40,33 +40,45 @@ def list_cases(element: str, ops: dict[int, str], compare: str, predicates: str)
     ] + [(f"%y = {compare} {p}, %a, %b : {element}", "i1") for p in predicates.split()]
 
 
-def check_cases(directory: Path, element: str, cases: list[Case], values: np.ndarray) -> None:
-    """One kernel works out all cases, for each pair of values."""
-    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+def write_generic(name: str, count: int, element: str, cases: list[Case]) -> str:
+    """Gives `%NAME#0` and so on from `%as` and `%bs`."""
     results = [result for _, result in cases]
-    tensors = [f"tensor<{a.size}x{result}>" for result in results]
-    given, types = f"tensor<{a.size}x{element}>", ", ".join(tensors)
+    tensors = [f"tensor<{count}x{result}>" for result in results]
+    given, types = f"tensor<{count}x{element}>", ", ".join(tensors)
 
     def number(form: str, items: list[str], separator: str = ", ") -> str:
         return separator.join(form.format(i, item) for i, item in enumerate(items))
 
-    lines = [
+    body = "\n".join(
         text.replace("%y", f"%y{i}").replace("%t", f"%t{i}") for i, (text, _) in enumerate(cases)
-    ]
-    body = "\n".join(lines)
+    )
+    return f"""
+        {number(f"%{name}_{{}} = tensor.empty() : {{}}", tensors, " ")}
+        %{name}:{len(cases)} = linalg.generic {{iterator_types = ["parallel"],
+            indexing_maps = [{", ".join(["affine_map<(i) -> (i)>"] * (len(cases) + 2))}]}}
+            ins(%as, %bs : {given}, {given}) outs({number(f"%{name}_{{}}", tensors)} : {types}) {{
+        ^bb0(%a: {element}, %b: {element}, {number("%o{}: {}", results)}):
+          {body}
+          linalg.yield {number("%y{}", results)} : {", ".join(results)}
+        }} -> ({types})"""
+
+
+def check_cases(
+    directory: Path, element: str, cases: list[Case], values: np.ndarray, apart: bool = False
+) -> None:
+    """Works out all cases for each pair of values, in one kernel or in one for each."""
+    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+    groups = {f"r{i}": [case] for i, case in enumerate(cases)} if apart else {"r": cases}
+    results = [f"%{name}#{i}" for name, group in groups.items() for i in range(len(group))]
+    given = f"tensor<{a.size}x{element}>"
+    types = ", ".join(f"tensor<{a.size}x{result}>" for _, result in cases)
     program = compile_mlir(
         directory,
         f"""func.func @main(%as: {given}, %bs: {given}) -> ({types}) {{
-          {number("%e{} = tensor.empty() : {}", tensors, " ")}
-          %r:{len(cases)} = linalg.generic {{iterator_types = ["parallel"],
-              indexing_maps = [{", ".join(["affine_map<(i) -> (i)>"] * (len(cases) + 2))}]}}
-              ins(%as, %bs : {given}, {given}) outs({number("%e{}", tensors)} : {types}) {{
-          ^bb0(%a: {element}, %b: {element}, {number("%o{}: {}", results)}):
-            {body}
-            linalg.yield {number("%y{}", results)} : {", ".join(results)}
-          }} -> ({types})
-          return {number("%r#{}", tensors)} : {types}
+          {"".join(write_generic(name, a.size, element, group) for name, group in groups.items())}
+          return {", ".join(results)} : {types}
         }}""",
+        *["--disable=fusion"] * apart,
     )
     files = [write_tensor(directory / "a", a), write_tensor(directory / "b", b)]
     table = check_files(program.model, files, "--artifact", program.artifact)
@@ -77,8 +89,11 @@ def check_cases(directory: Path, element: str, cases: list[Case], values: np.nda
         )
 
 
-@pytest.mark.parametrize("bits", [4, 8, 32, 64])
-def test_integers(tmp_path: Path, bits: int) -> None:
+@pytest.mark.parametrize(
+    ("bits", "apart"), [(4, False), (8, False), (32, False), (64, False), (8, True), (16, True)]
+)
+def test_integers(tmp_path: Path, bits: int, apart: bool) -> None:
+    """An op that is alone in its kernel works on elements that were loaded several to a word."""
     element, half = f"i{bits}", 2 ** (bits - 1)
     cases = list_cases(element, INTEGER_OPS, "arith.cmpi", INTEGER_PREDICATES)
     cases += [
@@ -92,10 +107,20 @@ def test_integers(tmp_path: Path, bits: int) -> None:
         for cast in ["sitofp", "uitofp"]
         for result in ["f16", "bf16", "f32", "f64"]
     ]
+    test = f"%t = arith.cmpi slt, %a, %b : {element}\n"
+    cases += [(test + f"%y = arith.sitofp %t : i1 to {to}", to) for to in ["f16", "bf16", "f32"]]
     values = [-half, 1 - half, -half // 3, -3, -1, 0, 1, 2, 3, bits - 1, half // 3, half - 1]
-    check_cases(
-        tmp_path, element, cases, np.array(values, ml_dtypes.int4 if bits == 4 else f"int{bits}")
-    )
+    dtype = ml_dtypes.int4 if bits == 4 else f"int{bits}"
+    check_cases(tmp_path, element, cases, np.array(values, dtype), apart)
+
+
+@pytest.mark.parametrize("bits", [16, 32])
+def test_a_shift_into_the_sign_is_extended(tmp_path: Path, bits: int) -> None:
+    narrow, wide = f"i{bits}", f"i{2 * bits}"
+    text = f"""%t = arith.constant {bits - 1} : {narrow}
+        %t_shifted = arith.shli %a, %t overflow<nsw> : {narrow}
+        %y = arith.extsi %t_shifted : {narrow} to {wide}"""
+    check_cases(tmp_path, narrow, [(text, wide)], np.array([0, -1], f"int{bits}"))
 
 
 FLOATS = {

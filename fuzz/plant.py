@@ -43,6 +43,14 @@ def build(tree: Path) -> Engine:
     return Engine(tree / "bazel-bin/fuzz/differential", tree / "bazel-bin/fuzz/reduce")
 
 
+def set_aside(tree: Path, place: Path) -> Engine:
+    """A copy that later builds leave alone. The fuzzer finds the rest by their relative paths."""
+    for name in "fuzz/differential", "fuzz/ptxas", "backends/hopper/sim/libtercet_hopper_sim.so":
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(tree / "bazel-bin" / name, place / name)
+    return Engine(place / "fuzz/differential", tree / "bazel-bin/fuzz/reduce")
+
+
 def hunt(
     tree: Path, sound: Engine, name: str, fault: dict[str, str], seed: int, cases: Path
 ) -> bool:
@@ -85,8 +93,8 @@ def main() -> int:
         copy_tree(Path(os.environ["BUILD_WORKSPACE_DIRECTORY"]), tree)
         cases = options.cases or Path(work, "cases")
         try:
-            engine = build(tree)
-            sound = Engine(Path(shutil.copy(engine.fuzzer, work)), engine.reducer)
+            build(tree)
+            sound = set_aside(tree, Path(work, "sound"))
             found = sum(hunt(tree, sound, *entry, options.seed, cases) for entry in faults.items())
         finally:
             bazel(tree, "clean", "--expunge")

@@ -108,12 +108,16 @@ Node convert(Draft &draft, const Node &x, Type to) {
 Value combine(Draft &draft, Value x, Value y) {
   Builder &b = draft.b;
   bool isFloat = isa<FloatType>(x.getType());
-  if (draft.choose.oneIn(8))
-    return b.create<arith::SelectOp>(
-        isFloat
-            ? Value(b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y))
-            : b.create<arith::CmpIOp>(arith::CmpIPredicate::ult, x, y),
-        x, y);
+  if (draft.choose.oneIn(8)) {
+    using enum arith::CmpIPredicate;
+    if (isFloat)
+      return b.create<arith::SelectOp>(
+          b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y), x, y);
+    // A choice between the two would become a minimum, with no comparison.
+    Value isLess =
+        b.create<arith::CmpIOp>(draft.choose.among({slt, ult}), x, y);
+    return b.create<arith::SelectOp>(isLess, x, b.create<arith::XOrIOp>(x, y));
+  }
   StringRef name =
       isFloat ? chooseOp(draft,
                          {"arith.addf", "arith.mulf", "arith.subf",
