@@ -78,10 +78,3 @@ jobs:
           name: failing-${{ matrix.target }}
           path: failing-input
           if-no-files-found: ignore
-
-  lint:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 90
-    steps:
-      - uses: actions/checkout@v4
-      - run: ./bazelw build --config=lint-all //...

@@ -58,29 +58,13 @@ def _compile_flags(ctx, context):
 
 # What the SDK's clang knows by itself, and another clang does not.
 _SDK_FLAGS = [
+    # The linter's own would put the headers of its LLVM first.
+    "--no-default-config",
     "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % SDK_PREFIX,
     "--gcc-toolchain=" + SDK_PREFIX,
     "-isystem%s/include" % SDK_PREFIX,
     # Warnings are the compiler's business.
     "-w",
-]
-
-# Each of these reads all of a precompiled header, which makes a file take seven times as long.
-_SLOW_CHECKS = [
-    "bugprone-bool-pointer-implicit-conversion",
-    "bugprone-integer-division",
-    "bugprone-redundant-branch-condition",
-    "bugprone-swapped-arguments",
-    "bugprone-undelegated-constructor",
-    "bugprone-unused-raii",
-    "bugprone-use-after-move",
-    "misc-redundant-expression",
-    "performance-for-range-copy",
-    "performance-implicit-conversion-in-loop",
-    "performance-move-const-arg",
-    "readability-container-size-empty",
-    "readability-identifier-naming",
-    "readability-misleading-indentation",
 ]
 
 _PchInfo = provider("A precompiled header that clang-tidy can read.", fields = ["file"])
@@ -89,7 +73,7 @@ def _precompile(ctx):
     """Only a clang of the version that wrote a precompiled header can read it."""
     pch = ctx.actions.declare_file(ctx.label.name + ".lint.pch")
     ctx.actions.run_shell(
-        command = '%s/bin/clang-22 --no-default-config "$@" </dev/null' % LINT_PREFIX,
+        command = '%s/bin/clang-22 "$@" </dev/null' % LINT_PREFIX,
         arguments = _compile_flags(ctx, cc_common.create_compilation_context()) + _SDK_FLAGS +
                     ["-include" + header for header in ctx.rule.attr.headers] +
                     ["-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates"] +
@@ -122,15 +106,14 @@ def _clang_tidy(target, ctx):
     flags = flags + [flag for flag in getattr(ctx.rule.attr, "copts", []) if flag.startswith("--embed-dir")]
     embedded = [file for file in getattr(ctx.rule.files, "additional_compiler_inputs", []) if file.is_source]
     config = ctx.file._config
-    skipped = _SLOW_CHECKS if pchs and ctx.var.get("lint") != "all" else []
-    options = ["--checks=-" + ",-".join(skipped)] if skipped else []
+    plugin = ctx.file._plugin
     return [OutputGroupInfo(lint = depset([
         _check(
             ctx,
             source.short_path,
-            'clang-tidy --quiet --config-file=%s "$@"' % config.path,
-            options + [source.path, "--"] + flags,
-            depset([source, config] + pchs + embedded, transitive = [context.headers]),
+            'clang-tidy --quiet --config-file=%s --load=%s "$@"' % (config.path, plugin.path),
+            [source.path, "--"] + flags,
+            depset([source, config, plugin] + pchs + embedded, transitive = [context.headers]),
         )
         for source in ctx.rule.files.srcs
         if source.is_source and source.extension == "cpp"
@@ -142,6 +125,7 @@ clang_tidy = aspect(
     attrs = {
         "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_plugin": attr.label(default = "//build/lint:own_code_only", allow_single_file = True),
     },
     fragments = ["cpp"],
     toolchains = use_cpp_toolchain(),
