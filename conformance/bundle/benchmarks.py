@@ -47,13 +47,15 @@ def repeat(period: np.ndarray, dtype: type[np.generic], *shape: int) -> np.ndarr
 
 
 def write(benchmark: Benchmark, directory: Path) -> str:
-    """Writes `model.onnx` and an `INPUT.safetensors` for each input. Gives the result's SHA-256."""
+    """Writes `model.onnx`, an `INPUT.safetensors` for each input, and the weight's `period.npz`.
+    Gives the result's SHA-256."""
     m, n, k = benchmark.m, benchmark.n, benchmark.k
     bf16, random = ml_dtypes.bfloat16, np.random.default_rng(0)
     x = random.integers(-2, 3, (PERIOD_M, PERIOD_K))
     most = 128 if benchmark.weight == "int8" else 8
     w = random.integers(-most, most, (PERIOD_K, PERIOD_N))
     scale = 2.0 ** random.integers(-3, 0, PERIOD_N)
+    np.savez(directory / "period.npz", w=w, scale=scale)
 
     def declare(name: str, *shape: int | str) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, TensorProto.BFLOAT16, shape)

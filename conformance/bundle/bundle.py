@@ -21,7 +21,10 @@ MAX_RECORDING_BYTES = 2_000_000
 
 PROGRAMS = {
     "bin/replay": "conformance/bundle/installed/replay",
-    **{name: BINARIES[name] for name in ("bin/tercet", "lib/libtercet_hopper_sim.so")},
+    **{
+        name: BINARIES[name]
+        for name in ("bin/tercet", "lib/libtercet.so.1", "lib/libtercet_hopper_sim.so")
+    },
 }
 
 
@@ -31,8 +34,8 @@ def add_programs(root: Path) -> None:
     for name, source in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         subprocess.run([Path(sys.prefix, "bin/llvm-strip"), source, "-o", root / name], check=True)
-    for script in "run", "peers.py":
-        shutil.copy(Path("conformance/bundle", script), root)
+    shutil.copy("conformance/bundle/run", root)
+    shutil.copytree("conformance/bundle/peers", root / "peers")
 
 
 def add_recording(root: Path, source: Path) -> None:
