@@ -6,8 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from conformance.harness import check_files, compile_mlir
-from conformance.tensor_files import write_tensor
+from conformance.scalar_ops import Case, check_pairs
 
 INTEGER_OPS = {
     1: "math.absi math.ctlz math.cttz math.ctpop",
@@ -27,9 +26,6 @@ FLOAT_OPS = {
 INTEGER_PREDICATES = "eq ne slt sle sgt sge ult ule ugt uge"
 FLOAT_PREDICATES = "oeq one olt ole ogt oge ord uno ueq une ult ule ugt uge"
 
-# The text that gives %y from %a and %b, and the type of %y.
-Case = tuple[str, str]
-
 
 def list_cases(element: str, ops: dict[int, str], compare: str, predicates: str) -> list[Case]:
     operands = ["%a", "%b", "%a"]
@@ -40,48 +36,8 @@ def list_cases(element: str, ops: dict[int, str], compare: str, predicates: str)
     ] + [(f"%y = {compare} {p}, %a, %b : {element}", "i1") for p in predicates.split()]
 
 
-def write_generic(name: str, count: int, element: str, cases: list[Case]) -> str:
-    """Gives `%NAME#0` and so on from `%as` and `%bs`."""
-    results = [result for _, result in cases]
-    tensors = [f"tensor<{count}x{result}>" for result in results]
-    given, types = f"tensor<{count}x{element}>", ", ".join(tensors)
-
-    def number(form: str, items: list[str], separator: str = ", ") -> str:
-        return separator.join(form.format(i, item) for i, item in enumerate(items))
-
-    body = "\n".join(
-        text.replace("%y", f"%y{i}").replace("%t", f"%t{i}") for i, (text, _) in enumerate(cases)
-    )
-    return f"""
-        {number(f"%{name}_{{}} = tensor.empty() : {{}}", tensors, " ")}
-        %{name}:{len(cases)} = linalg.generic {{iterator_types = ["parallel"],
-            indexing_maps = [{", ".join(["affine_map<(i) -> (i)>"] * (len(cases) + 2))}]}}
-            ins(%as, %bs : {given}, {given}) outs({number(f"%{name}_{{}}", tensors)} : {types}) {{
-        ^bb0(%a: {element}, %b: {element}, {number("%o{}: {}", results)}):
-          {body}
-          linalg.yield {number("%y{}", results)} : {", ".join(results)}
-        }} -> ({types})"""
-
-
-def check_cases(
-    directory: Path, element: str, cases: list[Case], values: np.ndarray, apart: bool = False
-) -> None:
-    """Works out all cases for each pair of values, in one kernel or in one for each."""
-    a, b = (grid.ravel() for grid in np.meshgrid(values, values))
-    groups = {f"r{i}": [case] for i, case in enumerate(cases)} if apart else {"r": cases}
-    results = [f"%{name}#{i}" for name, group in groups.items() for i in range(len(group))]
-    given = f"tensor<{a.size}x{element}>"
-    types = ", ".join(f"tensor<{a.size}x{result}>" for _, result in cases)
-    program = compile_mlir(
-        directory,
-        f"""func.func @main(%as: {given}, %bs: {given}) -> ({types}) {{
-          {"".join(write_generic(name, a.size, element, group) for name, group in groups.items())}
-          return {", ".join(results)} : {types}
-        }}""",
-        *["--disable=fusion"] * apart,
-    )
-    files = [write_tensor(directory / "a", a), write_tensor(directory / "b", b)]
-    table = check_files(program.model, files, "--artifact", program.artifact)
+def check_cases(directory, element, cases, values, apart=False):
+    table = check_pairs(directory, element, cases, values, apart)
     # Only a shift or a conversion may leave some elements unspecified.
     for (text, _), row in zip(cases, table.splitlines()[1:], strict=False):
         assert "exact" in row or "bounded" in row or "arith.sh" in text or "arith.fpto" in text, (
@@ -107,8 +63,11 @@ def test_integers(tmp_path: Path, bits: int, apart: bool) -> None:
         for cast in ["sitofp", "uitofp"]
         for result in ["f16", "bf16", "f32", "f64"]
     ]
-    test = f"%t = arith.cmpi slt, %a, %b : {element}\n"
-    cases += [(test + f"%y = arith.sitofp %t : i1 to {to}", to) for to in ["f16", "bf16", "f32"]]
+    cases += [
+        (f"%t = {bit}\n%y = arith.sitofp %t : i1 to {result}", result)
+        for bit in [f"arith.cmpi slt, %a, %b : {element}", f"arith.trunci %a : {element} to i1"]
+        for result in ["f16", "bf16", "f32"]
+    ]
     values = [-half, 1 - half, -half // 3, -3, -1, 0, 1, 2, 3, bits - 1, half // 3, half - 1]
     dtype = ml_dtypes.int4 if bits == 4 else f"int{bits}"
     check_cases(tmp_path, element, cases, np.array(values, dtype), apart)

@@ -1,5 +1,6 @@
 #include "backends/hopper/codegen/Nvptx.h"
 
+#include "backends/hopper/codegen/NvptxFaults.h"
 #include "compiler/Dump.h"
 #include "compiler/native/LlvmPasses.h"
 
@@ -8,7 +9,6 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -131,26 +131,6 @@ void annotate(Instruction &instruction) {
   }
 }
 
-/// LLVM 21 compares two bytes without their signs if it has taken both out of
-/// words (llvm-project pull request 151204). This hides where one came from.
-void guardSignedComparison(Instruction &instruction) {
-  auto *comparison = dyn_cast<ICmpInst>(&instruction);
-  auto *call = dyn_cast<IntrinsicInst>(&instruction);
-  if (!(comparison && comparison->isSigned()) &&
-      !(call && call->getIntrinsicID() == Intrinsic::scmp))
-    return;
-  Value *left = instruction.getOperand(0);
-  if (!left->getType()->isIntegerTy(8) && !left->getType()->isIntegerTy(16))
-    return;
-  IRBuilder<> builder(&instruction);
-  Type *half = builder.getInt16Ty();
-  Value *copy = builder.CreateCall(
-      InlineAsm::get(FunctionType::get(half, half, false), "mov.b16 $0, $1;",
-                     "=h,h", /*hasSideEffects=*/false),
-      builder.CreateSExt(left, half));
-  instruction.setOperand(0, builder.CreateTrunc(copy, left->getType()));
-}
-
 } // namespace
 
 mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp source,
@@ -184,8 +164,7 @@ mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp source,
       "simplifycfg,instcombine<no-verify-fixpoint>,"
       "loop-mssa(loop-rotate,licm),early-cse<memssa>,"
       "instcombine<no-verify-fixpoint>,adce,simplifycfg)");
-  for (Function &function : *module)
-    for_each(instructions(function), guardSignedComparison);
+  avoidNvptxFaults(*module);
 
   if (failed(dump(source.getLoc(), options, name + ".ll",
                   [&](raw_ostream &out) { out << *module; })))
