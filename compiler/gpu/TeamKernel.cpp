@@ -74,6 +74,9 @@ public:
     if (launcher.canFail())
       launcher.synchronizeOrLeave(threads);
 
+    Value isEmpty =
+        product(b, ArrayRef(shape.sizes).drop_front(shape.parallelLoops))
+            .equals(0);
     SmallVector<Lanes> results;
     for (auto [lanes, combiner, init] : llvm::zip(
              partial, shape.combiners, shape.stage.root.getDpsInitsMutable())) {
@@ -82,9 +85,10 @@ public:
         value =
             combine(combiner, value, b.create<vector::ExtractOp>(lanes, lane));
       value = combineMembers(combiner, value);
-      results.emplace_back(
-          combine(combiner,
-                  shape.scope.read(LaneBuilder(b, 1), init, row).value, value));
+      Value start = shape.scope.read(LaneBuilder(b, 1), init, row).value;
+      // Even the neutral element would change the bits of a NaN.
+      results.emplace_back(b.createOrFold<arith::SelectOp>(
+          isEmpty, start, combine(combiner, start, value)));
     }
     return results;
   }
