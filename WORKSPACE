@@ -46,6 +46,19 @@ environment_repository(
     lock = "//build:locks/triton.lock",
 )
 
+environment_repository(
+    name = "vulkan",
+    build_file = "//build:vulkan.BUILD",
+    files = [
+        "bin/spirv-dis",
+        "bin/spirv-val",
+        "include/vk_video",
+        "include/vma/vk_mem_alloc.h",
+        "include/vulkan",
+    ],
+    lock = "//build:locks/vulkan.lock",
+)
+
 load("//build/lint:sources.bzl", "lint_repository")
 
 lint_repository(name = "lint")

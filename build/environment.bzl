@@ -10,13 +10,14 @@ def _environment_repository(ctx):
     for path in ctx.attr.files:
         ctx.symlink(prefix + "/" + path, path.rpartition("/")[2])
     ctx.file("prefix.bzl", "PREFIX = %r\n" % prefix)
-    ctx.file("BUILD.bazel", ctx.attr.build)
+    ctx.file("BUILD.bazel", ctx.attr.build or ctx.read(ctx.attr.build_file))
 
 environment_repository = repository_rule(
     _environment_repository,
     doc = "Has the environment's place as `PREFIX` of prefix.bzl.",
     attrs = {
         "build": attr.string(doc = "The text of its BUILD file."),
+        "build_file": attr.label(doc = "Has that text instead."),
         "files": attr.string_list(doc = "Paths in the environment, linked by their last part."),
         "lock": attr.label(mandatory = True),
     },

@@ -65,6 +65,14 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       ->group(kCompileGroup);
   command
       .add_option_function<std::string>(
+          "--vulkan",
+          [&](const std::string &text) { options.profiles["vulkan"] = text; },
+          "What to assume of the device: portable (default), local[:ORDINAL], "
+          "or a comma list of features")
+      ->type_name("PROFILE")
+      ->group(kCompileGroup);
+  command
+      .add_option_function<std::string>(
           "--hopper",
           [&](const std::string &form) { options.profiles["hopper"] = form; },
           "cubin (default), or ptx to leave ptxas out, which suits the "

@@ -118,7 +118,8 @@ REPEAT = """g (float[R, C, 8] x, float[R, 1] b) => (float[R, D] y) {
 def dump(directory: Path, *flags: str) -> dict[str, str]:
     directory.mkdir()
     compile_onnx(directory, parse_onnx(REPEAT), "--cpu=x86-64-v3", f"--dump={directory}/ir", *flags)
-    return {path.name: path.read_text() for path in (directory / "ir").iterdir()}
+    texts = (path for path in (directory / "ir").iterdir() if path.suffix != ".spv")
+    return {path.name: path.read_text() for path in texts}
 
 
 def test_alignment_reaches_llvm_and_costs_no_copy(tmp_path: Path) -> None:

@@ -213,7 +213,7 @@ def test_a_branch_on_an_inexact_sum_may_go_either_way(check: Checker) -> None:
         ("--dim=Q=1", "no input has a dynamic dimension 'Q'; the model has 'N', 'R'"),
         ("--dim=R=2", "dimension 'R' is 2, but 1 in input 'x'"),
         ("--device=cpu,reference", "list it alone"),
-        ("--device=tpu", "the devices are: cpu, hopper, hopper-sim, reference"),
+        ("--device=tpu", "the devices are: cpu, vulkan, hopper, hopper-sim, reference"),
     ],
 )
 def test_refusals(check: Checker, flag: str, message: str) -> None:

@@ -13,7 +13,7 @@ import pytest
 
 from conformance.tensor_files import read_tensor, write_tensor
 
-EVERY_TARGET = ("--target=cpu,hopper", "--hopper=ptx")
+EVERY_TARGET = ("--target=cpu,vulkan,hopper", "--hopper=ptx")
 
 
 class Refused(Exception):
@@ -75,8 +75,11 @@ class Program:
             try:
                 outputs = run_files(self.artifact, files, Path(name, "outputs"), *flags)
             except Refused:
-                for program, device in (self.model, "reference"), (self.artifact, "hopper-sim"):
-                    with pytest.raises(Refused, match=r"^(?!.*failed with code)"):
+                for device in "reference", "vulkan", "hopper-sim":
+                    program = self.model if device == "reference" else self.artifact
+                    with pytest.raises(
+                        Refused, match=r"^(?!.*(failed with code|validation layer))"
+                    ):
                         run_files(program, files, Path(name, "outputs"), f"--device={device}")
                 raise
             check_files(self.model, files, "--artifact", self.artifact, *flags)

@@ -73,6 +73,27 @@ def test_integers(tmp_path: Path, bits: int, apart: bool) -> None:
     check_cases(tmp_path, element, cases, np.array(values, dtype), apart)
 
 
+@pytest.mark.parametrize("wide", ["i100", "i128"])
+def test_integers_of_more_than_64_bits(tmp_path: Path, wide: str) -> None:
+    cases = [
+        (
+            f"""%t_a = arith.extsi %a : i64 to {wide}
+            %t_b = arith.extsi %b : i64 to {wide}
+            %t_forty = arith.constant 40 : {wide}
+            %t_large = arith.shli %t_a, %t_forty : {wide}
+            %t_wide = {op} {", ".join(["%t_large", "%t_b"][:count])} : {wide}
+            %t_high = arith.shrsi %t_wide, %t_forty : {wide}
+            %t_mixed = arith.xori %t_high, %t_wide : {wide}
+            %y = arith.trunci %t_mixed : {wide} to i64""",
+            "i64",
+        )
+        for count, names in INTEGER_OPS.items()
+        for op in names.split()
+    ]
+    values = [-(2**59), -(2**40) - 7, -3, -1, 0, 1, 5, 64, 99, 2**33 + 1, 2**64 // 37]
+    check_cases(tmp_path, "i64", cases, np.array(values))
+
+
 @pytest.mark.parametrize("bits", [16, 32])
 def test_a_shift_into_the_sign_is_extended(tmp_path: Path, bits: int) -> None:
     narrow, wide = f"i{bits}", f"i{2 * bits}"

@@ -1,10 +1,17 @@
-"""Runs Tercet's and IREE's compilers, each for this machine's CPU, and gives the seconds."""
+"""Runs Tercet's and IREE's compilers, and gives the seconds."""
 
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
+
+IREE_CPU = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+)
 
 
 def run_timed(*command: str | Path) -> float:
@@ -15,23 +22,17 @@ def run_timed(*command: str | Path) -> float:
     return time.perf_counter() - start
 
 
-def compile_with_tercet(model: Path, artifact: Path, *, donates: bool = False) -> float:
+def compile_with_tercet(model: Path, artifact: Path, *flags: str, donates: bool = False) -> float:
     return run_timed(
-        os.environ["TERCET"], "compile", model, "-o", artifact, *["--donate=0=0"] * donates
+        os.environ["TERCET"], "compile", model, "-o", artifact, *flags, *["--donate=0=0"] * donates
     )
 
 
-def compile_with_iree(model: Path, directory: Path) -> float:
-    """Leaves out IREE's import from ONNX, which is a separate program."""
+def compile_with_iree(
+    model: Path, directory: Path, target: Sequence[str] = IREE_CPU, opset: int = 17
+) -> float:
+    """Writes `iree.vmfb`. The time leaves out IREE's import from ONNX, a separate program."""
     tools = Path(sys.executable).parent
     imported = directory / "iree.mlir"
-    run_timed(tools / "iree-import-onnx", model, "--opset-version=17", "-o", imported)
-    return run_timed(
-        tools / "iree-compile",
-        imported,
-        "--iree-hal-target-device=local",
-        "--iree-hal-local-target-device-backends=llvm-cpu",
-        "--iree-llvmcpu-target-cpu=host",
-        "-o",
-        directory / "iree.vmfb",
-    )
+    run_timed(tools / "iree-import-onnx", model, f"--opset-version={opset}", "-o", imported)
+    return run_timed(tools / "iree-compile", imported, *target, "-o", directory / "iree.vmfb")

@@ -37,12 +37,15 @@ class OnnxRuntime:
 class Tercet:
     """Goes through the C API of the library that TERCET_LIBRARY names."""
 
-    def __init__(self, artifact: Path, threads: int, *, donates: bool = False) -> None:
+    def __init__(
+        self, artifact: Path, threads: int, *, donates: bool = False, device: str = "cpu"
+    ) -> None:
         self.library = ctypes.CDLL(os.path.abspath(os.environ["TERCET_LIBRARY"]))
         self.owned: list[tuple[str, c_void_p]] = []
         self.program = self.create("Program", c_char_p(bytes(artifact)), verb="Load")
         options = self.create("SessionOptions")
         self.do("SessionOptionsSetThreads", options, c_int32(threads))
+        self.do("SessionOptionsSetDevices", options, device.encode())
         self.session = self.create("Session", self.program, options)
         self.inputs, self.outputs = (
             (c_void_p * count)(*(self.create("Tensor") for _ in range(count)))

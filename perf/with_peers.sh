@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the locked peers into the user's cache and runs compare.py among them.
+# Installs the locked peers into the user's cache and runs the module $MODULE among them.
 set -euo pipefail
 prefix=$("$BUILD_WORKSPACE_DIRECTORY/build/environment" peers)
 if ! cmp -s perf/requirements.lock "$prefix/requirements.lock"; then
@@ -8,4 +8,4 @@ if ! cmp -s perf/requirements.lock "$prefix/requirements.lock"; then
   cat perf/requirements.lock >"$prefix/requirements.lock"
 fi
 TERCET_MODELS=$(dirname "$prefix")/models PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1 \
-  exec "$prefix/bin/python3" -s -m perf.compare "$@"
+  exec "$prefix/bin/python3" -s -m "perf.$MODULE" "$@"

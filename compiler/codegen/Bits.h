@@ -63,6 +63,15 @@ public:
   }
   Bits min(auto other) const { return apply<mlir::arith::MinUIOp>(other); }
   Bits max(auto other) const { return apply<mlir::arith::MaxUIOp>(other); }
+  Bits minSigned(auto other) const {
+    return apply<mlir::arith::MinSIOp>(other);
+  }
+  Bits maxSigned(auto other) const {
+    return apply<mlir::arith::MaxSIOp>(other);
+  }
+  Bits operator-() const { return getConstant(0) - value; }
+  /// Of the same type.
+  Bits getConstant(uint64_t constant) const { return {*b, like(constant)}; }
 
   /// Comparisons give an `i1` in each lane.
   mlir::Value equals(auto other) const {
@@ -71,6 +80,11 @@ public:
   }
   mlir::Value isBelow(auto other) const {
     return b->createOrFold<mlir::arith::CmpIOp>(mlir::arith::CmpIPredicate::ult,
+                                                value, like(other));
+  }
+  mlir::Value differs(auto other) const { return negate(*b, equals(other)); }
+  mlir::Value isBelowSigned(auto other) const {
+    return b->createOrFold<mlir::arith::CmpIOp>(mlir::arith::CmpIPredicate::slt,
                                                 value, like(other));
   }
 
@@ -85,7 +99,7 @@ private:
   mlir::Value like(uint64_t constant) const {
     return mlir::createScalarOrSplatConstant(
         *b, b->getLoc(), value.getType(),
-        llvm::APInt(64, constant).trunc(getWidth()));
+        llvm::APInt(64, constant).zextOrTrunc(getWidth()));
   }
   template <typename Op>
   Bits apply(auto other) const {

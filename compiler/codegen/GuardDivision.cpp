@@ -20,8 +20,10 @@ void guard(Operation *op, bool isSigned) {
     return;
   Builder b(op->getLoc(), op);
   auto constant = [&](int64_t value) -> Value {
+    Type type = divisor.getType();
+    unsigned width = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
     return b.create<arith::ConstantOp>(
-        b.getIntegerAttr(divisor.getType(), value));
+        b.getIntegerAttr(type, APInt(64, value).sextOrTrunc(width)));
   };
   auto divisorIs = [&](int64_t value) -> Value {
     return b.create<arith::CmpIOp>(arith::CmpIPredicate::eq, divisor,

@@ -47,11 +47,16 @@ Lanes loadNibbles(const LaneBuilder &lanes, Value memref, Lanes address) {
   }
   // The even lanes lie in consecutive bytes, and so do the odd ones.
   Values halves;
+  auto [byte, shift] = locate(b, address.value);
   for (int64_t first : {0, 1}) {
     LaneBuilder half(b, lanes.width / 2,
                      lanes.mask ? takeAlternate(b, lanes.mask, first)
                                 : Value());
-    auto [byte, shift] = locate(b, Index(b, address.value) + first);
+    if (first == 1) {
+      byte = Index(b, byte) +
+             b.createOrFold<arith::AndIOp>(address.value, Index(b, 1));
+      shift = shift ^ 4;
+    }
     halves.push_back(Bits(b, half.load(bytes, half.count({b, byte})).value) >>
                      half.widen(Value(shift)));
   }

@@ -1,6 +1,7 @@
 #include "compiler/codegen/TinyFloats.h"
 
 #include "compiler/codegen/Bits.h"
+#include "compiler/codegen/FloatFields.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"
@@ -9,37 +10,6 @@ using namespace mlir;
 
 namespace tercet {
 namespace {
-
-/// A sign, an exponent and a fraction, in that order.
-struct Format {
-  explicit Format(Type type)
-      : semantics(cast<FloatType>(type).getFloatSemantics()),
-        width(static_cast<int>(type.getIntOrFloatBitWidth())),
-        fraction(static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1),
-        bias(1 - APFloat::semanticsMinExponent(semantics)) {}
-
-  int getExponentBits() const { return width - 1 - fraction; }
-  uint64_t getSign() const { return uint64_t{1} << (width - 1); }
-  bool hasInfinity() const { return APFloat::semanticsHasInf(semantics); }
-  bool hasNaN() const { return APFloat::semanticsHasNaN(semantics); }
-  /// The encoding that would be -0 is the only NaN.
-  bool hasOneZero() const { return hasNaN() && getNaN() == getSign(); }
-
-  static uint64_t encode(const APFloat &value) {
-    return value.bitcastToAPInt().getZExtValue();
-  }
-  uint64_t getNaN() const { return encode(APFloat::getQNaN(semantics)); }
-  uint64_t getInfinity() const { return encode(APFloat::getInf(semantics)); }
-  uint64_t getLargest() const { return encode(APFloat::getLargest(semantics)); }
-  uint64_t getPowerOfTwo(int exponent) const {
-    return static_cast<uint64_t>(exponent + bias) << fraction;
-  }
-
-  const llvm::fltSemantics &semantics;
-  int width;
-  int fraction;
-  int bias;
-};
 
 Value convert(Builder &b, Value value, Type element) {
   Type from = getElementTypeOrSelf(value);
@@ -87,7 +57,7 @@ Value decode(Builder &b, Operation *op) {
       getPowerOfTwo(b, floats, getExponentOverHalf(type).value_or(-1));
   if (!getExponentOverHalf(type)) {
     // In f8E5M2FNUZ the top exponent is finite, so it is taken one lower.
-    Format from(type);
+    FloatFields from(type);
     uint64_t top = from.getSign() - (1 << from.fraction);
     Value isTop = (code & top).equals(top);
     source = (code - (1 << from.fraction)).onlyIf(isTop, code).as(type);
@@ -99,7 +69,7 @@ Value decode(Builder &b, Operation *op) {
 }
 
 /// The nearest power of two, with ties upward.
-Bits encodeExponent(Bits bits, const Format &from) {
+Bits encodeExponent(Bits bits, const FloatFields &from) {
   constexpr int kBias = 127;
   constexpr uint64_t kNaN = 255;
   // -0 is the one negative number that does not give NaN.
@@ -119,11 +89,11 @@ Bits encodeExponent(Bits bits, const Format &from) {
 /// `value` is f32 or f64.
 Bits encode(Builder &b, Value value, Type type) {
   Type source = getElementTypeOrSelf(value);
-  Format from(source);
+  FloatFields from(source);
   Bits bits(b, value);
   if (isa<Float8E8M0FNUType>(type))
     return encodeExponent(bits, from);
-  Format to(type);
+  FloatFields to(type);
   Bits size = bits & (from.getSign() - 1);
 
   int dropped = from.fraction - to.fraction;
@@ -183,12 +153,13 @@ bool isTinyFloat(Type type) {
 std::optional<int> getExponentOverHalf(Type type) {
   if (!isTinyFloat(type) || isa<Float8E8M0FNUType, Float8E5M2FNUZType>(type))
     return std::nullopt;
-  return Format(Float16Type::get(type.getContext())).bias - Format(type).bias;
+  return FloatFields(Float16Type::get(type.getContext())).bias -
+         FloatFields(type).bias;
 }
 
 Value alignWithHalf(Builder &b, Operation *op, Value elements) {
-  Format from(getElementTypeOrSelf(elements));
-  Format half(b.getF16Type());
+  FloatFields from(getElementTypeOrSelf(elements));
+  FloatFields half(b.getF16Type());
   int spare = half.getExponentBits() - from.getExponentBits();
   int shift = half.fraction - from.fraction;
   Bits code(b, elements);

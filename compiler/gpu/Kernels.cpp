@@ -4,6 +4,7 @@
 #include "compiler/gpu/GeneralKernel.h"
 #include "compiler/gpu/ScatterKernel.h"
 #include "compiler/gpu/TeamKernel.h"
+#include "compiler/gpu/ThinKernel.h"
 #include "compiler/ir/Kernel.h"
 
 using namespace mlir;
@@ -46,19 +47,22 @@ StringRef emitKernel(Launcher &launcher) {
     return "in order";
   }
 
-  std::optional<Matmul> matmul = Matmul::match(launcher, stages[0]);
+  std::optional<Matmul> matmul = Matmul::match(launcher);
   if (!matmul || !suitsFma(*matmul))
     return emitStage(launcher, stages[0]);
-  // A tile with fewer rows than this would be mostly padding.
-  constexpr int64_t kLeastSide = 8;
-  StringRef path;
+  return emitMatmul(launcher, *matmul, [&] {
+    emitFma(launcher, *matmul);
+    return "tiles of multiply-adds";
+  });
+}
+
+StringRef emitMatmul(Launcher &launcher, Matmul &matmul,
+                     function_ref<StringRef()> emitTiles) {
+  int thin = findThinSide(matmul);
+  StringRef path = "thin matmul";
   choose(
-      launcher.b, matmul->count(0).min(matmul->count(1)) < kLeastSide,
-      [&] { path = emitStage(launcher, stages[0]); },
-      [&] {
-        emitFma(launcher, *matmul);
-        path = "tiles of multiply-adds";
-      });
+      launcher.b, matmul.count(thin) <= kMostThin,
+      [&] { emitThin(launcher, matmul, thin); }, [&] { path = emitTiles(); });
   return path;
 }
 

@@ -1,12 +1,17 @@
 #ifndef TERCET_COMPILER_GPU_KERNELS_H
 #define TERCET_COMPILER_GPU_KERNELS_H
 
-#include "compiler/gpu/Launcher.h"
+#include "compiler/gpu/Matmul.h"
 
 namespace tercet::gpu {
 
 /// Builds any kernel, without tensor cores. Gives the name of the path taken.
 llvm::StringRef emitKernel(Launcher &launcher);
+
+/// Builds a matmul that suits multiply-adds: as a thin one for few lines, and
+/// otherwise with `emitTiles`, which names its path.
+llvm::StringRef emitMatmul(Launcher &launcher, Matmul &matmul,
+                           llvm::function_ref<llvm::StringRef()> emitTiles);
 
 } // namespace tercet::gpu
 

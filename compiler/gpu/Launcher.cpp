@@ -1,5 +1,7 @@
 #include "compiler/gpu/Launcher.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 
 namespace tercet::gpu {
@@ -8,11 +10,26 @@ void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
                             function_ref<void(ArrayRef<Index>)> body) {
   constexpr int64_t kThreads = 256;
   Index total = product(b, sizes);
-  Index threads = total.roundUp(kWarp).min(kThreads);
+  Index threads = fitThreads(total.min(kThreads));
   launch(name, {total.ceilDiv(kThreads), threads, kThreads}, [&] {
     Index flat = getBlock() * kThreads + getThread();
     when(b, flat < total, [&] { body(unflatten(flat, sizes)); });
   });
+}
+
+Value Launcher::combineFlags(Value flags, int64_t offset) {
+  Value shared = getShared(offset, b.getI32Type(), 1), first = Index(b, 0);
+  Value zero = b.create<arith::ConstantOp>(b.getI32IntegerAttr(0));
+  synchronize();
+  when(b, getThread().equals(0),
+       [&] { b.create<memref::StoreOp>(zero, shared, first); });
+  synchronize();
+  when(b, b.create<arith::CmpIOp>(arith::CmpIPredicate::ne, flags, zero), [&] {
+    b.create<memref::AtomicRMWOp>(arith::AtomicRMWKind::ori, flags, shared,
+                                  first);
+  });
+  synchronize();
+  return b.create<memref::LoadOp>(shared, first);
 }
 
 bool Launcher::canFail() {

@@ -3,20 +3,34 @@
 
 #include "compiler/Options.h"
 #include "compiler/codegen/Stage.h"
+#include "compiler/gpu/HostFunction.h"
 #include "compiler/ir/Ops.h"
 
 namespace tercet::gpu {
 
-/// The threads that can shuffle values among them.
+/// As many threads as should access neighbouring elements.
 inline constexpr int64_t kWarp = 32;
 
 using Point = llvm::SmallVector<Lanes>;
 
 struct Grid {
   Index blocks;
-  /// Of one block: whole warps, and at most `maxThreads`.
+  /// Of one block: what `fitThreads` can give, and at most `maxThreads`.
   Index threads;
   int64_t maxThreads;
+};
+
+/// What differs between GPUs and is known when compiling.
+struct Traits {
+  /// The most that a block should have of each.
+  int64_t threads;
+  int64_t sharedBytes;
+  /// What the narrowest element takes in shared memory.
+  int64_t leastSharedBits = 8;
+  /// A subgroup is the threads that can shuffle values among them.
+  int64_t leastSubgroup = kWarp, mostSubgroup = kWarp;
+  /// Whether the tile op may take a subnormal number for zero.
+  bool flushesF32 = false, flushesF64 = false;
 };
 
 /// Builds the host code that runs one kernel (ir/Kernel.h) on a GPU, and within
@@ -24,9 +38,10 @@ struct Grid {
 /// become its parameters. A back end supplies what is virtual.
 class Launcher {
 public:
-  Launcher(KernelScope &scope, mlir::func::FuncOp kernel,
-           const CompileOptions &options)
-      : scope(scope), b(scope.b), kernel(kernel), options(options) {}
+  Launcher(HostFunction &host, mlir::func::FuncOp kernel,
+           const CompileOptions &options, const Traits &traits)
+      : host(host), scope(host.scope), b(host.b), kernel(kernel),
+        options(options), traits(traits) {}
   virtual ~Launcher() = default;
 
   // For the host's code.
@@ -39,36 +54,42 @@ public:
   /// Uninitialised memory that lasts until the kernel's last launch ends.
   virtual mlir::Value allocateScratch(mlir::Type element, Index count) = 0;
   virtual Index countMultiprocessors() = 0;
-  /// Whether this is the launch that only checks (`kChecksFirstAttr`).
-  virtual mlir::Value isChecking() = 0;
+  /// A size for a block: whole subgroups, and no fewer threads than are wanted
+  /// unless that is too many. A multiple of `kWarp` stays one.
+  virtual Index fitThreads(Index wanted) = 0;
 
   // For either.
 
   /// A part of each block's shared memory, from a multiple of 16 bytes.
   virtual mlir::Value getShared(int64_t offset, mlir::Type element,
                                 int64_t count) = 0;
-  /// `c[m, n] += a[m, k] * b[k, n]` over (1, 4, 1).
-  virtual TileDescriptor getFma(mlir::Type element) = 0;
 
   // For a body.
 
   virtual Index getBlock() = 0;
   /// Within its block.
   virtual Index getThread() = 0;
-  /// The `i32` that the thread `lane ^ mask` of the warp gives.
+  virtual Index getSubgroupSize() = 0;
+  /// The `i32` that the thread `lane ^ mask` of the subgroup gives.
   virtual mlir::Value shuffle(mlir::Value word, int64_t mask) = 0;
   /// A barrier for the block.
   virtual void synchronize() = 0;
   /// Likewise, but if a check has ended any of its `threads`, it ends all.
   virtual void synchronizeOrLeave(Index threads) = 0;
 
+  /// The bitwise or of an `i32` over the block. It needs a word of shared
+  /// memory at `offset` to itself.
+  mlir::Value combineFlags(mlir::Value flags, int64_t offset);
+
   /// Whether the kernel's own ops hold a check.
   bool canFail();
 
+  HostFunction &host;
   KernelScope &scope;
   Builder &b;
   mlir::func::FuncOp kernel;
   const CompileOptions &options;
+  const Traits traits;
 };
 
 /// As `delinearize`, but the index along a size of 1 is a constant.

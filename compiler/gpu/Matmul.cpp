@@ -20,10 +20,14 @@ static void sortAsStored(SmallVector<unsigned> &loops, AffineMap map) {
   });
 }
 
-std::optional<Matmul> Matmul::match(Launcher &launcher, Stage stage) {
+std::optional<Matmul> Matmul::match(Launcher &launcher) {
+  if (!launcher.options.isEnabled(kTiledContraction) ||
+      launcher.kernel->hasAttr(kRowRankAttr) ||
+      !launcher.kernel.getOps<ScatterOp>().empty())
+    return std::nullopt;
+  Stage stage = getStages(launcher.kernel)[0];
   std::optional<Contraction> contraction = matchContraction(stage.root);
-  if (!contraction || !launcher.options.isEnabled(kTiledContraction) ||
-      launcher.kernel->hasAttr(kRowRankAttr))
+  if (!contraction)
     return std::nullopt;
   Matmul matmul{StageShape(launcher.scope, stage, stage.root.getNumLoops()),
                 contraction->factors};

@@ -13,8 +13,8 @@ namespace tercet::gpu {
 struct Matmul {
   using Factor = Contraction::Factor;
 
-  /// Nothing for another op, or if tiles are disabled.
-  static std::optional<Matmul> match(Launcher &launcher, Stage stage);
+  /// Nothing for another kernel, or if tiles are disabled.
+  static std::optional<Matmul> match(Launcher &launcher);
 
   Index count(llvm::ArrayRef<unsigned> loops) const {
     return product(shape.b, pick(shape.sizes, loops));

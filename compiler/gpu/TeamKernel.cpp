@@ -14,8 +14,6 @@ using namespace mlir;
 namespace tercet::gpu {
 namespace {
 
-constexpr int64_t kMaxThreads = 512;
-constexpr int64_t kMaxWarps = kMaxThreads / kWarp;
 constexpr int64_t kWordBytes = 8;
 
 /// The loops from `first` on, with the most contiguous last.
@@ -31,8 +29,8 @@ SmallVector<unsigned> orderLoops(const StageShape &shape, unsigned first) {
   return loops;
 }
 
-/// The threads of a block that work on one point: all of them, or one lane of
-/// each warp.
+/// The threads of a block that work on one point: all of them, or one in every
+/// `kWarp`.
 class Team {
 public:
   Team(Launcher &launcher, Index threads, bool hasWholeWarps)
@@ -118,30 +116,44 @@ private:
   }
 
   Value combineMembers(Operation *combiner, Value value) {
-    for (int64_t mask = kWarp / 2; hasWholeWarps && mask > 0; mask /= 2)
-      value = combine(combiner, value, shuffle(value, mask));
-    if (threads.is(kWarp))
-      return value;
+    for (int64_t mask = launcher.traits.mostSubgroup / 2;
+         hasWholeWarps && mask > 0; mask /= 2)
+      value = branch(
+          b, Index(b, mask) < launcher.getSubgroupSize(), value.getType(),
+          [&] {
+            return Values{combine(combiner, value, shuffle(value, mask))};
+          },
+          [&] { return Values{value}; })[0];
+    Index warp = hasWholeWarps ? launcher.getSubgroupSize() : Index(b, kWarp);
+    return branch(
+        b, threads.equals(warp), value.getType(), [&] { return Values{value}; },
+        [&] { return Values{combineWarps(combiner, value, warp)}; })[0];
+  }
 
+  Value combineWarps(Operation *combiner, Value value, Index warp) {
+    const Traits &traits = launcher.traits;
     int64_t perWarp = hasWholeWarps ? 1 : kWarp;
     TensorView words = TensorView::getDense(
-        b, launcher.getShared(0, b.getI64Type(), kMaxWarps * perWarp),
+        b,
+        launcher.getShared(0, b.getI64Type(),
+                           traits.threads /
+                               (hasWholeWarps ? traits.leastSubgroup : 1)),
         b.getI64Type(), {});
     LaneBuilder scalar(b, 1);
     Index thread = launcher.getThread();
     Index lane = thread % perWarp;
-    when(b, (thread % kWarp).equals(lane), [&] {
-      scalar.store(words, thread / kWarp * perWarp + lane, toWord(b, value));
+    when(b, (thread % warp).equals(lane), [&] {
+      scalar.store(words, thread / warp * perWarp + lane, toWord(b, value));
     });
     launcher.synchronize();
-    auto read = [&](Index warp) {
-      return fromWord(b, scalar.load(words, warp * perWarp + lane).value,
+    auto read = [&](Index other) {
+      return fromWord(b, scalar.load(words, other * perWarp + lane).value,
                       value.getType());
     };
     Value total =
-        forRange(b, 1, threads / kWarp, 1, read(Index(b, 0)),
-                 [&](Index warp, ValueRange sum) {
-                   return Values{combine(combiner, sum[0], read(warp))};
+        forRange(b, 1, threads / warp, 1, read(Index(b, 0)),
+                 [&](Index other, ValueRange sum) {
+                   return Values{combine(combiner, sum[0], read(other))};
                  })[0];
     launcher.synchronize();
     return total;
@@ -158,9 +170,9 @@ private:
 /// Gives memory to the rows that stages pass on: shared, if they are small.
 void placeRows(Launcher &launcher, ArrayRef<StageShape> shapes,
                unsigned rowRank) {
-  constexpr int64_t kMaxShared = 32 << 10;
+  const Traits &traits = launcher.traits;
   Builder &b = launcher.b;
-  int64_t used = kMaxWarps * kWordBytes;
+  int64_t used = traits.threads / traits.leastSubgroup * kWordBytes;
   for (const StageShape &shape : shapes)
     for (Value result : shape.stage.root->getResults()) {
       TensorView &view = launcher.scope.getView(result);
@@ -170,15 +182,16 @@ void placeRows(Launcher &launcher, ArrayRef<StageShape> shapes,
       int64_t count = product(b, ArrayRef(view.sizes).drop_front(rowRank))
                           .getConstant()
                           .value_or(INT64_MAX);
+      int64_t bytes = std::max(bits, traits.leastSharedBits) / 8;
       // A store of 4 bits reads the byte, which nothing has written.
       if (!launcher.options.isEnabled(kBufferPromotion) || bits < 8 ||
-          count < 0 || count > (kMaxShared - used) * 8 / bits) {
+          count < 0 || count > (traits.sharedBytes - used) / bytes) {
         view.memref =
             launcher.allocateScratch(view.element, product(b, view.sizes));
         continue;
       }
       view.memref = launcher.getShared(used, view.element, count);
-      used += static_cast<int64_t>(llvm::alignTo(count * bits / 8, 16));
+      used += static_cast<int64_t>(llvm::alignTo(count * bytes, 16));
       std::fill_n(view.strides.begin(), rowRank, Index(b, 0));
     }
 }
@@ -237,11 +250,10 @@ void emitRows(Launcher &launcher, MutableArrayRef<StageShape> shapes,
   widening.decide();
   widening.forVersions([&](int64_t width) {
     auto rows = ArrayRef(shapes.front().sizes).take_front(rowRank);
-    Index threads = longest.ceilDiv(width * kAccessesPerThread)
-                        .roundUp(kWarp)
-                        .min(kMaxThreads);
+    Index threads =
+        launcher.fitThreads(longest.ceilDiv(width * kAccessesPerThread));
     launcher.launch(width > 1 ? "wide_rows" : "narrow_rows",
-                    {product(b, rows), threads, kMaxThreads}, [&] {
+                    {product(b, rows), threads, launcher.traits.threads}, [&] {
                       Team team(launcher, threads, /*hasWholeWarps=*/true);
                       Point row(ArrayRef(unflatten(launcher.getBlock(), rows)));
                       for (const StageShape &shape : shapes) {
@@ -261,13 +273,13 @@ void emitColumns(Launcher &launcher, StageShape &shape) {
   Index points = product(b, sizes);
   Index terms = product(b, ArrayRef(shape.sizes).drop_front(sizes.size()));
   Index blocks = points.ceilDiv(kWarp);
-  Index threads = (launcher.countMultiprocessors() * kWarpsToFillMultiprocessor)
-                      .ceilDiv(blocks.max(1))
-                      .min(terms / kLeastTerms)
-                      .min(kMaxWarps)
-                      .max(1) *
-                  kWarp;
-  launcher.launch("columns", {blocks, threads, kMaxThreads}, [&] {
+  Index threads = launcher.fitThreads(
+      (launcher.countMultiprocessors() * kWarpsToFillMultiprocessor)
+          .ceilDiv(blocks.max(1))
+          .min(terms / kLeastTerms)
+          .max(1) *
+      kWarp);
+  launcher.launch("columns", {blocks, threads, launcher.traits.threads}, [&] {
     Team team(launcher, threads, /*hasWholeWarps=*/false);
     Index flat = launcher.getBlock() * kWarp + launcher.getThread() % kWarp;
     // Lanes past the end repeat the last point, to keep to the barriers.

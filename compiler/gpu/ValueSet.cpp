@@ -141,6 +141,9 @@ ValueSet ValueSets::infer(Value value) {
     set = {all.least, all.most, set->precision, set->quantum, false};
   if (set->fits(type))
     return *set;
+  // Rounding keeps a multiple one.
+  if (isa<FloatType>(type) && type.getIntOrFloatBitWidth() >= 16)
+    all.quantum = std::max(all.quantum, set->quantum);
   return all;
 }
 

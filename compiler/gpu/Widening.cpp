@@ -38,7 +38,8 @@ void Widening::add(TensorView &view) {
     require(stride);
 }
 
-void Widening::add(StageShape &shape, unsigned loop) {
+void Widening::add(StageShape &shape, unsigned loop,
+                   ArrayRef<OpOperand *> operands) {
   if (!shape.isVectorizable())
     width = 1;
   require(shape.sizes[loop]);
@@ -47,7 +48,7 @@ void Widening::add(StageShape &shape, unsigned loop) {
       return expr.isFunctionOfDim(size.index()) && !size.value().is(1);
     });
   };
-  for (OpOperand *operand : shape.accessed) {
+  for (OpOperand *operand : operands) {
     AffineMap map = cast<linalg::GenericOp>(operand->getOwner())
                         .getMatchingIndexingMap(operand);
     if (map.getNumResults() == 0 || loop >= map.getNumDims())
@@ -66,7 +67,10 @@ void Widening::add(StageShape &shape, unsigned loop) {
       if (moves(expr))
         require(stride);
   }
+}
 
+void Widening::add(StageShape &shape, unsigned loop) {
+  add(shape, loop, shape.accessed);
   // A gather of rows.
   for (linalg::GenericOp op : shape.stage.getOps())
     op.walk([&](tensor::ExtractOp read) {
@@ -96,18 +100,27 @@ void Widening::decide() {
 }
 
 void Widening::forVersions(function_ref<void(int64_t)> body) {
+  forVersions({}, [&](int64_t chosen) {
+    body(chosen);
+    return Values();
+  });
+}
+
+Values Widening::forVersions(TypeRange types,
+                             function_ref<Values(int64_t)> body) {
   auto swap = [&] {
     for (auto [multiple, other] : llvm::zip(multiples, rounded))
       std::swap(*multiple, other);
   };
-  choose(
-      b, isWide,
+  return branch(
+      b, isWide, types,
       [&] {
         swap();
-        body(width);
+        Values results = body(width);
         swap();
+        return results;
       },
-      [&] { body(1); });
+      [&] { return body(1); });
 }
 
 } // namespace tercet::gpu

@@ -18,6 +18,9 @@ public:
 
   /// These take what must outlive this.
   void add(StageShape &shape, unsigned loop);
+  /// Likewise, where only `operands` need wide accesses.
+  void add(StageShape &shape, unsigned loop,
+           llvm::ArrayRef<mlir::OpOperand *> operands);
   /// A tensor whose last dimension the lanes run along.
   void add(TensorView &view);
   void require(Index &multiple);
@@ -26,6 +29,9 @@ public:
   void decide();
   /// Builds the versions, on the host or in a body.
   void forVersions(llvm::function_ref<void(int64_t width)> body);
+  /// Likewise, for versions that give values.
+  Values forVersions(mlir::TypeRange types,
+                     llvm::function_ref<Values(int64_t width)> body);
 
 private:
   void limitWidth(const TensorView &view);

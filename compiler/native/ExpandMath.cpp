@@ -1,15 +1,12 @@
 #include "compiler/codegen/Bits.h"
-#include "compiler/codegen/NumericExtremum.h"
-#include "compiler/codegen/TinyFloats.h"
+#include "compiler/codegen/PlainArithmetic.h"
 #include "compiler/native/Passes.h"
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Transforms/DialectConversion.h"
 
 #include <numbers>
 
@@ -118,87 +115,12 @@ Value expandTanh(Floats f, Value x) {
       {7.73248132e-07F, 0.000327842368F, 0.0258609205F, 0.46710822F, 1});
 }
 
-/// Upstream lowers none of these.
-void expandClassification(Operation *op) {
-  Builder b(op->getLoc(), op);
-  Value value = op->getOperand(0);
-  auto getFormat = [&]() -> const llvm::fltSemantics & {
-    return cast<FloatType>(getElementTypeOrSelf(value)).getFloatSemantics();
-  };
-  int leastExponent = APFloat::semanticsMinExponent(getFormat());
-  // Not every narrow float has an infinity to compare with.
-  if (isNarrowFloat(value.getType()))
-    value = b.create<arith::ExtFOp>(
-        withElement(value.getType(), b.getF32Type()), value);
-  const llvm::fltSemantics &format = getFormat();
-  Value size = b.create<math::AbsFOp>(value);
-  auto compare = [&](arith::CmpFPredicate predicate,
-                     const APFloat &limit) -> Value {
-    return b.create<arith::CmpFOp>(
-        predicate, size,
-        createScalarOrSplatConstant(b, b.getLoc(), size.getType(), limit));
-  };
-  APFloat infinity = APFloat::getInf(format);
-  IRRewriter(b).replaceOp(
-      op, isa<math::IsInfOp>(op)
-              ? compare(arith::CmpFPredicate::OEQ, infinity)
-              : both(b, compare(arith::CmpFPredicate::OLT, infinity),
-                     compare(arith::CmpFPredicate::OGE,
-                             scalbn(APFloat::getOne(format), leastExponent,
-                                    APFloat::rmTowardZero))));
-}
-
-/// Upstream has powers only of integers with a width.
-void castIndices(math::IPowIOp op) {
-  Builder b(op.getLoc(), op);
-  auto cast = [&](Value value, Type element) -> Value {
-    return b.create<arith::IndexCastOp>(withElement(op.getType(), element),
-                                        value);
-  };
-  Value base = cast(op.getLhs(), b.getI64Type());
-  Value power =
-      b.create<math::IPowIOp>(base, cast(op.getRhs(), b.getI64Type()));
-  IRRewriter(b).replaceOp(op, cast(power, b.getIndexType()));
-}
-
-WalkResult checkRounding(arith::TruncFOp op) {
-  if (op.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
-      arith::RoundingMode::to_nearest_even)
-    return op.emitError(
-        "only rounding to nearest, with ties to even, is supported");
-  op.removeRoundingmodeAttr();
-  return WalkResult::advance();
-}
-
-LogicalResult convertOps(ModuleOp module, RewritePatternSet patterns,
-                         function_ref<bool(Operation *)> isChosen) {
-  SmallVector<Operation *> chosen;
-  module.walk([&](Operation *op) {
-    if (isChosen(op))
-      chosen.push_back(op);
-  });
-  ConversionTarget target(*module.getContext());
-  target.markUnknownOpDynamicallyLegal(
-      [&](Operation *op) { return !isChosen(op); });
-  return applyPartialConversion(chosen, target, std::move(patterns));
-}
-
 struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (getOperation().walk(checkRounding).wasInterrupted())
+    if (failed(makeArithmeticPlain(getOperation(), convertsBFloat16)))
       return signalPassFailure();
-    getOperation().walk([](Operation *op) {
-      if (isa<math::IsInfOp, math::IsNormalOp>(op))
-        expandClassification(op);
-      else if (isa<math::IPowIOp>(op) &&
-               getElementTypeOrSelf(op->getResult(0)).isIndex())
-        castIndices(cast<math::IPowIOp>(op));
-    });
-    getOperation().walk(computeInF32);
-    getOperation().walk(expandTinyFloats);
-    getOperation().walk(expandNumericExtremum);
     getOperation().walk([](Operation *op) {
       auto *expand = isa<math::ExpOp>(op)    ? expandExp
                      : isa<math::ErfOp>(op)  ? expandErf
@@ -213,21 +135,11 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
 
     RewritePatternSet patterns(&getContext());
     populateMathToLibmConversionPatterns(patterns);
-    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    arith::populateExpandBFloat16Patterns(patterns);
     if (failed(
-            convertOps(getOperation(), std::move(patterns), [&](Operation *op) {
-              if (!convertsBFloat16 &&
-                  isa<arith::ExtFOp, arith::TruncFOp>(op)) {
-                Type from = getElementTypeOrSelf(op->getOperand(0));
-                Type to = getElementTypeOrSelf(op->getResult(0));
-                return (from.isBF16() && to.isF32()) ||
-                       (from.isF32() && to.isBF16());
-              }
-              return isa<arith::CeilDivSIOp, arith::CeilDivUIOp,
-                         arith::FloorDivSIOp, math::AcoshOp, math::AsinhOp,
-                         math::AtanhOp, math::CbrtOp, math::ErfOp, math::ErfcOp,
-                         math::ExpM1Op, math::Log1pOp>(op);
+            convertOps(getOperation(), std::move(patterns), [](Operation *op) {
+              return isa<math::AcoshOp, math::AsinhOp, math::AtanhOp,
+                         math::CbrtOp, math::ErfOp, math::ErfcOp, math::ExpM1Op,
+                         math::Log1pOp>(op);
             })))
       signalPassFailure();
   }

@@ -1,3 +1,4 @@
+#include "compiler/codegen/IndexChecks.h"
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
 #include "compiler/native/Passes.h"
@@ -13,16 +14,6 @@ namespace tercet {
 #include "compiler/native/Passes.h.inc"
 
 namespace {
-
-void expand(CheckIndexOp op) {
-  Builder b(op.getLoc(), op);
-  Index index(b, Value(op.getIndex()));
-  if (op.getWrap())
-    index = (index + Value(op.getSize())).onlyIf(index < 0, index);
-  b.create<RequireOp>(index.isBelow(Value(op.getSize())),
-                      CheckIndexOp::kMessage, op.getOperands());
-  IRRewriter(b).replaceOp(op, Value(index));
-}
 
 void lower(RequireOp op, Strings &strings) {
   auto function = op->getParentOfType<func::FuncOp>();
@@ -48,7 +39,7 @@ void lower(RequireOp op, Strings &strings) {
 
 struct LowerChecks : impl::LowerChecksBase<LowerChecks> {
   void runOnOperation() override {
-    getOperation().walk(expand);
+    getOperation().walk(expandIndexCheck);
     SmallVector<RequireOp> checks;
     getOperation().walk([&](RequireOp op) { checks.push_back(op); });
     Strings strings("check");

@@ -33,7 +33,7 @@ static absl::Status record(const path &source, const path &directory) {
   create_directories(directory);
   path program = directory / test.programName;
   std::ofstream(program) << test.program;
-  test.options.targets = {"hopper"};
+  test.options.targets = {"hopper", "vulkan"};
   test.options.profiles.clear();
   ABSL_RETURN_IF_ERROR(compile(program, directory / kRecordedArtifact,
                                test.options, getBackends()));

@@ -55,7 +55,7 @@ def add_benchmark(root: Path, benchmark: Benchmark) -> None:
     )
     model, artifact = folder / "model.onnx", folder / "model.tct"
     subprocess.run(
-        ["cli/bin/tercet", "compile", model, "-o", artifact, "--target=hopper"], check=True
+        ["cli/bin/tercet", "compile", model, "-o", artifact, "--target=hopper,vulkan"], check=True
     )
     model.unlink()
 

@@ -1,5 +1,6 @@
-"""A small bundle, on the simulator."""
+"""A small bundle, on the simulator and on lavapipe."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -35,9 +36,13 @@ def run(root, *arguments, **environment):
     return result.returncode, result.stdout + result.stderr
 
 
-def test_everything_passes_with_no_compiler(root):
+@pytest.mark.parametrize("device", ["hopper-sim", "vulkan"])
+def test_everything_passes_with_no_compiler(root, device):
     assert not [file for file in root.rglob("*") if "LLVM" in file.name or "MLIR" in file.name]
-    status, output = run(root, "hopper-sim")
+    vulkan = {
+        name: value for name, value in os.environ.items() if "VULKAN" in name or "VK_" in name
+    }
+    status, output = run(root, device, **vulkan)
     count = len([*root.glob("recordings/*"), *root.glob("benchmarks/*")])
     assert count >= 8
     assert (status, output.splitlines()[-1]) == (0, f"{count} passed, 0 failed"), output

@@ -64,7 +64,7 @@ TEST(Devices, IncludeEveryStandIn) {
   std::vector<std::string_view> names;
   for (DeviceId device : listDevices())
     names.push_back(device.driver->getName());
-  EXPECT_THAT(names, testing::IsSupersetOf({"cpu", "hopper-sim"}));
+  EXPECT_THAT(names, testing::IsSupersetOf({"cpu", "vulkan", "hopper-sim"}));
 }
 
 class Running : public testing::Test {

@@ -31,6 +31,7 @@ struct Settings {
     for (const Optimization &optimization : kOptimizations)
       if (choose.oneIn(8))
         disabled.emplace(optimization.name);
+    knowsVulkanDevice = choose.oneIn(3);
   }
 
   Mode mode;
@@ -43,6 +44,7 @@ struct Settings {
   int64_t misalignment;
   /// It is slow, and the simulator does not need it.
   bool runsPtxas;
+  bool knowsVulkanDevice;
   std::set<std::string, std::less<>> disabled;
 };
 
@@ -83,6 +85,8 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
   draft.note("cpu", settings.cpu);
   if (settings.cpu != "host")
     options.profiles["cpu"] = settings.cpu;
+  if (settings.knowsVulkanDevice)
+    options.profiles["vulkan"] = "local";
   if (!settings.runsPtxas)
     options.profiles["hopper"] = "ptx";
   SmallVector<Type> untaken(function.getResultTypes());

@@ -4,6 +4,7 @@
 #include "backends/hopper/codegen/Ptx.h"
 #include "compiler/codegen/Alignment.h"
 #include "compiler/codegen/KernelInterface.h"
+#include "compiler/gpu/HostFunction.h"
 #include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
 #include "compiler/native/Words.h"
@@ -15,11 +16,11 @@ using namespace mlir;
 namespace tercet::hopper {
 namespace {
 
-using Reference = UnrealizedConversionCastOp;
+using gpu::isReference;
+using gpu::refer;
 
-/// Each reference has one of these. The first says whether it is read-only.
-constexpr llvm::StringLiteral kBuffer = "buffer", kSharedOffset = "offset",
-                              kSlot = "slot";
+/// A reference that is not to a buffer has one of these.
+constexpr llvm::StringLiteral kSharedOffset = "offset", kSlot = "slot";
 constexpr llvm::StringLiteral kSharedEnd = "end", kSharedName = "tercet_shared";
 constexpr unsigned kSharedSpace = 3;
 /// The period of the widest swizzle.
@@ -28,12 +29,6 @@ constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
 
 Type getPointerType(Builder &b, unsigned space = 0) {
   return LLVM::LLVMPointerType::get(b.getContext(), space);
-}
-
-Value refer(Builder &b, Type type, ValueRange operands,
-            ArrayRef<NamedAttribute> attributes) {
-  return b.create<Reference>(TypeRange(type), operands, attributes)
-      .getResult(0);
 }
 
 /// Only the pointers of the descriptor are ever used.
@@ -117,10 +112,10 @@ private:
 
   Value capture(Value value) {
     Operation *op = value.getDefiningOp();
-    if (op && isReference(op) && op->hasAttr(kBuffer)) {
-      if (op->getAttrOfType<BoolAttr>(kBuffer).getValue())
+    if (std::optional<gpu::Buffer> buffer = gpu::Buffer::match(value)) {
+      if (buffer->isReadOnly)
         readOnly.push_back(words.size());
-      return makeMemref(b, pass(op->getOperand(0), getPointerType(b)),
+      return makeMemref(b, pass(buffer->pointer, getPointerType(b)),
                         value.getType(), analysis ? kBufferAlignment : 1);
     }
     if (op && (isReference(op) || matchPattern(op, m_Constant())))
@@ -224,12 +219,6 @@ private:
 
 } // namespace
 
-Value referToBuffer(Builder &b, Value pointer, Type element, bool isReadOnly) {
-  return refer(b,
-               MemRefType::get(ShapedType::kDynamic, getStorageType(element)),
-               pointer, b.getNamedAttr(kBuffer, b.getBoolAttr(isReadOnly)));
-}
-
 Value referToShared(Builder &b, int64_t offset, Type element, int64_t count) {
   int64_t end = offset + count * getStorageBits(element) / 8;
   return refer(b,
@@ -243,10 +232,6 @@ Value referToShared(Builder &b, int64_t offset, Type element, int64_t count) {
 Value referToTensorMap(Builder &b, int64_t slot) {
   return refer(b, getPointerType(b), {},
                b.getNamedAttr(kSlot, b.getI64IntegerAttr(slot)));
-}
-
-bool isReference(Operation *op) {
-  return isa<Reference>(op) && !op->getAttrs().empty();
 }
 
 Values Entry::outline(ModuleOp module, const AlignmentAnalysis *analysis) {

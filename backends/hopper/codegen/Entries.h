@@ -15,16 +15,12 @@ class AlignmentAnalysis;
 
 namespace tercet::hopper {
 
-// These stand for what only an entry has, until their body is outlined.
+// References (compiler/gpu/HostFunction.h).
 
-/// A memref at `pointer`, in global memory.
-mlir::Value referToBuffer(Builder &b, mlir::Value pointer, mlir::Type element,
-                          bool isReadOnly);
 mlir::Value referToShared(Builder &b, int64_t offset, mlir::Type element,
                           int64_t count);
 /// A pointer.
 mlir::Value referToTensorMap(Builder &b, int64_t slot);
-bool isReference(mlir::Operation *op);
 
 struct Entry {
   /// Moves `body` to `module`, and gives the host's values that it takes.

@@ -1,6 +1,7 @@
 #include "backends/hopper/codegen/HopperBackend.h"
 
 #include "backends/hopper/abi/Executable_generated.h"
+#include "backends/hopper/abi/LaunchAbi.h"
 #include "backends/hopper/codegen/HopperLauncher.h"
 #include "backends/hopper/codegen/Nvptx.h"
 #include "backends/hopper/codegen/Ptxas.h"
@@ -10,7 +11,7 @@
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/gpu/Kernels.h"
-#include "compiler/native/Link.h"
+#include "compiler/gpu/ir/Dialect.h"
 #include "compiler/native/Native.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -55,7 +56,9 @@ private:
   void emit(func::FuncOp original) {
     // The WGMMA path adds to the kernel's arithmetic.
     OwningOpRef<func::FuncOp> kernel = original.clone();
-    HostFunction host(*launchers, *kernel, executable.modules.size());
+    gpu::HostFunction host(*launchers, *kernel,
+                           kLauncherPrefix +
+                               std::to_string(executable.modules.size()));
     HopperLauncher launcher(host, *kernel, options);
     std::optional<WgmmaKernel> wgmma = emitWgmma(launcher);
     compiled.paths.push_back(wgmma ? wgmma->path
@@ -132,15 +135,8 @@ private:
   }
 
   LogicalResult compileLaunchers() {
-    PassManager passes(launchers.get()->getName(),
-                       PassManager::Nesting::Implicit);
-    addLoweringToLLVM(passes);
-    if (failed(passes.run(*launchers)))
-      return failure();
     FailureOr<std::string> code =
-        compileObject(*launchers, {}, "generic", options);
-    if (succeeded(code))
-      code = linkSharedObject(nowhere, *code);
+        gpu::compileHostFunctions(*launchers, options);
     if (succeeded(code))
       executable.launchers.assign(code->begin(), code->end());
     return code;
@@ -160,7 +156,7 @@ class HopperBackend final : public Backend {
   StringRef getName() const override { return "hopper"; }
 
   void registerDialects(DialectRegistry &registry) const override {
-    registry.insert<HopperDialect, NVVM::NVVMDialect>();
+    registry.insert<HopperDialect, gpu::GpuDialect, NVVM::NVVMDialect>();
     registerNVVMDialectTranslation(registry);
   }
 
@@ -180,8 +176,9 @@ class HopperBackend final : public Backend {
       return emitError(UnknownLoc::get(&context),
                        "code for hopper has no form '")
              << profile->second << "'; give cubin or ptx";
-    context.loadDialect<HopperDialect, NVVM::NVVMDialect, memref::MemRefDialect,
-                        scf::SCFDialect, tensor::TensorDialect>();
+    context.loadDialect<HopperDialect, gpu::GpuDialect, NVVM::NVVMDialect,
+                        memref::MemRefDialect, scf::SCFDialect,
+                        tensor::TensorDialect>();
     return Compilation(context, options).run(kernels, ptxas);
   }
 };

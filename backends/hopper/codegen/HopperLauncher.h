@@ -2,35 +2,17 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_HOPPERLAUNCHER_H
 
 #include "backends/hopper/codegen/Entries.h"
+#include "backends/hopper/codegen/ir/Dialect.h"
 #include "compiler/gpu/Launcher.h"
 
 namespace tercet::hopper {
 
-/// A kernel's `LaunchFunction` (abi/LaunchAbi.h), while it is being built.
-struct HostFunction {
-  HostFunction(mlir::ModuleOp module, mlir::func::FuncOp kernel,
-               size_t ordinal);
-
-  /// Calls the function at `offset` of the table.
-  mlir::Value call(size_t offset, mlir::Type result,
-                   mlir::ValueRange arguments);
-  /// An array that holds `words` until the next call of this.
-  mlir::Value storeArray(mlir::ValueRange words);
-
-  Builder b;
-  mlir::func::FuncOp function;
-  KernelScope scope;
-
-private:
-  mlir::Value array;
-  int64_t arrayWords = 0;
-};
-
 class HopperLauncher final : public gpu::Launcher {
 public:
-  HopperLauncher(HostFunction &host, mlir::func::FuncOp kernel,
+  HopperLauncher(gpu::HostFunction &host, mlir::func::FuncOp kernel,
                  const CompileOptions &options)
-      : Launcher(host.scope, kernel, options), host(host) {}
+      : Launcher(host, kernel, options,
+                 {.threads = 512, .sharedBytes = 32 << 10}) {}
 
   void launch(llvm::StringRef name, gpu::Grid grid,
               llvm::function_ref<void()> body) override {
@@ -49,15 +31,17 @@ public:
                  llvm::ArrayRef<Index> request);
 
   mlir::Value allocateScratch(mlir::Type element, Index count) override;
-  Index countMultiprocessors() override;
-  mlir::Value isChecking() override;
+  Index countMultiprocessors() override { return host.getDeviceWord(); }
+  Index fitThreads(Index wanted) override {
+    return wanted.roundUp(gpu::kWarp).min(traits.threads);
+  }
   mlir::Value getShared(int64_t offset, mlir::Type element,
                         int64_t count) override {
     return referToShared(b, offset, element, count);
   }
-  TileDescriptor getFma(mlir::Type element) override;
   Index getBlock() override;
   Index getThread() override;
+  Index getSubgroupSize() override { return {b, gpu::kWarp}; }
   mlir::Value shuffle(mlir::Value word, int64_t mask) override;
   void synchronize() override;
   void synchronizeOrLeave(Index threads) override;
@@ -66,7 +50,6 @@ public:
   std::vector<Entry> finish(mlir::ModuleOp module);
 
 private:
-  HostFunction &host;
   std::vector<Entry> entries;
   /// For each entry: blocks, threads and blocks in a cluster.
   std::vector<std::array<Index, 3>> grids;

@@ -5,22 +5,11 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Hopper_Dialect : Dialect {
   let name = "tercet_hopper";
   let cppNamespace = "::tercet::hopper";
-  let summary = "Hopper's descriptors for `tercet.tile`, and tiles in registers";
+  let summary = "Hopper's descriptor for `tercet.tile`, and tiles in registers";
   let useDefaultAttributePrinterParser = 1;
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::LLVM::LLVMDialect",
                            "::mlir::vector::VectorDialect"];
-}
-
-def Hopper_Fma : AttrDef<Hopper_Dialect, "Fma",
-                         [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
-  let mnemonic = "fma";
-  let summary = "Four multiply-adds of one thread";
-  let description = [{
-    Over (m, n, k) = (1, 4, 1): `c[m, n] += a[m, k] * b[k, n]`.
-  }];
-  let parameters = (ins "::mlir::Type":$element);
-  let assemblyFormat = "`<` $element `>`";
 }
 
 def Hopper_Wgmma : AttrDef<Hopper_Dialect, "Wgmma",

@@ -134,8 +134,7 @@ WgmmaKernel describe(const Tiling &tiling) {
 } // namespace
 
 std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher) {
-  std::optional<gpu::Matmul> matmul =
-      gpu::Matmul::match(launcher, getStages(launcher.kernel).front());
+  std::optional<gpu::Matmul> matmul = gpu::Matmul::match(launcher);
   if (!matmul)
     return std::nullopt;
   std::optional<Arithmetic> arithmetic =

@@ -1,0 +1,224 @@
+#include "backends/vulkan/codegen/CooperativeKernel.h"
+
+#include "compiler/codegen/Bits.h"
+#include "compiler/gpu/Kernels.h"
+#include "compiler/gpu/TileKernel.h"
+#include "compiler/gpu/ValueSet.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace tercet::vulkan {
+namespace {
+
+using Layout = spirv::CooperativeMatrixLayoutKHR;
+
+/// The subgroups form a square of this side.
+constexpr int64_t kSide = 2, kSubgroups = kSide * kSide;
+/// The matrices along k in one tile.
+constexpr int64_t kSteps = 2;
+constexpr int64_t kRunWords = 4;
+
+/// Each subgroup has a square of `repeats` matrices.
+class CooperativeKernel final : public gpu::TileKernel {
+public:
+  CooperativeKernel(VulkanLauncher &launcher, gpu::Matmul &matmul,
+                    CooperativeAttr matrix, int64_t repeats)
+      : TileKernel(launcher, matmul,
+                   {.lines = {kSide * repeats * matrix.getM(),
+                              kSide * repeats * matrix.getN()},
+                    .depth = kSteps * matrix.getK(),
+                    .threads = kSubgroups * launcher.profile.subgroupSize,
+                    .run = kRunWords * 32 /
+                           matrix.getElement().getIntOrFloatBitWidth()}),
+        matrix(matrix), repeats(repeats), perWord(tiling.run / kRunWords),
+        subgroupSize(launcher.profile.subgroupSize) {}
+
+private:
+  int64_t countLines(int side) const {
+    return side == 0 ? matrix.getM() : matrix.getN();
+  }
+
+  /// A tile lies as its factor does, in words, padded against bank conflicts.
+  int64_t getPitch(int side) const {
+    return (readers[side].isAlongK ? tiling.depth : tiling.lines[side]) /
+               perWord +
+           kRunWords;
+  }
+  int64_t countWords(int side) const {
+    return getPitch(side) *
+           (readers[side].isAlongK ? tiling.lines[side] : tiling.depth);
+  }
+  int64_t countStagedWords() const {
+    return kSubgroups * matrix.getM() * matrix.getN();
+  }
+  int64_t countSharedBytes() const override {
+    return 4 * (countWords(0) + countWords(1) + countStagedWords());
+  }
+
+  Value getTile(int side) {
+    return launcher.getShared(4 * side * countWords(0), b.getI32Type(),
+                              countWords(side));
+  }
+  Index locate(int side, Index line, Index k) const {
+    return readers[side].isAlongK ? line * getPitch(side) + k / perWord
+                                  : k * getPitch(side) + line / perWord;
+  }
+
+  Value getPointer(Value memref, Index word) {
+    return b.create<AddressOp>(
+        spirv::PointerType::get(b.getI32Type(), spirv::StorageClass::Workgroup),
+        memref, word);
+  }
+  Value getInt32(int64_t value) {
+    return b.create<arith::ConstantOp>(
+        b.getI32IntegerAttr(static_cast<int>(value)));
+  }
+  spirv::MemoryAccessAttr getAccess() {
+    return b.getAttr<spirv::MemoryAccessAttr>(
+        spirv::MemoryAccess::NonPrivatePointer);
+  }
+  Value cast(Value value, Type type) {
+    return b.create<UnrealizedConversionCastOp>(type, value).getResult(0);
+  }
+
+  /// The first line of a matrix of this thread's subgroup.
+  Index getPlace(int side, Index repeat) {
+    Index subgroup = launcher.getThread() / subgroupSize;
+    return ((side == 0 ? subgroup / kSide : subgroup % kSide) * repeats +
+            repeat) *
+           countLines(side);
+  }
+
+  Values getZeroSums() override {
+    Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(matmul.sum));
+    return Values(repeats * repeats, b.create<spirv::CompositeConstructOp>(
+                                         matrix.getMatrixType(2), zero));
+  }
+
+  Values fetch(int side, Index line, Index k) override {
+    gpu::Number source =
+        gpu::ValueSets().skipConversions({matmul.sides[side].value});
+    auto pack = [&](ValueRange run) {
+      Values words(kRunWords, getInt32(0));
+      for (auto [i, value] : llvm::enumerate(run)) {
+        Bits bits(b, gpu::convertExactly(b, {value, source.isUnsigned},
+                                         matrix.getElement()));
+        words[i / perWord] = bits.resize(32) << i % perWord * bits.getWidth() |
+                             words[i / perWord];
+      }
+      return words;
+    };
+    return readers[side].read(source.value, origin, line, k,
+                              SmallVector<Type>(kRunWords, b.getI32Type()),
+                              pack);
+  }
+
+  void stash(int side, Index line, Index k, ValueRange run) override {
+    for (int64_t i = 0; i < kRunWords; ++i)
+      b.create<memref::StoreOp>(run[i], getTile(side),
+                                Value(locate(side, line, k) + i));
+  }
+
+  Value load(int side, int64_t repeat, int64_t k) {
+    Value pointer = getPointer(
+        getTile(side), locate(side, getPlace(side, {b, repeat}), {b, k}));
+    return cast(b.create<spirv::KHRCooperativeMatrixLoadOp>(
+                    matrix.getMatrixType(side), pointer,
+                    readers[side].isAlongK == (side == 0) ? Layout::RowMajor
+                                                          : Layout::ColumnMajor,
+                    getInt32(getPitch(side)), getAccess(), IntegerAttr()),
+                matrix.getVectorType(side));
+  }
+
+  Values multiply(ValueRange before) override {
+    Values sums(before);
+    Attribute unchanged = b.getI64ArrayAttr({0, 1});
+    for (int64_t k = 0; k < tiling.depth; k += matrix.getK()) {
+      std::array<Values, 2> parts;
+      for (int side : {0, 1})
+        for (int64_t repeat = 0; repeat < repeats; ++repeat)
+          parts[side].push_back(load(side, repeat, k));
+      for (auto [i, sum] : llvm::enumerate(sums))
+        sum = cast(b.create<TileOp>(
+                       matrix.getVectorType(2), matrix,
+                       Values{parts[0][i / repeats], parts[1][i % repeats]},
+                       cast(sum, matrix.getVectorType(2)),
+                       b.getArrayAttr({unchanged, unchanged})),
+                   sum.getType());
+    }
+    return sums;
+  }
+
+  /// Each matrix passes through shared memory, as nothing says which thread has
+  /// which element.
+  void store(ValueRange sums) override {
+    int64_t count = matrix.getM() * matrix.getN();
+    Value staged =
+        launcher.getShared(countSharedBytes() - 4 * countStagedWords(),
+                           b.getI32Type(), countStagedWords());
+    Index first = launcher.getThread() / subgroupSize * count;
+    forRange(b, 0, std::ssize(sums), 1, [&](Index i) {
+      for (int64_t which = 0; which < std::ssize(sums); ++which)
+        when(b, i.equals(which), [&] {
+          b.create<spirv::KHRCooperativeMatrixStoreOp>(
+              getPointer(staged, first), sums[which], Layout::RowMajor,
+              getInt32(matrix.getN()), getAccess(), IntegerAttr());
+        });
+      launcher.synchronize();
+      forRange(b, launcher.getThread() % subgroupSize * kLanes, count,
+               subgroupSize * kLanes, [&](Index at) {
+                 Value words = b.create<vector::LoadOp>(
+                     VectorType::get(kLanes, b.getI32Type()), staged,
+                     Value(first + at));
+                 finish(getPlace(0, i / repeats) + at / matrix.getN(),
+                        getPlace(1, i % repeats) + at % matrix.getN(),
+                        Bits(b, words).as(matmul.sum));
+               });
+      launcher.synchronize();
+    });
+  }
+
+  CooperativeAttr matrix;
+  int64_t repeats;
+  /// Elements.
+  int64_t perWord;
+  int64_t subgroupSize;
+};
+
+bool holds(CooperativeAttr matrix, const gpu::Matmul &matmul) {
+  return matmul.sum == matrix.getElementTypes().back() &&
+         llvm::all_of(matmul.sides, [&](const gpu::Matmul::Factor &side) {
+           return gpu::ValueSets().get({side.value}).fits(matrix.getElement());
+         });
+}
+
+} // namespace
+
+std::optional<StringRef> emitCooperative(VulkanLauncher &launcher,
+                                         Features &needed) {
+  const Profile &profile = launcher.profile;
+  std::optional<gpu::Matmul> matmul = gpu::Matmul::match(launcher);
+  if (!matmul)
+    return std::nullopt;
+  const CooperativeAttr *matrix =
+      llvm::find_if(profile.matrices,
+                    [&](CooperativeAttr each) { return holds(each, *matmul); });
+  if (matrix == profile.matrices.end())
+    return std::nullopt;
+  return gpu::emitMatmul(launcher, *matmul, [&] {
+    for (const std::string &feature : profile.getFeatures(*matrix))
+      needed.insert(feature);
+    gpu::TileKernel::orient(*matmul);
+    bool isLarge =
+        gpu::TileKernel::fillsGpu(*matmul, kSide * 4 * matrix->getM());
+    CooperativeKernel(launcher, *matmul, *matrix, isLarge ? 4 : 2)
+        .emit("cooperative");
+    return "cooperative matrices";
+  });
+}
+
+} // namespace tercet::vulkan

@@ -1,0 +1,29 @@
+#ifndef TERCET_BACKENDS_VULKAN_CODEGEN_PROFILE_H
+#define TERCET_BACKENDS_VULKAN_CODEGEN_PROFILE_H
+
+#include "backends/vulkan/abi/Features.h"
+#include "backends/vulkan/codegen/ir/Dialect.h"
+
+namespace tercet::vulkan {
+
+/// What code may assume of its device, beyond what it cannot do without.
+struct Profile {
+  /// From `portable`, `local`, `local:ORDINAL` or a comma list of features.
+  static mlir::FailureOr<Profile> parse(mlir::MLIRContext &context,
+                                        llvm::StringRef text);
+
+  bool has(std::string_view feature) const {
+    return features.contains(feature);
+  }
+  /// The features that code with this descriptor needs.
+  std::array<std::string, 2> getFeatures(CooperativeAttr matrix) const;
+
+  Features features;
+  int64_t subgroupSize = 0;
+  /// Those that Tercet can use, the largest first.
+  llvm::SmallVector<CooperativeAttr> matrices;
+};
+
+} // namespace tercet::vulkan
+
+#endif // TERCET_BACKENDS_VULKAN_CODEGEN_PROFILE_H

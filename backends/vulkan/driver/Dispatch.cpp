@@ -1,0 +1,89 @@
+#include "backends/vulkan/driver/Dispatch.h"
+
+#include "runtime/tensor/Shape.h"
+
+#include <algorithm>
+
+namespace tercet::vulkan {
+
+/// Made ahead, since making a status takes memory.
+static const absl::Status kOutOfMemory =
+    absl::ResourceExhaustedError("out of memory");
+
+static absl::Status checkSizes(int64_t sizes) {
+  if (sizes >= 0 && sizes <= kMaxSize)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("on Vulkan, a tensor and a reduction must "
+                                    "have fewer than 2^31 elements; use "
+                                    "smaller inputs or another device");
+}
+
+/// Nothing may unwind through a launcher, which has no tables for it.
+template <auto Method, typename... Arguments>
+void Dispatch::enter(Dispatch *dispatch, Arguments... arguments) noexcept {
+  try {
+    if (dispatch->error.ok())
+      dispatch->error = (dispatch->*Method)(arguments...);
+  } catch (const std::bad_alloc &) {
+    dispatch->error = kOutOfMemory;
+  }
+}
+
+Dispatch::~Dispatch() {
+  for (uint64_t address : scratch)
+    stream.free(address);
+}
+
+absl::Status Dispatch::run(std::span<void *const> buffers,
+                           std::span<const int64_t> scalars,
+                           int64_t subgroupSize) {
+  static constexpr LaunchTable kTable = {
+      .allocate =
+          [](Dispatch *dispatch, int64_t count, int64_t bitsEach) {
+            uint64_t address = 0;
+            enter<&Dispatch::allocate>(dispatch, count, bitsEach, &address);
+            return reinterpret_cast<void *>(address);
+          },
+      .launch = enter<&Dispatch::launch>};
+  kernels.launchers[ordinal](&kTable, this, buffers.data(), scalars.data(),
+                             subgroupSize);
+  return error;
+}
+
+absl::Status Dispatch::allocate(int64_t count, int64_t bitsEach,
+                                uint64_t *address) {
+  if (count == 0)
+    return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(checkSizes(count));
+  ABSL_ASSIGN_OR_RETURN(size_t size, countBytes(bitsEach, {&count, 1}));
+  scratch.reserve(scratch.size() + 1);
+  ABSL_ASSIGN_OR_RETURN(*address, stream.allocate(size));
+  scratch.push_back(*address);
+  return absl::OkStatus();
+}
+
+absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
+                              int64_t sizes, int64_t wordCount,
+                              const int64_t *words) {
+  if (blocks == 0)
+    return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(checkSizes(sizes));
+  const format::EntryT &chosen = kernels.getEntry(ordinal, entry);
+  ABSL_ASSIGN_OR_RETURN(VkPipeline pipeline,
+                        kernels.getPipeline(chosen, threads));
+  launches.canHaveFailed |= chosen.can_fail;
+  // All ones stands for no launch.
+  launches.count = std::min(launches.count + 1, UINT32_MAX - 1);
+
+  Stream::Pushed pushed = {launches.record, launches.count};
+  if (static_cast<size_t>(wordCount) <= kMostPushedArguments) {
+    std::copy_n(words, wordCount, &pushed[kFixedWords]);
+  } else {
+    ABSL_RETURN_IF_ERROR(allocate(wordCount, 64, &pushed[kFixedWords]));
+    ABSL_RETURN_IF_ERROR(
+        stream.upload(words, pushed[kFixedWords], wordCount * sizeof(int64_t)));
+  }
+  return stream.dispatch(pipeline, blocks, pushed);
+}
+
+} // namespace tercet::vulkan

@@ -1,0 +1,47 @@
+#ifndef TERCET_BACKENDS_VULKAN_DRIVER_VULKANQUEUE_H
+#define TERCET_BACKENDS_VULKAN_DRIVER_VULKANQUEUE_H
+
+#include "backends/vulkan/driver/Dispatch.h"
+
+namespace tercet::vulkan {
+
+inline uint64_t toAddress(const void *pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+
+/// Only `finish` waits, and only it reports a check that failed on the GPU.
+class VulkanQueue final : public Queue {
+public:
+  static absl::StatusOr<std::unique_ptr<Queue>> create(Stream &stream,
+                                                       int64_t subgroupSize);
+  ~VulkanQueue() override { stream.free(launches.record); }
+
+  absl::Status launch(const Kernels &kernels, size_t ordinal,
+                      std::span<void *const> buffers,
+                      std::span<const int64_t> scalars) override;
+  absl::Status copy(DeviceMemory from, void *to) override {
+    return stream.copy(toAddress(from.address), toAddress(to), from.size);
+  }
+  absl::Status zero(DeviceMemory memory) override {
+    return fill(toAddress(memory.address), memory.size, 0);
+  }
+  absl::Status finish() override;
+
+private:
+  VulkanQueue(Stream &stream, int64_t subgroupSize, uint64_t record)
+      : stream(stream), subgroupSize(subgroupSize), launches{record} {}
+  absl::Status fill(uint64_t address, size_t size, uint8_t byte);
+  absl::Status clearRecord() {
+    return fill(launches.record, sizeof(FailureRecord), UINT8_MAX);
+  }
+
+  Stream &stream;
+  int64_t subgroupSize;
+  Launches launches;
+  /// Those of the launches.
+  const VulkanKernels *launched = nullptr;
+};
+
+} // namespace tercet::vulkan
+
+#endif // TERCET_BACKENDS_VULKAN_DRIVER_VULKANQUEUE_H

@@ -1,0 +1,33 @@
+// Stands for the loader that REAL_LOADER names. The function that
+// FAILING_FUNCTION names gives the result FAILING_RESULT, and each submission
+// is logged.
+
+#include <cstdio>
+#include <cstdlib>
+#include <dlfcn.h>
+#include <string_view>
+#include <vulkan/vulkan_core.h>
+
+static PFN_vkQueueSubmit realSubmit;
+
+static VkResult fail() {
+  return static_cast<VkResult>(std::atoi(std::getenv("FAILING_RESULT")));
+}
+
+static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *infos,
+                       VkFence fence) {
+  std::fputs("submission\n", stdout);
+  return realSubmit(queue, count, infos, fence);
+}
+
+extern "C" PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
+                                                    const char *name) {
+  static auto real = reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(
+      dlopen(std::getenv("REAL_LOADER"), RTLD_NOW), "vkGetInstanceProcAddr"));
+  if (name == std::string_view(std::getenv("FAILING_FUNCTION")))
+    return reinterpret_cast<PFN_vkVoidFunction>(fail);
+  if (name != std::string_view("vkQueueSubmit"))
+    return real(instance, name);
+  realSubmit = reinterpret_cast<PFN_vkQueueSubmit>(real(instance, name));
+  return reinterpret_cast<PFN_vkVoidFunction>(submit);
+}

@@ -1,0 +1,145 @@
+"""Times Tercet beside IREE on the first Vulkan device, after checking both against Tercet's CPU.
+
+Every ratio is IREE's time over Tercet's. Inputs start on the host, and results end there. IREE
+gets the best of compiling for any shape and for the one that is timed; Tercet compiles once.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from perf.cases import Case, Model
+from perf.compare import ROW, check, report
+from perf.compilers import compile_with_iree, compile_with_tercet
+from perf.engines import Engine, Inputs, Tercet
+from perf.models import MODELS
+from perf.operators import matmul, matmul_nbits
+from perf.timing import interleave
+
+SHAPES = {"minilm": ("1x7", "1x128"), "resnet50": ("1x3x224x224",)}
+CHOSEN = [
+    matmul(1024, 1024, 1024, constant=True),
+    matmul(333, 768, 3072, constant=True),
+    matmul(1, 4096, 4096, constant=True),
+    matmul_nbits(4, 0, {1: None, 256: None}),
+    *MODELS,
+]
+
+
+class Iree:
+    def __init__(self, module: Path, names: list[str]) -> None:
+        import iree.runtime
+
+        driver = iree.runtime.get_driver("vulkan")
+        config = iree.runtime.Config(device=driver.create_default_device())
+        loaded = iree.runtime.VmModule.copy_buffer(config.vm_instance, module.read_bytes())
+        (entry,) = (name for name in loaded.function_names if not re.search(r"^__|\$", name))
+        self.function = iree.runtime.load_vm_module(loaded, config)[entry]
+        self.names = names
+
+    def prepare(self, inputs: Inputs) -> Callable[[], object]:
+        return partial(self.run, inputs)
+
+    def run(self, inputs: Inputs) -> list[np.ndarray]:
+        return [self.function(*(inputs[name] for name in self.names)).to_host()]
+
+
+def list_peers(
+    source: Path, case: Case, target: str, directory: Path
+) -> Iterator[tuple[str, Iree]]:
+    """Those that compile."""
+    model, inputs = onnx.load(source), case.make_inputs()
+    for form in "dynamic", "static":
+        for value in model.graph.input if form == "static" else []:
+            for dim, size in zip(
+                value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True
+            ):
+                dim.dim_value = size
+        onnx.save(model, directory / "peer.onnx")
+        opset = max(17, *(entry.version for entry in model.opset_import))
+        flags = [
+            "--iree-hal-target-device=vulkan",
+            *[f"--iree-vulkan-target={target}"] * bool(target),
+        ]
+        try:
+            compile_with_iree(directory / "peer.onnx", directory, flags, opset)
+            yield form, Iree(directory / "iree.vmfb", [value.name for value in model.graph.input])
+        except RuntimeError as error:
+            print(f"  IREE cannot compile the {form} form: {str(error)[:200]!r}", flush=True)
+
+
+def compare_case(
+    name: str, case: Case, cpu: Engine, ours: Engine, peers: dict[str, Iree], rounds: int
+) -> None:
+    inputs = case.make_inputs()
+    note = f"error {check([ours, cpu], [inputs, inputs]):.1e}"
+    for form, peer in list(peers.items()):
+        try:
+            check([peer, cpu], [inputs, inputs])
+        except (RuntimeError, ValueError) as error:
+            print(f"  IREE's {form} form fails: {str(error)[:200]!r}", flush=True)
+            del peers[form]
+    own, *others = interleave(
+        [partial(each.run, inputs) for each in [ours, *peers.values()]], rounds
+    )
+    if not peers:
+        print(
+            ROW.format(name, f"{statistics.median(own) * 1e3:.3f} ms", "-", "", "", note),
+            flush=True,
+        )
+        return
+    form, theirs = min(zip(peers, others, strict=True), key=lambda pair: statistics.median(pair[1]))
+    ratios = [their / our for our, their in zip(own, theirs, strict=True)]
+    note = f"rounds {min(ratios):.2f}-{max(ratios):.2f}, {note}, IREE is {form}"
+    report(name, statistics.median(own) * 1e3, statistics.median(theirs) * 1e3, "ms", 1, note)
+
+
+def compare_model(model: Model, options: argparse.Namespace, directory: Path) -> None:
+    cases = {
+        name: case
+        for case in model.cases
+        if case.shape in SHAPES.get(model.name, [case.shape])
+        and re.search(options.filter, name := f"{model.name}/{case.shape}")
+    }
+    if not cases:
+        return
+    source, artifact = model.obtain(directory), directory / "model.tct"
+    compile_with_tercet(source, artifact, "--target=cpu,vulkan", f"--vulkan={options.profile}")
+    cpu, ours = (Tercet(artifact, 0, device=device) for device in ("cpu", "vulkan"))
+    for name, case in cases.items():
+        peers = dict(list_peers(source, case, options.iree_target, directory))
+        compare_case(name, case, cpu, ours, peers, options.rounds)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./bazelw run //perf:vulkan --", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression for row names")
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each engine gets")
+    parser.add_argument("--profile", default="portable", help="Tercet's --vulkan")
+    parser.add_argument("--iree-target", default="", help="IREE's --iree-vulkan-target")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be positive")
+    devices = subprocess.check_output([os.environ["TERCET"], "devices"], text=True)
+    print(next(line for line in devices.splitlines() if line.startswith("vulkan")))
+    print(f"IREE {version('iree-base-compiler')}\n")
+    print(ROW.format("", "Tercet", "IREE", "ratio", "goal", "").rstrip(), flush=True)
+    with tempfile.TemporaryDirectory() as directory:
+        for model in CHOSEN:
+            compare_model(model, options, Path(directory))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
