@@ -48,7 +48,7 @@ environment_repository(
 
 environment_repository(
     name = "vulkan",
-    build_file = "//build:vulkan.BUILD",
+    build_file = "//build:vulkan.BUILD.bazel",
     files = [
         "bin/spirv-dis",
         "bin/spirv-val",

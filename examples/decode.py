@@ -1,6 +1,7 @@
 """One step of decoding: an int4 projection, scattered into a KV cache of any size.
 
-The model is compiled once, then run on two caches and checked against NumPy.
+The model is compiled once, then run on two caches and checked against NumPy. Last, every
+back end is compared with the reference.
 """
 
 import os

@@ -100,6 +100,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.device:
         os.environ["TERCET_TEST_DEVICES"] = options.device
+    os.environ.setdefault("TERCET_VULKAN_VALIDATE", "1")
     if options.minutes * 60 < 1 or options.jobs < 1:
         parser.error("it takes at least one second and one job")
     options.corpus.mkdir(parents=True, exist_ok=True)

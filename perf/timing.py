@@ -32,6 +32,10 @@ def take_turn(call: Callable[[], object]) -> float:
     wait_until_idle()
     # Wakes the threads and refills the caches.
     call()
+    return time_calls(call)
+
+
+def time_calls(call: Callable[[], object]) -> float:
     seconds: list[float] = []
     deadline = time.perf_counter() + TURN_SECONDS
     while len(seconds) < LEAST_CALLS_IN_A_TURN or time.perf_counter() < deadline:

@@ -11,7 +11,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -19,13 +18,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from perf.cases import Case, Model
-from perf.compare import ROW, check, report
+from perf.cases import Model
+from perf.compare import ROW, TOLERANCE, check, report
 from perf.compilers import compile_with_iree, compile_with_tercet
 from perf.engines import Engine, Inputs, Tercet
+from perf.iree_turn import take_iree_turn
 from perf.models import MODELS
 from perf.operators import matmul, matmul_nbits
-from perf.timing import interleave
+from perf.timing import take_turn
 
 SHAPES = {"minilm": ("1x7", "1x128"), "resnet50": ("1x3x224x224",)}
 CHOSEN = [
@@ -37,29 +37,11 @@ CHOSEN = [
 ]
 
 
-class Iree:
-    def __init__(self, module: Path, names: list[str]) -> None:
-        import iree.runtime
-
-        driver = iree.runtime.get_driver("vulkan")
-        config = iree.runtime.Config(device=driver.create_default_device())
-        loaded = iree.runtime.VmModule.copy_buffer(config.vm_instance, module.read_bytes())
-        (entry,) = (name for name in loaded.function_names if not re.search(r"^__|\$", name))
-        self.function = iree.runtime.load_vm_module(loaded, config)[entry]
-        self.names = names
-
-    def prepare(self, inputs: Inputs) -> Callable[[], object]:
-        return partial(self.run, inputs)
-
-    def run(self, inputs: Inputs) -> list[np.ndarray]:
-        return [self.function(*(inputs[name] for name in self.names)).to_host()]
-
-
-def list_peers(
-    source: Path, case: Case, target: str, directory: Path
-) -> Iterator[tuple[str, Iree]]:
-    """Those that compile."""
-    model, inputs = onnx.load(source), case.make_inputs()
+def compile_peers(source: Path, inputs: Inputs, target: str, directory: Path) -> dict[str, Path]:
+    """IREE's modules, by their form."""
+    model, modules = onnx.load(source), {}
+    opset = max(17, *(entry.version for entry in model.opset_import))
+    flags = ["--iree-hal-target-device=vulkan", *[f"--iree-vulkan-target={target}"] * bool(target)]
     for form in "dynamic", "static":
         for value in model.graph.input if form == "static" else []:
             for dim, size in zip(
@@ -67,42 +49,43 @@ def list_peers(
             ):
                 dim.dim_value = size
         onnx.save(model, directory / "peer.onnx")
-        opset = max(17, *(entry.version for entry in model.opset_import))
-        flags = [
-            "--iree-hal-target-device=vulkan",
-            *[f"--iree-vulkan-target={target}"] * bool(target),
-        ]
         try:
             compile_with_iree(directory / "peer.onnx", directory, flags, opset)
-            yield form, Iree(directory / "iree.vmfb", [value.name for value in model.graph.input])
+            modules[form] = (directory / "iree.vmfb").rename(directory / f"{form}.vmfb")
         except RuntimeError as error:
             print(f"  IREE cannot compile the {form} form: {str(error)[:200]!r}", flush=True)
+    return modules
 
 
 def compare_case(
-    name: str, case: Case, cpu: Engine, ours: Engine, peers: dict[str, Iree], rounds: int
+    name: str, inputs: Inputs, cpu: Engine, ours: Engine, peers: dict[str, Path], rounds: int
 ) -> None:
-    inputs = case.make_inputs()
-    note = f"error {check([ours, cpu], [inputs, inputs]):.1e}"
-    for form, peer in list(peers.items()):
-        try:
-            check([peer, cpu], [inputs, inputs])
-        except (RuntimeError, ValueError) as error:
-            print(f"  IREE's {form} form fails: {str(error)[:200]!r}", flush=True)
-            del peers[form]
-    own, *others = interleave(
-        [partial(each.run, inputs) for each in [ours, *peers.values()]], rounds
-    )
-    if not peers:
+    note, (expected,) = f"error {check([ours, cpu], [inputs, inputs]):.1e}", cpu.run(inputs)
+    own: list[float] = []
+    others: dict[str, list[float]] = {form: [] for form in peers}
+    for _ in range(rounds):
+        own.append(take_turn(partial(ours.run, inputs)))
+        for form in list(others):
+            try:
+                result, seconds = take_iree_turn(peers[form], list(inputs.values()))
+                if not np.allclose(result, expected, 0, TOLERANCE):
+                    raise RuntimeError(
+                        f"its result is off by {np.abs(result - expected).max():.1e}"
+                    )
+                others[form].append(seconds)
+            except (RuntimeError, ValueError) as error:
+                print(f"  IREE's {form} form fails: {str(error)[:200]!r}", flush=True)
+                del others[form]
+    if not others:
         print(
             ROW.format(name, f"{statistics.median(own) * 1e3:.3f} ms", "-", "", "", note),
             flush=True,
         )
         return
-    form, theirs = min(zip(peers, others, strict=True), key=lambda pair: statistics.median(pair[1]))
-    ratios = [their / our for our, their in zip(own, theirs, strict=True)]
+    form = min(others, key=lambda form: statistics.median(others[form]))
+    ratios = [their / our for our, their in zip(own, others[form], strict=True)]
     note = f"rounds {min(ratios):.2f}-{max(ratios):.2f}, {note}, IREE is {form}"
-    report(name, statistics.median(own) * 1e3, statistics.median(theirs) * 1e3, "ms", 1, note)
+    report(name, statistics.median(own) * 1e3, statistics.median(others[form]) * 1e3, "ms", 1, note)
 
 
 def compare_model(model: Model, options: argparse.Namespace, directory: Path) -> None:
@@ -118,8 +101,9 @@ def compare_model(model: Model, options: argparse.Namespace, directory: Path) ->
     compile_with_tercet(source, artifact, "--target=cpu,vulkan", f"--vulkan={options.profile}")
     cpu, ours = (Tercet(artifact, 0, device=device) for device in ("cpu", "vulkan"))
     for name, case in cases.items():
-        peers = dict(list_peers(source, case, options.iree_target, directory))
-        compare_case(name, case, cpu, ours, peers, options.rounds)
+        inputs = case.make_inputs()
+        peers = compile_peers(source, inputs, options.iree_target, directory)
+        compare_case(name, inputs, cpu, ours, peers, options.rounds)
 
 
 def main() -> int:

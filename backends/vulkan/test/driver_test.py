@@ -85,6 +85,15 @@ def test_a_run_of_dispatches_is_one_submission(build, fail):
     assert program.print_call(normal(9)).count("submission") == 2
 
 
+def test_validation_notices_a_missing_barrier(build, fail):
+    program = build(
+        "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }"
+    )
+    fail("vkCmdPipelineBarrier")
+    with pytest.raises(Refused, match=r"validation layer says.*READ_AFTER_WRITE"):
+        program(normal(4))
+
+
 def test_a_missing_feature_is_named(build):
     program = build(NEGATE, "--vulkan=shaderDenormPreserveFloat32,storageBuffer8BitAccess")
     assert "storageBuffer8BitAccess" not in program.features
