@@ -46,8 +46,9 @@ private:
   /// This thread's first line of a patch.
   Index getPlace(int side, Index patch) {
     Index thread = launcher.getThread();
-    return (patch * threadsAcross +
-            (side == 0 ? thread / threadsAcross : thread % threadsAcross)) *
+    return (patch * threadsAcross + (side == 0
+                                         ? launcher.divideThread(threadsAcross)
+                                         : thread % threadsAcross)) *
            kLanes;
   }
 

@@ -69,6 +69,9 @@ public:
   virtual Index getBlock() = 0;
   /// Within its block.
   virtual Index getThread() = 0;
+  /// The thread's number over a power of two, in a form that shows where a
+  /// whole subgroup has the same.
+  virtual Index divideThread(int64_t by) { return getThread() / by; }
   virtual Index getSubgroupSize() = 0;
   /// The `i32` that the thread `lane ^ mask` of the subgroup gives.
   virtual mlir::Value shuffle(mlir::Value word, int64_t mask) = 0;

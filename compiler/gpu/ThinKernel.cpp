@@ -19,14 +19,14 @@ constexpr int64_t kGroups = 8, kSlices = 32, kThreads = kGroups * kSlices;
 
 /// What a thread takes of the wide side.
 struct Patch {
-  Patch(const Matmul &matmul, int side)
+  Patch(const Matmul &matmul, int side, int64_t rows)
       : isAlongK(FactorReader::liesAlongK(matmul, side)),
         factor{matmul.sides[side].value, {}} {
     const Matmul::Factor &whole = matmul.sides[side];
     int64_t bits = getStorageBits(whole.getElement().getType());
     if (isAlongK)
       step = depth = std::clamp<int64_t>(128 / bits, kLanes, 16);
-    else if (bits <= 8 && getStorageBits(matmul.sum) == 32)
+    else if ((bits <= 8 || rows > 1) && getStorageBits(matmul.sum) == 32)
       columns = 2 * kLanes;
 
     constexpr int64_t kScaledDepth = 16;
@@ -56,7 +56,7 @@ class ThinKernel {
 public:
   ThinKernel(Launcher &launcher, Matmul &matmul, int thin, int64_t rows)
       : launcher(launcher), b(launcher.b), matmul(matmul), thin(thin),
-        rows(rows), patch(matmul, 1 - thin),
+        rows(rows), patch(matmul, 1 - thin, rows),
         left(launcher, matmul, thin, patch.step, /*isAlongK=*/true),
         right(launcher, matmul, 1 - thin,
               patch.isAlongK ? patch.step : patch.columns, patch.isAlongK),
@@ -77,8 +77,10 @@ public:
           firstColumn = at[1] * countColumns();
           firstRow = at[2] * rows;
           Index thread = launcher.getThread();
-          group = patch.isAlongK ? thread / kSlices : thread % kGroups;
-          slice = patch.isAlongK ? thread % kSlices : thread / kGroups;
+          group = patch.isAlongK ? launcher.divideThread(kSlices)
+                                 : thread % kGroups;
+          slice = patch.isAlongK ? thread % kSlices
+                                 : launcher.divideThread(kGroups);
           store(accumulate());
         });
   }
@@ -224,10 +226,19 @@ int findThinSide(const Matmul &matmul) {
 }
 
 void emitThin(Launcher &launcher, Matmul &matmul, int thinSide) {
+  auto emit = [&](int64_t rows) {
+    ThinKernel(launcher, matmul, thinSide, rows).emit();
+  };
+  // Late scales and 64-bit sums each need twice the registers.
+  bool isRoomy = !Patch(matmul, 1 - thinSide, kMostThin).factor.scale &&
+                 getStorageBits(matmul.sum) == 32;
+  int64_t most = isRoomy ? kMostThin : kMostThin / 2;
+  Index rows = matmul.count(thinSide);
+  if (rows.is(0))
+    return;
   choose(
-      launcher.b, matmul.count(thinSide).equals(1),
-      [&] { ThinKernel(launcher, matmul, thinSide, 1).emit(); },
-      [&] { ThinKernel(launcher, matmul, thinSide, 4).emit(); });
+      launcher.b, rows.equals(1), [&] { emit(1); },
+      [&] { emit(std::min(rows.getConstant().value_or(most), most)); });
 }
 
 } // namespace tercet::gpu

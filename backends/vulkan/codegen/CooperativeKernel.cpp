@@ -87,7 +87,7 @@ private:
 
   /// The first line of a matrix of this thread's subgroup.
   Index getPlace(int side, Index repeat) {
-    Index subgroup = launcher.getThread() / subgroupSize;
+    Index subgroup = launcher.divideThread(subgroupSize);
     return ((side == 0 ? subgroup / kSide : subgroup % kSide) * repeats +
             repeat) *
            countLines(side);
@@ -160,7 +160,7 @@ private:
     Value staged =
         launcher.getShared(countSharedBytes() - 4 * countStagedWords(),
                            b.getI32Type(), countStagedWords());
-    Index first = launcher.getThread() / subgroupSize * count;
+    Index first = launcher.divideThread(subgroupSize) * count;
     forRange(b, 0, std::ssize(sums), 1, [&](Index i) {
       for (int64_t which = 0; which < std::ssize(sums); ++which)
         when(b, i.equals(which), [&] {

@@ -23,6 +23,7 @@ public:
   std::pair<func::FuncOp, Values> run(ModuleOp module, int64_t maxBlocks,
                                       int64_t maxThreads) {
     bound(kThread, {0, maxThreads - 1});
+    bound(kSubgroupStart, {0, maxThreads - 1});
     bound(kBlock, {0, maxBlocks - 1});
     bound(kSubgroup, {1, 128});
     SetVector<Value> captured;

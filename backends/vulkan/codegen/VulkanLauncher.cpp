@@ -46,6 +46,12 @@ Index VulkanLauncher::getArgument(EntryArgument argument) {
   return {b, Value(launches.back().body.getRegion().getArgument(argument))};
 }
 
+Index VulkanLauncher::divideThread(int64_t by) {
+  return getArgument(kSubgroupStart)
+             .onlyIf(getSubgroupSize() <= by, getThread()) /
+         by;
+}
+
 Value VulkanLauncher::allocateScratch(Type element, Index count) {
   return host.allocate(offsetof(LaunchTable, allocate), element, count);
 }

@@ -24,6 +24,7 @@ public:
                         int64_t count) override;
   Index getBlock() override { return getArgument(kBlock); }
   Index getThread() override { return getArgument(kThread); }
+  Index divideThread(int64_t by) override;
   Index getSubgroupSize() override { return getArgument(kSubgroup); }
   mlir::Value shuffle(mlir::Value word, int64_t mask) override;
   void synchronize() override;

@@ -19,6 +19,7 @@ enum EntryArgument : uint8_t {
   kThread,
   kBlock,
   kSubgroup,
+  kSubgroupStart,
   kLaunch,
   kRecord,
   kFirstWord

@@ -152,14 +152,17 @@ public:
   Values get(size_t count) {
     using enum spirv::BuiltIn;
     Bits size(b, read(SubgroupSize, b.getI32Type()));
-    Bits thread = size * read(SubgroupId, b.getI32Type()) +
-                  read(SubgroupLocalInvocationId, b.getI32Type());
+    Bits start = size * read(SubgroupId, b.getI32Type());
+    Bits thread = start + read(SubgroupLocalInvocationId, b.getI32Type());
     Value block = b.create<spirv::CompositeExtractOp>(
         read(WorkgroupId, VectorType::get(3, b.getI32Type())), 0);
     Bits numbers = getPushed(1);
-    Values values = {
-        thread.resize(64), ((numbers >> 32).resize(32) + block).resize(64),
-        size.resize(64), numbers.resize(32).resize(64), getPushed(0)};
+    Values values = {thread.resize(64),
+                     ((numbers >> 32).resize(32) + block).resize(64),
+                     size.resize(64),
+                     start.resize(64),
+                     numbers.resize(32).resize(64),
+                     getPushed(0)};
     size_t words = count - kFirstWord;
     for (size_t i = 0; i < words; ++i)
       values.push_back(words <= kMostPushedArguments

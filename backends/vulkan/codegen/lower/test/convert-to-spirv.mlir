@@ -9,7 +9,7 @@
 // CHECK: spirv.Store "Function" %[[RESULT]]
 // CHECK: spirv.Load "Function" %[[RESULT]]
 // CHECK: spirv.EntryPoint "GLCompute" @main
-func.func @main(%thread: i64, %block: i64, %subgroup: i64, %launch: i64, %record: i64, %size: i64) {
+func.func @main(%thread: i64, %block: i64, %subgroup: i64, %start: i64, %launch: i64, %record: i64, %size: i64) {
   %isInside = arith.cmpi slt, %thread, %size : i64
   %0 = scf.if %isInside -> i64 {
     %product = arith.muli %thread, %size : i64
