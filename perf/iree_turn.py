@@ -1,4 +1,4 @@
-"""One turn of IREE on Vulkan. It has a process to itself, as a thread of its runtime never rests."""
+"""One turn of IREE on Vulkan. It has a process to itself, as one of its threads never rests."""
 
 import multiprocessing
 import os

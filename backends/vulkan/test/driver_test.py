@@ -78,7 +78,8 @@ def test_the_device_fails(build, fail, function, result, message):
 
 def test_a_run_of_dispatches_is_one_submission(build, fail):
     steps = "\n".join(f"%{i + 1} = math.exp %{i} : tensor<?xf32>" for i in range(20))
-    text = f"func.func @main(%0: tensor<?xf32>) -> tensor<?xf32> {{ {steps} return %20 : tensor<?xf32> }}"
+    text = f"""func.func @main(%0: tensor<?xf32>) -> tensor<?xf32> {{
+      {steps} return %20 : tensor<?xf32> }}"""
     program = build(text, "--disable=fusion")
     fail("nothing")
     # The other fetches the result.

@@ -60,7 +60,7 @@ def test_functions_of_two_operands(build, element):
 @pytest.mark.parametrize("element", TYPES)
 @np.errstate(all="ignore")
 def test_arithmetic_rounds_correctly(build, element):
-    names = "addf subf mulf divf remf maximumf".split()
+    names = ["addf", "subf", "mulf", "divf", "remf", "maximumf"]
     ops = [(f"arith.{name} %x, %y : {{}}", element) for name in names]
     ops += [("arith.cmpf olt, %x, %y : {}", "i1"), ("math.fma %x, %y, %z : {}", element)]
     program = build(write_program(ops, element, "xyz"), "--disable=fusion")

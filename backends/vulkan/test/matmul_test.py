@@ -7,7 +7,7 @@ import pytest
 from conformance.harness import Refused, assert_outputs
 
 DTYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64, "i8": np.int8, "i32": np.int32}
-SHAPES = [(1, 1, 1), (3, 70, 129), (9, 8, 0), (70, 96, 160), (131, 37, 45)]
+SHAPES = [(1, 1, 1), (3, 70, 129), (8, 136, 64), (9, 8, 0), (70, 96, 160), (131, 37, 45)]
 
 
 def write_matmul(element, sum_type, transposed="", shape="???"):
@@ -20,8 +20,9 @@ def write_matmul(element, sum_type, transposed="", shape="???"):
         "n, k" if "b" in transposed else "k, n",
         "m, n",
     ]
+    listed = ", ".join(f"affine_map<(m, n, k) -> ({x})>" for x in maps)
     return f"""func.func @main(%a: {a}, %b: {b}, %c: {c}) -> {c} {{
-      %0 = linalg.matmul indexing_maps = [{", ".join(f"affine_map<(m, n, k) -> ({x})>" for x in maps)}]
+      %0 = linalg.matmul indexing_maps = [{listed}]
           ins(%a, %b : {a}, {b}) outs(%c : {c}) -> {c}
       return %0 : {c}
     }}"""
@@ -96,7 +97,8 @@ def test_a_thin_matmul_scales_sums_without_overflowing_early(build, weight):
     program = build(f"""
       func.func @main(%x: tensor<?x256xf32>, %w: tensor<256x256xi4>, %s: tensor<256x8xf32>,
                       %c: tensor<?x256xf32>) -> tensor<?x256xf32> {{
-        %0 = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel", "reduction"]}}
+        %0 = linalg.generic {{indexing_maps = [{maps}],
+            iterator_types = ["parallel", "parallel", "reduction"]}}
             ins(%x, %w, %s : {types}) outs(%c : tensor<?x256xf32>) {{
         ^bb0(%a: f32, %q: i4, %scale: f32, %sum: f32):
           %whole = arith.sitofp %q : i4 to f32
