@@ -172,3 +172,35 @@ def test_each_spelling_is_one_kernel(tmp_path, spelling, is_weight):
         a = draw_elements(random, "f32", [m, 96])
         expected = a @ (w.astype(float) * s.astype(float).repeat(32, 1)).T
         np.testing.assert_array_equal(program(a, *[w, s] * (not is_weight))[0], expected)
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_large_scale_does_not_magnify_an_underflow(tmp_path, is_constant):
+    """Half of the least activation is no f32, but its product with the scaled weight is."""
+    w = np.full((16, 32), 0.5)
+    w[:, 0] = -0.5
+    weight = "tensor<16x32xf4E2M1FN>"
+    program = compile_mlir(
+        tmp_path,
+        f"""func.func @main(%x: tensor<?x32xf32>, %given: {weight}, %s: tensor<16xf32>,
+                          %c: tensor<?x16xf32>) -> tensor<?x16xf32> {{
+          %constant = arith.constant dense<{w.tolist()}> : {weight}
+          %0 = linalg.generic {{iterator_types = ["parallel", "parallel", "reduction"],
+              indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
+                               affine_map<(m, n, k) -> (n)>, affine_map<(m, n, k) -> (m, n)>]}}
+              ins(%x, {"%constant" if is_constant else "%given"}, %s
+                  : tensor<?x32xf32>, {weight}, tensor<16xf32>)
+              outs(%c : tensor<?x16xf32>) {{
+          ^bb0(%a: f32, %q: f4E2M1FN, %scale: f32, %sum: f32):
+            %unscaled = arith.extf %q : f4E2M1FN to f32
+            %b = arith.mulf %unscaled, %scale : f32
+            %product = arith.mulf %a, %b : f32
+            %next = arith.addf %sum, %product : f32
+            linalg.yield %next : f32
+          }} -> tensor<?x16xf32>
+          return %0 : tensor<?x16xf32>
+        }}""",
+    )
+    x, w = np.full((1, 32), 2.0**-149, np.float32), w.astype(ml_dtypes.float4_e2m1fn)
+    (y,) = program(x, w, np.full(16, 2.0**20, np.float32), np.zeros((1, 16), np.float32))
+    assert (y == 30 * 2.0**-130).all()

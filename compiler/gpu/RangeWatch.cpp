@@ -52,8 +52,7 @@ Values RangeWatch::observe(ValueRange state, ValueRange factors) {
   Bits least(b, state[0]), most(b, state[1]);
   for (Value factor : factors) {
     Bits size = Bits(b, factor) << 1;
-    if (flushes)
-      least = least.min(Value(size - 1));
+    least = least.min(Value(size - 1));
     most = most.max(Value(size));
   }
   return {least, most};

@@ -6,9 +6,9 @@
 namespace tercet::gpu {
 
 /// The fast way to a sum of products may flush subnormal numbers, or scale late
-/// and so overflow early. Neither matters unless a factor is extreme. A block
-/// watches all that it multiplies, and where one might matter, it works that
-/// sum out again, term by term as the program has it.
+/// and so overflow or underflow early. Neither matters unless a factor is
+/// extreme. A block watches all that it multiplies, and where one might matter,
+/// it works that sum out again, term by term as the program has it.
 class RangeWatch {
 public:
   RangeWatch(Launcher &launcher, Matmul &matmul, bool scalesLate);

@@ -201,7 +201,7 @@ Value splat(const LaneBuilder &lanes, float value) {
 
 /// Gives the number of columns of `a` whose products may be summed before they
 /// are scaled, and multiplies those by the weight's exponent over f16. There
-/// are none if that could overflow.
+/// are none if that could overflow or underflow.
 Index prepareA(MatmulScope &matmul, const TensorView &a) {
   constexpr float kLimit = 0x1p90F;
   Builder &b = matmul.b;
@@ -218,11 +218,14 @@ Index prepareA(MatmulScope &matmul, const TensorView &a) {
               });
         });
   };
-  Values largest =
-      forVectors(whole, Value(Bits(b, splat(lanes, 0))),
-                 [&](Lanes, Value vector, ValueRange before) {
-                   return Values{(Bits(b, vector) & INT32_MAX).max(before[0])};
-                 });
+  Values largest = forVectors(
+      whole, Value(Bits(b, splat(lanes, 0))),
+      [&](Lanes, Value vector, ValueRange before) {
+        Bits size = Bits(b, vector) & INT32_MAX;
+        Value isTiny = (size - 1).isBelow(Bits(b, splat(lanes, 1 / kLimit)));
+        return Values{
+            size.getConstant(INT32_MAX).onlyIf(isTiny, size).max(before[0])};
+      });
   Value isLarge = Bits(b, splat(lanes, kLimit)).isBelow(largest[0]);
   whole = Index(b, 0).onlyIf(lanes.any(isLarge), whole);
   if (findTinyExtension(matmul.matmul.b))
