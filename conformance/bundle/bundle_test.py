@@ -1,6 +1,7 @@
 """A small bundle, on the simulator and on lavapipe."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -40,7 +41,7 @@ def run(root, *arguments, **environment):
 def test_everything_passes_with_no_compiler(root, device):
     assert not [file for file in root.rglob("*") if "LLVM" in file.name or "MLIR" in file.name]
     vulkan = {
-        name: value for name, value in os.environ.items() if "VULKAN" in name or "VK_" in name
+        name: value for name, value in os.environ.items() if re.search("VULKAN|VK_|MESA_", name)
     }
     status, output = run(root, device, **vulkan)
     count = len([*root.glob("recordings/*"), *root.glob("benchmarks/*")])
