@@ -1,5 +1,6 @@
 #include "cli/Commands.h"
 #include "cli/Json.h"
+#include "cli/TraceFile.h"
 #include "runtime/error/Printable.h"
 
 #include "absl/status/status_macros.h"
@@ -31,8 +32,9 @@ public:
     return absl::OkStatus();
   }
 
-  absl::Status call(Profile *profile) {
-    return workload.session->call(inputAddresses, outputAddresses, profile);
+  absl::Status call(Profile *profile, Trace *trace = nullptr) {
+    return workload.session->call(inputAddresses, outputAddresses, profile,
+                                  trace);
   }
 
 private:
@@ -190,14 +192,24 @@ absl::Status bench(const WorkloadOptions &workloadOptions,
                    const BenchOptions &options) {
   ABSL_ASSIGN_OR_RETURN(Workload workload, Workload::prepare(workloadOptions));
   Caller caller(workload);
-  return timeCalls(
+  const Session &session = *workload.session;
+  std::string description = session.getDevice(0)->describe();
+  for (size_t i = 1; i < session.getProgram().artifact.contents.countDevices();
+       ++i)
+    description += "; " + session.getDevice(i)->describe();
+  ABSL_RETURN_IF_ERROR(timeCalls(
       {.devices = workloadOptions.devices,
-       .description = workload.session->getInputDevice(0)->describe(),
+       .description = description,
        .prepare = [&] { return caller.prepare(); },
        .call = [&](Profile *profile) { return caller.call(profile); },
-       .kernelNames =
-           workload.session->getProgram().artifact.contents.kernelNames},
-      options);
+       .kernelNames = session.getProgram().artifact.contents.kernelNames},
+      options));
+  if (workloadOptions.trace.empty())
+    return absl::OkStatus();
+  Trace trace;
+  ABSL_RETURN_IF_ERROR(caller.prepare());
+  ABSL_RETURN_IF_ERROR(caller.call(nullptr, &trace));
+  return writeTrace(session, trace, workloadOptions.trace);
 }
 
 } // namespace tercet::cli

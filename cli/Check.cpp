@@ -186,15 +186,18 @@ static absl::Status openSessions(std::vector<Candidate> &candidates,
                                  WorkloadOptions workload,
                                  const std::string &artifact) {
   std::vector<DeviceId> devices;
-  for (const Candidate &candidate : candidates)
+  size_t longest = 0;
+  for (const Candidate &candidate : candidates) {
     devices.insert(devices.end(), candidate.devices.begin(),
                    candidate.devices.end());
+    longest = std::max(longest, candidate.devices.size());
+  }
   if (devices.empty())
     return absl::OkStatus();
   if (!artifact.empty())
     workload.path = artifact;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
-                        obtainProgram(workload, devices));
+                        obtainProgram(workload, devices, longest));
   for (Candidate &candidate : candidates)
     if (!candidate.devices.empty()) {
       ABSL_ASSIGN_OR_RETURN(

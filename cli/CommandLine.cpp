@@ -8,11 +8,13 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
 #include <CLI/CLI.hpp>
 
 #include <filesystem>
+#include <ranges>
 #include <unistd.h>
 
 namespace tercet::cli {
@@ -47,6 +49,43 @@ addPairs(CLI::App &command, const std::string &flag,
                                                  ", got '" + value + "'");
         }
       });
+}
+
+template <typename Value>
+static void addChoice(CLI::App &command, const std::string &flag,
+                      const std::map<std::string, Value> &choices, Value &value,
+                      const std::string &help) {
+  command
+      .add_option_function<std::string>(
+          flag, [&](const std::string &name) { value = choices.at(name); },
+          help)
+      ->type_name(absl::StrJoin(std::views::keys(choices).begin(),
+                                std::views::keys(choices).end(), "|"))
+      ->check(CLI::IsMember(choices).description(""))
+      ->group(kCompileGroup);
+}
+
+/// The devices need not be on this machine.
+static void addIntendedDevices(CLI::App &command, CompileOptions &options) {
+  auto use = [&](const Strings &devices) {
+    options.devices = static_cast<int>(devices.size());
+    Strings targets;
+    for (const std::string &device : devices) {
+      auto driver = std::ranges::find(
+          getDrivers(), device.substr(0, device.find(':')), &Driver::getName);
+      if (driver == getDrivers().end())
+        throw CLI::ValidationError("--device",
+                                   "unknown device '" + device + "'");
+      targets.emplace_back((*driver)->getTarget());
+    }
+    if (command.count("--target") == 0)
+      options.targets = targets;
+  };
+  addRepeated(command, "--device", "D[,D...]",
+              "The devices that it is meant for: their number for --split, and "
+              "the default for --target",
+              use)
+      ->delimiter(',');
 }
 
 static void addCompileOptions(CLI::App &command, CompileOptions &options) {
@@ -109,6 +148,12 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       .add_flag("--tf32", options.allowTf32,
                 "Let tensor cores cut f32 factors down to 11 significant bits")
       ->group(kCompileGroup);
+  addChoice(command, "--split", kSplits, options.split,
+            "Divide a model among the devices: by layers, or within each "
+            "matmul and convolution");
+  addChoice(command, "--transfer", kTransferPolicies, options.transfer,
+            "Whether a transfer's source or its target executes it (default: "
+            "auto)");
   command
       .add_option("--dump", options.dumpDirectory,
                   "Write the IR after each stage, and each kernel's code")
@@ -123,8 +168,8 @@ static void addCallOptions(CLI::App &command, WorkloadOptions &options) {
            options.inputs);
   command
       .add_option("--threads", options.device.threads,
-                  "CPU threads (default: one for each CPU that the process may "
-                  "use)")
+                  "Threads of each CPU device (default: they share the CPUs "
+                  "that the process may use)")
       ->type_name("N")
       ->check(CLI::Range(1, DeviceOptions::kMaxThreads).description(""));
   addCompileOptions(command, options.compile);
@@ -145,8 +190,14 @@ static void addWorkloadOptions(CLI::App &command, WorkloadOptions &options) {
                       options.devices + ")")
       ->type_name("D[,D...]");
   addCallOptions(command, options);
+  command
+      .add_option("--trace", options.trace,
+                  "Write a call's timeline, which Perfetto opens")
+      ->type_name("FILE");
 
   command.callback([&] {
+    if (!options.trace.empty() && isReference(options.devices))
+      throw CLI::ValidationError("--trace", "the reference has no queues");
     for (const CLI::Option *option : command.get_options())
       if (option->get_group() == kCompileGroup && option->count() != 0 &&
           !isModel(options.path))
@@ -251,6 +302,7 @@ static ExitStatus runCommandLine(int argc, char **argv,
   compileCommand.add_option("-o,--output", output, "The artifact to write")
       ->type_name("OUT.tct")
       ->required();
+  addIntendedDevices(compileCommand, compileOptions);
   addCompileOptions(compileCommand, compileOptions);
 
   WorkloadOptions workload;

@@ -9,11 +9,15 @@ namespace tercet::cli {
 
 using Json = nlohmann::ordered_json;
 
-/// Prints ASCII only, whatever bytes the names in a model have.
+/// ASCII only, whatever bytes the names in a model have.
+inline std::string formatJson(const Json &value) {
+  return value.dump(2, ' ', /*ensure_ascii=*/true,
+                    Json::error_handler_t::replace) +
+         "\n";
+}
+
 inline absl::Status printJson(const Json &value) {
-  return print(value.dump(2, ' ', /*ensure_ascii=*/true,
-                          Json::error_handler_t::replace) +
-               "\n");
+  return print(formatJson(value));
 }
 
 } // namespace tercet::cli

@@ -1,4 +1,5 @@
 #include "cli/Commands.h"
+#include "cli/TraceFile.h"
 #include "cli/process/ScratchDirectory.h"
 #include "cli/tensor_file/TensorFile.h"
 #include "runtime/error/Printable.h"
@@ -41,8 +42,12 @@ absl::Status writeOutputs(const Signature &signature,
 absl::Status run(const WorkloadOptions &options,
                  const std::string &outputDirectory) {
   ABSL_ASSIGN_OR_RETURN(Workload workload, Workload::prepare(options));
+  Trace trace;
   ABSL_RETURN_IF_ERROR(workload.session->call(
-      getAddresses(workload.inputs.tensors), getAddresses(workload.outputs)));
+      getAddresses(workload.inputs.tensors), getAddresses(workload.outputs),
+      nullptr, options.trace.empty() ? nullptr : &trace));
+  if (!options.trace.empty())
+    ABSL_RETURN_IF_ERROR(writeTrace(*workload.session, trace, options.trace));
   return writeOutputs(workload.session->getProgram().signature,
                       workload.outputs, outputDirectory);
 }

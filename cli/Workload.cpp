@@ -20,8 +20,8 @@ std::vector<Tensor *> getAddresses(std::vector<Tensor> &tensors) {
 }
 
 absl::StatusOr<std::shared_ptr<const Program>>
-obtainProgram(const WorkloadOptions &options,
-              std::span<const DeviceId> devices) {
+obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
+              size_t count) {
   if (std::ranges::count(devices, getDriversAndReference().back(),
                          &DeviceId::driver) != 0)
     return absl::InvalidArgumentError("the reference cannot share a program "
@@ -32,6 +32,7 @@ obtainProgram(const WorkloadOptions &options,
   for (const auto &[name, path] : options.inputs)
     ABSL_RETURN_IF_ERROR(os::openForReading(path).status());
   CompileOptions compile = options.compile;
+  compile.devices = static_cast<int>(count);
   if (compile.targets.empty())
     for (DeviceId device : devices)
       if (!std::ranges::count(compile.targets, device.driver->getTarget()))
@@ -76,7 +77,7 @@ absl::StatusOr<Workload> Workload::prepare(const WorkloadOptions &options) {
   ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
                         findDevices(options.devices, getDriversAndReference()));
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
-                        obtainProgram(options, devices));
+                        obtainProgram(options, devices, devices.size()));
   Workload workload;
   ABSL_ASSIGN_OR_RETURN(workload.session,
                         Session::create(program, devices, options.device));

@@ -21,6 +21,8 @@ struct WorkloadOptions {
   DeviceOptions device;
   /// Pairs of a name or a position, and a file.
   std::vector<std::pair<std::string, std::string>> inputs;
+  /// Where to write a call's timeline, unless empty.
+  std::string trace;
 };
 
 /// The files that the options name, by position.
@@ -37,10 +39,11 @@ struct Inputs {
   std::vector<Tensor> tensors;
 };
 
-/// Loads the artifact, or compiles the model for the devices.
+/// Loads the artifact, or compiles the model for the kinds of `devices`, of
+/// which the longest list has `count`.
 absl::StatusOr<std::shared_ptr<const Program>>
-obtainProgram(const WorkloadOptions &options,
-              std::span<const DeviceId> devices);
+obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
+              size_t count);
 
 /// A session, and inputs that suit it.
 struct Workload {

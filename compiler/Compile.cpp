@@ -32,10 +32,11 @@ absl::Status compile(const std::string &modelPath,
   }
 
   MLIRContext context(registry);
-  ErrorLog errors(context);
+  ErrorLog errors(context, options.warn);
 
   options.report("import", 0, 1);
-  OwningOpRef<ModuleOp> module = importModel(modelPath, context);
+  OwningOpRef<ModuleOp> module =
+      importModel(modelPath, context, options.devices);
   FailureOr<artifact::Contents> contents = failure();
   if (module)
     contents = runPipeline(*module, options, targets.getArrayRef());

@@ -48,6 +48,19 @@ inline constexpr std::array kOptimizations{
     kConstantFolding,  kFusion,          kInPlace,       kSplitReduction,
     kTiledContraction, kVectorization,   kWeightPacking, kWgmmaRegisterOperand};
 
+/// How a program with no annotations is divided among logical devices.
+enum class Split { None, Pipeline, Tensor };
+
+/// Whose copy queue executes a transfer: the source's or the target's.
+enum class TransferPolicy { Auto, Push, Pull };
+
+inline const std::map<std::string, Split> kSplits = {
+    {"pipeline", Split::Pipeline}, {"tensor", Split::Tensor}};
+inline const std::map<std::string, TransferPolicy> kTransferPolicies = {
+    {"auto", TransferPolicy::Auto},
+    {"pull", TransferPolicy::Pull},
+    {"push", TransferPolicy::Push}};
+
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};
   /// What a target may assume of its device, by target name. For `cpu`: `host`
@@ -62,6 +75,11 @@ struct CompileOptions {
   bool checkAlignment = false;
   /// Whether tensor cores may cut f32 factors down to TF32.
   bool allowTf32 = false;
+  /// How many logical devices will be given, or 0 if that is not known. `split`
+  /// uses them all, and it chooses among an ONNX model's configurations.
+  int devices = 0;
+  Split split = Split::None;
+  TransferPolicy transfer = TransferPolicy::Auto;
   /// Where to write the IR after each stage and each kernel, unless empty.
   std::string dumpDirectory;
   /// Told of each step as it starts, with how many of that kind are done and

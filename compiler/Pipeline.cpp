@@ -4,14 +4,18 @@
 
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
+#include "compiler/devices/Passes.h"
+#include "compiler/emit/Placements.h"
 #include "compiler/emit/Signature.h"
 #include "compiler/emit/Weights.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
 #include "compiler/native/Link.h"
 #include "compiler/native/Native.h"
 #include "compiler/native/Passes.h"
 #include "compiler/schedule/Passes.h"
+#include "runtime/abi/HostAbi.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Transforms/Passes.h"
@@ -21,14 +25,26 @@ using namespace mlir;
 namespace tercet {
 namespace {
 
-void addShapes(OpPassManager &passes, const CompileOptions &) {
+struct Settings : CompileOptions {
+  /// Whether the program may use any logical device but the first.
+  bool isSpread = false;
+};
+
+void addPlacement(OpPassManager &passes, const Settings &options) {
+  if (options.isSpread)
+    passes.addPass(
+        createPlace({.mayPush = options.transfer != TransferPolicy::Pull,
+                     .mayPull = options.transfer != TransferPolicy::Push}));
+}
+
+void addShapes(OpPassManager &passes, const Settings &) {
   // Checks come first: later passes assume that shapes are valid, and may drop
   // the ops that would have shown otherwise.
   passes.addPass(createInsertShapeChecks());
   passes.addPass(createResolveSizes());
 }
 
-void addGraph(OpPassManager &passes, const CompileOptions &options) {
+void addGraph(OpPassManager &passes, const Settings &options) {
   auto normalize = [&] {
     passes.addPass(createNormalizeGenerics());
     passes.addPass(createSimplify());
@@ -55,6 +71,23 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   // Once fused with work on inputs, work on weights can no longer be folded.
   if (options.isEnabled(kConstantFolding))
     passes.addPass(createFoldConstants());
+  // Contractions now read their weights as stored, so those can be weighed and
+  // cut. Transfers then keep fusion from crossing devices.
+  if (options.isSpread) {
+    passes.addPass(createSimplify());
+    if (options.split == Split::Pipeline)
+      passes.addPass(createSplitPipeline({options.devices}));
+    passes.addPass(
+        createShard({options.split == Split::Tensor ? options.devices : 1}));
+    passes.addPass(createLowerToGenerics());
+    normalize();
+    passes.addPass(createDropUnitDims());
+    normalize();
+    if (options.isEnabled(kConstantFolding))
+      passes.addPass(createFoldConstants());
+    passes.addPass(createSimplify());
+  }
+  addPlacement(passes, options);
   if (options.isEnabled(kFusion)) {
     passes.addPass(createWidenScatterWindows());
     passes.addPass(createFuseElementwise());
@@ -69,25 +102,51 @@ void addGraph(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createGuardDivision());
 }
 
-void addDispatches(OpPassManager &passes, const CompileOptions &options) {
+void addDispatches(OpPassManager &passes, const Settings &options) {
   passes.addPass(createFormDispatches({.fuse = options.isEnabled(kFusion)}));
+  // Again, for the ops that have been made or merged since.
+  addPlacement(passes, options);
   if (options.isEnabled(kInPlace))
     passes.addPass(createDelayUpdates());
 }
 
-void addSchedule(OpPassManager &passes, const CompileOptions &options) {
+void addSchedule(OpPassManager &passes, const Settings &options) {
   passes.addPass(createConvertToBuffers());
   passes.addPass(
       createCountReferences({.reuse = options.isEnabled(kBufferReuse),
                              .inPlace = options.isEnabled(kInPlace)}));
   if (options.isEnabled(kAlignment))
     passes.addPass(createProveLaunchAlignment());
+  passes.addPass(createFormRegions());
+  passes.addPass(createVerifyTimepoints());
 }
 
-void addHost(OpPassManager &passes, const CompileOptions &) {
+void addHost(OpPassManager &passes, const Settings &) {
   passes.addPass(createLowerHostOps());
   passes.addPass(createCSEPass());
   addLoweringToLLVM(passes);
+}
+
+/// Decides `isSpread`, and tells placement of donations.
+FailureOr<Settings> settle(func::FuncOp entry, const CompileOptions &options,
+                           const artifact::Contents &contents) {
+  Location nowhere = UnknownLoc::get(entry.getContext());
+  bool isAnnotated = hasPlacements(entry);
+  if (options.split != Split::None) {
+    if (isAnnotated)
+      return emitError(nowhere, "the model says where its ops run, and --split "
+                                "is for one that does not; leave it out");
+    if (options.devices < 1 || options.devices > abi::kMaxDevices)
+      return emitError(nowhere, "--split needs a list of 1 to ")
+             << abi::kMaxDevices << " devices; give it with --device";
+  }
+  Settings settings{options, isAnnotated || (options.split != Split::None &&
+                                             options.devices > 1)};
+  for (auto [position, input] : llvm::enumerate(contents.inputs))
+    if (settings.isSpread && input.donatedTo)
+      entry.setArgAttr(position, kDonatedAttr,
+                       OpBuilder(entry).getI64IntegerAttr(*input.donatedTo));
+  return settings;
 }
 
 } // namespace
@@ -96,21 +155,23 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
                                           const CompileOptions &options,
                                           ArrayRef<const Backend *> targets) {
   MLIRContext *context = module.getContext();
+  auto entry = module.lookupSymbol<func::FuncOp>(kEntryName);
+  artifact::Contents contents;
+  if (failed(dump(module, options, "1-import")) ||
+      failed(describeSignature(entry, options, contents)))
+    return failure();
+  FailureOr<Settings> settings = settle(entry, options, contents);
   auto run = [&](StringRef number, StringRef stage, auto addPasses) {
     options.report(stage, 0, 1);
     PassManager passes(context, ModuleOp::getOperationName(),
                        PassManager::Nesting::Implicit);
-    addPasses(passes, options);
+    addPasses(passes, *settings);
     return succeeded(passes.run(module)) &&
            succeeded(dump(module, options, number + "-" + stage));
   };
 
-  artifact::Contents contents;
-  if (failed(dump(module, options, "1-import")) ||
-      failed(describeSignature(module.lookupSymbol<func::FuncOp>(kEntryName),
-                               options, contents)) ||
-      !run("2", "shapes", addShapes) || !run("3", "graph", addGraph) ||
-      !run("4", "dispatches", addDispatches) ||
+  if (failed(settings) || !run("2", "shapes", addShapes) ||
+      !run("3", "graph", addGraph) || !run("4", "dispatches", addDispatches) ||
       !run("5", "schedule", addSchedule))
     return failure();
 
@@ -136,6 +197,7 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
 
   // Which weights can share a slot depends on how the targets pack them.
   assignWeights(module, compiled, contents);
+  describePlacements(module, contents);
   module.setName("host");
   if (!run("6", "host", addHost))
     return failure();

@@ -14,7 +14,7 @@ absl::Status negate(const std::string &artifact, float *input, float *output) {
   ABSL_ASSIGN_OR_RETURN(auto program, Program::load(artifact));
   ABSL_ASSIGN_OR_RETURN(auto devices, findDevices("cpu", getDrivers()));
   ABSL_ASSIGN_OR_RETURN(Binding binding,
-                        Binding::create(*program, devices.front(), {}));
+                        Binding::create(*program, 0, devices.front(), {}));
   ABSL_ASSIGN_OR_RETURN(auto queue, binding.device->createQueue());
   void *buffers[] = {input, output};
   return queue->launch(*binding.kernels, 0, buffers, {});

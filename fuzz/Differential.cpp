@@ -1,5 +1,6 @@
 // The libFuzzer target that runs generated programs on every device against the
 // reference. If TERCET_FUZZ_LOG names a file, each program adds a line to it.
+// With TERCET_FUZZ_SPREAD, every new program has logical devices.
 
 #include "conformance/case/Runner.h"
 #include "fuzz/generator/Choices.h"
@@ -106,6 +107,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
       randomize(position, position + 1);
     }
   }
+  if (std::getenv("TERCET_FUZZ_SPREAD"))
+    bytes[kSpreadByte] |= kSpreadBits;
   size = std::min(bytes.size(), maxSize);
   std::copy_n(bytes.begin(), size, data);
   return size;

@@ -37,6 +37,9 @@ bool isSame(const Case &x, const Case &y) {
   return x.program == y.program && x.options.disabled == y.options.disabled &&
          x.options.profiles == y.options.profiles &&
          x.options.donations == y.options.donations &&
+         x.options.devices == y.options.devices &&
+         x.options.split == y.options.split &&
+         x.options.transfer == y.options.transfer && x.schedule == y.schedule &&
          std::ranges::equal(x.calls, y.calls, isSameCall);
 }
 

@@ -97,7 +97,10 @@ def main() -> int:
     parser.add_argument("--read-only", action="store_true", help="leaves the corpus as it is")
     parser.add_argument("--findings", type=Path, default=Path("fuzz-findings"))
     parser.add_argument("--device", help="a comma list (default: one of each kind)")
+    parser.add_argument("--spread", action="store_true", help="only programs on logical devices")
     options = parser.parse_args()
+    if options.spread:
+        os.environ["TERCET_FUZZ_SPREAD"] = "1"
     if options.device:
         os.environ["TERCET_TEST_DEVICES"] = options.device
     os.environ.setdefault("TERCET_VULKAN_VALIDATE", "1")

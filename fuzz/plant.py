@@ -63,6 +63,9 @@ def hunt(
     file.write_text(text)
 
     os.environ["TERCET_TEST_DEVICES"] = fault.get("device", "cpu")
+    os.environ.pop("TERCET_FUZZ_SPREAD", None)
+    if fault.get("spread"):
+        os.environ["TERCET_FUZZ_SPREAD"] = "1"
     start = time.monotonic()
     failing = engine.run(tree.parent / name, f"-seed={seed}", f"-max_total_time={MAX_SECONDS}")
     seconds = time.monotonic() - start

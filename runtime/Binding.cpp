@@ -4,10 +4,12 @@
 #include "absl/strings/str_cat.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tercet {
 
-absl::StatusOr<Binding> Binding::create(const Program &program, DeviceId id,
+absl::StatusOr<Binding> Binding::create(const Program &program,
+                                        size_t logicalDevice, DeviceId id,
                                         const DeviceOptions &options) {
   const artifact::Contents &contents = program.artifact.contents;
   std::string_view target = id.driver->getTarget();
@@ -27,8 +29,20 @@ absl::StatusOr<Binding> Binding::create(const Program &program, DeviceId id,
   ABSL_ASSIGN_OR_RETURN(
       binding.kernels,
       binding.device->load(*executable, contents.kernelNames.size()));
-  for (uint32_t blob : executable->constants) {
-    std::span<const char> bytes = program.artifact.weights[blob];
+  if (contents.countDevices() > 1) {
+    ABSL_ASSIGN_OR_RETURN(binding.copier, binding.device->openCopier());
+  }
+  if (!binding.copier)
+    binding.copier = binding.device;
+
+  std::vector<uint32_t> slots(executable->constants.size());
+  std::iota(slots.begin(), slots.end(), 0);
+  binding.constants.resize(slots.size());
+  if (!contents.placements.empty())
+    slots = contents.placements[logicalDevice].constants;
+  for (uint32_t slot : slots) {
+    std::span<const char> bytes =
+        program.artifact.weights[executable->constants[slot]];
     int64_t shape[] = {std::ssize(bytes)};
     ABSL_ASSIGN_OR_RETURN(Tensor constant,
                           Tensor::borrow(*findElementType("u8"), shape,
@@ -37,7 +51,7 @@ absl::StatusOr<Binding> Binding::create(const Program &program, DeviceId id,
     if (!binding.device->sharesHostMemory()) {
       ABSL_ASSIGN_OR_RETURN(constant, constant.copyTo(binding.device));
     }
-    binding.constants.push_back(std::move(constant));
+    binding.constants[slot] = std::move(constant);
   }
   return binding;
 }

@@ -10,14 +10,18 @@
 namespace tercet {
 
 /// One logical device of a program: an open device that holds the program's
-/// kernels and weights.
+/// kernels and its own share of the weights.
 struct Binding {
-  static absl::StatusOr<Binding> create(const Program &program, DeviceId id,
+  static absl::StatusOr<Binding> create(const Program &program,
+                                        size_t logicalDevice, DeviceId id,
                                         const DeviceOptions &options);
 
   std::shared_ptr<Device> device;
+  /// What transfers go through. It may be the device itself.
+  std::shared_ptr<Device> copier;
   std::unique_ptr<Kernels> kernels;
-  /// By slot. Borrowed from the program's file if the device can read that.
+  /// By slot; those of other devices hold nothing. Borrowed from the program's
+  /// file if the device can read that.
   std::vector<Tensor> constants;
 };
 

@@ -1,12 +1,14 @@
 #include "runtime/Buffer.h"
 
-#include "absl/status/status_macros.h"
+#include <utility>
 
 namespace tercet {
 
 using abi::Buffer;
 
-Buffer *BufferTable::add(Buffer::Kind kind, DeviceMemory memory) {
+Buffer *BufferTable::add(Buffer::Kind kind, size_t logicalDevice,
+                         DeviceMemory memory) {
+  std::scoped_lock lock(mutex);
   Buffer *buffer = nullptr;
   if (!spare.empty()) {
     buffer = spare.back();
@@ -18,31 +20,35 @@ Buffer *BufferTable::add(Buffer::Kind kind, DeviceMemory memory) {
       records.emplace_back();
     buffer = &records[used++];
   }
-  *buffer = {kind, memory, 1};
+  buffer->kind = kind;
+  buffer->logicalDevice = logicalDevice;
+  buffer->memory = memory;
+  buffer->references = 1;
+  buffer->holders.store(1, std::memory_order_relaxed);
   return buffer;
 }
 
-absl::StatusOr<Buffer *> BufferTable::allocate(size_t size) {
-  // The record comes first, so that no failure can lose the memory.
-  Buffer *buffer = add(Buffer::Kind::ReadOnly, {});
-  ABSL_ASSIGN_OR_RETURN(buffer->memory, device.allocate(size));
-  buffer->kind = Buffer::Kind::Allocated;
-  return buffer;
+static void freeMemory(Buffer &buffer) {
+  if (Device *owner = std::exchange(buffer.owner, nullptr))
+    owner->free(buffer.memory);
 }
 
 void BufferTable::release(Buffer *buffer) {
-  if (--buffer->references != 0)
+  if (--buffer->references == 0)
+    letGo(buffer);
+}
+
+void BufferTable::letGo(Buffer *buffer) {
+  if (--buffer->holders != 0)
     return;
-  if (buffer->kind == Buffer::Kind::Allocated)
-    device.free(buffer->memory);
+  freeMemory(*buffer);
+  std::scoped_lock lock(mutex);
   spare.push_back(buffer);
 }
 
 void BufferTable::clear() {
   for (size_t i = 0; i < used; ++i)
-    if (records[i].references != 0 &&
-        records[i].kind == Buffer::Kind::Allocated)
-      device.free(records[i].memory);
+    freeMemory(records[i]);
   used = 0;
   spare.clear();
 }

@@ -12,15 +12,6 @@ namespace tercet::abi {
 
 using Kind = Buffer::Kind;
 
-/// Made ahead, since making a status takes memory.
-static const absl::Status kOutOfMemory =
-    absl::ResourceExhaustedError("out of memory");
-
-static absl::Status miscompiled(std::string_view what) {
-  return absl::InternalError(absl::StrCat("the artifact's host program ", what,
-                                          "; this is a fault in Tercet"));
-}
-
 static bool isIndex(int64_t index, size_t count) {
   return static_cast<size_t>(index) < count;
 }
@@ -61,20 +52,25 @@ const HostTable Call::kHostTable = {
     .launch = enter<&Call::launch>,
     .read = enter<&Call::read>,
     .output = enter<&Call::output>,
+    .beginRegion = enter<&Call::beginRegion>,
+    .endRegion = enter<&Call::endRegion>,
+    .await = enter<&Call::await>,
+    .send = enter<&Call::send>,
 };
 
-Call::Call(const Program &program, const Binding &binding,
-           std::unique_ptr<Queue> queue)
-    : program(program), binding(binding), queue(std::move(queue)),
-      buffers(*binding.device), inputs(program.signature.getInputs().size()),
+Call::Call(const Program &program, std::span<const Binding> bindings,
+           std::unique_ptr<Executor> executor)
+    : program(program), bindings(bindings), executor(std::move(executor)),
+      buffers(this->executor->buffers),
+      inputs(program.signature.getInputs().size()),
       outputs(program.signature.getOutputs().size()) {}
 
-bool Call::isUsableInPlace(const Tensor &tensor) const {
-  if (tensor.getOwner() == binding.device.get())
+static bool isUsableInPlace(const Tensor &tensor, const Device &device) {
+  if (tensor.getOwner() == &device)
     return true;
   auto address = reinterpret_cast<uintptr_t>(tensor.getContents().address);
-  return tensor.isOnHost() && binding.device->sharesHostMemory() &&
-         address != 0 && address % tensor.getType().getAlignment() == 0;
+  return tensor.isOnHost() && device.sharesHostMemory() && address != 0 &&
+         address % tensor.getType().getAlignment() == 0;
 }
 
 bool Call::overlapsAnotherInput(size_t index) const {
@@ -98,24 +94,33 @@ absl::StatusOr<Buffer *> Call::input(int64_t index) {
     return miscompiled("asked for an input that does not exist");
   Input &input = inputs[index];
   if (!input.buffer) {
+    const Signature::Parameter &parameter =
+        program.signature.getInputs()[index];
+    const std::shared_ptr<Device> &device = bindings[parameter.device].device;
     const Tensor *tensor = input.tensor;
-    if (!isUsableInPlace(*tensor)) {
-      ABSL_ASSIGN_OR_RETURN(input.copy, tensor->copyTo(binding.device));
+    if (!isUsableInPlace(*tensor, *device)) {
+      ABSL_ASSIGN_OR_RETURN(input.copy, tensor->copyTo(device));
       tensor = &input.copy;
     }
-    bool isDonated = program.signature.getInputs()[index].donatedTo &&
-                     !overlapsAnotherInput(index);
+    bool isDonated = parameter.donatedTo && !overlapsAnotherInput(index);
     input.buffer = buffers.add(isDonated ? Kind::Donated : Kind::ReadOnly,
-                               tensor->getContents());
+                               parameter.device, tensor->getContents());
   }
   ++input.buffer->references;
   return input.buffer;
 }
 
 absl::StatusOr<Buffer *> Call::constant(int64_t slot) {
-  if (!isIndex(slot, binding.constants.size()))
-    return miscompiled("asked for a weight that does not exist");
-  return buffers.add(Kind::ReadOnly, binding.constants[slot].getContents());
+  for (size_t device = 0; device < bindings.size(); ++device)
+    if (const std::vector<Tensor> &held = bindings[device].constants;
+        isIndex(slot, held.size()) && held[slot].hasValue())
+      return buffers.add(Kind::ReadOnly, device, held[slot].getContents());
+  return miscompiled("asked for a weight that does not exist");
+}
+
+/// A command has yet to give it memory.
+Buffer *Call::addAllocation(size_t device, size_t size) {
+  return buffers.add(Kind::Allocated, device, {nullptr, size});
 }
 
 absl::StatusOr<Buffer *> Call::allocate(const char *where, int64_t elementBits,
@@ -124,30 +129,23 @@ absl::StatusOr<Buffer *> Call::allocate(const char *where, int64_t elementBits,
   absl::StatusOr<size_t> size = countBytes(elementBits, shape);
   if (!size.ok())
     return locate(size.status(), where);
-  absl::StatusOr<Buffer *> buffer = buffers.allocate(*size);
-  if (!buffer.ok())
-    return locate({buffer.status().code(),
-                   absl::StrCat("a tensor of shape ", formatShape(shape),
-                                " is too large: ", buffer.status().message())},
-                  where);
-  if (elementBits < 8 && *size != 0)
-    ABSL_RETURN_IF_ERROR(queue->zero(
-        {static_cast<char *>((*buffer)->memory.address) + *size - 1, 1}));
+  Buffer *buffer = addAllocation(executor->getDevice(), *size);
+  ABSL_RETURN_IF_ERROR(executor->submit({.kind = Command::Kind::Allocate,
+                                         .buffers = {&buffer, 1},
+                                         .words = shape,
+                                         .where = where,
+                                         .elementBits = elementBits}));
   return buffer;
-}
-
-absl::StatusOr<Buffer *> Call::copy(DeviceMemory from) {
-  ABSL_ASSIGN_OR_RETURN(Buffer * to, buffers.allocate(from.size));
-  ABSL_RETURN_IF_ERROR(queue->copy(from, to->memory.address));
-  return to;
 }
 
 absl::StatusOr<Buffer *> Call::makeWritable(Buffer *buffer) {
   if (buffer->isExclusive())
     return buffer;
-  ABSL_ASSIGN_OR_RETURN(Buffer * writable, copy(buffer->memory));
+  std::array ends = {buffer,
+                     addAllocation(buffer->logicalDevice, buffer->memory.size)};
+  ABSL_RETURN_IF_ERROR(executor->submit({Command::Kind::Copy, ends}));
   buffers.release(buffer);
-  return writable;
+  return ends[1];
 }
 
 absl::Status Call::launch(int64_t kernel, int64_t bufferCount,
@@ -155,22 +153,33 @@ absl::Status Call::launch(int64_t kernel, int64_t bufferCount,
                           const int64_t *scalars) {
   if (!isIndex(kernel, program.artifact.contents.kernelNames.size()))
     return miscompiled("launched a kernel that does not exist");
-  addresses.clear();
-  for (const Buffer *buffer : std::span(arguments, bufferCount))
-    addresses.push_back(buffer->memory.address);
-  auto enqueue = [&] {
-    return queue->launch(*binding.kernels, kernel, addresses,
-                         std::span(scalars, scalarCount));
-  };
-  if (!profile)
-    return enqueue();
+  return executor->submit(
+      {Command::Kind::Launch, std::span(arguments, bufferCount),
+       std::span(scalars, scalarCount), static_cast<size_t>(kernel)});
+}
 
-  auto start = std::chrono::steady_clock::now();
-  ABSL_RETURN_IF_ERROR(enqueue());
-  ABSL_RETURN_IF_ERROR(queue->finish());
-  (*profile)[kernel].total += std::chrono::steady_clock::now() - start;
-  ++(*profile)[kernel].launches;
+absl::Status Call::beginRegion(int64_t queue, int64_t count,
+                               const int64_t *timepoints) {
+  return executor->beginRegion(queue, std::span(timepoints, count));
+}
+
+absl::Status Call::endRegion(int64_t *timepoint) {
+  ABSL_ASSIGN_OR_RETURN(int64_t end, executor->endRegion(timepoint != nullptr));
+  if (timepoint)
+    *timepoint = end;
   return absl::OkStatus();
+}
+
+absl::Status Call::await(int64_t count, const int64_t *timepoints) {
+  return executor->await(std::span(timepoints, count));
+}
+
+absl::StatusOr<Buffer *> Call::send(Buffer *buffer, int64_t device) {
+  if (bindings.size() == 1 || !isIndex(device, bindings.size()))
+    return miscompiled("sent a tensor to a device that does not exist");
+  std::array ends = {buffer, addAllocation(device, buffer->memory.size)};
+  ABSL_RETURN_IF_ERROR(executor->submit({Command::Kind::Transfer, ends}));
+  return ends[1];
 }
 
 absl::Status Call::read(Buffer *buffer, int64_t offset, int64_t bytes,
@@ -180,11 +189,8 @@ absl::Status Call::read(Buffer *buffer, int64_t offset, int64_t bytes,
     return absl::InvalidArgumentError(
         absl::StrCat("a read of ", bytes, " bytes at offset ", offset,
                      " is outside its tensor of ", size, " bytes"));
-  ABSL_RETURN_IF_ERROR(queue->finish());
-  return binding.device->download(
-      {static_cast<char *>(buffer->memory.address) + offset,
-       static_cast<size_t>(bytes)},
-      to);
+  return executor->read(*buffer, offset,
+                        std::span(static_cast<char *>(to), bytes));
 }
 
 absl::Status Call::output(int64_t index, Buffer *buffer, const int64_t *sizes) {
@@ -197,6 +203,8 @@ absl::Status Call::output(int64_t index, Buffer *buffer, const int64_t *sizes) {
                         countBytes(parameter.type->bits, output.shape));
   if (output.size > buffer->memory.size)
     return miscompiled("gave an output that is larger than its buffer");
+  if (buffer->logicalDevice != parameter.device)
+    return miscompiled("gave an output on the wrong device");
   output.buffer = buffer;
   return absl::OkStatus();
 }
@@ -223,8 +231,11 @@ absl::Status Call::separateOutputs() {
                                          &Output::buffer) == output
                      : findDonor(output - outputs.begin()) != nullptr;
     if (!isOwn) {
-      ABSL_ASSIGN_OR_RETURN(
-          output->buffer, copy({output->buffer->memory.address, output->size}));
+      std::array ends = {
+          output->buffer,
+          addAllocation(output->buffer->logicalDevice, output->size)};
+      output->buffer = ends[1];
+      ABSL_RETURN_IF_ERROR(executor->runNow({Command::Kind::Copy, ends}));
     }
   }
   return absl::OkStatus();
@@ -239,9 +250,10 @@ void Call::deliver(std::span<Tensor *const> destinations) {
       output.tensor = std::move(*donor);
       output.tensor.reinterpret(type, output.shape, output.size);
     } else {
-      output.tensor = Tensor(type, output.shape, output.size,
-                             output.buffer->memory, binding.device);
-      output.buffer->kind = Kind::ReadOnly;
+      output.tensor =
+          Tensor(type, output.shape, output.size, output.buffer->memory,
+                 bindings[output.buffer->logicalDevice].device);
+      output.buffer->owner = nullptr;
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -253,7 +265,8 @@ void Call::deliver(std::span<Tensor *const> destinations) {
 }
 
 absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
-                       std::span<Tensor *const> destinations, Profile *times) {
+                       std::span<Tensor *const> destinations, Profile *profile,
+                       Trace *trace) {
   absl::Cleanup reset = [this] {
     buffers.clear();
     for (Input &input : inputs) {
@@ -263,7 +276,7 @@ absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
     for (Output &output : outputs)
       output.buffer = nullptr;
   };
-  profile = times;
+  executor->start(profile, trace);
   error = absl::OkStatus();
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs[i].tensor = sources[i];
@@ -273,17 +286,15 @@ absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
       destination->clear();
 
   Failure failure{};
-  if (entry(&kHostTable, this, &failure))
-    error = separateOutputs();
-  else if (error.ok())
-    error = toStatus(failure);
-  // Also after a failure: memory is about to be freed. What fails in the queue
+  bool hasReturned = entry(&kHostTable, this, &failure);
+  // Also after a failure: memory is about to be freed. What fails in a queue
   // came before whatever the host has met since.
-  if (absl::Status queued = queue->finish(); !queued.ok())
-    error = queued;
-  if (error.ok())
-    deliver(destinations);
-  return error;
+  ABSL_RETURN_IF_ERROR(executor->finish());
+  if (!hasReturned)
+    return error.ok() ? toStatus(failure) : error;
+  ABSL_RETURN_IF_ERROR(separateOutputs());
+  deliver(destinations);
+  return absl::OkStatus();
 }
 
 } // namespace tercet::abi

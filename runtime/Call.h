@@ -1,9 +1,7 @@
 #ifndef TERCET_RUNTIME_CALL_H
 #define TERCET_RUNTIME_CALL_H
 
-#include "runtime/Binding.h"
-#include "runtime/Buffer.h"
-#include "runtime/Profile.h"
+#include "runtime/Executor.h"
 #include "runtime/Program.h"
 #include "runtime/abi/HostAbi.h"
 
@@ -13,12 +11,13 @@ namespace tercet {
 /// between calls so that a warm one allocates nothing.
 struct abi::Call {
 public:
-  Call(const Program &program, const Binding &binding,
-       std::unique_ptr<Queue> queue);
+  Call(const Program &program, std::span<const Binding> bindings,
+       std::unique_ptr<Executor> executor);
 
   /// See Session::call, which has checked the arguments.
   absl::Status run(HostEntry entry, std::span<Tensor *const> sources,
-                   std::span<Tensor *const> destinations, Profile *times);
+                   std::span<Tensor *const> destinations, Profile *profile,
+                   Trace *trace);
 
 private:
   struct Input {
@@ -50,22 +49,24 @@ private:
                       const int64_t *scalars);
   absl::Status read(Buffer *buffer, int64_t offset, int64_t bytes, void *to);
   absl::Status output(int64_t index, Buffer *buffer, const int64_t *sizes);
+  absl::Status beginRegion(int64_t queue, int64_t count,
+                           const int64_t *timepoints);
+  absl::Status endRegion(int64_t *timepoint);
+  absl::Status await(int64_t count, const int64_t *timepoints);
+  absl::StatusOr<Buffer *> send(Buffer *buffer, int64_t device);
 
-  bool isUsableInPlace(const Tensor &tensor) const;
   bool overlapsAnotherInput(size_t index) const;
-  absl::StatusOr<Buffer *> copy(DeviceMemory from);
+  Buffer *addAllocation(size_t device, size_t size);
   Tensor *findDonor(size_t output);
   absl::Status separateOutputs();
   void deliver(std::span<Tensor *const> destinations);
 
   const Program &program;
-  const Binding &binding;
-  std::unique_ptr<Queue> queue;
-  BufferTable buffers;
+  std::span<const Binding> bindings;
+  std::unique_ptr<Executor> executor;
+  BufferTable &buffers;
   std::vector<Input> inputs;
   std::vector<Output> outputs;
-  std::vector<void *> addresses;
-  Profile *profile = nullptr;
   absl::Status error;
 };
 

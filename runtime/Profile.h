@@ -1,8 +1,12 @@
+// What a caller may ask to have measured. Calls add to these, and wait for each
+// kernel to do so.
+
 #ifndef TERCET_RUNTIME_PROFILE_H
 #define TERCET_RUNTIME_PROFILE_H
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace tercet {
@@ -12,8 +16,23 @@ struct KernelTime {
   std::chrono::nanoseconds total{};
 };
 
-/// By kernel ordinal. Calls add to it, and wait for each kernel to do so.
+/// By kernel ordinal.
 using Profile = std::vector<KernelTime>;
+
+/// A launch, a transfer, or a copy within a device.
+struct Event {
+  /// As `abi::getQueue` numbers them.
+  size_t queue = 0;
+  std::optional<size_t> kernel;
+  /// These describe what is not a launch.
+  size_t source = 0;
+  size_t target = 0;
+  size_t bytes = 0;
+  std::chrono::steady_clock::time_point start;
+  std::chrono::nanoseconds duration{};
+};
+
+using Trace = std::vector<Event>;
 
 } // namespace tercet
 

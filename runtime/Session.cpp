@@ -9,12 +9,34 @@
 
 namespace tercet {
 
+static absl::StatusOr<std::vector<Binding>>
+bindAll(const Program &program, std::span<const DeviceId> given,
+        DeviceOptions options) {
+  size_t count = program.artifact.contents.countDevices();
+  if (given.size() != 1 && given.size() < count)
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the program has ", count, " logical devices, but ", given.size(),
+        " are given; list one for each, or just one for them all"));
+  std::vector<DeviceId> devices(given.begin(), given.end());
+  devices.resize(count, given.front());
+  std::vector<Binding> bindings;
+  for (DeviceId id : devices) {
+    options.siblings = static_cast<int>(
+        std::ranges::count(devices, id.driver, &DeviceId::driver));
+    ABSL_ASSIGN_OR_RETURN(
+        Binding binding,
+        Binding::create(program, bindings.size(), id, options));
+    bindings.push_back(std::move(binding));
+  }
+  return bindings;
+}
+
 absl::StatusOr<std::unique_ptr<Session>>
 Session::create(std::shared_ptr<const Program> program,
-                std::span<const DeviceId> devices,
-                const DeviceOptions &options) {
-  ABSL_ASSIGN_OR_RETURN(Binding binding,
-                        Binding::create(*program, devices.front(), options));
+                std::span<const DeviceId> devices, const DeviceOptions &options,
+                std::shared_ptr<Transport> transport) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<Binding> bindings,
+                        bindAll(*program, devices, options));
   ABSL_ASSIGN_OR_RETURN(
       os::SharedObject hostProgram,
       os::SharedObject::load(program->artifact.contents.hostProgram,
@@ -22,14 +44,18 @@ Session::create(std::shared_ptr<const Program> program,
   ABSL_ASSIGN_OR_RETURN(
       abi::HostEntry entry,
       hostProgram.getFunction<abi::HostEntry>(abi::kHostEntryName));
-  return std::unique_ptr<Session>(new Session(
-      std::move(program), std::move(binding), std::move(hostProgram), entry));
+  return std::unique_ptr<Session>(
+      new Session(std::move(program), std::move(bindings), std::move(transport),
+                  std::move(hostProgram), entry));
 }
 
-Session::Session(std::shared_ptr<const Program> program, Binding binding,
+Session::Session(std::shared_ptr<const Program> program,
+                 std::vector<Binding> bindings,
+                 std::shared_ptr<Transport> transport,
                  os::SharedObject hostProgram, abi::HostEntry entry)
-    : program(std::move(program)), binding(std::move(binding)),
-      hostProgram(std::move(hostProgram)), entry(entry) {}
+    : program(std::move(program)), bindings(std::move(bindings)),
+      transport(std::move(transport)), hostProgram(std::move(hostProgram)),
+      entry(entry) {}
 
 Session::~Session() = default;
 
@@ -39,9 +65,9 @@ absl::StatusOr<std::unique_ptr<abi::Call>> Session::takeIdleCall() {
     idleCalls.pop_back();
     return call;
   }
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Queue> queue,
-                        binding.device->createQueue());
-  return std::make_unique<abi::Call>(*program, binding, std::move(queue));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Executor> executor,
+                        Executor::create(bindings, *transport));
+  return std::make_unique<abi::Call>(*program, bindings, std::move(executor));
 }
 
 static absl::Status checkOutputs(std::span<Tensor *const> outputs,
@@ -58,7 +84,8 @@ static absl::Status checkOutputs(std::span<Tensor *const> outputs,
 }
 
 absl::Status Session::call(std::span<Tensor *const> inputs,
-                           std::span<Tensor *const> outputs, Profile *profile) {
+                           std::span<Tensor *const> outputs, Profile *profile,
+                           Trace *trace) {
   ABSL_RETURN_IF_ERROR(program->signature.check(inputs));
   ABSL_RETURN_IF_ERROR(
       checkOutputs(outputs, program->signature.getOutputs().size()));
@@ -66,7 +93,7 @@ absl::Status Session::call(std::span<Tensor *const> inputs,
     profile->resize(program->artifact.contents.kernelNames.size());
 
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<abi::Call> call, takeIdleCall());
-  absl::Status status = call->run(entry, inputs, outputs, profile);
+  absl::Status status = call->run(entry, inputs, outputs, profile, trace);
   std::scoped_lock lock(mutex);
   idleCalls.push_back(std::move(call));
   return status;

@@ -4,6 +4,7 @@
 #include "runtime/Binding.h"
 #include "runtime/Profile.h"
 #include "runtime/Program.h"
+#include "runtime/Transport.h"
 #include "runtime/abi/HostAbi.h"
 #include "runtime/os/SharedObject.h"
 
@@ -17,18 +18,23 @@ namespace tercet {
 class Session {
 public:
   /// `devices` stand for the program's logical devices 0, 1, ..., and those
-  /// past the last that it has stay closed.
+  /// past the last that it has stay closed. A list of one stands for them all.
   static absl::StatusOr<std::unique_ptr<Session>>
   create(std::shared_ptr<const Program> program,
-         std::span<const DeviceId> devices, const DeviceOptions &options);
+         std::span<const DeviceId> devices, const DeviceOptions &options,
+         std::shared_ptr<Transport> transport = createLocalTransport());
 
   ~Session();
 
   const Program &getProgram() const { return *program; }
 
+  const std::shared_ptr<Device> &getDevice(size_t logicalDevice) const {
+    return bindings[logicalDevice].device;
+  }
+
   /// Where an input has to be for a call not to copy it.
-  const std::shared_ptr<Device> &getInputDevice(size_t) const {
-    return binding.device;
+  const std::shared_ptr<Device> &getInputDevice(size_t position) const {
+    return getDevice(program->signature.getInputs()[position].device);
   }
 
   /// Runs the program and replaces what `outputs` hold, which may be inputs
@@ -36,15 +42,17 @@ public:
   /// have theirs, with any updates that were made in place.
   absl::Status call(std::span<Tensor *const> inputs,
                     std::span<Tensor *const> outputs,
-                    Profile *profile = nullptr);
+                    Profile *profile = nullptr, Trace *trace = nullptr);
 
 private:
-  Session(std::shared_ptr<const Program> program, Binding binding,
-          os::SharedObject hostProgram, abi::HostEntry entry);
+  Session(std::shared_ptr<const Program> program, std::vector<Binding> bindings,
+          std::shared_ptr<Transport> transport, os::SharedObject hostProgram,
+          abi::HostEntry entry);
   absl::StatusOr<std::unique_ptr<abi::Call>> takeIdleCall();
 
   std::shared_ptr<const Program> program;
-  Binding binding;
+  std::vector<Binding> bindings;
+  std::shared_ptr<Transport> transport;
   os::SharedObject hostProgram;
   abi::HostEntry entry;
 

@@ -33,7 +33,7 @@ void assignWeights(ModuleOp module, ArrayRef<CompiledKernels> compiled,
     ordinals.try_emplace(name, ordinals.size());
 
   DenseMap<Attribute, llvm::StringMap<uint32_t>> blobs;
-  std::map<std::vector<uint32_t>, size_t> slots;
+  std::map<std::pair<uint64_t, std::vector<uint32_t>>, size_t> slots;
   module.walk([&](WeightOp op) {
     ElementsAttr value = op.getValue();
     std::vector<uint32_t> chosen;
@@ -50,7 +50,8 @@ void assignWeights(ModuleOp module, ArrayRef<CompiledKernels> compiled,
              }});
       chosen.push_back(blob->second);
     }
-    auto [slot, isNew] = slots.try_emplace(chosen, slots.size());
+    auto [slot, isNew] =
+        slots.try_emplace({op.getDevice(), chosen}, slots.size());
     if (isNew)
       for (auto [executable, blob] : llvm::zip(contents.executables, chosen))
         executable.constants.push_back(blob);

@@ -3,6 +3,7 @@
 // the loop.
 
 #include "compiler/graph/Passes.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Sizes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -173,6 +174,7 @@ void dropUnitDims(Builder &b, GenericOp op) {
     for (OpOperand *use : uses)
       use->set(restored);
   }
+  Grid::renumber(op, loops);
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
   op.setIteratorTypesAttr(
       b.getArrayAttr(without(op.getIteratorTypes().getValue(), unitLoops)));

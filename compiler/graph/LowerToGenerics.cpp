@@ -1,5 +1,6 @@
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Sizes.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -179,9 +180,10 @@ struct LowerToGenerics : impl::LowerToGenericsBase<LowerToGenerics> {
         generic.getRegion().takeBody(map.getMapper());
         generic.getBody()->addArgument(map.getInit().getType().getElementType(),
                                        op.getLoc());
+        generic->setDiscardableAttrs(op->getDiscardableAttrDictionary());
         rewriter.replaceOp(op, generic);
       } else {
-        (void)linalg::generalizeNamedOp(rewriter, op);
+        generalize(rewriter, op);
       }
     });
     getOperation().walk([&](Operation *op) {

@@ -4,6 +4,7 @@
 
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Sizes.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -218,8 +219,7 @@ struct MoveChannelsLast : impl::MoveChannelsLastBase<MoveChannelsLast> {
     getOperation().walk([&](Operation *op) {
       if (isa<linalg::LinalgOp>(op) && !isa<GenericOp, linalg::FillOp>(op)) {
         rewriter.setInsertionPoint(op);
-        op = linalg::generalizeNamedOp(rewriter, cast<linalg::LinalgOp>(op))
-                 .value_or(GenericOp());
+        op = generalize(rewriter, cast<linalg::LinalgOp>(op));
       }
       if (op)
         ops.push_back(op);

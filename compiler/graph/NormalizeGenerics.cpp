@@ -1,6 +1,7 @@
 #include "compiler/graph/Inputs.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Sizes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -46,6 +47,9 @@ LogicalResult orderLoops(GenericOp op, PatternRewriter &rewriter) {
   op.getReductionDims(order);
   if (llvm::is_sorted(order))
     return failure();
+  Grid::renumber(op, inversePermutation(
+                         AffineMap::getPermutationMap(order, op.getContext()))
+                         .getResults());
   return linalg::interchangeGenericOp(rewriter, op, order);
 }
 
@@ -107,7 +111,8 @@ LogicalResult readInitsAsInputs(GenericOp op, PatternRewriter &rewriter) {
 }
 
 LogicalResult dropIdentity(GenericOp op, PatternRewriter &rewriter) {
-  if (!isCopy(op) || !llvm::all_equal(op.getIndexingMapsArray()) ||
+  if (!isCopy(op) || Grid::get(op) ||
+      !llvm::all_equal(op.getIndexingMapsArray()) ||
       op.getInputs()[0].getType() != op.getResult(0).getType())
     return failure();
   rewriter.replaceOp(op, op.getInputs());

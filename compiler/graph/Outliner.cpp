@@ -3,6 +3,7 @@
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Kernel.h"
 #include "compiler/ir/Ops.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Sizes.h"
 
@@ -82,6 +83,8 @@ private:
           capture(operand.get());
     });
     Operation *clone = b.clone(*op, mapping);
+    // One kernel serves every device.
+    clone->removeAttr(kDeviceAttr);
     for (auto [operand, value] : replaced)
       clone->setOperand(operand->getOperandNumber(), value);
     return clone;
@@ -193,6 +196,8 @@ void Outliner::outline(const KernelGroup &group) {
   auto dispatch = b.create<DispatchOp>(
       ValueRange(results).getTypes(), intern(kernel).getName(), builder.tensors,
       builder.scalars, sizes, tied);
+  if (std::optional<int64_t> device = getPin(group.ops.back()->getLoc()))
+    pin(dispatch, *device);
   for (auto [result, replacement] : llvm::zip(results, dispatch.getResults()))
     result.replaceAllUsesWith(replacement);
   for (Operation *op : llvm::reverse(group.ops))

@@ -12,7 +12,8 @@ using namespace mlir;
 
 namespace tercet {
 
-OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context) {
+OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
+                                  int devices) {
   DialectRegistry registry;
   registerProgramDialects(registry);
   context.appendDialectRegistry(registry);
@@ -22,7 +23,7 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context) {
   OwningOpRef<ModuleOp> module;
   std::string extension = llvm::sys::path::extension(path).lower();
   if (extension == ".onnx")
-    module = importOnnx(path, context);
+    module = importOnnx(path, context, devices);
   else if (extension == ".mlir" || extension == ".mlirbc")
     module = importMlir(path, context);
   else

@@ -11,8 +11,9 @@ namespace tercet {
 /// Imports a `.onnx`, `.mlir` or `.mlirbc` file as a module that holds only the
 /// entry function, loading the dialects that it needs into `context`. Emits
 /// error diagnostics and returns null if the model is refused.
-mlir::OwningOpRef<mlir::ModuleOp> importModel(llvm::StringRef path,
-                                              mlir::MLIRContext &context);
+/// `devices` chooses among the configurations of an ONNX model.
+mlir::OwningOpRef<mlir::ModuleOp>
+importModel(llvm::StringRef path, mlir::MLIRContext &context, int devices = 0);
 
 } // namespace tercet
 

@@ -40,7 +40,8 @@ bool isLegalOp(Operation *op) {
              tensor::CollapseShapeOp, tensor::ExtractSliceOp,
              tensor::InsertSliceOp, tensor::InsertOp, tensor::PadOp,
              tensor::ConcatOp, tensor::SplatOp, tensor::GenerateOp,
-             tensor::YieldOp, CheckIndexOp, RequireOp, ScatterOp, YieldOp>(op);
+             tensor::YieldOp, CheckIndexOp, RequireOp, ScatterOp, TransferOp,
+             YieldOp>(op);
 }
 
 std::string explainIllegalConstant(ElementsAttr value) {

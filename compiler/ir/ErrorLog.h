@@ -5,14 +5,18 @@
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace tercet {
 
-/// While it exists, keeps a context's errors for a user to read.
+/// While it exists, keeps a context's errors for a user to read, and tells
+/// `warn` of each distinct warning.
 class ErrorLog {
 public:
-  explicit ErrorLog(mlir::MLIRContext &context)
-      : handler(&context, [this](mlir::Diagnostic &each) { add(each); }) {
+  explicit ErrorLog(mlir::MLIRContext &context,
+                    std::function<void(std::string_view)> warn = {})
+      : warn(std::move(warn)),
+        handler(&context, [this](mlir::Diagnostic &each) { add(each); }) {
     context.printOpOnDiagnostic(false);
   }
 
@@ -25,14 +29,19 @@ public:
 
 private:
   void add(mlir::Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
-      return;
     mlir::Location loc = diagnostic.getLocation();
-    errors.push_back(llvm::isa<mlir::UnknownLoc>(loc)
-                         ? diagnostic.str()
-                         : describeLocation(loc) + ": " + diagnostic.str());
+    std::string text = llvm::isa<mlir::UnknownLoc>(loc)
+                           ? diagnostic.str()
+                           : describeLocation(loc) + ": " + diagnostic.str();
+    if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
+      errors.push_back(text);
+    else if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning &&
+             warn && warnings.insert(text).second)
+      warn(text);
   }
 
+  std::function<void(std::string_view)> warn;
+  llvm::StringSet<> warnings;
   llvm::SmallVector<std::string> errors;
   mlir::ScopedDiagnosticHandler handler;
 };

@@ -10,7 +10,8 @@ def Tercet_Buffer : TypeDef<Tercet_Dialect, "Buffer"> {
 
 def Tercet_InputOp : Tercet_Op<"input"> {
   let summary = "Refers to one of the call's inputs";
-  let arguments = (ins I64Attr:$position);
+  let arguments = (ins I64Attr:$position,
+                       DefaultValuedAttr<I64Attr, "0">:$device);
   let results = (outs Tercet_Buffer:$buffer);
   let assemblyFormat = "$position attr-dict";
 }
@@ -27,7 +28,8 @@ def Tercet_WeightOp : Tercet_Op<"weight"> {
   let description = [{
     `slot` is given once the back ends have said how they want `value` laid out.
   }];
-  let arguments = (ins ElementsAttr:$value, OptionalAttr<I64Attr>:$slot);
+  let arguments = (ins ElementsAttr:$value, OptionalAttr<I64Attr>:$slot,
+                       DefaultValuedAttr<I64Attr, "0">:$device);
   let results = (outs Tercet_Buffer:$buffer);
   let assemblyFormat = "(`slot` $slot^)? attr-dict $value";
 }
@@ -63,10 +65,13 @@ def Tercet_LaunchOp : Tercet_Op<"launch", [AttrSizedOperandSegments]> {
   let summary = "Runs a kernel on buffers";
   let description = [{
     compiler/codegen/KernelInterface.h gives the order of the operands.
+    `writes` are the positions of the buffers that it changes.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<Tercet_Buffer>:$buffers,
-                       Variadic<I64>:$scalars);
+                       Variadic<I64>:$scalars,
+                       DefaultValuedAttr<DenseI32ArrayAttr, "{}">:$writes,
+                       DefaultValuedAttr<I64Attr, "0">:$device);
   let assemblyFormat = "$kernel `(` $buffers `)` `[` $scalars `]` attr-dict";
 }
 
@@ -80,6 +85,7 @@ def Tercet_ReadOp : Tercet_Op<"read"> {
 def Tercet_OutputOp : Tercet_Op<"output"> {
   let summary = "Hands a reference over as one of the call's results";
   let arguments = (ins I64Attr:$position, Tercet_Buffer:$buffer,
-                       Variadic<Index>:$sizes);
+                       Variadic<Index>:$sizes,
+                       DefaultValuedAttr<I64Attr, "0">:$device);
   let assemblyFormat = "$position `,` $buffer `[` $sizes `]` attr-dict";
 }

@@ -78,6 +78,12 @@ OpFoldResult CheckIndexOp::fold(FoldAdaptor adaptor) {
   return IntegerAttr::get(getType(), value);
 }
 
+LogicalResult TransferOp::verify() {
+  if (getDevice() >= abi::kMaxDevices)
+    return emitOpError("needs a device from 0 to ") << abi::kMaxDevices - 1;
+  return success();
+}
+
 LogicalResult DispatchOp::verify() {
   if (getTied().size() != getNumResults())
     return emitOpError("needs one entry of `tied` for each result");

@@ -1,5 +1,5 @@
 include "compiler/ir/CheckOps.td"
+include "compiler/ir/DeviceOps.td"
 include "compiler/ir/DispatchOps.td"
-include "compiler/ir/HostOps.td"
 include "compiler/ir/ScatterOps.td"
 include "compiler/ir/TileOps.td"

@@ -15,6 +15,8 @@ static Value getShapeSource(Value tensor) {
     return op.getTiedOpOperand(cast<OpResult>(tensor))->get();
   if (auto op = tensor.getDefiningOp<tensor::CastOp>())
     return op.getSource();
+  if (auto op = tensor.getDefiningOp<TransferOp>())
+    return op.getSource();
   return {};
 }
 

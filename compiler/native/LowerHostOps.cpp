@@ -5,6 +5,7 @@
 #include "compiler/native/Words.h"
 #include "runtime/abi/HostAbi.h"
 
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -38,17 +39,39 @@ public:
     array = b.create<LLVM::AllocaOp>(pointer, b.getI64Type(), word(words));
   }
 
+  /// Leaves the region's ops in line, between the calls that begin and end it.
+  void unwrap(ExecuteOp op) {
+    b.setInsertionPoint(op);
+    b.setLoc(op.getLoc());
+    Values after = flatten(op->getNumOperands() ? op->getOperand(0) : Value());
+    storeWords(b, array, after);
+    invokeForEffect(offsetof(HostTable, beginRegion),
+                    {word(abi::getQueue(op.getDevice(), op.getCopies())),
+                     word(after.size()), array});
+    Operation *last = op.getBody()->getTerminator();
+    op.getBuffers().replaceAllUsesWith(last->getOperands());
+    last->erase();
+    op->getBlock()->getOperations().splice(op->getIterator(),
+                                           op.getBody()->getOperations());
+    bool isAwaited = !op.getDone().use_empty();
+    invokeForEffect(offsetof(HostTable, endRegion),
+                    isAwaited ? array : b.create<LLVM::ZeroOp>(pointer));
+    if (isAwaited)
+      op.getDone().replaceAllUsesWith(loadWord(b, b.getI64Type(), array, 0));
+    op.erase();
+  }
+
   void lower(Operation *operation) {
     b.setInsertionPoint(operation);
     b.setLoc(operation->getLoc());
     TypeSwitch<Operation *>(operation)
-        .Case<AllocateOp, InputOp, InputSizeOp, LaunchOp, MakeWritableOp,
-              OutputOp, ReadOp, ReleaseOp, RetainOp, WeightOp, func::ReturnOp>(
-            [&](auto op) {
-              if (Value result = lowerOp(op))
-                op->getResult(0).replaceAllUsesWith(result);
-              op.erase();
-            })
+        .Case<AllocateOp, AwaitOp, InputOp, InputSizeOp, LaunchOp,
+              MakeWritableOp, OutputOp, ReadOp, ReleaseOp, RetainOp, SendOp,
+              WeightOp, func::ReturnOp>([&](auto op) {
+          if (Value result = lowerOp(op))
+            op->getResult(0).replaceAllUsesWith(result);
+          op.erase();
+        })
         .Case([&](arith::MulIOp op) { checkProduct(op); });
   }
 
@@ -89,6 +112,29 @@ private:
     return array;
   }
 
+  /// A join is the list of its timepoints.
+  static Values flatten(Value timepoint) {
+    if (!timepoint)
+      return {};
+    Operation *join = timepoint.getDefiningOp<JoinOp>();
+    if (!join)
+      return {timepoint};
+    Values all;
+    for (Value each : join->getOperands())
+      llvm::append_range(all, flatten(each));
+    return all;
+  }
+
+  Value lowerOp(AwaitOp op) {
+    Values all = flatten(op->getOperand(0));
+    storeWords(b, array, all);
+    return invokeForEffect(offsetof(HostTable, await),
+                           {word(all.size()), array});
+  }
+  Value lowerOp(SendOp op) {
+    return invokeForBuffer(offsetof(HostTable, send),
+                           {op->getOperand(0), word(op.getDevice())});
+  }
   Value lowerOp(InputOp op) {
     return invokeForBuffer(offsetof(HostTable, input), word(op.getPosition()));
   }
@@ -189,12 +235,16 @@ struct LowerHostOps : impl::LowerHostOpsBase<LowerHostOps> {
       retype(block->getArguments());
       for (Operation &op : *block) {
         retype(op.getResults());
-        ops.push_back(&op);
+        if (!isa<ExecuteOp, ExportOp>(op))
+          ops.push_back(&op);
       }
     });
     HostLowering lowering(entry, std::move(ordinals));
+    entry.walk([&](ExecuteOp op) { lowering.unwrap(op); });
     for (Operation *op : ops)
       lowering.lower(op);
+    entry.walk<WalkOrder::PostOrder, ReverseIterator>(
+        [](JoinOp op) { op.erase(); });
   }
 };
 

@@ -1,6 +1,7 @@
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Kernel.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Sizes.h"
 #include "compiler/schedule/Passes.h"
@@ -21,6 +22,11 @@ RankedTensorType typeOf(Value tensor) {
   return cast<RankedTensorType>(tensor.getType());
 }
 
+/// A program on one device has no such attributes.
+int64_t toDevice(Attribute attribute) {
+  return attribute ? cast<IntegerAttr>(attribute).getInt() : 0;
+}
+
 /// Rebuilds a function's ops at the builder. Control flow passes a tensor as
 /// its buffer followed by its dynamic sizes.
 class Converter {
@@ -31,7 +37,8 @@ public:
   LogicalResult convertFunction(func::FuncOp function) {
     for (BlockArgument input : function.getArguments()) {
       unsigned position = input.getArgNumber();
-      buffers[input] = b.create<InputOp>(position);
+      buffers[input] = b.create<InputOp>(
+          position, toDevice(function.getArgAttr(position, kDeviceAttr)));
       for (auto [dimension, size] : llvm::enumerate(typeOf(input).getShape()))
         sizes[input].emplace_back(
             b, ShapedType::isDynamic(size)
@@ -73,12 +80,13 @@ private:
       return success();
     }
     return TypeSwitch<Operation *, LogicalResult>(operation)
-        .Case<DispatchOp, arith::SelectOp, func::ReturnOp, tensor::CastOp,
-              tensor::CollapseShapeOp, tensor::DimOp, tensor::EmptyOp,
-              tensor::ExpandShapeOp, tensor::ExtractOp>([&](auto op) {
-          convertOp(op);
-          return success();
-        })
+        .Case<DispatchOp, TransferOp, arith::SelectOp, func::ReturnOp,
+              tensor::CastOp, tensor::CollapseShapeOp, tensor::DimOp,
+              tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractOp>(
+            [&](auto op) {
+              convertOp(op);
+              return success();
+            })
         .Default([](Operation *op) {
           return op->emitError("cannot run ") << op->getName() << " on tensors";
         });
@@ -142,6 +150,14 @@ private:
 
   void convertOp(tensor::CastOp op) {
     bindView(op, op.getSource());
+    SmallVector<Index> same = sizes[op.getSource()];
+    sizes[op] = same;
+  }
+
+  void convertOp(TransferOp op) {
+    Value source = getBuffer(op.getSource());
+    buffers[op] =
+        b.create<SendOp>(source, op.getDevice(), op.getPull(), op.getType());
     SmallVector<Index> same = sizes[op.getSource()];
     sizes[op] = same;
   }
@@ -210,7 +226,10 @@ private:
 
     Values resultSizes = lookup(op.getSizes());
     ValueRange remaining = resultSizes;
+    SmallVector<int32_t> writes;
     for (auto [result, tied] : llvm::zip(op.getResults(), op.getTied())) {
+      writes.push_back(
+          static_cast<int32_t>(tied == -1 ? std::ssize(operands) : tied));
       remaining = bindSizes(result, remaining);
       if (tied == -1)
         buffers[result] = operands.emplace_back(allocate(result));
@@ -218,19 +237,25 @@ private:
         buffers[result] = operands[tied] =
             b.create<MakeWritableOp>(operands[tied]);
     }
+    auto launch = [&] {
+      b.create<LaunchOp>(op.getKernel(), operands, words, writes,
+                         toDevice(op->getAttr(kDeviceAttr)));
+    };
     if (Operation *kernel = kernels.lookup(op.getKernel());
         kernel && kernel->hasAttr(kChecksFirstAttr)) {
       words.push_back(toWord(b, Index(b, 1)));
-      b.create<LaunchOp>(op.getKernelAttr(), operands, words);
+      launch();
       words.back() = toWord(b, Index(b, 0));
     }
-    b.create<LaunchOp>(op.getKernelAttr(), operands, words);
+    launch();
   }
 
   void convertOp(func::ReturnOp op) {
     for (auto [position, tensor] : llvm::enumerate(op.getOperands())) {
       Value buffer = getBuffer(tensor);
-      b.create<OutputOp>(position, buffer, allSizes(tensor));
+      b.create<OutputOp>(
+          position, buffer, allSizes(tensor),
+          toDevice(op.getParentOp().getResultAttr(position, kDeviceAttr)));
     }
     b.create<func::ReturnOp>();
   }

@@ -33,3 +33,21 @@ def ProveLaunchAlignment
     and scalars keep the powers of two that the host's arithmetic gives them.
   }];
 }
+
+def FormRegions : Pass<"tercet-form-regions", "mlir::func::FuncOp"> {
+  let summary = "Gives the work of several devices to their queues";
+  let description = [{
+    A device's work forms one region until it has to wait for a transfer, or
+    something has to wait for it. Each transfer is a region of its own. A program
+    on one device stays as it is.
+  }];
+  let dependentDialects = ["tercet::TercetDialect"];
+}
+
+def VerifyTimepoints : Pass<"tercet-verify-timepoints", "mlir::func::FuncOp"> {
+  let summary = "Fails unless the regions are ordered as their accesses need";
+  let description = [{
+    Each timepoint must dominate its uses, each access to a buffer must follow
+    those that it conflicts with, and a buffer must be on the device that uses it.
+  }];
+}

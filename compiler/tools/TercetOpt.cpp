@@ -3,6 +3,7 @@
 #include "backends/Backends.h"
 #include "compiler/Backend.h"
 #include "compiler/codegen/Passes.h"
+#include "compiler/devices/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Program.h"
 #include "compiler/native/Native.h"
@@ -23,6 +24,7 @@ int main(int argc, char **argv) {
 
   mlir::registerTransformsPasses();
   tercet::registerGraphPasses();
+  tercet::registerDevicesPasses();
   tercet::registerSchedulePasses();
   tercet::registerCodegenPasses();
   tercet::registerNativePasses();

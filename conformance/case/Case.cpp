@@ -75,6 +75,22 @@ bool hasOnly(const json::Value &value, json::Path where,
   return true;
 }
 
+template <typename Choice>
+bool readChoice(const json::Value &value, json::Path where,
+                llvm::StringLiteral key,
+                const std::map<std::string, Choice> &choices, Choice &chosen) {
+  const json::Value *name = value.getAsObject()->get(key);
+  if (!name)
+    return true;
+  auto found = choices.find(name->getAsString().value_or("").str());
+  if (found == choices.end()) {
+    where.field(key).report("unknown value");
+    return false;
+  }
+  chosen = found->second;
+  return true;
+}
+
 bool fromJSON(const json::Value &value, InputEntry &input, json::Path where) {
   json::ObjectMapper object(value, where);
   return object && hasOnly(value, where, {"file", "misalignment", "alias"}) &&
@@ -98,12 +114,18 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
   return object &&
          hasOnly(value, where,
                  {"about", "program", "disable", "donate", "profiles", "error",
-                  "calls", "exclusions"}) &&
+                  "calls", "exclusions", "devices", "split", "transfer",
+                  "schedule"}) &&
          object.map("about", index.test.about) &&
          object.map("program", index.test.programName) &&
          object.mapOptional("disable", index.disabled) &&
          object.mapOptional("donate", index.donations) &&
          object.mapOptional("profiles", index.test.options.profiles) &&
+         object.mapOptional("devices", index.test.options.devices) &&
+         readChoice(value, where, "split", kSplits, index.test.options.split) &&
+         readChoice(value, where, "transfer", kTransferPolicies,
+                    index.test.options.transfer) &&
+         object.mapOptional("schedule", index.test.schedule) &&
          object.map("error", index.test.error) &&
          object.mapOptional("calls", index.calls) &&
          object.mapOptional("exclusions", index.test.exclusions);
@@ -205,6 +227,16 @@ absl::Status Case::write(const path &directory) const {
   addMap("donate", options.donations);
   addMap("profiles", options.profiles);
   addMap("exclusions", exclusions);
+  for (const auto &[name, split] : kSplits)
+    if (split == options.split) {
+      index["split"] = name;
+      index["devices"] = options.devices;
+    }
+  for (const auto &[name, policy] : kTransferPolicies)
+    if (policy == options.transfer && policy != TransferPolicy::Auto)
+      index["transfer"] = name;
+  if (schedule != 0)
+    index["schedule"] = schedule;
   if (error)
     index["error"] = error;
   status.Update(

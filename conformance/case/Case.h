@@ -52,6 +52,9 @@ struct Case {
   /// A part of the message with which compiling must fail.
   std::optional<std::string> error;
   std::vector<Call> calls;
+  /// For a program of several logical devices: seeds which kinds of device are
+  /// mixed, and the delays in their queues.
+  int64_t schedule = 0;
   /// Why it fails on a device, by the name of the device's driver.
   std::map<std::string, std::string> exclusions;
 };

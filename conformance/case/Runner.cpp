@@ -3,12 +3,14 @@
 #include "backends/Backends.h"
 #include "backends/drivers/Drivers.h"
 #include "compiler/Compile.h"
+#include "conformance/case/DelayingDriver.h"
 #include "conformance/case/GuardedBuffer.h"
 #include "runtime/Session.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
@@ -16,6 +18,7 @@
 
 #include <algorithm>
 #include <list>
+#include <random>
 
 namespace tercet::conformance {
 namespace {
@@ -90,7 +93,8 @@ bool isIdentical(const Result &x, const Result &y) {
 class Runner {
 public:
   explicit Runner(const Case &test)
-      : test(test), source(test.programName, test.program) {}
+      : test(test), source(test.programName, test.program),
+        random(test.schedule) {}
 
   Outcome run(std::span<const DeviceId> devices) {
     if (!compileFor(devices))
@@ -110,11 +114,15 @@ public:
         expectError(expectation.getEvaluation().status, {});
       else if (!call.outputs.empty())
         judge(expectation, call.outputs, "the reference differs from the case");
-      for (DeviceId device : devices) {
-        place = absl::StrCat("call ", number, " on ", device.driver->getName(),
+      for (const Binding &binding : chooseBindings(devices)) {
+        place = absl::StrCat("call ", number, " on ",
+                             absl::StrJoin(binding, ",",
+                                           [](std::string *out, DeviceId id) {
+                                             *out += id.driver->getName();
+                                           }),
                              ": ");
         if (!outcome.fault)
-          check(call, device, expectation);
+          check(call, binding, expectation);
       }
       if (outcome.fault)
         break;
@@ -123,6 +131,20 @@ public:
   }
 
 private:
+  /// A device for each logical one.
+  using Binding = std::vector<DeviceId>;
+
+  std::vector<Binding> chooseBindings(std::span<const DeviceId> devices) {
+    size_t count = program->artifact.contents.countDevices();
+    std::vector<Binding> bindings;
+    for (DeviceId device : count == 1 ? devices : devices.first(1))
+      bindings.emplace_back(count, device);
+    if (count > 1 && devices.size() > 1)
+      for (DeviceId &device : bindings.emplace_back(count))
+        device = devices[random() % devices.size()];
+    return bindings;
+  }
+
   void fail(std::string kind, std::string_view detail) {
     if (!outcome.fault)
       outcome.fault = {std::move(kind), absl::StrCat(place, detail)};
@@ -157,6 +179,8 @@ private:
     }
     program = *loaded;
     outcome.kernelNames = program->artifact.contents.kernelNames;
+    if (program->artifact.contents.countDevices() > 1)
+      outcome.paths.emplace_back("several devices");
     for (const auto &executable : program->artifact.contents.executables)
       for (const std::string &path : executable.paths)
         outcome.paths.push_back(executable.target + " " + path);
@@ -185,9 +209,9 @@ private:
     return findings;
   }
 
-  void check(const Call &call, DeviceId device,
+  void check(const Call &call, const Binding &binding,
              const check::Expectation &expectation) {
-    Result result = invoke(call, device, call.threads);
+    Result result = invoke(call, binding, call.threads);
     if (call.error)
       expectError(result.status(), *call.error);
     bool shouldSucceed = expectation.getEvaluation().status.ok();
@@ -197,13 +221,17 @@ private:
                                                                : "no error"))
       outcome.verdicts.push_back(finding.verdict);
     if (call.threads > 1 && !outcome.fault &&
-        !isIdentical(result, invoke(call, device, 1)))
+        !isIdentical(result, invoke(call, binding, 1)))
       fail("depends on threads", absl::StrCat(call.threads, " differ from 1"));
   }
 
-  Result invoke(const Call &call, DeviceId device, int threads) {
+  Result invoke(const Call &call, Binding binding, int threads) {
+    std::list<DelayingDriver> drivers;
+    if (binding.size() > 1)
+      for (DeviceId &device : binding)
+        device.driver = &drivers.emplace_back(*device.driver, random());
     ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
-                          Session::create(program, {&device, 1}, {threads}));
+                          Session::create(program, binding, {threads}));
     std::vector<std::shared_ptr<GuardedBuffer>> buffers;
     Tensors inputs;
     for (const Input &input : call.inputs) {
@@ -233,6 +261,7 @@ private:
 
   const Case &test;
   TemporaryFile source;
+  std::mt19937_64 random;
   std::shared_ptr<const Program> program;
   /// What the detail of a fault starts with.
   std::string place;

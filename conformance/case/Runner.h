@@ -29,7 +29,9 @@ std::vector<DeviceId> listDevices();
 
 /// Compiles once, in this process, and makes each call on each device. Results
 /// must agree with the reference and with what the case expects, and have the
-/// same bits on one thread. Nothing may change but donated inputs.
+/// same bits on one thread. Nothing may change but donated inputs. A program
+/// of several logical devices runs with all of them of the first kind, and then
+/// on a mix.
 Outcome run(const Case &test, std::span<const DeviceId> devices);
 
 /// Has each call expect what the reference gives.

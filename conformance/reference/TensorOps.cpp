@@ -1,3 +1,4 @@
+#include "compiler/ir/Ops.h"
 #include "conformance/reference/Checks.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -37,6 +38,10 @@ Array evaluate(Interpreter &in, tensor::FromElementsOp op) {
 }
 
 Array evaluate(Interpreter &in, tensor::CastOp op) {
+  return in.getArray(op.getSource());
+}
+
+Array evaluate(Interpreter &in, TransferOp op) {
   return in.getArray(op.getSource());
 }
 
@@ -264,7 +269,7 @@ Step decodeTensorOp(Interpreter &in, Operation *operation) {
       .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::ConcatOp,
             tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
             tensor::FromElementsOp, tensor::InsertOp, tensor::InsertSliceOp,
-            tensor::SplatOp>([&](auto op) {
+            tensor::SplatOp, TransferOp>([&](auto op) {
         return [&in, op] { in.define(op->getResult(0), evaluate(in, op)); };
       })
       .Default(Step());

@@ -16,6 +16,11 @@ namespace tercet::fuzz {
 inline constexpr size_t kRecordBytes = 64;
 inline constexpr size_t kMaxRecords = 12;
 
+/// From this byte on, the first record says how the program is spread over
+/// logical devices. It is spread if the byte has both of these bits.
+inline constexpr size_t kSpreadByte = 48;
+inline constexpr uint8_t kSpreadBits = 3;
+
 class Choices {
 public:
   explicit Choices(std::span<const uint8_t> bytes)

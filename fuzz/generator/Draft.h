@@ -118,6 +118,8 @@ public:
   /// The sizes of dimensions that were computed.
   std::vector<std::pair<Dim, mlir::Value>> sizes;
   int depth = 0;
+  /// The logical devices that annotations may name.
+  int64_t devices = 1;
 
 private:
   Filler fillFreely(mlir::Type element) const;

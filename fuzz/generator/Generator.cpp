@@ -1,6 +1,7 @@
 #include "fuzz/generator/Generator.h"
 
 #include "compiler/ir/Program.h"
+#include "fuzz/generator/Devices.h"
 #include "fuzz/generator/Steps.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -47,6 +48,43 @@ struct Settings {
   bool knowsVulkanDevice;
   std::set<std::string, std::less<>> disabled;
 };
+
+/// What the end of the first record chooses.
+struct Spread {
+  explicit Spread(std::span<const uint8_t> bytes) {
+    Choices choose(bytes.first(std::min(bytes.size(), kRecordBytes))
+                       .subspan(std::min(bytes.size(), kSpreadByte)));
+    choose.startRecord();
+    if (choose.below(kSpreadBits + 1) != kSpreadBits)
+      return;
+    devices = choose.among({2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8, 1});
+    transfer = choose.among(kTransferPolicies).first;
+    if (choose.oneIn(4))
+      split = choose.among({"tensor", "pipeline", "tensor"});
+    boundary = choose.below(256);
+    schedule = choose.below(256);
+  }
+
+  int devices = 1;
+  std::string transfer = "auto";
+  std::string split;
+  int64_t boundary = 0;
+  int64_t schedule = 0;
+};
+
+void spreadOut(Draft &draft, func::FuncOp function, const Spread &spread,
+               CompileOptions &options) {
+  draft.note("devices", Twine(spread.devices));
+  options.transfer = kTransferPolicies.at(spread.transfer);
+  if (spread.devices > 1)
+    draft.note("transfer", spread.transfer);
+  placeBoundary(draft, function, options, spread.boundary);
+  if (spread.split.empty())
+    return;
+  draft.note("split", spread.split);
+  options.split = kSplits.at(spread.split);
+  options.devices = spread.devices;
+}
 
 /// Returns the last tensor, and those that nothing uses.
 void finish(Draft &draft, func::FuncOp function, const Settings &settings) {
@@ -149,6 +187,9 @@ Generated generate(std::span<const uint8_t> bytes) {
   Choices choose(bytes);
   Settings settings(choose);
   Draft draft(*function, choose, settings.mode, settings.seed);
+  Spread spread(bytes);
+  if (spread.split.empty())
+    draft.devices = spread.devices;
   while (std::optional<Node> result = addStep(draft))
     draft.nodes.push_back(*result);
   if (draft.nodes.empty())
@@ -156,10 +197,12 @@ Generated generate(std::span<const uint8_t> bytes) {
   finish(draft, *function, settings);
 
   Generated generated;
+  generated.test.options = chooseOptions(draft, *function, settings);
+  spreadOut(draft, *function, spread, generated.test.options);
+  generated.test.schedule = spread.schedule;
   llvm::raw_string_ostream text(generated.test.program);
   function->print(text, OpPrintingFlags().useLocalScope());
   text << '\n';
-  generated.test.options = chooseOptions(draft, *function, settings);
   for (size_t number = 0; number < kCalls; ++number)
     generated.test.calls.push_back(makeCall(draft, settings, number));
   function->walk([&](Operation *op) {

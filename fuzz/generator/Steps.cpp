@@ -2,6 +2,8 @@
 
 #include "fuzz/generator/Steps.h"
 
+#include "fuzz/generator/Devices.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -52,6 +54,13 @@ constexpr std::array<Step, 19> kChangingSteps = {{
     {"bounded scatter", addBoundedScatter, 1},
     {"layer", addLayer, kTakesNone},
     {"layer", addLayer, kTakesNone},
+}};
+
+/// For programs that have several devices.
+constexpr std::array<Step, 3> kCrossingSteps = {{
+    {"diamond", addDiamond},
+    {"ping-pong", addPingPong},
+    {"ping-pong", addPingPong},
 }};
 
 constexpr int kMaxDepth = 2;
@@ -113,13 +122,24 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
   SmallVector<Step> steps(kKeepingSteps.begin(), kKeepingSteps.end());
   if (!carried)
     llvm::append_range(steps, kChangingSteps);
+  if (draft.devices > 1) {
+    llvm::append_range(steps, kCrossingSteps);
+    if (!carried)
+      steps.append(2, {"convolution", addConvolution});
+  }
   Step step = draft.choose.among(steps);
-  // Kept for the logical device that the step is to run on.
-  draft.choose.below(1);
+  int64_t placement = draft.choose.below(256);
   draft.note("step", step.name);
-  if (step.leastRank == kTakesNone)
-    return step.add(draft, {});
-  return step.add(draft, carried ? *carried : draft.pick(step.leastRank));
+  Block &block = *draft.b.getInsertionBlock();
+  Block::iterator end = draft.b.getInsertionPoint();
+  ptrdiff_t before = std::distance(block.begin(), end);
+  Node result = step.add(draft, step.leastRank == kTakesNone ? Node()
+                                : carried ? *carried
+                                          : draft.pick(step.leastRank));
+  SmallVector<Operation *> ops(llvm::make_pointer_range(
+      llvm::make_range(std::next(block.begin(), before), end)));
+  placeStep(draft, ops, result, placement);
+  return result;
 }
 
 } // namespace tercet::fuzz

@@ -134,7 +134,7 @@ typedef struct TercetSessionOptions TercetSessionOptions;
 TercetError *tercetSessionOptionsCreate(TercetSessionOptions **options);
 void tercetSessionOptionsDestroy(TercetSessionOptions *options);
 /* A list "NAME[:ORDINAL],..." for the program's logical devices 0, 1, ...
- * The default is "cpu". */
+ * A list of one stands for them all. The default is "cpu". */
 TercetError *tercetSessionOptionsSetDevices(TercetSessionOptions *options,
                                             const char *devices);
 /* Counts the caller. The default, 0, is one for each CPU that the affinity of

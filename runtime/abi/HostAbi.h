@@ -4,11 +4,21 @@
 #ifndef TERCET_RUNTIME_ABI_HOSTABI_H
 #define TERCET_RUNTIME_ABI_HOSTABI_H
 
+#include <cstddef>
 #include <cstdint>
 
 namespace tercet::abi {
 
-inline constexpr uint32_t kHostTableVersion = 1;
+inline constexpr uint32_t kHostTableVersion = 2;
+
+inline constexpr int64_t kMaxDevices = 64;
+
+/// Each logical device has a queue for kernels, and one for transfers.
+constexpr size_t getQueue(size_t device, bool copies) {
+  return 2 * device + copies;
+}
+constexpr size_t getDeviceOfQueue(size_t queue) { return queue / 2; }
+constexpr bool isCopyQueue(size_t queue) { return queue % 2 == 1; }
 
 /// One call of a program. It owns every buffer reference that the host program
 /// holds, so the program may return at any point without releasing them.
@@ -51,11 +61,26 @@ struct HostTable {
   bool (*launch)(Call *, int64_t kernel, int64_t bufferCount,
                  Buffer *const *buffers, int64_t scalarCount,
                  const int64_t *scalars);
-  /// Copies bytes to the host, after all earlier launches.
+  /// Copies bytes to the host. With one logical device, that is after all
+  /// earlier launches; with more, what writes them must have been awaited.
   bool (*read)(Call *, Buffer *, int64_t offset, int64_t bytes, void *to);
   /// Takes a reference. `sizes` has the rank that the signature gives. The
   /// buffer may be an input, a constant or another output too.
   bool (*output)(Call *, int64_t index, Buffer *, const int64_t *sizes);
+
+  // Version 2, for programs of several logical devices. Those allocate, make
+  // writable, launch and send only inside regions, which give that work to a
+  // queue. Memory goes back once it is released and all such work is done.
+
+  /// The region runs after the queue's earlier ones, and after `timepoints`.
+  bool (*beginRegion)(Call *, int64_t queue, int64_t count,
+                      const int64_t *timepoints);
+  /// `timepoint` is null if nothing will wait for the region.
+  bool (*endRegion)(Call *, int64_t *timepoint);
+  bool (*await)(Call *, int64_t count, const int64_t *timepoints);
+  /// Gives a copy on another device. The region's queue is the copy queue of
+  /// one of the two.
+  Buffer *(*send)(Call *, Buffer *, int64_t device);
 };
 
 /// The host program, exported under `kHostEntryName`. When it returns false,

@@ -27,6 +27,8 @@ struct Parameter {
   std::vector<Dimension> shape;
   /// For an input: the output that may take over its buffer.
   std::optional<int64_t> donatedTo;
+  /// The logical device where the program takes or leaves it.
+  uint32_t device = 0;
 };
 
 /// The bytes of one weight. They are produced while the file is written, so
@@ -49,6 +51,29 @@ struct Executable {
   std::vector<std::string> paths;
 };
 
+/// What one logical device holds and runs.
+struct Placement {
+  /// Slots of `Executable::constants`. Each belongs to one device.
+  std::vector<uint32_t> constants;
+  /// The ordinals of the kernels that it launches, for people to read.
+  std::vector<uint32_t> kernels;
+};
+
+/// One place in the host program that sends a tensor, for people to read.
+struct Transfer {
+  uint32_t source = 0;
+  uint32_t target = 0;
+  /// The logical device whose copy queue executes it.
+  uint32_t executor = 0;
+  /// As in `f32[?, 8]`.
+  std::string type;
+  /// Leaving out dynamic sizes.
+  uint64_t bytes = 0;
+  bool isDynamic = false;
+  /// The node or the source line that the tensor comes from.
+  std::string origin;
+};
+
 struct Contents {
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;
@@ -58,6 +83,13 @@ struct Contents {
   std::vector<std::string> kernelNames;
   std::vector<Executable> executables;
   std::vector<Blob> blobs;
+  /// By logical device. With none, there is one that holds everything.
+  std::vector<Placement> placements;
+  std::vector<Transfer> transfers;
+
+  size_t countDevices() const {
+    return placements.empty() ? 1 : placements.size();
+  }
 };
 
 } // namespace tercet::artifact

@@ -88,6 +88,15 @@ static std::string decode(const flatbuffers::String &text) {
 static Dimension decode(const schema::Dimension &dimension) {
   return {dimension.size(), dimension.name()->str()};
 }
+static Placement decode(const schema::Placement &placement) {
+  return {{placement.constants()->begin(), placement.constants()->end()},
+          {placement.kernels()->begin(), placement.kernels()->end()}};
+}
+static Transfer decode(const schema::Transfer &transfer) {
+  return {transfer.source(),       transfer.target(), transfer.executor(),
+          transfer.type()->str(),  transfer.bytes(),  transfer.is_dynamic(),
+          transfer.origin()->str()};
+}
 static Parameter decode(const schema::Parameter &parameter);
 static Executable decode(const schema::Executable &executable);
 
@@ -102,7 +111,8 @@ static auto decode(const flatbuffers::Vector<flatbuffers::Offset<T>> &items) {
 
 static Parameter decode(const schema::Parameter &parameter) {
   return {decode(*parameter.name()), decode(*parameter.element_type()),
-          decode(*parameter.shape()), parameter.donated_to()};
+          decode(*parameter.shape()), parameter.donated_to(),
+          parameter.device()};
 }
 
 static Executable decode(const schema::Executable &executable) {
@@ -124,6 +134,26 @@ static bool areIndicesInRange(const MappedArtifact &artifact) {
     return !input.donatedTo ||
            static_cast<uint64_t>(*input.donatedTo) < contents.outputs.size();
   });
+}
+
+static bool arePlacementsInRange(const Contents &contents) {
+  auto areBelow = [](const auto &items, size_t limit, auto... projection) {
+    return std::ranges::all_of(
+        items, [&](uint32_t index) { return index < limit; }, projection...);
+  };
+  for (const Placement &placement : contents.placements) {
+    for (const Executable &executable : contents.executables)
+      if (!areBelow(placement.constants, executable.constants.size()))
+        return false;
+    if (!areBelow(placement.kernels, contents.kernelNames.size()))
+      return false;
+  }
+  size_t count = contents.countDevices();
+  return count <= abi::kMaxDevices &&
+         areBelow(contents.inputs, count, &Parameter::device) &&
+         areBelow(contents.outputs, count, &Parameter::device) &&
+         areBelow(contents.transfers, count, &Transfer::source) &&
+         areBelow(contents.transfers, count, &Transfer::target);
 }
 
 static absl::Status parse(const os::FileDescriptor &file,
@@ -148,6 +178,12 @@ static absl::Status parse(const os::FileDescriptor &file,
                        .hostProgram = decode(*metadata.host_program()),
                        .kernelNames = decode(*metadata.kernel_names()),
                        .executables = decode(*metadata.executables())};
+  if (metadata.placements())
+    artifact.contents.placements = decode(*metadata.placements());
+  if (metadata.transfers())
+    artifact.contents.transfers = decode(*metadata.transfers());
+  if (!arePlacementsInRange(artifact.contents))
+    return damaged("corrupt: its logical devices are not valid");
   std::span<const char> weights = bytes.first(bytes.size() - sizeof(Checksum))
                                       .subspan(getWeightsOffset(header));
   for (const schema::Blob *blob : *metadata.blobs()) {

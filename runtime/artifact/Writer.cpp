@@ -35,7 +35,32 @@ static auto encodeParameters(FlatBufferBuilder &builder,
     auto name = builder.CreateString(parameter.name);
     auto type = builder.CreateString(parameter.elementType);
     encoded.push_back(schema::CreateParameter(
-        builder, name, type, builder.CreateVector(shape), parameter.donatedTo));
+        builder, name, type, builder.CreateVector(shape), parameter.donatedTo,
+        parameter.device));
+  }
+  return builder.CreateVector(encoded);
+}
+
+static auto encodePlacements(FlatBufferBuilder &builder,
+                             const std::vector<Placement> &placements) {
+  std::vector<Offset<schema::Placement>> encoded;
+  for (const Placement &placement : placements) {
+    auto constants = builder.CreateVector(placement.constants);
+    encoded.push_back(schema::CreatePlacement(
+        builder, constants, builder.CreateVector(placement.kernels)));
+  }
+  return builder.CreateVector(encoded);
+}
+
+static auto encodeTransfers(FlatBufferBuilder &builder,
+                            const std::vector<Transfer> &transfers) {
+  std::vector<Offset<schema::Transfer>> encoded;
+  for (const Transfer &transfer : transfers) {
+    auto type = builder.CreateString(transfer.type);
+    encoded.push_back(schema::CreateTransfer(
+        builder, transfer.source, transfer.target, transfer.executor, type,
+        transfer.bytes, transfer.isDynamic,
+        builder.CreateString(transfer.origin)));
   }
   return builder.CreateVector(encoded);
 }
@@ -61,9 +86,12 @@ encodeMetadata(const Contents &contents,
   auto outputs = encodeParameters(builder, contents.outputs);
   auto hostProgram = encodeBytes(builder, contents.hostProgram);
   auto kernelNames = builder.CreateVectorOfStrings(contents.kernelNames);
+  auto placements = encodePlacements(builder, contents.placements);
+  auto transfers = encodeTransfers(builder, contents.transfers);
   builder.Finish(schema::CreateMetadata(
       builder, abi::kHostTableVersion, inputs, outputs, hostProgram,
-      kernelNames, executables, builder.CreateVectorOfStructs(blobs)));
+      kernelNames, executables, builder.CreateVectorOfStructs(blobs),
+      placements, transfers));
   return builder.Release();
 }
 

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -61,6 +62,21 @@ public:
   virtual absl::Status upload(const void *from, DeviceMemory to) = 0;
   virtual absl::Status download(DeviceMemory from, void *to) = 0;
 
+  /// Another way to the same memory, whose copies do not line up behind this
+  /// device's kernels, or null. What it allocates and fills may be freed here.
+  virtual absl::StatusOr<std::shared_ptr<Device>> openCopier() {
+    return nullptr;
+  }
+
+  /// Copies without host memory, and is done on return. This is one of the two
+  /// devices. Nothing if they are not peers.
+  virtual std::optional<absl::Status> copyBetweenPeers(Device & /*source*/,
+                                                       DeviceMemory /*from*/,
+                                                       Device & /*target*/,
+                                                       void * /*to*/) {
+    return std::nullopt;
+  }
+
   /// Refuses an executable that needs a feature that the device lacks.
   virtual absl::StatusOr<std::unique_ptr<Kernels>>
   load(const artifact::Executable &executable, size_t kernelCount) = 0;
@@ -72,8 +88,10 @@ struct DeviceOptions {
   static constexpr int kMaxThreads = 1024;
 
   /// Host threads that run kernels, the caller's included. 0 means one for each
-  /// CPU that the caller's affinity allows.
+  /// CPU that the caller's affinity allows, divided among `siblings`.
   int threads = 0;
+  /// How many logical devices the driver is opening for the same program.
+  int siblings = 1;
 };
 
 class Driver {

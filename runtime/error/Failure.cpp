@@ -28,4 +28,11 @@ absl::Status locate(const absl::Status &error, const char *where) {
   return {error.code(), absl::StrCat(printable(where), ": ", error.message())};
 }
 
+absl::Status miscompiled(std::string_view what) {
+  return absl::InternalError(absl::StrCat("the artifact's host program ", what,
+                                          "; this is a fault in Tercet"));
+}
+
+const absl::Status kOutOfMemory = absl::ResourceExhaustedError("out of memory");
+
 } // namespace tercet

@@ -13,6 +13,12 @@ absl::Status toStatus(const abi::Failure &failure);
 /// `error`, said to have happened at `where`: text from the model, or null.
 absl::Status locate(const absl::Status &error, const char *where);
 
+/// For a host program that breaks the rules of its table.
+absl::Status miscompiled(std::string_view what);
+
+/// Made ahead, since making a status takes memory.
+extern const absl::Status kOutOfMemory;
+
 } // namespace tercet
 
 #endif // TERCET_RUNTIME_ERROR_FAILURE_H

@@ -91,10 +91,10 @@ public:
 
   absl::StatusOr<std::shared_ptr<Device>>
   open(size_t, const DeviceOptions &options) const override {
-    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> threads,
-                          ThreadPool::create(options.threads != 0
-                                                 ? options.threads
-                                                 : countAllowedCpus()));
+    int share = std::max(countAllowedCpus() / options.siblings, 1);
+    ABSL_ASSIGN_OR_RETURN(
+        std::unique_ptr<ThreadPool> threads,
+        ThreadPool::create(options.threads != 0 ? options.threads : share));
     return std::make_shared<CpuDevice>(std::move(threads));
   }
 };

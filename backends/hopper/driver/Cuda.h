@@ -12,6 +12,7 @@ namespace tercet::hopper {
 #define TERCET_CUDA_FUNCTIONS(X)                                               \
   X(allocate, cuMemAllocAsync)                                                 \
   X(copy, cuMemcpyDtoDAsync)                                                   \
+  X(copyBetweenPeers, cuMemcpyPeerAsync)                                       \
   X(countDevices, cuDeviceGetCount)                                            \
   X(createStream, cuStreamCreate)                                              \
   X(destroyStream, cuStreamDestroy)                                            \

@@ -80,4 +80,17 @@ absl::Status Gpu::download(const void *from, void *to, size_t size) {
   return synchronize();
 }
 
+absl::Status Gpu::copyBetweenPeers(const Gpu &source, const void *from,
+                                   Gpu &target, void *to, size_t size) {
+  // The memory exists only once the stream that allocated it has come that far.
+  if (&target != this)
+    ABSL_RETURN_IF_ERROR(target.synchronize());
+  ABSL_RETURN_IF_ERROR(enter([&] {
+    return cuda.copyBetweenPeers(toDevicePointer(to), target.context,
+                                 toDevicePointer(from), source.context, size,
+                                 stream);
+  }));
+  return synchronize();
+}
+
 } // namespace tercet::hopper

@@ -14,8 +14,9 @@ inline CUdeviceptr toDevicePointer(const void *address) {
   return reinterpret_cast<CUdeviceptr>(address);
 }
 
-/// A device's primary context, and the one stream that orders all that Tercet
-/// does there. Memory can therefore be freed as soon as its last use is queued.
+/// A device's primary context, and one stream that orders all that a logical
+/// device does there. Memory can therefore be freed as soon as its last use is
+/// queued.
 class Gpu {
 public:
   static absl::StatusOr<std::unique_ptr<Gpu>> open(const Cuda &cuda,
@@ -32,6 +33,14 @@ public:
 
   absl::Status upload(const void *from, void *to, size_t size);
   absl::Status download(const void *from, void *to, size_t size);
+  /// On this stream, which is that of `source` or of `target`.
+  absl::Status copyBetweenPeers(const Gpu &source, const void *from,
+                                Gpu &target, void *to, size_t size);
+
+  /// The same device, with another stream.
+  absl::StatusOr<std::unique_ptr<Gpu>> reopen() const {
+    return open(cuda, device);
+  }
 
   const Cuda &cuda;
   CUstream stream = nullptr;

@@ -34,6 +34,24 @@ public:
     return gpu->download(from.address, to, from.size);
   }
 
+  absl::StatusOr<std::shared_ptr<Device>> openCopier() override {
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Gpu> other, gpu->reopen());
+    return std::make_shared<HopperDevice>(std::move(other), description,
+                                          takesCubins);
+  }
+
+  std::optional<absl::Status> copyBetweenPeers(Device &source,
+                                               DeviceMemory from,
+                                               Device &target,
+                                               void *to) override {
+    auto *left = dynamic_cast<HopperDevice *>(&source);
+    auto *right = dynamic_cast<HopperDevice *>(&target);
+    if (!left || !right || &left->gpu->cuda != &right->gpu->cuda)
+      return std::nullopt;
+    return gpu->copyBetweenPeers(*left->gpu, from.address, *right->gpu, to,
+                                 from.size);
+  }
+
   absl::StatusOr<std::unique_ptr<Kernels>>
   load(const artifact::Executable &executable, size_t kernelCount) override {
     for (const std::string &feature : executable.features)

@@ -1,7 +1,10 @@
 #include "compiler/import/mlir/Boundary.h"
 
 #include "compiler/import/Legality.h"
+#include "compiler/import/mlir/Annotations.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
+#include "runtime/abi/HostAbi.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -40,7 +43,8 @@ std::string explainIllegalBoundary(Type type) {
                        outer.getElementType());
 }
 
-/// Keeps the names that the program gives, and drops all other attributes.
+/// Keeps the names and the device that the program gives, and drops all other
+/// attributes.
 FailureOr<DictionaryAttr> describe(Location location, Type type,
                                    DictionaryAttr given, StringRef kind,
                                    size_t position) {
@@ -61,6 +65,13 @@ FailureOr<DictionaryAttr> describe(Location location, Type type,
     return error() << kDimsAttr << " must be a list of " << rank << " strings";
 
   NamedAttrList list;
+  if (Attribute attribute = given ? given.get(kDeviceAttr) : nullptr) {
+    std::optional<int64_t> device = readDevice(attribute);
+    if (!device)
+      return error() << kDeviceAttr << " must be a device from 0 to "
+                     << abi::kMaxDevices - 1;
+    list.set(kDeviceAttr, builder.getI64IntegerAttr(*device));
+  }
   list.set(kNameAttr,
            name ? name : builder.getStringAttr(kind + Twine(position)));
   list.set(kDimsAttr,

@@ -1,6 +1,8 @@
 #include "compiler/import/mlir/Entry.h"
 
 #include "compiler/import/Limits.h"
+#include "compiler/ir/Ops.h"
+#include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -91,6 +93,14 @@ private:
     SmallVector<Operation *> clones;
     for (Operation &op : callee.front().without_terminator())
       clones.push_back(builder.clone(op, mapping));
+    Attribute device = (call->hasAttr(kDeviceAttr) ? call.getOperation()
+                                                   : callee.getOperation())
+                           ->getAttr(kDeviceAttr);
+    for (Operation *clone : clones)
+      if (device && !clone->hasAttr(kDeviceAttr) &&
+          !clone->hasAttr(kShardAttr) && !isa<TransferOp>(clone) &&
+          !mayVanish(clone))
+        clone->setAttr(kDeviceAttr, device);
     for (auto [result, returned] :
          llvm::zip(call.getResults(), callee.front().back().getOperands()))
       result.replaceAllUsesWith(mapping.lookup(returned));

@@ -1,5 +1,6 @@
 #include "compiler/import/mlir/MlirImport.h"
 
+#include "compiler/import/mlir/Annotations.h"
 #include "compiler/import/mlir/Boundary.h"
 #include "compiler/import/mlir/Entry.h"
 #include "compiler/import/mlir/Lowerings.h"
@@ -94,7 +95,7 @@ OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
   // Upstream folds away a pad that keeps its static shape, even if it shifts.
   module->walk([](tensor::PadOp op) { op.setNofold(true); });
   FailureOr<func::FuncOp> entry = isolateEntry(*module);
-  if (failed(entry))
+  if (failed(entry) || failed(readAnnotations(*entry)))
     return nullptr;
   hideOperandsFromFolders(*entry);
   if (failed(normalizeBoundary(*entry)) || failed(lowerTosa(*entry)) ||

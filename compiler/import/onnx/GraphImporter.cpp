@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/GraphImporter.h"
 
+#include "compiler/import/onnx/DeviceConfigurations.h"
 #include "compiler/import/onnx/TensorData.h"
 #include "compiler/import/onnx/emit/Names.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
@@ -144,6 +145,9 @@ LogicalResult GraphImporter::lowerNode(const onnx::NodeProto &proto,
   for (const std::string &name : proto.output())
     node.wantedOutputs.push_back(!name.empty());
 
+  Block &block = *builder.ir.getInsertionBlock();
+  Block::iterator end = builder.ir.getInsertionPoint();
+  Operation *before = end == block.begin() ? nullptr : &*std::prev(end);
   const onnx::FunctionProto *function =
       scope.frame.isBuiltIn ? nullptr : functions.find(proto);
   if (failed(function ? call(*function, proto, nullptr, node)
@@ -163,7 +167,9 @@ LogicalResult GraphImporter::lowerNode(const onnx::NodeProto &proto,
         failed(define(name, output, scope)))
       return failure();
   }
-  return success();
+  SmallVector<Operation *> ops(llvm::make_pointer_range(llvm::make_range(
+      before ? std::next(before->getIterator()) : block.begin(), end)));
+  return placeNode(builder, *model, configuration, proto, node, ops);
 }
 
 LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,

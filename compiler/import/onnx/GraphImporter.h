@@ -12,9 +12,9 @@ class GraphImporter {
 public:
   /// The model must have passed the survey, which bounds the recursion here.
   GraphImporter(Builder &builder, std::shared_ptr<const onnx::ModelProto> model,
-                llvm::StringRef directory)
+                llvm::StringRef directory, std::string configuration)
       : builder(builder), model(std::move(model)), functions(*this->model),
-        directory(directory) {}
+        directory(directory), configuration(std::move(configuration)) {}
 
   /// Lowers the main graph at the builder's insertion point.
   mlir::FailureOr<Tensors> lowerMainGraph(llvm::StringMap<Tensor> inputs);
@@ -63,6 +63,8 @@ private:
   std::shared_ptr<const onnx::ModelProto> model;
   Functions functions;
   llvm::StringRef directory;
+  /// The name of the device configuration that nodes follow.
+  std::string configuration;
 };
 
 /// Refuses a shape past the limit on rank, or whose static sizes overflow.

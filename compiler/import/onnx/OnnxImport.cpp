@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/OnnxImport.h"
 
+#include "compiler/import/onnx/DeviceConfigurations.h"
 #include "compiler/import/onnx/GraphImporter.h"
 #include "compiler/import/onnx/ModelFile.h"
 #include "compiler/import/onnx/emit/Names.h"
@@ -167,7 +168,8 @@ void eraseRedundantOps(ModuleOp module) {
 } // namespace
 } // namespace tercet::onnx_import
 
-OwningOpRef<ModuleOp> tercet::importOnnx(StringRef path, MLIRContext &context) {
+OwningOpRef<ModuleOp> tercet::importOnnx(StringRef path, MLIRContext &context,
+                                         int devices) {
   using namespace onnx_import;
   std::shared_ptr<const onnx::ModelProto> model = readModel(path, context);
   if (!model)
@@ -179,7 +181,8 @@ OwningOpRef<ModuleOp> tercet::importOnnx(StringRef path, MLIRContext &context) {
   if (failed(inputs))
     return nullptr;
   FailureOr<Tensors> outputs =
-      GraphImporter(builder, model, llvm::sys::path::parent_path(path))
+      GraphImporter(builder, model, llvm::sys::path::parent_path(path),
+                    chooseConfiguration(*model, devices))
           .lowerMainGraph(std::move(*inputs));
   if (failed(outputs) || failed(entry.addOutputs(model->graph(), *outputs)))
     return nullptr;

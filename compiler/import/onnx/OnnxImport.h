@@ -7,8 +7,8 @@
 namespace tercet {
 
 /// Reads an ONNX model and lowers it to the ops of Legality.h.
-mlir::OwningOpRef<mlir::ModuleOp> importOnnx(llvm::StringRef path,
-                                             mlir::MLIRContext &context);
+mlir::OwningOpRef<mlir::ModuleOp>
+importOnnx(llvm::StringRef path, mlir::MLIRContext &context, int devices);
 
 } // namespace tercet
 

@@ -1,0 +1,206 @@
+#include "runtime/Executor.h"
+
+#include "runtime/error/Failure.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+
+namespace tercet {
+
+using abi::Buffer;
+using Kind = Command::Kind;
+
+absl::StatusOr<std::unique_ptr<Executor>>
+Executor::create(std::span<const Binding> bindings, Transport &transport) {
+  std::unique_ptr<Executor> executor(new Executor(bindings, transport));
+  for (const Binding &binding : bindings) {
+    ABSL_ASSIGN_OR_RETURN(executor->lanes.emplace_back().queue,
+                          binding.device->createQueue());
+  }
+  if (bindings.size() > 1)
+    executor->timeline =
+        std::make_unique<Timeline>(abi::getQueue(bindings.size(), false));
+  return executor;
+}
+
+void Executor::start(Profile *times, Trace *events) {
+  profile = times;
+  trace = events;
+  current = 0;
+}
+
+absl::Status Executor::beginRegion(size_t queue,
+                                   std::span<const int64_t> timepoints) {
+  if (!timeline || abi::getDeviceOfQueue(queue) >= bindings.size())
+    return miscompiled("used a queue that does not exist");
+  current = queue;
+  for (int64_t timepoint : timepoints)
+    ABSL_RETURN_IF_ERROR(timeline->addWait(queue, timepoint));
+  return absl::OkStatus();
+}
+
+absl::Status Executor::submit(const Command &command) {
+  if (!timeline)
+    return runAndMeasure(current, command);
+  if ((command.kind == Kind::Transfer) != abi::isCopyQueue(current))
+    return miscompiled("gave a command to the wrong kind of queue");
+  for (Buffer *buffer : command.buffers) {
+    if (command.kind != Kind::Transfer && buffer->logicalDevice != getDevice())
+      return miscompiled(absl::StrCat("used a buffer of device ",
+                                      buffer->logicalDevice, " on device ",
+                                      getDevice()));
+    ++buffer->holders;
+  }
+  return timeline->add(
+      current,
+      [this, queue = current, queued = command,
+       held = std::vector(command.buffers.begin(), command.buffers.end()),
+       words =
+           std::vector(command.words.begin(), command.words.end())]() mutable {
+        queued.buffers = held;
+        queued.words = words;
+        absl::Status status = runAndMeasure(queue, queued);
+        for (Buffer *buffer : held)
+          buffers.letGo(buffer);
+        return status;
+      });
+}
+
+absl::StatusOr<int64_t> Executor::endRegion(bool isAwaited) {
+  if (!timeline)
+    return miscompiled("used a queue that does not exist");
+  if (isAwaited && !abi::isCopyQueue(current))
+    ABSL_RETURN_IF_ERROR(
+        timeline->add(current, [&queue = *lanes[getDevice()].queue] {
+          return queue.finish();
+        }));
+  return timeline->mark(current);
+}
+
+absl::Status Executor::await(std::span<const int64_t> timepoints) {
+  if (!timeline)
+    return miscompiled("used a queue that does not exist");
+  for (int64_t timepoint : timepoints)
+    ABSL_RETURN_IF_ERROR(timeline->await(timepoint));
+  return absl::OkStatus();
+}
+
+absl::Status Executor::read(const Buffer &buffer, size_t offset,
+                            std::span<char> to) {
+  if (!timeline)
+    ABSL_RETURN_IF_ERROR(lanes.front().queue->finish());
+  return bindings[buffer.logicalDevice].copier->download(
+      {static_cast<char *>(buffer.memory.address) + offset, to.size()},
+      to.data());
+}
+
+absl::Status Executor::finish() {
+  absl::Status status = timeline ? timeline->drain() : absl::OkStatus();
+  for (Lane &lane : lanes)
+    status.Update(lane.queue->finish());
+  return status;
+}
+
+absl::Status Executor::runNow(const Command &command) {
+  size_t device = command.buffers.front()->logicalDevice;
+  absl::Status status = runAndMeasure(abi::getQueue(device, false), command);
+  status.Update(lanes[device].queue->finish());
+  return status;
+}
+
+absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
+  if ((!profile && !trace) || command.kind == Kind::Allocate)
+    return run(queue, command);
+
+  Event event{.queue = queue, .start = std::chrono::steady_clock::now()};
+  ABSL_RETURN_IF_ERROR(run(queue, command));
+  if (!abi::isCopyQueue(queue))
+    ABSL_RETURN_IF_ERROR(lanes[abi::getDeviceOfQueue(queue)].queue->finish());
+  event.duration = std::chrono::steady_clock::now() - event.start;
+  if (command.kind == Kind::Launch) {
+    event.kernel = command.kernel;
+  } else {
+    event.source = command.buffers[0]->logicalDevice;
+    event.target = command.buffers[1]->logicalDevice;
+    event.bytes = command.buffers[1]->memory.size;
+  }
+  std::scoped_lock lock(measuring);
+  if (trace)
+    trace->push_back(event);
+  if (profile && event.kernel) {
+    (*profile)[command.kernel].total += event.duration;
+    ++(*profile)[command.kernel].launches;
+  }
+  return absl::OkStatus();
+}
+
+/// Memory from `allocator` goes back to `owner`.
+static absl::Status giveMemory(Buffer &buffer, Device &allocator,
+                               Device &owner) {
+  ABSL_ASSIGN_OR_RETURN(DeviceMemory memory,
+                        allocator.allocate(buffer.memory.size));
+  buffer.memory.address = memory.address;
+  buffer.owner = &owner;
+  return absl::OkStatus();
+}
+
+absl::Status Executor::run(size_t queue, const Command &command) {
+  size_t logicalDevice = abi::getDeviceOfQueue(queue);
+  if (command.kind == Kind::Allocate)
+    return allocate(command);
+  if (command.kind == Kind::Transfer)
+    return transfer(logicalDevice, *command.buffers[0], *command.buffers[1]);
+
+  const Binding &binding = bindings[logicalDevice];
+  Lane &lane = lanes[logicalDevice];
+  if (command.kind == Kind::Copy) {
+    Buffer &to = *command.buffers[1];
+    ABSL_RETURN_IF_ERROR(giveMemory(to, *binding.device, *binding.device));
+    return lane.queue->copy(
+        {command.buffers[0]->memory.address, to.memory.size},
+        to.memory.address);
+  }
+  lane.addresses.clear();
+  for (const Buffer *buffer : command.buffers)
+    lane.addresses.push_back(buffer->memory.address);
+  return lane.queue->launch(*binding.kernels, command.kernel, lane.addresses,
+                            command.words);
+}
+
+absl::Status Executor::allocate(const Command &command) {
+  Buffer &buffer = *command.buffers.front();
+  Device &device = *bindings[buffer.logicalDevice].device;
+  if (absl::Status status = giveMemory(buffer, device, device); !status.ok())
+    return locate(
+        {status.code(),
+         absl::StrCat("a tensor of shape ", formatShape(command.words),
+                      " is too large: ", status.message())},
+        command.where);
+  if (command.elementBits >= 8 || buffer.memory.size == 0)
+    return absl::OkStatus();
+  return lanes[buffer.logicalDevice].queue->zero(
+      {static_cast<char *>(buffer.memory.address) + buffer.memory.size - 1, 1});
+}
+
+absl::Status Executor::transfer(size_t executor, const Buffer &from,
+                                Buffer &to) {
+  const Binding &target = bindings[to.logicalDevice];
+  if (to.memory.size == 0)
+    return giveMemory(to, *target.device, *target.device);
+  absl::Status status = giveMemory(to, *target.copier, *target.device);
+  Transport::End source{from.logicalDevice,
+                        *bindings[from.logicalDevice].copier, from.memory};
+  Transport::End destination{to.logicalDevice, *target.copier, to.memory};
+  if (status.ok())
+    status =
+        transport.move(source, destination,
+                       executor == from.logicalDevice ? source : destination);
+  if (status.ok())
+    return status;
+  return locate(status, absl::StrCat("a transfer of ", to.memory.size,
+                                     " bytes from device ", from.logicalDevice,
+                                     " to device ", to.logicalDevice)
+                            .c_str());
+}
+
+} // namespace tercet

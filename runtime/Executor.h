@@ -1,0 +1,93 @@
+#ifndef TERCET_RUNTIME_EXECUTOR_H
+#define TERCET_RUNTIME_EXECUTOR_H
+
+#include "runtime/Binding.h"
+#include "runtime/Buffer.h"
+#include "runtime/Profile.h"
+#include "runtime/Timeline.h"
+#include "runtime/Transport.h"
+
+namespace tercet {
+
+/// Something for a queue to do.
+struct Command {
+  enum class Kind {
+    /// Gives the one buffer its memory. `words` are its shape.
+    Allocate,
+    /// Gives the second buffer its memory, and the start of the first's bytes.
+    Copy,
+    /// Likewise, on another device.
+    Transfer,
+    Launch,
+  };
+
+  Kind kind;
+  std::span<abi::Buffer *const> buffers;
+  std::span<const int64_t> words;
+  size_t kernel = 0;
+  /// These two describe an allocation.
+  const char *where = nullptr;
+  int64_t elementBits = 0;
+};
+
+/// Carries out the commands of one call at a time. With one logical device it
+/// hands them to that at once; with more, each queue has a thread.
+class Executor {
+public:
+  static absl::StatusOr<std::unique_ptr<Executor>>
+  create(std::span<const Binding> bindings, Transport &transport);
+
+  void start(Profile *times, Trace *events);
+
+  /// Commands go to `queue` until the region ends, and run after `timepoints`.
+  absl::Status beginRegion(size_t queue, std::span<const int64_t> timepoints);
+  absl::Status submit(const Command &command);
+  /// Unless `isAwaited`, the timepoint does not cover what a GPU has yet to do.
+  absl::StatusOr<int64_t> endRegion(bool isAwaited);
+  /// The logical device of the region's queue.
+  size_t getDevice() const { return abi::getDeviceOfQueue(current); }
+
+  absl::Status await(std::span<const int64_t> timepoints);
+  /// What writes `buffer` must have been awaited, if there are threads.
+  absl::Status read(const abi::Buffer &buffer, size_t offset,
+                    std::span<char> to);
+
+  /// Returns when all commands are done or passed over, also after a failure.
+  absl::Status finish();
+  /// Runs one to its end, on the device of its first buffer, after `finish`.
+  absl::Status runNow(const Command &command);
+
+  BufferTable buffers;
+
+private:
+  /// What one logical device's compute queue uses.
+  struct Lane {
+    std::unique_ptr<Queue> queue;
+    std::vector<void *> addresses;
+  };
+
+  Executor(std::span<const Binding> bindings, Transport &transport)
+      : bindings(bindings), transport(transport) {}
+
+  absl::Status runAndMeasure(size_t queue, const Command &command);
+  absl::Status run(size_t queue, const Command &command);
+  absl::Status allocate(const Command &command);
+  absl::Status transfer(size_t executor, const abi::Buffer &from,
+                        abi::Buffer &to);
+
+  std::span<const Binding> bindings;
+  Transport &transport;
+  std::vector<Lane> lanes;
+  size_t current = 0;
+
+  std::mutex measuring;
+  Profile *profile = nullptr;
+  Trace *trace = nullptr;
+
+  /// Last, so that its threads end before what they use.
+  std::unique_ptr<Timeline> timeline;
+};
+
+} // namespace tercet
+
+#endif // TERCET_RUNTIME_EXECUTOR_H
