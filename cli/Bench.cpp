@@ -80,7 +80,10 @@ struct Report {
   std::vector<double> seconds;
   /// The costliest first.
   std::vector<KernelShare> kernels;
+  Profile profile;
 
+  /// Of a count in `profile`, which is the same in every call.
+  size_t perCall(size_t total) const { return total / seconds.size(); }
   double getMedian() const {
     return std::midpoint(seconds[(seconds.size() - 1) / 2],
                          seconds[seconds.size() / 2]);
@@ -111,24 +114,23 @@ static absl::StatusOr<Report> measure(const Subject &subject,
     ABSL_RETURN_IF_ERROR(timeCall(subject, nullptr).status());
 
   Report report{subject.description};
-  Profile profile;
   Clock::time_point start = Clock::now();
   while (std::ssize(report.seconds) < options.calls.value_or(kMinCalls) ||
          (!options.calls && std::ssize(report.seconds) < kMaxCalls &&
           Clock::now() - start < Seconds(options.seconds))) {
     ABSL_ASSIGN_OR_RETURN(
         report.seconds.emplace_back(),
-        timeCall(subject, options.profile ? &profile : nullptr));
+        timeCall(subject, options.profile ? &report.profile : nullptr));
   }
   std::ranges::sort(report.seconds);
 
   auto calls = static_cast<double>(report.seconds.size());
-  for (size_t i = 0; i < profile.size(); ++i)
-    if (profile[i].launches != 0)
-      report.kernels.push_back(
-          {i, subject.kernelNames[i],
-           static_cast<double>(profile[i].launches) / calls,
-           Seconds(profile[i].total).count() / calls});
+  const std::vector<KernelTime> &times = report.profile.kernels;
+  for (size_t i = 0; i < times.size(); ++i)
+    if (times[i].launches != 0)
+      report.kernels.push_back({i, subject.kernelNames[i],
+                                static_cast<double>(times[i].launches) / calls,
+                                Seconds(times[i].total).count() / calls});
   std::ranges::stable_sort(report.kernels, std::greater(),
                            &KernelShare::seconds);
   return report;
@@ -163,6 +165,14 @@ static std::string toText(const Report &report, const std::string &devices,
   }
   absl::StrAppendFormat(&text, "%6.1f%% %12s %22s  outside kernels\n",
                         100 * rest / mean, formatTime(rest), "");
+  const Profile &profile = report.profile;
+  absl::StrAppendFormat(
+      &text,
+      "\neach call makes %d buffers and holds at most %d bytes, copies %d "
+      "bytes, and sends %d between devices\n",
+      report.perCall(profile.allocations), profile.peakBytes,
+      report.perCall(profile.copiedBytes),
+      report.perCall(profile.transferredBytes));
   return text;
 }
 
@@ -178,8 +188,13 @@ absl::Status timeCalls(const Subject &subject, const BenchOptions &options) {
                {"mean_seconds", report.getMean()},
                {"min_seconds", report.seconds.front()},
                {"max_seconds", report.seconds.back()}};
-  if (options.profile)
+  if (options.profile) {
+    json["allocations"] = report.perCall(report.profile.allocations);
+    json["peak_bytes"] = report.profile.peakBytes;
+    json["copied_bytes"] = report.perCall(report.profile.copiedBytes);
+    json["transferred_bytes"] = report.perCall(report.profile.transferredBytes);
     json["kernels"] = Json::array();
+  }
   for (const KernelShare &kernel : report.kernels)
     json["kernels"].push_back({{"ordinal", kernel.ordinal},
                                {"name", kernel.name},

@@ -32,6 +32,8 @@ inline constexpr Optimization kFusion{"fusion",
                                       "run several ops as one kernel"};
 inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
+inline constexpr Optimization kShardPropagation{
+    "shard-propagation", "cut an op as its operands are, so that pieces stay"};
 inline constexpr Optimization kSplitReduction{
     "split-reduction", "let threads share the reduction of a whole tensor"};
 inline constexpr Optimization kTiledContraction{
@@ -44,9 +46,10 @@ inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,        kBufferPromotion, kBufferReuse,   kChannelsLast,
-    kConstantFolding,  kFusion,          kInPlace,       kSplitReduction,
-    kTiledContraction, kVectorization,   kWeightPacking, kWgmmaRegisterOperand};
+    kAlignment,           kBufferPromotion,  kBufferReuse,   kChannelsLast,
+    kConstantFolding,     kFusion,           kInPlace,       kShardPropagation,
+    kSplitReduction,      kTiledContraction, kVectorization, kWeightPacking,
+    kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

@@ -77,8 +77,9 @@ void addGraph(OpPassManager &passes, const Settings &options) {
     passes.addPass(createSimplify());
     if (options.split == Split::Pipeline)
       passes.addPass(createSplitPipeline({options.devices}));
-    passes.addPass(
-        createShard({options.split == Split::Tensor ? options.devices : 1}));
+    passes.addPass(createShard(
+        {.devices = options.split == Split::Tensor ? options.devices : 1,
+         .propagates = options.isEnabled(kShardPropagation)}));
     passes.addPass(createLowerToGenerics());
     normalize();
     passes.addPass(createDropUnitDims());

@@ -195,6 +195,23 @@ def test_a_scatter_wraps_and_checks_against_the_whole(tmp_path, shard):
         program(table, rows, new, flags=MIXED)
 
 
+def test_a_scatter_checks_the_indices_of_pieces_that_nothing_reads(tmp_path):
+    text = """func.func @main(%table: tensor<4x5xi32>, %at: tensor<4x1xi64>, %new: tensor<4xi32>)
+        -> tensor<2x5xi32> {
+      %all = tercet.scatter %new into %table[%at] batch_dims [0] index_dims [1] update_dims [0]
+          {tercet.shard = [2]} : tensor<4xi32> into tensor<4x5xi32>[tensor<4x1xi64>]
+      %top = tensor.extract_slice %all[0, 0] [2, 5] [1, 1] : tensor<4x5xi32> to tensor<2x5xi32>
+      %y = linalg.add {tercet.shard = [2]} ins(%top, %top : tensor<2x5xi32>, tensor<2x5xi32>)
+          outs(%top : tensor<2x5xi32>) -> tensor<2x5xi32>
+      return %y : tensor<2x5xi32>
+    }"""
+    program = compile_mlir(tmp_path, text)
+    table, new = np.zeros((4, 5), np.int32), np.ones(4, np.int32)
+    assert_outputs(program(table, np.c_[0:4], new), [2 * np.eye(2, 5, dtype=np.int32)])
+    with pytest.raises(Refused, match="index 9 is out of range"):
+        program(table, np.c_[[0, 1, 2, 9]], new)
+
+
 @pytest.mark.parametrize(
     ("attributes", "message"),
     [

@@ -4,6 +4,7 @@ Every CPU device has one thread. The exit status is 1 if a figure misses its goa
 """
 
 import argparse
+import itertools
 import re
 import statistics
 import sys
@@ -45,7 +46,7 @@ def save_branches(path: Path, devices: int) -> Path:
     for branch in range(2):
         weights[f"w{branch}"] = np.roll(random_floats(1024, 1024), branch) / 32
         names = ["x", *(f"t{branch}_{layer}" for layer in range(4))]
-        for source, result in zip(names, names[1:], strict=False):
+        for source, result in itertools.pairwise(names):
             node = helper.make_node("MatMul", [source, f"w{branch}"], [result])
             nodes.append(stage(node, branch % devices))
     nodes.append(stage(helper.make_node("Add", ["t0_3", "t1_3"], ["y"]), 0))

@@ -1,5 +1,6 @@
 #include "runtime/Buffer.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tercet {
@@ -25,6 +26,11 @@ Buffer *BufferTable::add(Buffer::Kind kind, size_t logicalDevice,
   buffer->memory = memory;
   buffer->references = 1;
   buffer->holders.store(1, std::memory_order_relaxed);
+  if (kind == Buffer::Kind::Allocated) {
+    ++usage.count;
+    usage.bytes += memory.size;
+    usage.peakBytes = std::max(usage.peakBytes, usage.bytes);
+  }
   return buffer;
 }
 
@@ -34,8 +40,11 @@ static void freeMemory(Buffer &buffer) {
 }
 
 void BufferTable::release(Buffer *buffer) {
-  if (--buffer->references == 0)
-    letGo(buffer);
+  if (--buffer->references != 0)
+    return;
+  if (buffer->kind == Buffer::Kind::Allocated)
+    usage.bytes -= buffer->memory.size;
+  letGo(buffer);
 }
 
 void BufferTable::letGo(Buffer *buffer) {
@@ -50,6 +59,7 @@ void BufferTable::clear() {
   for (size_t i = 0; i < used; ++i)
     freeMemory(records[i]);
   used = 0;
+  usage = {};
   spare.clear();
 }
 

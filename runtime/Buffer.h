@@ -54,7 +54,16 @@ public:
   /// Drops every holder that is left. No queue may be running.
   void clear();
 
+  /// Of the buffers of kind `Allocated`, as the host program sees them.
+  struct Usage {
+    int64_t count = 0;
+    size_t bytes = 0;
+    size_t peakBytes = 0;
+  };
+  const Usage &getUsage() const { return usage; }
+
 private:
+  Usage usage;
   std::deque<abi::Buffer> records;
   /// How many of `records` this call has touched.
   size_t used = 0;

@@ -293,6 +293,11 @@ absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
   if (!hasReturned)
     return error.ok() ? toStatus(failure) : error;
   ABSL_RETURN_IF_ERROR(separateOutputs());
+  if (profile) {
+    profile->allocations += buffers.getUsage().count;
+    profile->peakBytes =
+        std::max(profile->peakBytes, buffers.getUsage().peakBytes);
+  }
   deliver(destinations);
   return absl::OkStatus();
 }

@@ -128,8 +128,11 @@ absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
   if (trace)
     trace->push_back(event);
   if (profile && event.kernel) {
-    (*profile)[command.kernel].total += event.duration;
-    ++(*profile)[command.kernel].launches;
+    profile->kernels[command.kernel].total += event.duration;
+    ++profile->kernels[command.kernel].launches;
+  } else if (profile) {
+    (command.kind == Kind::Copy ? profile->copiedBytes
+                                : profile->transferredBytes) += event.bytes;
   }
   return absl::OkStatus();
 }

@@ -16,8 +16,17 @@ struct KernelTime {
   std::chrono::nanoseconds total{};
 };
 
-/// By kernel ordinal.
-using Profile = std::vector<KernelTime>;
+struct Profile {
+  /// By ordinal.
+  std::vector<KernelTime> kernels;
+  int64_t allocations = 0;
+  /// Within a device, by the runtime and not by a kernel.
+  size_t copiedBytes = 0;
+  size_t transferredBytes = 0;
+  /// The most that any one call has held in its own buffers, results included,
+  /// on all devices together, in the order of the program.
+  size_t peakBytes = 0;
+};
 
 /// A launch, a transfer, or a copy within a device.
 struct Event {

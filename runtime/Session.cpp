@@ -90,7 +90,7 @@ absl::Status Session::call(std::span<Tensor *const> inputs,
   ABSL_RETURN_IF_ERROR(
       checkOutputs(outputs, program->signature.getOutputs().size()));
   if (profile)
-    profile->resize(program->artifact.contents.kernelNames.size());
+    profile->kernels.resize(program->artifact.contents.kernelNames.size());
 
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<abi::Call> call, takeIdleCall());
   absl::Status status = call->run(entry, inputs, outputs, profile, trace);

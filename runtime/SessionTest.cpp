@@ -277,8 +277,8 @@ TEST(Session, ProfileCountsLaunches) {
   });
   Profile profile;
   ASSERT_OK((*open(fake))->call({}, {}, &profile));
-  ASSERT_EQ(profile.size(), 1U);
-  EXPECT_EQ(profile[0].launches, 2);
+  ASSERT_EQ(profile.kernels.size(), 1U);
+  EXPECT_EQ(profile.kernels[0].launches, 2);
 }
 
 TEST(Session, RefusesWhatItCannotRun) {

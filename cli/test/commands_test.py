@@ -141,6 +141,8 @@ def test_bench(tercet, rows):
     (kernel,) = report["kernels"]
     assert kernel["launches_per_call"] == 1
     assert kernel["name"] in tercet.succeed(line)
+    assert report["peak_bytes"] == report["allocations"] * rows * 3 * 4
+    assert report["copied_bytes"] == report["transferred_bytes"] == 0
 
 
 def test_devices_follow_the_affinity(tercet):

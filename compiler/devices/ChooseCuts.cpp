@@ -58,7 +58,7 @@ SmallVector<Cuts, 0> CutChooser::findOperandCuts(Operation *op) {
   auto generic = dyn_cast<GenericOp>(op);
   for (OpOperand &operand : op->getOpOperands()) {
     const Layout *layout = pieces.find(operand.get());
-    if (!layout || layout->cuts.axes.empty() ||
+    if (!propagates || !layout || layout->cuts.axes.empty() ||
         pieces.isGathered(operand.get()) ||
         (!generic && !cast<ScatterOp>(op).isDpsInit(&operand)))
       continue;

@@ -9,8 +9,8 @@ namespace tercet {
 class CutChooser {
 public:
   /// With more than one of `devices`, it divides ops that nothing asks it to.
-  CutChooser(Pieces &pieces, int64_t devices)
-      : pieces(pieces), b(pieces.b), devices(devices) {}
+  CutChooser(Pieces &pieces, int64_t devices, bool propagates)
+      : pieces(pieces), b(pieces.b), devices(devices), propagates(propagates) {}
 
   /// Whether `tensor` is a weight, or is computed from nothing else.
   bool isWeight(mlir::Value tensor) const;
@@ -34,6 +34,7 @@ private:
   Pieces &pieces;
   Builder &b;
   int64_t devices;
+  bool propagates;
   llvm::DenseSet<mlir::Value> derivedWeights;
 };
 

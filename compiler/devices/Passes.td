@@ -21,6 +21,7 @@ def Shard : Pass<"tercet-shard", "mlir::func::FuncOp"> {
   let options = [
     Option<"devices", "devices", "int64_t", "1",
            "Also cut contractions and gathers from weights over this many">,
+    Option<"propagates", "propagate", "bool", "true", "Cut an op as its operands are">,
   ];
 }
 

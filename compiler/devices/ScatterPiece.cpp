@@ -90,6 +90,8 @@ Value buildPiece(Pieces &pieces, ScatterOp op, const Box &box, int64_t device) {
   }
   Grid::remove(piece);
   pin(piece, device);
+  if (!op.getDropOutOfRange())
+    b.create<KeepOp>(piece);
   return piece;
 }
 

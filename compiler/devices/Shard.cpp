@@ -47,8 +47,9 @@ bool isMovement(GenericOp op) {
 
 class Sharder {
 public:
-  Sharder(func::FuncOp entry, int64_t devices)
-      : b(entry.getLoc(), entry), pieces(b), chooser(pieces, devices) {}
+  Sharder(func::FuncOp entry, int64_t devices, bool propagates)
+      : b(entry.getLoc(), entry), pieces(b),
+        chooser(pieces, devices, propagates) {}
 
   void visit(Block &block) {
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
@@ -213,7 +214,7 @@ struct Shard : impl::ShardBase<Shard> {
   using Base::Base;
 
   void runOnOperation() override {
-    Sharder sharder(getOperation(), devices);
+    Sharder sharder(getOperation(), devices, propagates);
     sharder.visit(getOperation().front());
     sharder.eraseReplacedOps();
   }

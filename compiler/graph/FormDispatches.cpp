@@ -224,6 +224,7 @@ struct FormDispatches : impl::FormDispatchesBase<FormDispatches> {
   using Base::Base;
 
   void runOnOperation() override {
+    getOperation().walk([](KeepOp op) { op.erase(); });
     SmallVector<KernelGroup> groups;
     WalkResult walk =
         getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -21,6 +21,16 @@ def Tercet_TransferOp : Tercet_Op<"transfer",
   let hasVerifier = 1;
 }
 
+def Tercet_KeepOp : Tercet_Op<"keep"> {
+  let summary = "Has a tensor computed even if nothing reads it";
+  let description = [{
+    A scatter's indices are all checked if any of its result is needed, so none
+    of its pieces may be dropped. This goes when dispatches are formed.
+  }];
+  let arguments = (ins AnyRankedTensor:$tensor);
+  let assemblyFormat = "$tensor attr-dict `:` type($tensor)";
+}
+
 def Tercet_SendOp : Tercet_Op<"send"> {
   let summary = "Makes a buffer on another device, with the same bytes";
   let description = [{
