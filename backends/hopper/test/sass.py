@@ -39,10 +39,15 @@ def has_register_operand(hgmma: str) -> bool:
     return re.search(r"HGMMA\S* R\d+, R\d+, gdesc", hgmma) is not None
 
 
-def assemble(ptx: Path) -> Assembly:
+def disassemble(ptx: Path) -> tuple[str, str]:
+    """Gives what ptxas said, and the SASS."""
     cubin = ptx.with_suffix(".cubin")
     command: list[str | Path] = [os.environ["PTXAS"], "-v", "-arch=sm_90a", ptx, "-o", cubin]
     log = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True)
-    text = subprocess.check_output([os.environ["NVDISASM"], "-c", cubin], text=True)
+    return log, subprocess.check_output([os.environ["NVDISASM"], "-c", cubin], text=True)
+
+
+def assemble(ptx: Path) -> Assembly:
+    log, text = disassemble(ptx)
     entries = [entry for entry in text.split("\n.text.") if "HGMMA" in entry]
     return Assembly(log, [find_main_loop(entry.splitlines()) for entry in entries])

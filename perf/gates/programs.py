@@ -1,0 +1,143 @@
+"""What one call of a whole program launches, allocates and moves."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from conformance.harness import name_inputs, normal, parse_onnx, tercet
+from conformance.tensor_files import write_tensor
+from perf.gates.gate import Counts, Gate, build
+
+Program = tuple[onnx.ModelProto, list[np.ndarray]]
+
+
+def parse(text: str, **weights: np.ndarray) -> onnx.ModelProto:
+    model = parse_onnx(text)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    model.graph.initializer.extend(numpy_helper.from_array(w, n) for n, w in weights.items())
+    return model
+
+
+def make_encoder() -> Program:
+    """A transformer's layer, whose Q, K and V are parts of a wider weight."""
+    projections = "".join(
+        f"""{name}_from = Constant<value_ints = [{128 * i}]>()
+        {name}_to = Constant<value_ints = [{128 * i + 128}]>()
+        {name}_weight = Slice(wide, {name}_from, {name}_to, columns)
+        {name}_flat = MatMul(x, {name}_weight)
+        {name}_heads = Reshape({name}_flat, heads)
+        {name} = Transpose<perm = {order}>({name}_heads)
+        """
+        for i, (name, order) in enumerate({"q": [1, 0, 2], "k": [1, 2, 0], "v": [1, 0, 2]}.items())
+    )
+    model = parse(
+        f"""encoder (float[S, 128] x) => (float[S, 128] y) {{
+          {projections}
+          scores = MatMul(q, k)
+          scaled = Mul(scores, factor)
+          attention = Softmax(scaled)
+          mixed = MatMul(attention, v)
+          by_row = Transpose<perm = [1, 0, 2]>(mixed)
+          flat = Flatten(by_row)
+          projected = MatMul(flat, out)
+          residual = Add(projected, x)
+          normed = LayerNormalization(residual, gain)
+          hidden = MatMul(normed, up)
+          active = Gelu(hidden)
+          back = MatMul(active, down)
+          y = Add(back, normed)
+        }}""",
+        wide=normal(128, 512),
+        columns=np.array([1]),
+        heads=np.array([0, 4, 32]),
+        factor=np.array(32**-0.5, np.float32),
+        out=normal(128, 128),
+        gain=normal(128),
+        up=normal(128, 256),
+        down=normal(256, 128),
+    )
+    return model, [normal(96, 128)]
+
+
+def make_decoder() -> Program:
+    """An int4 projection into a cache."""
+    model = parse(
+        """decoder (float[S, 256] cache, int64[1, 1] at, float[1, 256] x)
+            => (float[S, 256] next, float[S, 1] scores) {
+          key = com.microsoft.MatMulNBits<K = 256, N = 256, bits = 4, block_size = 32>(x, w, scales)
+          next = ScatterND(cache, at, key)
+          query = Transpose(x)
+          scores = MatMul(next, query)
+        }""",
+        w=np.random.default_rng(0).integers(0, 256, (256, 8, 16), np.uint8),
+        scales=normal(256, 8),
+    )
+    return model, [normal(512, 256), np.array([[5]]), normal(1, 256)]
+
+
+def make_residual_block() -> Program:
+    model = parse(
+        """block (float[N, 32, 14, 14] x) => (float[N, 32, 14, 14] y) {
+          a = Conv<pads = [1, 1, 1, 1]>(x, first, bias)
+          r = Relu(a)
+          c = Conv<pads = [1, 1, 1, 1]>(r, second, bias)
+          sum = Add(c, x)
+          y = Relu(sum)
+        }""",
+        first=normal(32, 32, 3, 3),
+        second=-normal(32, 32, 3, 3),
+        bias=normal(32),
+    )
+    return model, [normal(2, 32, 14, 14)]
+
+
+def measure(
+    make: Callable[[], Program], own_flags: list[str], directory: Path, flags: Sequence[str]
+) -> Counts:
+    model, inputs = make()
+    onnx.save(model, path := directory / "model.onnx")
+    artifact = build(path, "--cpu=x86-64-v3", *own_flags, *flags)
+    files = [write_tensor(directory / str(i), value) for i, value in enumerate(inputs)]
+    options = ["--threads=1", "--calls=1", "--profile", "--json"]
+    report = json.loads(tercet("bench", artifact, *name_inputs(files), *options))
+    return {
+        "dispatches": round(sum(kernel["launches_per_call"] for kernel in report["kernels"])),
+        "allocations": report["allocations"],
+        "peak bytes": report["peak_bytes"],
+        "bytes copied": report["copied_bytes"],
+        "bytes transferred": report["transferred_bytes"],
+        "artifact bytes": artifact.stat().st_size,
+    }
+
+
+GATES = [
+    Gate(
+        "programs/encoder",
+        partial(measure, make_encoder, []),
+        {
+            "fusion": ["dispatches", "allocations"],
+            "buffer-reuse": ["peak bytes"],
+            "constant-folding": ["dispatches", "artifact bytes"],
+        },
+    ),
+    Gate(
+        "programs/encoder-on-two-devices",
+        partial(measure, make_encoder, ["--split=tensor", "--device=cpu,cpu"]),
+        {"shard-propagation": ["bytes transferred"]},
+    ),
+    Gate(
+        "programs/decoder",
+        partial(measure, make_decoder, ["--donate=cache=next"]),
+        {"in-place": ["bytes copied", "peak bytes"], "fusion": ["artifact bytes"]},
+    ),
+    Gate(
+        "programs/residual-block",
+        partial(measure, make_residual_block, []),
+        {"fusion": ["dispatches"]},
+    ),
+]
