@@ -123,7 +123,7 @@ def test_inspect(tercet):
     tercet.succeed("compile sum.mlir -o sum.tct --donate a=sum --cpu x86-64-v3")
     assert "0  a: f32[rows, 3], donated to output 0" in tercet.succeed("inspect sum.tct")
     report = json.loads(tercet.succeed("inspect sum.tct --json"))
-    assert report["inputs"][1] == {"name": "b", "type": "f32", "shape": ["rows", 3]}
+    assert report["inputs"][1] == {"name": "b", "type": "f32", "shape": ["rows", 3], "device": 0}
     assert [output["name"] for output in report["outputs"]] == ["sum", "same"]
     assert "avx2" in report["targets"][0]["features"]
     assert len(report["kernels"]) == 1
@@ -142,7 +142,8 @@ def test_bench(tercet, rows):
     assert kernel["launches_per_call"] == 1
     assert kernel["name"] in tercet.succeed(line)
     assert report["peak_bytes"] == report["allocations"] * rows * 3 * 4
-    assert report["copied_bytes"] == report["transferred_bytes"] == 0
+    # The second result is a copy of b, which the caller keeps.
+    assert (report["copied_bytes"], report["transferred_bytes"]) == (rows * 3 * 4, 0)
 
 
 def test_devices_follow_the_affinity(tercet):
