@@ -15,10 +15,11 @@ from perf.engines import Inputs
 class Case:
     shape: str
     make_inputs: Callable[[], Inputs]
-    # The peer's time over Tercet's. A case without one is still checked and timed.
-    least_ratio: float | None = None
-    # Inputs on which the peer is Tercet itself, with the same model. Results are not compared.
-    make_other_inputs: Callable[[], Inputs] | None = None
+    # The goal for the fastest peer's time over Tercet's.
+    least_ratio: float = 0.95
+    # The least that a call must compute and read, to set beside the machine's limits.
+    flops: int = 0
+    bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,10 @@ class Model:
     cases: list[Case]
     # What is compared besides speed: "memory", "compile".
     measures: tuple[str, ...] = ()
-    # A model with the same results that Tercet runs as the peer, in place of ONNX Runtime.
-    obtain_twin: Callable[[Path], Path] | None = None
     # The first output takes over the first input's buffer.
     donates: bool = False
+    # It repeats one layer so often, with other weights. Times are for one.
+    layers: int = 1
 
 
 def random_floats(*shape: int) -> np.ndarray:
@@ -48,7 +49,9 @@ def save_model(
     weights: Inputs,
     opset: int = 21,
 ) -> Path:
-    """The output is the matrix `y`. Inputs are f32, but for `indices`."""
+    """The outputs' names start with `y`. Inputs are f32, but for `indices`."""
+    outputs = [name for node in nodes for name in node.output if name.startswith("y")]
+    free = [None] * len(next(iter(inputs.values())))
     graph = helper.make_graph(
         nodes,
         path.stem,
@@ -58,7 +61,7 @@ def save_model(
             )
             for name, shape in inputs.items()
         ],
-        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, [None, None])],
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, free) for name in outputs],
         [numpy_helper.from_array(value, name) for name, value in weights.items()],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]

@@ -1,16 +1,17 @@
-"""Checks Tercet's results against ONNX Runtime's, then compares speed, memory and compile time.
+"""Checks Tercet's results against its peers', then compares speed, memory and compile time.
 
-Every ratio is the peer's figure over Tercet's, so more is better. The exit status is 1 if a
-result is wrong or a step fails, whatever the ratios are.
+A ratio is the best peer's figure over Tercet's, so more is better. The exit status is 1 if a
+result is wrong or Tercet fails, whatever the ratios are.
 """
 
 import argparse
+import json
 import os
-import re
-import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -18,135 +19,135 @@ from pathlib import Path
 import numpy as np
 
 from perf.cases import Case, Model
-from perf.compilers import compile_with_iree, compile_with_tercet
-from perf.engines import Engine, Inputs, OnnxRuntime, Tercet
-from perf.models import MODELS
-from perf.operators import OPERATORS
-from perf.timing import aligned, interleave
+from perf.compilers import compile_with_iree, compile_with_tercet, fix_shapes
+from perf.engines import Inputs, OnnxRuntime, Tercet
+from perf.iree_engine import Iree
+from perf.page import write_page
+from perf.race import Loaders, race
+from perf.results import PEERS, STATIC, TERCET, Results, Row
+from perf.suite import parse_options
+from perf.xla_engine import Xla
 
-TOLERANCE = 1e-4
-ROW = "{:<38} {:>11} {:>11} {:>6} {:>10}  {}"
-
-
-def report(
-    name: str, ours: float, theirs: float, unit: str, least: float | None, note: str = ""
-) -> None:
-    ratio = theirs / ours
-    goal = "" if least is None else f"{least:.2f} {'met ' if ratio >= least else 'MISS'}"
-    figures = f"{ours:.3f} {unit}", f"{theirs:.3f} {unit}", f"{ratio:.2f}"
-    print(ROW.format(name, *figures, goal, note).rstrip(), flush=True)
+LINE = "{:<32} {:>4} {:>9} {:>12} {:>9} {:>9} {:>7} {:>13} {:>9} {:>6}  {}"
 
 
-def check(engines: list[Engine], inputs: list[Inputs]) -> float:
-    """The largest absolute difference between the engines' results."""
-    largest = 0.0
-    results = (engine.run(own) for engine, own in zip(engines, inputs, strict=True))
-    for actual, expected in zip(*results, strict=True):
-        if actual.shape != expected.shape:
-            raise RuntimeError(f"got shape {actual.shape}, expected {expected.shape}")
-        difference = float(np.abs(actual - expected).max())
-        # Written so that NaN fails too.
-        if not difference <= TOLERANCE:
-            raise RuntimeError(f"results differ by {difference:.1e}, more than {TOLERANCE:.0e}")
-        largest = max(largest, difference)
-    return largest
+def measure_limits() -> dict[str, float]:
+    """The best of several runs, as noise only ever lowers one."""
+    flags = "--benchmark_format=json", "--benchmark_repetitions=9", "--benchmark_min_time=0.1s"
+    report = json.loads(subprocess.check_output([os.environ["LIMITS"], *flags]))
+    runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
+    return {
+        name: max(run["items_per_second"] for run in runs if run["name"].startswith(name))
+        for name in ("flops", "bytes")
+    }
 
 
-def compare_speed(name: str, case: Case, engines: list[Engine], rounds: int) -> None:
-    # Each engine has inputs of its own, since it may update them.
-    makers = case.make_inputs, case.make_other_inputs or case.make_inputs
-    inputs = [{key: aligned(array) for key, array in make().items()} for make in makers]
-    error = "" if case.make_other_inputs else f", error {check(engines, inputs):.1e}"
-    calls = [engine.prepare(own) for engine, own in zip(engines, inputs, strict=True)]
-    ours, theirs = interleave(calls, rounds)
-    ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
-    note = f"rounds {min(ratios):.2f}-{max(ratios):.2f}{error}"
-    note += ", the peer is Tercet" * isinstance(engines[1], Tercet)
-    medians = statistics.median(ours) * 1e3, statistics.median(theirs) * 1e3
-    report(name, *medians, "ms", case.least_ratio, note)
+def describe_setting(threads: int) -> str:
+    cpu = subprocess.check_output([os.environ["TERCET"], "devices"], text=True).splitlines()[0]
+    packages = "onnxruntime", "iree-base-compiler", "jaxlib"
+    peers = ", ".join(f"{peer} {version(name)}" for peer, name in zip(PEERS, packages, strict=True))
+    return f"{cpu}\n{peers}; {threads} threads each"
 
 
-def compare_memory(name: str, case: Case, files: list[Path], threads: int) -> None:
-    with tempfile.NamedTemporaryFile(suffix=".npz") as archive:
-        np.savez(archive.name, allow_pickle=False, **case.make_inputs())
-        command = [sys.executable, "-m", "perf.peak_memory"]
-        ours, theirs = (
-            int(subprocess.check_output([*command, str(file), str(threads), archive.name]))
-            for file in files
+class Comparison:
+    """Of one model, which Tercet compiles once for all of its cases."""
+
+    def __init__(self, model: Model, options: argparse.Namespace, directory: Path) -> None:
+        self.model, self.options, self.directory = model, options, directory
+        self.source, self.artifact = model.obtain(directory), directory / "model.tct"
+        self.seconds = compile_with_tercet(self.source, self.artifact, donates=model.donates)
+
+    def prepare_engines(self, inputs: Inputs, failures: dict[str, str]) -> Loaders:
+        """IREE and XLA get the one shape that is timed, as they are faster with it."""
+        threads, donates = self.options.threads, self.model.donates
+        fixed = fix_shapes(self.source, inputs, self.directory / "fixed.onnx")
+        static, module = self.directory / "static.tct", self.directory / "iree.vmfb"
+        compile_with_tercet(fixed, static, donates=donates)
+        loaders: Loaders = {
+            TERCET: partial(Tercet, self.artifact, threads, donates=donates),
+            STATIC: partial(Tercet, static, threads, donates=donates),
+            "ONNX Runtime": partial(OnnxRuntime, self.source, threads),
+            "IREE": partial(Iree, module, threads),
+            "XLA": partial(Xla, fixed, donates=donates),
+        }
+        if "IREE" in self.options.peers:
+            try:
+                compile_with_iree(fixed, module)
+            except RuntimeError as error:
+                failures["IREE"] = str(error)
+        chosen = {TERCET, STATIC, *self.options.peers} - set(failures)
+        return {name: load for name, load in loaders.items() if name in chosen}
+
+    def compare_speed(self, case: Case, limits: dict[str, float]) -> Row:
+        row, inputs = (
+            Row(f"{self.model.name}/{case.shape}", "ms", case.least_ratio),
+            case.make_inputs(),
         )
-    report(name, ours / 1e6, theirs / 1e6, "MB", 1)
+        result = race(self.prepare_engines(inputs, row.failures), inputs, self.options.rounds)
+        result.require(STATIC)
+        row.failures = {name: why[:300] for name, why in (row.failures | result.failures).items()}
+        if not set(PEERS) & set(result.seconds):
+            raise RuntimeError(f"no peer agrees with Tercet on {case.shape}: {row.failures}")
+        row.difference = result.difference
+        for name, times in result.seconds.items():
+            row.figures[name] = [1e3 * seconds / self.model.layers for seconds in times]
+        if case.flops or case.bytes:
+            # Only a model of many layers is sure to read its weights from memory.
+            reading = case.bytes / limits["bytes"] * (self.model.layers > 1)
+            least = max((1e3 * case.flops / limits["flops"], "FMA"), (1e3 * reading, "memory"))
+            row.bound = least if least[0] else None
+        return row
+
+    def compare_memory(self, case: Case) -> Row:
+        row = Row(f"{self.model.name}/{case.shape}", "MB", 1)
+        np.savez(archive := self.directory / "inputs.npz", allow_pickle=False, **case.make_inputs())
+        for engine, file in (TERCET, self.artifact), (PEERS[0], self.source):
+            arguments = map(str, [file, self.options.threads, archive])
+            size = subprocess.check_output([sys.executable, "-m", "perf.peak_memory", *arguments])
+            row.figures[engine] = [int(size) / 1e6]
+        return row
+
+    def compare(self, limits: dict[str, float]) -> Iterator[Row]:
+        for case in self.model.cases:
+            yield self.compare_speed(case, limits)
+            if "memory" in self.model.measures:
+                yield self.compare_memory(case)
+        if "compile" in self.model.measures and "IREE" in self.options.peers:
+            seconds = compile_with_iree(self.source, self.directory / "iree.vmfb")
+            yield Row(self.model.name, "s", 2, {TERCET: [self.seconds], "IREE": [seconds]})
 
 
-def list_rows(model: Model) -> list[tuple[str, str, Case]]:
-    """Each row's name, what it measures, and on what."""
-    rows = [(f"{model.name}/{case.shape}/speed", "speed", case) for case in model.cases]
-    if "memory" in model.measures:
-        cases = [case for case in model.cases if not case.make_other_inputs]
-        rows += [(f"{model.name}/{case.shape}/memory", "memory", case) for case in cases]
-    if "compile" in model.measures:
-        rows.append((f"{model.name}/compile", "compile", model.cases[0]))
-    return rows
-
-
-def compare_model(model: Model, options: argparse.Namespace, directory: Path) -> bool:
-    rows = [row for row in list_rows(model) if re.search(options.filter, row[0])]
-    if not rows:
-        return True
-    source, artifact = model.obtain(directory), directory / "model.tct"
-    load = partial(Tercet, threads=options.threads, donates=model.donates)
-    try:
-        compile_seconds = compile_with_tercet(source, artifact, donates=model.donates)
-        ours = load(artifact)
-        peer: Engine
-        if model.obtain_twin:
-            compile_with_tercet(model.obtain_twin(directory), directory / "twin.tct")
-            peer = load(directory / "twin.tct")
-        else:
-            peer = OnnxRuntime(source, options.threads)
-    except RuntimeError as error:
-        print(f"{model.name}: FAILED: {error}", flush=True)
-        return False
-
-    succeeded = True
-    for name, measure, case in rows:
-        try:
-            if measure == "speed":
-                other = load(artifact) if case.make_other_inputs else peer
-                compare_speed(name, case, [ours, other], options.rounds)
-            elif measure == "memory":
-                compare_memory(name, case, [artifact, source], options.threads)
-            else:
-                iree_seconds = compile_with_iree(source, directory)
-                report(name, compile_seconds, iree_seconds, "s", 1, "the peer is IREE")
-        except (RuntimeError, subprocess.CalledProcessError) as error:
-            print(f"{name}: FAILED: {error}", flush=True)
-            succeeded = False
-    return succeeded
+def add_row(results: Results, row: Row, folder: Path) -> None:
+    if not results.rows:
+        print(LINE.format(*row.describe()))
+    print(LINE.format(*row.describe().values()).rstrip())
+    for engine, why in row.failures.items():
+        print(f"  {engine} is left out: {why!r}")
+    results.rows.append(row)
+    (folder / "results.json").write_text(json.dumps(asdict(results), indent=1))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./bazelw run //perf:compare --", description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression for row names")
-    parser.add_argument("--list", action="store_true", help="only print the rows' names")
-    parser.add_argument("--rounds", type=int, default=7, help="turns that each engine gets")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    options = parser.parse_args()
-    if options.rounds < 1 or options.threads < 1:
-        parser.error("--rounds and --threads must be positive")
-    names = [row[0] for model in MODELS + OPERATORS for row in list_rows(model)]
-    if not (names := [name for name in names if re.search(options.filter, name)]):
-        parser.error(f"no row matches '{options.filter}'; --list shows them")
-    if options.list:
-        print(*names, sep="\n")
-        return 0
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--out", default="perf-results", help="gets results.json and index.html")
+    options = parse_options(parser, rounds=7)
+    folder = Path(os.environ["BUILD_WORKING_DIRECTORY"], options.out)
+    folder.mkdir(parents=True, exist_ok=True)
 
-    print(subprocess.check_output([os.environ["TERCET"], "devices"], text=True), end="")
-    peers = f"ONNX Runtime {version('onnxruntime')}, IREE {version('iree-base-compiler')}"
-    print(f"{peers}, {options.threads} threads each\n")
-    print(ROW.format("", "Tercet", "peer", "ratio", "goal", "").rstrip(), flush=True)
-    with tempfile.TemporaryDirectory() as directory:
-        results = [compare_model(model, options, Path(directory)) for model in MODELS + OPERATORS]
-    return 0 if all(results) else 1
+    results, status = Results(describe_setting(options.threads), measure_limits()), 0
+    print(results.describe(), end="\n\n")
+    for model in options.models:
+        with tempfile.TemporaryDirectory() as directory:
+            try:
+                for row in Comparison(model, options, Path(directory)).compare(results.limits):
+                    add_row(results, row, folder)
+            except (RuntimeError, subprocess.CalledProcessError) as error:
+                print(f"{model.name}: FAILED: {error}")
+                status = 1
+    (folder / "index.html").write_text(write_page(results), "utf-8")
+    print(f"\nSee {folder / 'index.html'}")
+    return status
 
 
 if __name__ == "__main__":

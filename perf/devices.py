@@ -10,6 +10,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,10 @@ import onnx
 from onnx import helper
 
 from perf.cases import random_floats, save_model
-from perf.compare import check
 from perf.compilers import compile_with_tercet
 from perf.engines import Inputs, Tercet
 from perf.models import download_minilm, minilm_inputs
-from perf.timing import interleave
+from perf.race import Loaders, race
 
 LEAST_SPEEDUP = 1.7
 MOST_GROWTH = 15
@@ -74,15 +74,19 @@ def summarise(ratios: list[float]) -> str:
     return f"{statistics.median(ratios):6.2f}  ({min(ratios):.2f}-{max(ratios):.2f})"
 
 
-def race(name: str, one: Path, many: Path, devices: str, inputs: Inputs, rounds: int) -> float:
-    engines = Tercet(one, 1), Tercet(many, 1, device=devices)
-    difference = check(list(engines), [inputs, inputs])
-    alone, together = interleave([engine.prepare(inputs) for engine in engines], rounds)
+def compare(name: str, one: Path, many: Path, devices: str, inputs: Inputs, rounds: int) -> float:
+    loaders: Loaders = {
+        "cpu": partial(Tercet, one, 1),
+        devices: partial(Tercet, many, 1, device=devices),
+    }
+    result = race(loaders, inputs, rounds)
+    result.require(devices)
+    alone, together = result.seconds.values()
     ratios = [x / y for x, y in zip(alone, together, strict=True)]
     print(
         f"{name:<48} {statistics.median(alone) * 1e3:8.1f} ms"
         f" {statistics.median(together) * 1e3:8.1f} ms {summarise(ratios)}"
-        f"  differs by {difference:.1e}",
+        f"  differs by {result.difference:.1e}",
         flush=True,
     )
     return statistics.median(ratios)
@@ -93,7 +97,9 @@ def time_branches(directory: Path, rounds: int) -> bool:
     for devices, artifact in enumerate(artifacts, 1):
         compile_with_tercet(save_branches(directory / "branches.onnx", devices), artifact)
     inputs = {"x": random_floats(512, 1024)}
-    return race("two branches on cpu,cpu", *artifacts, "cpu,cpu", inputs, rounds) >= LEAST_SPEEDUP
+    return (
+        compare("two branches on cpu,cpu", *artifacts, "cpu,cpu", inputs, rounds) >= LEAST_SPEEDUP
+    )
 
 
 def time_minilm(directory: Path, rounds: int) -> bool:
@@ -104,7 +110,7 @@ def time_minilm(directory: Path, rounds: int) -> bool:
             compile_with_tercet(model, many, f"--split={split}", f"--device={devices}")
             for batch, sequence in (1, 128), (3, 7):
                 name = f"minilm {batch}x{sequence}, {split} on {devices}"
-                race(name, one, many, devices, minilm_inputs(batch, sequence), rounds)
+                compare(name, one, many, devices, minilm_inputs(batch, sequence), rounds)
     return True
 
 

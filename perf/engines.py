@@ -11,12 +11,28 @@ import numpy as np
 
 Inputs = dict[str, np.ndarray]
 
+TOLERANCE = 1e-4
+
 
 class Engine(Protocol):
     def prepare(self, inputs: Inputs) -> Callable[[], object]:
         """Returns a function that makes one call, on `inputs` where they lie."""
 
     def run(self, inputs: Inputs) -> list[np.ndarray]: ...
+
+
+def find_difference(actual: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    """The largest absolute one. It is an error if that is past the tolerance."""
+    largest = 0.0
+    for ours, theirs in zip(actual, expected, strict=True):
+        if ours.shape != theirs.shape:
+            raise RuntimeError(f"got shape {ours.shape}, expected {theirs.shape}")
+        difference = float(np.abs(ours - theirs).max())
+        # Written so that NaN fails too.
+        if not difference <= TOLERANCE:
+            raise RuntimeError(f"results differ by {difference:.1e}, more than {TOLERANCE:.0e}")
+        largest = max(largest, difference)
+    return largest
 
 
 class OnnxRuntime:
@@ -35,12 +51,18 @@ class OnnxRuntime:
 
 
 class Tercet:
-    """Goes through the C API of the library that TERCET_LIBRARY names."""
+    """Goes through the C API of `library`, or of the one that TERCET_LIBRARY names."""
 
     def __init__(
-        self, artifact: Path, threads: int, *, donates: bool = False, device: str = "cpu"
+        self,
+        artifact: Path,
+        threads: int,
+        *,
+        donates: bool = False,
+        device: str = "cpu",
+        library: Path | None = None,
     ) -> None:
-        self.library = ctypes.CDLL(os.path.abspath(os.environ["TERCET_LIBRARY"]))
+        self.library = ctypes.CDLL(os.path.abspath(library or os.environ["TERCET_LIBRARY"]))
         self.owned: list[tuple[str, c_void_p]] = []
         self.program = self.create("Program", c_char_p(bytes(artifact)), verb="Load")
         options = self.create("SessionOptions")

@@ -1,15 +1,13 @@
 """One turn of IREE on Vulkan. It has a process to itself, as one of its threads never rests."""
 
-import multiprocessing
 import os
-import re
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from perf.timing import time_calls
+from perf.timing import in_new_process, interleave
 
 
 def fetch(device: Any, array: Any) -> np.ndarray:
@@ -32,18 +30,20 @@ def fetch(device: Any, array: Any) -> np.ndarray:
 def run_here(module: Path, inputs: list[np.ndarray]) -> tuple[np.ndarray, float]:
     import iree.runtime
 
+    from perf.iree_engine import load_entry
+
     os.environ["IREE_HAL_VULKAN_LIBVULKAN_PATH"] = str(
         Path(os.environ["TERCET_VULKAN_LOADER"]).parent
     )
     config = iree.runtime.Config(device=iree.runtime.get_driver("vulkan").create_default_device())
-    loaded = iree.runtime.VmModule.copy_buffer(config.vm_instance, module.read_bytes())
-    (entry,) = (name for name in loaded.function_names if not re.search(r"^__|\$", name))
-    function = iree.runtime.load_vm_module(loaded, config)[entry]
+    function = load_entry(module, config)
     result = fetch(config.device, function(*inputs))
-    return result, time_calls(lambda: fetch(config.device, function(*inputs)))
+    ((seconds,),) = interleave(
+        [lambda: fetch(config.device, function(*inputs))], 1, rest=lambda: None
+    )
+    return result, seconds
 
 
 def take_iree_turn(module: Path, inputs: list[np.ndarray]) -> tuple[np.ndarray, float]:
     """Gives the model's result, and the median seconds of a call."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(run_here, module, inputs).result()
+    return in_new_process(partial(run_here, module, inputs))

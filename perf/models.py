@@ -49,15 +49,15 @@ MODELS = [
         "minilm",
         download_minilm,
         [
-            Case(f"{b}x{s}", partial(minilm_inputs, b, s), 0.9 if s == 128 else None)
-            for b, s in [(1, 1), (1, 7), (1, 128), (8, 128), (3, 511)]
+            Case(f"{b}x{s}", partial(minilm_inputs, b, s), 1.15)
+            for b, s in [(1, 7), (1, 16), (1, 128), (8, 128), (1, 512)]
         ],
         measures=("memory", "compile"),
     ),
     Model(
         "resnet50",
         export_resnet,
-        [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 0.7) for b in (1, 8)],
+        [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 1) for b in (1, 8)],
         measures=("memory", "compile"),
     ),
 ]

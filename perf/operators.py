@@ -1,104 +1,89 @@
-"""Single operators, their shapes, and the speed that each should reach. M is always dynamic."""
+"""Single operators other than matmul."""
 
 from functools import partial
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
+import onnx
 from onnx.helper import make_node
 
 from perf.cases import Case, Model, random_floats, save_model
 from perf.engines import Inputs
 
-SIDE = 4096
-BLOCK = 32
+Sizes = dict[str, int]
 
 
-def save_matmul(path: Path, weight: np.ndarray, *, constant: bool = True) -> Path:
-    k, n = weight.shape
-    inputs: dict[str, list[int | str]] = {"a": ["m", k]} | ({} if constant else {"b": [k, n]})
-    nodes = [make_node("MatMul", ["a", "b"], ["y"])]
-    return save_model(path, nodes, inputs, {"b": weight} if constant else {})
+def operator(
+    name: str,
+    nodes: list[onnx.NodeProto],
+    inputs: dict[str, list[int | str]],
+    weights: Inputs,
+    cases: list[tuple[Sizes, int]],
+) -> Model:
+    """A case gives the dynamic sizes and the flops. It is named by its first input's shape."""
 
+    def make_case(sizes: Sizes, flops: int) -> Case:
+        shapes = {
+            key: [sizes[size] if isinstance(size, str) else size for size in shape]
+            for key, shape in inputs.items()
+        }
 
-def matmul(m: int, k: int, n: int, *, constant: bool) -> Model:
-    def weight() -> np.ndarray:
-        return random_floats(k, n) / np.float32(k**0.5)
+        def make_inputs() -> Inputs:
+            return {k: np.roll(random_floats(*s), i) for i, (k, s) in enumerate(shapes.items())}
 
-    def inputs() -> Inputs:
-        return {"a": random_floats(m, k)} | ({} if constant else {"b": weight()})
+        return Case("x".join(map(str, next(iter(shapes.values())))), make_inputs, flops=flops)
 
     return Model(
-        "matmul-constant" if constant else "matmul-input",
-        lambda directory: save_matmul(directory / "matmul.onnx", weight(), constant=constant),
-        [Case(f"{m}x{k}x{n}", inputs, 0.95)],
+        name,
+        lambda directory: save_model(directory / f"{name}.onnx", nodes, inputs, weights),
+        [make_case(*case) for case in cases],
     )
 
 
-def make_activations(m: int) -> Inputs:
-    """Each block quantises to int8 exactly, so that engines cannot differ in how they round."""
-    levels = np.random.default_rng(m).integers(-127, 128, (m, SIDE))
-    levels[:, ::BLOCK] = 127
-    return {"a": (levels / 64).astype(np.float32)}
+def convolution(channels: int, filters: int, side: int, window: int, stride: int) -> Model:
+    depth = channels * window**2
+    node = make_node(
+        "Conv", ["x", "w", "bias"], ["y"], pads=[window // 2] * 4, strides=[stride] * 2
+    )
+    weight = random_floats(filters, channels, window, window) / np.float32(depth**0.5)
+    return operator(
+        f"conv{window}x{window}",
+        [node],
+        {"x": ["batch", channels, side, side]},
+        {"w": weight, "bias": random_floats(filters)},
+        [({"batch": 1}, 2 * depth * filters * (side // stride) ** 2)],
+    )
 
 
-def matmul_nbits(bits: int, accuracy_level: int, goals: dict[int, float | None]) -> Model:
-    def write(directory: Path) -> Path:
-        shape = (SIDE, SIDE // BLOCK, BLOCK * bits // 8)
-        weights = {
-            "b": np.random.default_rng(bits).integers(0, 256, shape, np.uint8),
-            "scales": abs(random_floats(*shape[:2])) / np.float32(2**bits * 32),
-        }
-        node = make_node(
-            "MatMulNBits",
-            ["a", *weights],
-            ["y"],
-            domain="com.microsoft",
-            K=SIDE,
-            N=SIDE,
-            bits=bits,
-            block_size=BLOCK,
-            accuracy_level=accuracy_level,
-        )
-        return save_model(directory / "nbits.onnx", [node], {"a": ["m", SIDE]}, weights)
+ATTENTION = operator(
+    "attention",
+    [
+        make_node("Transpose", ["k"], ["keys"], perm=[0, 1, 3, 2]),
+        make_node("MatMul", ["q", "keys"], ["scores"]),
+        make_node("Mul", ["scores", "factor"], ["scaled"]),
+        make_node("Softmax", ["scaled"], ["shares"]),
+        make_node("MatMul", ["shares", "v"], ["y"]),
+    ],
+    {name: ["batch", 12, "length", 64] for name in "qkv"},
+    {"factor": np.array(0.125, np.float32)},
+    [({"batch": 1, "length": length}, 4 * 12 * 64 * length**2) for length in (128, 1024)],
+)
 
-    cases = [Case(f"{m}x{SIDE}x{SIDE}", partial(make_activations, m), g) for m, g in goals.items()]
-    return Model(f"int{bits}-{'int8' if accuracy_level == 4 else 'f32'}", write, cases)
+SOFTMAX = operator(
+    "softmax",
+    [make_node("Softmax", ["x"], ["y"])],
+    {"x": ["rows", "columns"]},
+    {},
+    [({"rows": 1536, "columns": 128}, 0), ({"rows": 16, "columns": 50257}, 0)],
+)
 
-
-def microscaled(name: str, dtype: type[np.generic]) -> Model:
-    """ONNX Runtime has no kernel for these, so the peer is Tercet on the same weight in f32."""
-
-    def weights() -> Inputs:
-        exponents = np.random.default_rng(0).integers(-8, -5, (SIDE // BLOCK, SIDE))
-        return {
-            "elements": (2 * random_floats(SIDE, SIDE)).astype(dtype),
-            "scales": (2.0**exponents).astype(ml_dtypes.float8_e8m0fnu),
-        }
-
-    def write(directory: Path) -> Path:
-        nodes = [
-            make_node(
-                "DequantizeLinear",
-                ["elements", "scales"],
-                ["b"],
-                axis=0,
-                block_size=BLOCK,
-                output_dtype=1,
-            ),
-            make_node("MatMul", ["a", "b"], ["y"]),
-        ]
-        return save_model(directory / "mx.onnx", nodes, {"a": ["m", SIDE]}, weights(), opset=25)
-
-    def write_twin(directory: Path) -> Path:
-        elements, scales = (value.astype(np.float32) for value in weights().values())
-        return save_matmul(directory / "twin.onnx", elements * scales.repeat(BLOCK, axis=0))
-
-    cases = [
-        Case(f"{m}x{SIDE}x{SIDE}", partial(make_activations, m), goal)
-        for m, goal in [(1, 2.0), (256, None)]
-    ]
-    return Model(name, write, cases, obtain_twin=write_twin)
+LAYER_NORM = operator(
+    "layer-norm",
+    [make_node("LayerNormalization", ["x", "gain", "bias"], ["y"])],
+    {"x": ["rows", 768]},
+    {"gain": random_floats(768), "bias": -random_floats(768)},
+    [({"rows": 1024}, 0)],
+)
 
 
 def write_scatter(directory: Path) -> Path:
@@ -119,29 +104,20 @@ def make_scatter_inputs(rows: int) -> Inputs:
     }
 
 
-SMALL, LARGE = (partial(make_scatter_inputs, rows) for rows in (1024, 65536))
+SCATTER = Model(
+    "scatter",
+    write_scatter,
+    [Case(f"{rows}x1024", partial(make_scatter_inputs, rows)) for rows in (1024, 65536)],
+    measures=("memory",),
+    donates=True,
+)
 
 OPERATORS = [
-    *(
-        matmul(m, k, n, constant=constant)
-        for m, k, n in [(1024, 1024, 1024), (1, 4096, 4096), (333, 768, 3072)]
-        for constant in (True, False)
-    ),
-    matmul_nbits(4, 0, {1: 2.5, 8: None, 256: 1.0}),
-    matmul_nbits(4, 4, {1: 1.0, 8: None, 256: 1.0}),
-    matmul_nbits(8, 0, {1: None, 256: None}),
-    matmul_nbits(8, 4, {1: None, 256: None}),
-    microscaled("mxfp4", ml_dtypes.float4_e2m1fn),
-    microscaled("mxfp8", ml_dtypes.float8_e4m3fn),
-    Model(
-        "scatter",
-        write_scatter,
-        [
-            Case("1024x1024", SMALL),
-            Case("65536x1024", LARGE),
-            Case("65536-beside-1024", LARGE, 0.5, make_other_inputs=SMALL),
-        ],
-        measures=("memory",),
-        donates=True,
-    ),
+    SCATTER,
+    SOFTMAX,
+    LAYER_NORM,
+    ATTENTION,
+    convolution(3, 64, 224, 7, 2),
+    convolution(64, 64, 56, 3, 1),
+    convolution(1024, 256, 14, 1, 1),
 ]

@@ -1,21 +1,28 @@
-"""Times several engines side by side, so that a machine's drift falls on all alike."""
+"""Times several calls side by side, so that a machine's drift falls on all alike."""
 
+import json
+import multiprocessing
+import os
 import statistics
+import sys
+import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
 
-import numpy as np
+import google_benchmark
 
-TURN_SECONDS = 0.25
-LEAST_CALLS_IN_A_TURN = 3
+Call = Callable[[], object]
+Result = TypeVar("Result")
+
+RUNS_IN_A_TURN = 3
+RUN_SECONDS = 0.04
 
 
-def aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts on a cache line, which NumPy leaves to chance."""
-    raw = np.empty(array.nbytes + 64, np.uint8)
-    copy = raw[-raw.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
+def in_new_process(function: Callable[[], Result]) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function).result()
 
 
 def wait_until_idle() -> None:
@@ -28,28 +35,39 @@ def wait_until_idle() -> None:
     raise RuntimeError("some thread of this process never stops spinning")
 
 
-def take_turn(call: Callable[[], object]) -> float:
-    wait_until_idle()
-    # Wakes the threads and refills the caches.
-    call()
-    return time_calls(call)
+def register_turn(name: str, call: Call, rest: Call) -> None:
+    is_warm = False
+
+    @google_benchmark.register(name=name)
+    @google_benchmark.option.use_real_time()
+    @google_benchmark.option.repetitions(RUNS_IN_A_TURN)
+    @google_benchmark.option.min_time(RUN_SECONDS)
+    def turn(state: google_benchmark.State) -> None:
+        nonlocal is_warm
+        if not is_warm:
+            rest()
+            # Wakes the threads and refills the caches.
+            call()
+            is_warm = True
+        while state:
+            call()
 
 
-def time_calls(call: Callable[[], object]) -> float:
-    seconds: list[float] = []
-    deadline = time.perf_counter() + TURN_SECONDS
-    while len(seconds) < LEAST_CALLS_IN_A_TURN or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+def interleave(calls: list[Call], rounds: int, rest: Call = wait_until_idle) -> list[list[float]]:
+    """For each of `calls`, its seconds in each round. They take turns to go first.
 
-
-def interleave(calls: list[Callable[[], object]], rounds: int) -> list[list[float]]:
-    """For each of `calls`, its median seconds in each round. They take turns to go first."""
+    It needs a new process: Google Benchmark crashes if it is run twice, and it takes over stdout.
+    """
+    order = [(first + i) % len(calls) for first in range(rounds) for i in range(len(calls))]
+    for index in order:
+        register_turn(str(index), calls[index], rest)
+    with tempfile.TemporaryFile() as report:
+        os.dup2(report.fileno(), 1)
+        google_benchmark.main([sys.argv[0], "--benchmark_format=json"])
+        report.seek(0)
+        runs = [run for run in json.load(report)["benchmarks"] if run["run_type"] == "iteration"]
     results: list[list[float]] = [[] for _ in calls]
-    for first in range(rounds):
-        for offset in range(len(calls)):
-            index = (first + offset) % len(calls)
-            results[index].append(take_turn(calls[index]))
+    for turn, index in enumerate(order):
+        own = runs[turn * RUNS_IN_A_TURN :][:RUNS_IN_A_TURN]
+        results[index].append(statistics.median(run["real_time"] for run in own) / 1e9)
     return results

@@ -16,55 +16,53 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from perf.cases import Model
-from perf.compare import ROW, TOLERANCE, check, report
-from perf.compilers import compile_with_iree, compile_with_tercet
-from perf.engines import Engine, Inputs, Tercet
+from perf.compilers import compile_with_iree, compile_with_tercet, fix_shapes
+from perf.engines import TOLERANCE, Inputs, Tercet, find_difference
 from perf.iree_turn import take_iree_turn
+from perf.matmuls import matmul, matmul_nbits
 from perf.models import MODELS
-from perf.operators import matmul, matmul_nbits
-from perf.timing import take_turn
+from perf.timing import in_new_process, interleave
 
+ROW = "{:<38} {:>11} {:>11} {:>6}  {}"
 SHAPES = {"minilm": ("1x7", "1x128"), "resnet50": ("1x3x224x224",)}
 CHOSEN = [
-    matmul(1024, 1024, 1024, constant=True),
-    matmul(333, 768, 3072, constant=True),
-    matmul(1, 4096, 4096, constant=True),
-    matmul_nbits(4, 0, {1: None, 256: None}),
+    matmul([1024], 1024, 1024),
+    matmul([333], 768, 3072),
+    matmul([1], 4096, 4096),
+    matmul_nbits([1, 256], 4, 0),
     *MODELS,
 ]
 
 
 def compile_peers(source: Path, inputs: Inputs, target: str, directory: Path) -> dict[str, Path]:
     """IREE's modules, by their form."""
-    model, modules = onnx.load(source), {}
-    opset = max(17, *(entry.version for entry in model.opset_import))
+    modules = {}
     flags = ["--iree-hal-target-device=vulkan", *[f"--iree-vulkan-target={target}"] * bool(target)]
-    for form in "dynamic", "static":
-        for value in model.graph.input if form == "static" else []:
-            for dim, size in zip(
-                value.type.tensor_type.shape.dim, inputs[value.name].shape, strict=True
-            ):
-                dim.dim_value = size
-        onnx.save(model, directory / "peer.onnx")
+    fixed = fix_shapes(source, inputs, directory / "fixed.onnx")
+    for form, model in ("dynamic", source), ("static", fixed):
         try:
-            compile_with_iree(directory / "peer.onnx", directory, flags, opset)
-            modules[form] = (directory / "iree.vmfb").rename(directory / f"{form}.vmfb")
+            compile_with_iree(model, module := directory / f"{form}.vmfb", flags)
+            modules[form] = module
         except RuntimeError as error:
             print(f"  IREE cannot compile the {form} form: {str(error)[:200]!r}", flush=True)
     return modules
 
 
+def take_own_turn(artifact: Path, inputs: Inputs) -> float:
+    return interleave([partial(Tercet(artifact, 0, device="vulkan").run, inputs)], 1)[0][0]
+
+
 def compare_case(
-    name: str, inputs: Inputs, cpu: Engine, ours: Engine, peers: dict[str, Path], rounds: int
+    name: str, inputs: Inputs, artifact: Path, peers: dict[str, Path], rounds: int
 ) -> None:
-    note, (expected,) = f"error {check([ours, cpu], [inputs, inputs]):.1e}", cpu.run(inputs)
+    (expected,), ours = (Tercet(artifact, 0, device=d).run(inputs) for d in ("cpu", "vulkan"))
+    note = f"error {find_difference(ours, [expected]):.1e}"
     own: list[float] = []
     others: dict[str, list[float]] = {form: [] for form in peers}
     for _ in range(rounds):
-        own.append(take_turn(partial(ours.run, inputs)))
+        own.append(in_new_process(partial(take_own_turn, artifact, inputs)))
         for form in list(others):
             try:
                 result, seconds = take_iree_turn(peers[form], list(inputs.values()))
@@ -78,14 +76,16 @@ def compare_case(
                 del others[form]
     if not others:
         print(
-            ROW.format(name, f"{statistics.median(own) * 1e3:.3f} ms", "-", "", "", note),
+            ROW.format(name, f"{statistics.median(own) * 1e3:.3f} ms", "-", "", note),
             flush=True,
         )
         return
     form = min(others, key=lambda form: statistics.median(others[form]))
     ratios = [their / our for our, their in zip(own, others[form], strict=True)]
     note = f"rounds {min(ratios):.2f}-{max(ratios):.2f}, {note}, IREE is {form}"
-    report(name, statistics.median(own) * 1e3, statistics.median(others[form]) * 1e3, "ms", 1, note)
+    mine, theirs = statistics.median(own), statistics.median(others[form])
+    times = f"{mine * 1e3:.3f} ms", f"{theirs * 1e3:.3f} ms"
+    print(ROW.format(name, *times, f"{theirs / mine:.2f}", note), flush=True)
 
 
 def compare_model(model: Model, options: argparse.Namespace, directory: Path) -> None:
@@ -99,11 +99,10 @@ def compare_model(model: Model, options: argparse.Namespace, directory: Path) ->
         return
     source, artifact = model.obtain(directory), directory / "model.tct"
     compile_with_tercet(source, artifact, "--target=cpu,vulkan", f"--vulkan={options.profile}")
-    cpu, ours = (Tercet(artifact, 0, device=device) for device in ("cpu", "vulkan"))
     for name, case in cases.items():
         inputs = case.make_inputs()
         peers = compile_peers(source, inputs, options.iree_target, directory)
-        compare_case(name, inputs, cpu, ours, peers, options.rounds)
+        compare_case(name, inputs, artifact, peers, options.rounds)
 
 
 def main() -> int:
@@ -118,7 +117,7 @@ def main() -> int:
     devices = subprocess.check_output([os.environ["TERCET"], "devices"], text=True)
     print(next(line for line in devices.splitlines() if line.startswith("vulkan")))
     print(f"IREE {version('iree-base-compiler')}\n")
-    print(ROW.format("", "Tercet", "IREE", "ratio", "goal", "").rstrip(), flush=True)
+    print(ROW.format("", "Tercet", "IREE", "ratio", "").rstrip(), flush=True)
     with tempfile.TemporaryDirectory() as directory:
         for model in CHOSEN:
             compare_model(model, options, Path(directory))

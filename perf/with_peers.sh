@@ -8,4 +8,4 @@ if ! cmp -s perf/requirements.lock "$prefix/requirements.lock"; then
   cat perf/requirements.lock >"$prefix/requirements.lock"
 fi
 TERCET_MODELS=$(dirname "$prefix")/models PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1 \
-  exec "$prefix/bin/python3" -s -m "perf.$MODULE" "$@"
+  exec "$prefix/bin/python3" -s -u -m "perf.$MODULE" "$@"
