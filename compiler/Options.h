@@ -20,6 +20,8 @@ struct Optimization {
 
 inline constexpr Optimization kAlignment{
     "alignment", "tell the code generator what alignment is proved"};
+inline constexpr Optimization kAttention{
+    "attention", "run a softmax and the matmuls around it as one kernel"};
 inline constexpr Optimization kBufferPromotion{
     "buffer-promotion", "put small buffers on the stack or in shared memory"};
 inline constexpr Optimization kBufferReuse{
@@ -46,10 +48,10 @@ inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,           kBufferPromotion,  kBufferReuse,   kChannelsLast,
-    kConstantFolding,     kFusion,           kInPlace,       kShardPropagation,
-    kSplitReduction,      kTiledContraction, kVectorization, kWeightPacking,
-    kWgmmaRegisterOperand};
+    kAlignment,        kAttention,           kBufferPromotion,  kBufferReuse,
+    kChannelsLast,     kConstantFolding,     kFusion,           kInPlace,
+    kShardPropagation, kSplitReduction,      kTiledContraction, kVectorization,
+    kWeightPacking,    kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

@@ -104,7 +104,10 @@ void addGraph(OpPassManager &passes, const Settings &options) {
 }
 
 void addDispatches(OpPassManager &passes, const Settings &options) {
-  passes.addPass(createFormDispatches({.fuse = options.isEnabled(kFusion)}));
+  passes.addPass(
+      createFormDispatches({.fuse = options.isEnabled(kFusion),
+                            .chain = options.isEnabled(kAttention) &&
+                                     options.isEnabled(kTiledContraction)}));
   // Again, for the ops that have been made or merged since.
   addPlacement(passes, options);
   if (options.isEnabled(kInPlace))

@@ -27,20 +27,37 @@ void Stage::finish(KernelScope &scope, const LaneBuilder &lanes,
       scope.write(lanes, result, point, element);
 }
 
-SmallVector<Stage> getStages(func::FuncOp kernel) {
-  SmallVector<Stage> stages;
+static bool isEpilogue(GenericOp op, const Stage &stage) {
+  if (stage.epilogue || !stage.root->hasOneUse())
+    return false;
+  OpOperand &use = *stage.root->use_begin();
+  return use.getOwner() == op && isElementwise(op) &&
+         op.getMatchingIndexingMap(&use).isIdentity();
+}
+
+SmallVector<Part, 3> getParts(func::FuncOp kernel) {
+  std::optional<unsigned> rowRank;
+  if (auto attribute = kernel->getAttrOfType<IntegerAttr>(kRowRankAttr))
+    rowRank = attribute.getInt();
+  SmallVector<Part, 3> parts;
   for (GenericOp op : kernel.front().getOps<GenericOp>()) {
     bool startsReduction =
         getFillValue(op->getResult(0)) &&
         llvm::all_of(op->getUsers(), llvm::IsaPred<GenericOp>);
     if (startsReduction)
       continue;
-    if (stages.empty() || kernel->hasAttr(kRowRankAttr))
-      stages.push_back({op, {}});
+    Stage stage{op, {}};
+    if (kernel->hasAttr(kChainAttr) && matchContraction(op))
+      parts.push_back({{stage}, std::nullopt});
+    else if (!parts.empty() && parts.back().rowRank)
+      parts.back().stages.push_back(stage);
+    else if (!parts.empty() &&
+             (!rowRank || isEpilogue(op, parts.back().stages[0])))
+      parts.back().stages[0].epilogue = op;
     else
-      stages.back().epilogue = op;
+      parts.push_back({{stage}, rowRank});
   }
-  return stages;
+  return parts;
 }
 
 static AffineMap getMap(OpOperand *operand) {

@@ -21,7 +21,14 @@ struct Stage {
   mlir::linalg::GenericOp epilogue;
 };
 
-llvm::SmallVector<Stage> getStages(mlir::func::FuncOp kernel);
+/// What could be a kernel of its own: one stage, or those of rows.
+struct Part {
+  llvm::SmallVector<Stage> stages;
+  std::optional<unsigned> rowRank;
+};
+
+/// Three for a chain, and otherwise one.
+llvm::SmallVector<Part, 3> getParts(mlir::func::FuncOp kernel);
 
 /// The loops of a regular stage, and how they walk memory.
 struct StageShape {

@@ -5,7 +5,6 @@
 #include "compiler/gpu/ScatterKernel.h"
 #include "compiler/gpu/TeamKernel.h"
 #include "compiler/gpu/ThinKernel.h"
-#include "compiler/ir/Kernel.h"
 
 using namespace mlir;
 
@@ -28,18 +27,40 @@ static StringRef emitStage(Launcher &launcher, Stage stage) {
   return "a block for each 32 reductions";
 }
 
-StringRef emitKernel(Launcher &launcher) {
-  func::FuncOp kernel = launcher.kernel;
-  if (auto scatters = kernel.getOps<ScatterOp>(); !scatters.empty())
-    return emitScatter(launcher, *scatters.begin());
+/// A count that would overflow becomes one that the driver will refuse.
+static Index countElements(Builder &b, ArrayRef<Index> sizes) {
+  Index tooMany(b, int64_t{1} << 52), count(b, 1);
+  for (Index size : sizes)
+    count = (count * size).onlyIf(count <= tooMany / size.max(1), tooMany);
+  return count;
+}
 
-  SmallVector<Stage> stages = getStages(kernel);
-  if (auto attribute = kernel->getAttrOfType<IntegerAttr>(kRowRankAttr)) {
-    auto rowRank = static_cast<unsigned>(attribute.getInt());
+std::string emitKernel(Launcher &launcher,
+                       function_ref<std::string()> emitPart) {
+  if (auto scatters = launcher.kernel.getOps<ScatterOp>(); !scatters.empty())
+    return emitScatter(launcher, *scatters.begin()).str();
+  SmallVector<Part, 3> parts = getParts(launcher.kernel);
+  SmallVector<std::string> paths;
+  for (const Part &part : parts) {
+    if (&part != &parts.back()) {
+      TensorView &passed =
+          launcher.scope.getView(part.stages.back().getLast()->getResult(0));
+      passed.memref = launcher.allocateScratch(
+          passed.element, countElements(launcher.b, passed.sizes));
+    }
+    launcher.part = part;
+    paths.push_back(emitPart());
+  }
+  return llvm::join(paths, ", then ");
+}
+
+StringRef emitPart(Launcher &launcher) {
+  auto [stages, rowRank] = launcher.part;
+  if (rowRank) {
     SmallVector<StageShape, 0> shapes;
     for (Stage stage : stages)
-      shapes.emplace_back(launcher.scope, stage, rowRank);
-    emitRows(launcher, shapes, rowRank);
+      shapes.emplace_back(launcher.scope, stage, *rowRank);
+    emitRows(launcher, shapes, *rowRank);
     return "a block for each row";
   }
   if (!isRegular(stages[0].root)) {

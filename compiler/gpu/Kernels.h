@@ -5,8 +5,13 @@
 
 namespace tercet::gpu {
 
-/// Builds any kernel, without tensor cores. Gives the name of the path taken.
-llvm::StringRef emitKernel(Launcher &launcher);
+/// Builds a kernel with `emitPart`, which names the path that it takes, and
+/// gives those names. The parts of a chain are launched one after another.
+std::string emitKernel(Launcher &launcher,
+                       llvm::function_ref<std::string()> emitPart);
+
+/// Builds any part, without tensor cores. Gives the name of the path taken.
+llvm::StringRef emitPart(Launcher &launcher);
 
 /// Builds a matmul that suits multiply-adds: as a thin one for few lines, and
 /// otherwise with `emitTiles`, which names its path.

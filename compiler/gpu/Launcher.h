@@ -93,6 +93,8 @@ public:
   mlir::func::FuncOp kernel;
   const CompileOptions &options;
   const Traits traits;
+  /// Of the kernel, what is being built.
+  Part part;
 };
 
 /// As `delinearize`, but the index along a size of 1 is a constant.

@@ -21,11 +21,9 @@ static void sortAsStored(SmallVector<unsigned> &loops, AffineMap map) {
 }
 
 std::optional<Matmul> Matmul::match(Launcher &launcher) {
-  if (!launcher.options.isEnabled(kTiledContraction) ||
-      launcher.kernel->hasAttr(kRowRankAttr) ||
-      !launcher.kernel.getOps<ScatterOp>().empty())
+  if (!launcher.options.isEnabled(kTiledContraction) || launcher.part.rowRank)
     return std::nullopt;
-  Stage stage = getStages(launcher.kernel)[0];
+  Stage stage = launcher.part.stages[0];
   std::optional<Contraction> contraction = matchContraction(stage.root);
   if (!contraction)
     return std::nullopt;

@@ -1,5 +1,7 @@
+#include "compiler/graph/Chains.h"
 #include "compiler/graph/Outliner.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/graph/Rows.h"
 #include "compiler/graph/Views.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Sizes.h"
@@ -18,31 +20,6 @@ namespace {
 
 /// Bounds the time that one kernel takes to compile.
 constexpr size_t kMaxRowOps = 16;
-
-/// Whether the first `rank` loops index the first `rank` dimensions, and no
-/// others.
-bool startsWithRow(AffineMap map, unsigned rank) {
-  if (map.getNumResults() < rank)
-    return false;
-  for (unsigned loop = 0; loop < rank; ++loop)
-    if (map.getResult(loop) != getAffineDimExpr(loop, map.getContext()) ||
-        map.getSliceMap(rank, map.getNumResults() - rank).isFunctionOfDim(loop))
-      return false;
-  return true;
-}
-
-bool writesRows(GenericOp op, unsigned rank) {
-  return isRegular(op) && !matchContraction(op) &&
-         llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
-           return startsWithRow(op.getMatchingIndexingMap(&init), rank);
-         });
-}
-
-bool readsRow(OpOperand &use, unsigned rank) {
-  auto user = dyn_cast<GenericOp>(use.getOwner());
-  return user && writesRows(user, rank) &&
-         startsWithRow(user.getMatchingIndexingMap(&use), rank);
-}
 
 /// Whether `op` reduces the trailing dimensions of a tensor.
 bool reducesRows(GenericOp op) {
@@ -240,6 +217,8 @@ struct FormDispatches : impl::FormDispatchesBase<FormDispatches> {
         });
     if (walk.wasInterrupted())
       return signalPassFailure();
+    if (chain)
+      joinChains(groups);
 
     // Reductions copy the fills that they start from, so fills go last, and
     // only if something still needs them.

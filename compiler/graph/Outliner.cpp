@@ -111,7 +111,7 @@ private:
 
 std::string describeKind(func::FuncOp kernel) {
   if (kernel->hasAttr(kRowRankAttr))
-    return "rows";
+    return kernel->hasAttr(kChainAttr) ? "chain" : "rows";
   std::string kind = "elementwise";
   for (Operation &op : kernel.front()) {
     if (isa<ScatterOp>(op))
@@ -170,6 +170,8 @@ void Outliner::outline(const KernelGroup &group) {
   kernel.setPrivate();
   if (group.rowRank)
     kernel->setAttr(kRowRankAttr, b.getI64IntegerAttr(*group.rowRank));
+  if (group.isChain)
+    kernel->setAttr(kChainAttr, b.getUnitAttr());
   if (auto scatter = dyn_cast<ScatterOp>(group.ops.back());
       scatter && !scatter.getDropOutOfRange())
     kernel->setAttr(kChecksFirstAttr, b.getUnitAttr());

@@ -12,6 +12,7 @@ namespace tercet {
 struct KernelGroup {
   llvm::SmallVector<mlir::Operation *> ops;
   std::optional<unsigned> rowRank;
+  bool isChain = false;
 };
 
 /// Replaces groups with dispatches, adding each distinct kernel to the module

@@ -93,6 +93,8 @@ def FormDispatches : Pass<"tercet-form-dispatches", "mlir::ModuleOp"> {
   let dependentDialects = ["tercet::TercetDialect", "mlir::linalg::LinalgDialect"];
   let options = [
     Option<"fuse", "fuse", "bool", "true", "Put several ops into one kernel">,
+    Option<"chain", "chain", "bool", "true",
+           "Join rows with the contractions on either side">,
   ];
 }
 

@@ -9,6 +9,11 @@
 //    `tercet.scatter` into the kernel's tied argument.
 //  - Rows: any number of ops whose first `kRowRankAttr` loops are parallel and
 //    lead the indices of everything that the ops pass to each other.
+//  - A chain, such as attention: a contraction, rows and a second contraction,
+//    in that order. Either contraction sums in f32, may have an epilogue, and
+//    reads no weight. Each part passes the next one tensor, whose last
+//    dimension is a row. The rows along the dimension before that all meet the
+//    same other factor.
 //  - One irregular op, whose initial values are the kernel's tied arguments.
 
 #ifndef TERCET_COMPILER_IR_KERNEL_H
@@ -19,6 +24,9 @@
 namespace tercet {
 
 inline constexpr llvm::StringLiteral kRowRankAttr = "tercet.row_rank";
+
+/// On a chain, which has `kRowRankAttr` too.
+inline constexpr llvm::StringLiteral kChainAttr = "tercet.chain";
 
 /// On a kernel that must fail before it writes, or not at all. It is launched
 /// twice, with one more word after its operands: 1 to check and 0 to write.

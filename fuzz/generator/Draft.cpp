@@ -91,13 +91,17 @@ Node Draft::addConstant(Type element, const Dims &dims, Filler filler) {
 }
 
 Node Draft::addLeaf(Type element, const Dims &dims, Filler filler) {
+  if (choose.oneIn(2) && llvm::all_of(dims, std::mem_fn(&Dim::isStatic)))
+    return addConstant(element, dims, std::move(filler));
+  return addInput(element, dims, std::move(filler));
+}
+
+Node Draft::addInput(Type element, const Dims &dims, Filler filler) {
   bool isFree = !filler;
   if (isFree)
     filler = fillFreely(element);
-  RankedTensorType type = getType(element, dims);
-  if (choose.oneIn(2) && type.hasStaticShape())
-    return addConstant(element, dims, filler);
-  Node node{function.front().addArgument(type, b.getLoc()), dims};
+  Node node{function.front().addArgument(getType(element, dims), b.getLoc()),
+            dims};
   arguments.push_back({node, filler, isFree});
   return node;
 }

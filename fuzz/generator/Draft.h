@@ -80,6 +80,7 @@ public:
   llvm::SmallVector<unsigned> chooseOrder(int64_t count);
 
   Node addConstant(mlir::Type element, const Dims &dims, Filler filler = {});
+  Node addInput(mlir::Type element, const Dims &dims, Filler filler = {});
   /// A new input or, if the dimensions allow, perhaps a constant.
   Node addLeaf(mlir::Type element, const Dims &dims, Filler filler = {});
   /// A tensor of the program, or else a new one of rank `least` or more.

@@ -33,7 +33,7 @@ constexpr std::array<Step, 10> kKeepingSteps = {{
     {"branch", addBranch},
     {"read after update", addReadAfterUpdate, 1},
 }};
-constexpr std::array<Step, 19> kChangingSteps = {{
+constexpr std::array<Step, 21> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -54,6 +54,8 @@ constexpr std::array<Step, 19> kChangingSteps = {{
     {"bounded scatter", addBoundedScatter, 1},
     {"layer", addLayer, kTakesNone},
     {"layer", addLayer, kTakesNone},
+    {"attention", addAttention, kTakesNone},
+    {"attention", addAttention, kTakesNone},
 }};
 
 /// For programs that have several devices.

@@ -31,8 +31,10 @@ Node addConcat(Draft &draft, Node x);
 Node addGather(Draft &draft, Node x);
 Node addMatmul(Draft &draft, Node x);
 Node addScaledMatmul(Draft &draft, Node x);
-/// Makes operands of its own.
+/// These two make operands of their own.
 Node addLayer(Draft &draft, Node);
+Node addAttention(Draft &draft, Node);
+
 Node addConvolution(Draft &draft, Node x);
 
 /// Makes the step that the next record chooses. Given `carried`, it is one that

@@ -121,6 +121,7 @@ GATES = [
         partial(measure, make_encoder, []),
         {
             "fusion": ["dispatches", "allocations"],
+            "attention": ["dispatches", "peak bytes"],
             "buffer-reuse": ["peak bytes"],
             "constant-folding": ["dispatches", "artifact bytes"],
         },

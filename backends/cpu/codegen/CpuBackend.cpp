@@ -1,5 +1,6 @@
 #include "backends/cpu/codegen/CpuBackend.h"
 
+#include "backends/cpu/codegen/ChainKernel.h"
 #include "backends/cpu/codegen/Descriptors.h"
 #include "backends/cpu/codegen/DotKernel.h"
 #include "backends/cpu/codegen/GeneralKernel.h"
@@ -9,7 +10,6 @@
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
-#include "compiler/ir/Kernel.h"
 #include "compiler/native/Link.h"
 #include "compiler/native/Native.h"
 
@@ -48,6 +48,11 @@ SmallVector<Strip> emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
                                CompiledKernels &compiled) {
   auto b = Builder::atBlockEnd(library.getLoc(), library.getBody());
   SmallVector<Strip> strips;
+  auto addStrips = [&](ArrayRef<Strip> called) {
+    for (const Strip &strip : called)
+      if (!llvm::is_contained(strips, strip))
+        strips.push_back(strip);
+  };
   for (size_t ordinal = 0; ordinal < kernels.size(); ++ordinal) {
     func::FuncOp kernel = kernels[ordinal];
     Task task(b.create<ModuleOp>(kernel.getName()), kernel);
@@ -60,22 +65,24 @@ SmallVector<Strip> emitModules(ModuleOp library, ArrayRef<func::FuncOp> kernels,
       task.finish(ordinal);
       continue;
     }
+    SmallVector<Part, 3> parts = getParts(kernel);
     std::optional<Matmul> matmul;
-    if (options.isEnabled(kTiledContraction) && !kernel->hasAttr(kRowRankAttr))
-      matmul = Matmul::match(kernel, getStages(kernel).front(), target,
+    if (options.isEnabled(kTiledContraction) && !parts[0].rowRank)
+      matmul = Matmul::match(kernel, parts[0].stages[0], target,
                              options.isEnabled(kWeightPacking));
-    if (matmul) {
+    if (parts.size() > 1) {
+      addStrips(emitChainKernel(task, parts, target, width));
+      compiled.paths.emplace_back("bands of a chain");
+    } else if (matmul) {
       MatmulScope operands(task, *matmul, target);
       packings = getPackings(*matmul, operands.columns);
       compiled.paths.push_back(describePath(*matmul));
       if (matmul->layout == Matmul::Layout::Dots)
         emitDotKernel(operands, target);
       else
-        for (const Strip &strip : emitTiledKernel(operands))
-          if (!llvm::is_contained(strips, strip))
-            strips.push_back(strip);
+        addStrips(emitTiledKernel(operands));
     } else {
-      compiled.paths.emplace_back(emitGeneralKernel(task, kernel, width));
+      compiled.paths.emplace_back(emitGeneralKernel(task, parts[0], width));
     }
     task.finish(ordinal);
   }

@@ -87,7 +87,7 @@ Value ScaledFmaAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
 }
 
 LogicalResult DotAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                              int64_t lanes, int64_t bits) {
+                              int64_t lanes, int64_t bits, bool) {
   if (lanes != 4 && lanes != 8 && lanes != 16)
     return emitError() << "needs 4, 8 or 16 lanes";
   if (bits != 8 && bits != 16)
@@ -135,17 +135,27 @@ Value DotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
                     Value accumulator) const {
   ImplicitLocOpBuilder b(loc, builder);
   Value row = b.createOrFold<vector::ExtractOp>(inputs[1], 0);
-  Value products = multiplyPairs(b, getLanes(), getBits(), row,
-                                 spread(b, inputs[0], 0, row.getType()));
-  Value before =
-      cut(b, b.createOrFold<vector::ExtractOp>(accumulator, 0), 2 * getBits());
+  Value left = spread(b, inputs[0], 0, row.getType());
+  Value before = b.createOrFold<vector::ExtractOp>(accumulator, 0);
+  if (getVnni()) {
+    StringAttr name = b.getStringAttr(
+        Twine("llvm.x86.avx512.") +
+        (getBits() == 8 ? "vpdpbusd." : "vpdpwssd.") + Twine(getLanes() * 32));
+    return b.create<vector::BroadcastOp>(
+        accumulator.getType(),
+        b.create<LLVM::CallIntrinsicOp>(row.getType(), name,
+                                        ValueRange{before, row, left})
+            .getResult(0));
+  }
+  Value products = multiplyPairs(b, getLanes(), getBits(), row, left);
   return b.create<vector::BroadcastOp>(
       accumulator.getType(),
-      cut(b, b.create<arith::AddIOp>(products, before), 32));
+      cut(b, b.create<arith::AddIOp>(products, cut(b, before, 2 * getBits())),
+          32));
 }
 
 Value DotAttr::getSums(ImplicitLocOpBuilder &b, Value words) const {
-  if (getBits() == 16)
+  if (getBits() == 16 || getVnni())
     return words;
   Value halves = cut(b, words, 16);
   return multiplyPairs(

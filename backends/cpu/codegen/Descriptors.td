@@ -48,9 +48,13 @@ def Cpu_Dot : AttrDef<Cpu_Dialect, "Dot",
     it holds four, signed in `a` and unsigned in `b`, and a word of `c` holds two
     16-bit sums. That is `pmaddubsw`, which saturates, so `b` must stay below 16
     and `c` can take 8 instructions.
+
+    With VNNI they are `vpdpwssd` and `vpdpbusd`. A word of `c` is then always
+    one sum, and nothing saturates.
   }];
-  let parameters = (ins "int64_t":$lanes, "int64_t":$bits);
-  let assemblyFormat = "`<` $lanes `,` $bits `>`";
+  let parameters = (ins "int64_t":$lanes, "int64_t":$bits,
+                        DefaultValuedParameter<"bool", "false">:$vnni);
+  let assemblyFormat = "`<` $lanes `,` $bits (`,` `vnni` `=` $vnni^)? `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// One row of the accumulator, with a single sum in each word.

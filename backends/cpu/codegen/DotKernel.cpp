@@ -55,11 +55,14 @@ public:
         bits(matmul.matmul.dotBits),
         weightBits(getStorageBits(matmul.matmul.b.getElement().getType())),
         lanes(b, std::min(target.integerBytes / 4, matmul.columns)),
+        dot(DotAttr::get(b.getContext(), lanes.width, bits, target.hasVnni)),
         vectors(matmul.columns / lanes.width),
         tileRows(std::min(kMaxTileRows, target.vectorRegisters / 2 / vectors)),
         span(matmul.matmul.getSpan(
-            a, matmul.matmul.getSpan(matmul.matmul.b,
-                                     bits == 8 ? kMaxByteSpan : kMaxHalfSpan))),
+            a,
+            matmul.matmul.getSpan(matmul.matmul.b, bits == 8 && !target.hasVnni
+                                                       ? kMaxByteSpan
+                                                       : kMaxHalfSpan))),
         spans(matmul.k.ceilDiv(span)),
         padded(matmul.k.roundUp(Matmul::kMaxSpan)),
         // The extra line keeps rows from falling into the same cache sets.
@@ -222,8 +225,7 @@ private:
                                         lanes.width));
         parts.push_back(stored >> (slot / perWord * weightBits) & mask);
       }
-      dots = applyTile(b, DotAttr::get(b.getContext(), lanes.width, bits),
-                       {{column, rows}, {parts, 1}}, {dots, rows});
+      dots = applyTile(b, dot, {{column, rows}, {parts, 1}}, {dots, rows});
     }
     return dots;
   }
@@ -284,9 +286,7 @@ private:
       Bits offset(b, lanes.widen(load(Field::Offset)));
       if (!hasOneZeroPoint())
         offset = offset * moveZeroPoint(evaluate(right.zeroPoint));
-      dots[row] =
-          offset +
-          DotAttr::get(b.getContext(), lanes.width, bits).getSums(b, dots[row]);
+      dots[row] = offset + dot.getSums(b, dots[row]);
       scales.push_back(
           left.scale ? Bits(b, load(Field::Scale)).as(b.getF32Type()) : one());
       totals.push_back(b.create<vector::LoadOp>(
@@ -314,6 +314,7 @@ private:
   int64_t bits;
   int64_t weightBits;
   LaneBuilder lanes;
+  DotAttr dot;
   int64_t vectors;
   int64_t tileRows;
   int64_t span;

@@ -1,8 +1,7 @@
 #include "backends/cpu/codegen/GeneralKernel.h"
 
-#include "compiler/codegen/StageLoops.h"
+#include "backends/cpu/codegen/RowStages.h"
 #include "compiler/ir/Generics.h"
-#include "compiler/ir/Kernel.h"
 
 using namespace mlir;
 
@@ -41,41 +40,15 @@ void emitStage(Task &task, Stage stage, int64_t width) {
   });
 }
 
-/// All stages run on one row before the next, so what they pass on stays in
-/// registers or in one row of scratch.
-void emitRows(Task &task, ArrayRef<Stage> stages, unsigned rowRank,
-              int64_t width) {
-  Builder &b = task.b;
-  SmallVector<StageLoops, 0> nests;
-  Index perRow(b, 0);
-  for (Stage stage : stages) {
-    StageLoops &loops = nests.emplace_back(task.scope, stage, rowRank, width);
-    perRow = perRow + product(b, loops.getParallelSizes().drop_front(rowRank)) *
-                          loops.getWorkPerPoint();
-    for (Value result : stage.root->getResults()) {
-      TensorView &view = task.scope.getView(result);
-      if (view.memref || view.sizes.size() == rowRank)
-        continue;
-      view.memref = task.allocateScratch(
-          view.element, product(b, ArrayRef(view.sizes).drop_front(rowRank)));
-      std::fill_n(view.strides.begin(), rowRank, Index(b, 0));
-    }
-  }
-  ArrayRef<Index> rows = nests.front().getParallelSizes().take_front(rowRank);
-  forShare(task, rows, product(b, rows) * perRow, [&](ArrayRef<Index> row) {
-    for (auto [stage, loops] : llvm::zip(stages, nests))
-      for (auto [result, element] :
-           llvm::zip(stage.root->getResults(), loops.emitRow(row)))
-        task.scope.keepInRegister(result, element);
-  });
-}
-
 } // namespace
 
-StringRef emitGeneralKernel(Task &task, func::FuncOp kernel, int64_t width) {
-  SmallVector<Stage> stages = getStages(kernel);
-  if (auto rowRank = kernel->getAttrOfType<IntegerAttr>(kRowRankAttr)) {
-    emitRows(task, stages, rowRank.getInt(), width);
+StringRef emitGeneralKernel(Task &task, const Part &part, int64_t width) {
+  const auto &[stages, rowRank] = part;
+  if (rowRank) {
+    RowStages rows(task, stages, *rowRank, width);
+    forShare(task, rows.getSizes(),
+             product(task.b, rows.getSizes()) * rows.workPerRow,
+             [&](ArrayRef<Index> row) { rows.emit(row); });
     return "general by rows";
   }
   if (isRegular(stages[0].root)) {

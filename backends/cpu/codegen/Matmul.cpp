@@ -24,9 +24,9 @@ static int64_t chooseDotBits(const Matmul &matmul, const Target &target) {
       !(weight.isInteger(4) || weight.isInteger(8)) ||
       matmul.getSpan(matmul.a, matmul.getSpan(matmul.b)) < Matmul::kStep)
     return 0;
-  // Products of bytes saturate, unless those of B are nibbles.
-  return target.multipliesBytes && weight.isInteger(4) && left->isSigned &&
-                 !left->zeroPoint
+  // Without VNNI, products of bytes saturate, unless those of B are nibbles.
+  return (target.hasVnni || (target.multipliesBytes && weight.isInteger(4))) &&
+                 left->isSigned && !left->zeroPoint
              ? 8
              : 16;
 }

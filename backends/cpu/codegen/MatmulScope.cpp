@@ -40,6 +40,12 @@ Point MatmulScope::at(Point point, ArrayRef<unsigned> loops, Index flat) {
   return point;
 }
 
+Index MatmulScope::getOffset(const Factor &factor, ArrayRef<Lanes> point) {
+  return {b, LaneBuilder(b, 1)
+                 .getAddress(getView(factor), factor.getIndexingMap(), point)
+                 .value};
+}
+
 Index MatmulScope::getStride(const Factor &factor, unsigned loop) {
   Index stride(b, 0);
   for (auto [expr, step] :

@@ -28,6 +28,7 @@ struct MatmulScope {
   const TensorView &getView(const Factor &factor) {
     return scope.getView(factor.operand->get());
   }
+  Index getOffset(const Factor &factor, llvm::ArrayRef<Lanes> point);
   Index getStride(const Factor &factor, unsigned loop);
   /// A value of the contraction's body, in every lane.
   mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,

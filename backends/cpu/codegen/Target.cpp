@@ -10,9 +10,10 @@ namespace tercet::cpu {
 /// Only what kernels gain from, so that an artifact runs on as many machines as
 /// it can.
 constexpr std::array kUsefulFeatures = {
-    "sse3",    "ssse3",    "sse4.1",   "sse4.2",   "popcnt",  "avx",
-    "avx2",    "fma",      "f16c",     "bmi",      "bmi2",    "lzcnt",
-    "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"};
+    "sse3",     "ssse3",    "sse4.1",     "sse4.2",   "popcnt",
+    "avx",      "avx2",     "fma",        "f16c",     "bmi",
+    "bmi2",     "lzcnt",    "avx512f",    "avx512vl", "avx512bw",
+    "avx512dq", "avx512cd", "avx512vnni", "avxvnni"};
 
 std::optional<Target> Target::get(llvm::StringRef name) {
   Target target;
@@ -43,6 +44,8 @@ std::optional<Target> Target::get(llvm::StringRef name) {
                         : has.lookup("avx2")   ? 32
                                                : 16;
   target.multipliesBytes = has.lookup("ssse3");
+  target.hasVnni =
+      has.lookup(target.integerBytes == 64 ? "avx512vnni" : "avxvnni");
   return target;
 }
 

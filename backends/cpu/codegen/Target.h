@@ -23,6 +23,8 @@ struct Target {
   /// AVX and AVX-512F have their full width only for floats.
   int64_t integerBytes = 16;
   bool multipliesBytes = false;
+  /// Products of small integers are added straight to 32-bit sums.
+  bool hasVnni = false;
 };
 
 } // namespace tercet::cpu

@@ -12,8 +12,7 @@
 
 #include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/EncodedWeight.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "backends/cpu/codegen/Panels.h"
 
 using namespace mlir;
 
@@ -80,12 +79,6 @@ private:
     return {strip.element, strip.lanes, strip.vectors, /*isPacked=*/false};
   }
 
-  Index getOffset(const Factor &factor, ArrayRef<Lanes> point) {
-    return {b, LaneBuilder(b, 1)
-                   .getAddress(getView(factor), factor.getIndexingMap(), point)
-                   .value};
-  }
-
   void emitUnit(Index matrix, Index unit) {
     const Cut &stripCut = blocking.strips;
     const Cut &panelCut = blocking.panels;
@@ -136,74 +129,8 @@ private:
         to.offset = (panel - panels.begin) * blocking.depth * columns;
         decodePanel(*this, origin, panel, depth, to);
       });
-    auto store = [&](Value vector, Index panel, Index row, Index column) {
-      Index place =
-          ((panel - panels.begin) * blocking.depth + row - depth.begin) *
-          columns;
-      b.create<vector::StoreOp>(vector, packedB, Value(place + column));
-    };
-    Range along{panels.begin * columns, (panels.end * columns).min(n)};
-    auto packRows = [&](Range rows) {
-      forRange(b, rows.begin, rows.end, 1, [&](Index row) {
-        Point point = at(origin, matmul.k, row);
-        VectorLoop{along.begin, along.end, n, columns, 1, /*isAligned=*/true}
-            .emit(b, [&](const LaneBuilder &lanes, Lanes column) {
-              point[matmul.n] = column;
-              store(evaluate(lanes, matmul.b.value, point),
-                    Index(b, column.value) / columns, row, Index(b, 0));
-            });
-      });
-    };
-    int64_t side = strip.lanes;
-    unsigned inner = matmul.k.back();
-    // Only the blocks of a factor that is computed start at a whole square.
-    bool isAligned = !matmul.b.isPlain();
-    if (!getStride(matmul.b, inner).is(1) ||
-        (matmul.k.size() > 1 &&
-         !(isAligned && sizes[inner].isMultipleOf(side))))
-      return when(b, along.begin < along.end, [&] { packRows(depth); });
-
-    // B runs along k, so squares of it are transposed in registers. Columns
-    // past the end repeat the last one; their sums are not used.
-    Index squaresEnd = depth.end - depth.getSize() % side;
-    forRange(b, along.begin, along.end, columns, [&](Index first) {
-      forRange(b, 0, columns, side, [&](Index part) {
-        forRange(b, depth.begin, squaresEnd, side, [&](Index row) {
-          LaneBuilder lanes(b, side);
-          Point point = at(origin, matmul.k, row);
-          point[inner] = lanes.count(Index(b, point[inner].value), isAligned);
-          Values square;
-          for (int64_t i = 0; i < side; ++i) {
-            point[matmul.n] = (first + part + i).min(n - 1);
-            square.push_back(evaluate(lanes, matmul.b.value, point));
-          }
-          for (auto [i, vector] : llvm::enumerate(transpose(square)))
-            store(vector, first / columns, row + static_cast<int64_t>(i), part);
-        });
-      });
-    });
-    packRows({squaresEnd, depth.end});
-  }
-
-  /// Swaps ever larger blocks across the diagonal.
-  Values transpose(Values square) {
-    auto side = static_cast<int64_t>(square.size());
-    for (int64_t block = 1; block < side; block *= 2) {
-      SmallVector<int64_t> upper;
-      SmallVector<int64_t> lower;
-      for (int64_t lane = 0; lane < side; ++lane) {
-        upper.push_back(lane & block ? side + lane - block : lane);
-        lower.push_back(upper.back() + block);
-      }
-      for (int64_t row = 0; row < side; ++row)
-        if (!(row & block)) {
-          Value x = square[row];
-          Value y = square[row + block];
-          square[row] = b.create<vector::ShuffleOp>(x, y, upper);
-          square[row + block] = b.create<vector::ShuffleOp>(x, y, lower);
-        }
-    }
-    return square;
+    packPanels(*this, origin, panels, depth, packedB, Index(b, 0),
+               blocking.depth * columns);
   }
 
   /// Copies one run of A's rows to `column` of `packedA`, for an A that is

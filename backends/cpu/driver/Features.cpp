@@ -36,6 +36,8 @@ std::vector<std::string> getHostFeatures() {
   TERCET_DETECT("avx512bw");
   TERCET_DETECT("avx512dq");
   TERCET_DETECT("avx512cd");
+  TERCET_DETECT("avx512vnni");
+  TERCET_DETECT("avxvnni");
 #undef TERCET_DETECT
   return features;
 }

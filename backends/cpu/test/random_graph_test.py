@@ -10,8 +10,8 @@ from onnx.helper import make_node
 from backends.cpu.test.programs import assert_same, make_model, whole
 
 OPTIMISATIONS = [
-    "alignment", "buffer-reuse", "channels-last", "constant-folding", "fusion", "in-place",
-    "split-reduction", "tiled-contraction", "vectorization", "weight-packing",
+    "alignment", "attention", "buffer-reuse", "channels-last", "constant-folding", "fusion",
+    "in-place", "split-reduction", "tiled-contraction", "vectorization", "weight-packing",
 ]  # fmt: skip
 SAMPLES = [{"a": 5, "b": 37}, {"a": 1, "b": 1}, {"a": 67, "b": 8}, {"a": 0, "b": 3}]
 

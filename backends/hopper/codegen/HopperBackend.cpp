@@ -60,17 +60,22 @@ private:
                            kLauncherPrefix +
                                std::to_string(executable.modules.size()));
     HopperLauncher launcher(host, *kernel, options);
-    std::optional<WgmmaKernel> wgmma = emitWgmma(launcher);
-    compiled.paths.push_back(wgmma ? wgmma->path
-                                   : gpu::emitKernel(launcher).str());
-    compiled.packings.push_back(wgmma ? wgmma->packings
-                                      : decltype(wgmma->packings)());
+    auto &packings = compiled.packings.emplace_back();
+    bool hasRegisterOperands = false;
+    compiled.paths.push_back(gpu::emitKernel(launcher, [&] {
+      std::optional<WgmmaKernel> wgmma = emitWgmma(launcher);
+      if (!wgmma)
+        return gpu::emitPart(launcher).str();
+      packings.merge(wgmma->packings);
+      hasRegisterOperands |= wgmma->hasRegisterOperands;
+      return wgmma->path;
+    }));
 
     auto module =
         ModuleOp::create(kernel->getLoc(), "hopper-" + kernel->getName().str());
     library->push_back(module);
     auto &described = executable.modules.emplace_back(new format::ModuleT);
-    described->has_register_operands = wgmma && wgmma->hasRegisterOperands;
+    described->has_register_operands = hasRegisterOperands;
     for (const Entry &entry : entries.emplace_back(launcher.finish(module)))
       described->entries.emplace_back(new format::EntryT{
           .name = entry.name,

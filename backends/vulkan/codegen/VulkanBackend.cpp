@@ -59,8 +59,10 @@ private:
                            kLauncherPrefix +
                                std::to_string(executable.kernels.size()));
     VulkanLauncher launcher(host, kernel, options, profile);
-    std::optional<StringRef> path = emitCooperative(launcher, needed);
-    compiled.paths.emplace_back(path ? *path : gpu::emitKernel(launcher));
+    compiled.paths.push_back(gpu::emitKernel(launcher, [&] {
+      std::optional<StringRef> path = emitCooperative(launcher, needed);
+      return (path ? *path : gpu::emitPart(launcher)).str();
+    }));
     launcher.finish(*library, executable);
   }
 

@@ -86,3 +86,32 @@ func.func @scatter(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: tensor<2x1xi32
       drop_out_of_range : tensor<2xf32> into tensor<9xf32>[tensor<2x1xi32>]
   return %3 : tensor<9xf32>
 }
+
+// -----
+
+// Rows take the contractions on either side with them.
+// CHECK-LABEL: @attention
+//       CHECK:   %[[CHAIN:.+]] = tercet.dispatch @k0_chain_8x4(%arg0, %arg1, %arg2)
+//  CHECK-NEXT:   return %[[CHAIN]]
+//       CHECK: func.func private @k0_chain_8x4({{.+}} attributes {tercet.chain, tercet.row_rank = 1
+!q = tensor<8x4xf32>
+!k = tensor<4x5xf32>
+!v = tensor<5x4xf32>
+!t = tensor<8x5xf32>
+!r = tensor<8xf32>
+func.func @attention(%q: !q, %k: !k, %v: !v) -> !q {
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : !t
+  %zeros = linalg.fill ins(%zero : f32) outs(%empty : !t) -> !t
+  %scores = linalg.matmul ins(%q, %k : !q, !k) outs(%zeros : !t) -> !t
+  %powers = linalg.exp ins(%scores : !t) outs(%empty : !t) -> !t
+  %row = tensor.empty() : !r
+  %start = linalg.fill ins(%zero : f32) outs(%row : !r) -> !r
+  %sums = linalg.reduce { arith.addf } ins(%powers : !t) outs(%start : !r) dimensions = [1]
+  %wide = linalg.broadcast ins(%sums : !r) outs(%empty : !t) dimensions = [1]
+  %shares = linalg.div ins(%powers, %wide : !t, !t) outs(%empty : !t) -> !t
+  %result = tensor.empty() : !q
+  %cleared = linalg.fill ins(%zero : f32) outs(%result : !q) -> !q
+  %0 = linalg.matmul ins(%shares, %v : !t, !v) outs(%cleared : !q) -> !q
+  return %0 : !q
+}

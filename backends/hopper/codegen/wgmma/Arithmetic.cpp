@@ -70,9 +70,9 @@ bool isTooThin(const Matmul &matmul) {
 }
 
 /// Whether it can be staged in shared memory, or is a scalar.
-bool isStageable(OpOperand *input) {
+bool isStageable(KernelScope &scope, OpOperand *input) {
   return !isa<TensorType>(input->get().getType()) ||
-         (isa<BlockArgument>(input->get()) &&
+         (scope.getView(input->get()).memref &&
           getStorageBits(getElementTypeOrSelf(input->get())) <= 32);
 }
 
@@ -228,7 +228,10 @@ private:
 
 std::optional<Arithmetic> Arithmetic::choose(Matmul &matmul, bool allowTf32) {
   if ((!matmul.sum.isF32() && !matmul.sum.isInteger(32)) || isTooThin(matmul) ||
-      !llvm::all_of(matmul.shape.stage.root.getDpsInputOperands(), isStageable))
+      !llvm::all_of(matmul.shape.stage.root.getDpsInputOperands(),
+                    [&](OpOperand *input) {
+                      return isStageable(matmul.shape.scope, input);
+                    }))
     return std::nullopt;
   return Chooser(matmul).choose(allowTf32);
 }

@@ -66,9 +66,14 @@ Tensor softmax(Builder &builder, const Tensor &x, unsigned axis, bool isLog) {
       builder, x.shape, maxima.type, {access(x), rows.at(maxima)},
       [](Body &in) { return (in[0].widen() - in[1]).apply<math::ExpOp>(); });
   Tensor sums = rows.fold(Combiner::Sum, access(powers), firstInput);
-  if (!isLog)
-    return generate(builder, x.shape, x.type, {access(powers), rows.at(sums)},
-                    [](Body &in) { return in[0] / in[1]; });
+  if (!isLog) {
+    // A sum is at least 1, so its inverse cannot overflow.
+    Tensor inverses = generate(builder, sums.shape, sums.type, access(sums),
+                               [](Body &in) { return in[0].like(1) / in[0]; });
+    return generate(builder, x.shape, x.type,
+                    {access(powers), rows.at(inverses)},
+                    [](Body &in) { return in[0] * in[1]; });
+  }
   Tensor logs = generate(builder, sums.shape, sums.type, access(sums),
                          [](Body &in) { return in[0].apply<math::LogOp>(); });
   return generate(builder, x.shape, x.type,

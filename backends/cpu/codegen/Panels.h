@@ -1,0 +1,15 @@
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_PANELS_H
+#define TERCET_BACKENDS_CPU_CODEGEN_PANELS_H
+
+#include "backends/cpu/codegen/MatmulScope.h"
+
+namespace tercet::cpu {
+
+/// Packs a block of a B that is no weight, as strips read it. Each panel takes
+/// `panelSize` elements of `to`, from `offset` on.
+void packPanels(MatmulScope &operands, const Point &origin, Range panels,
+                Range depth, mlir::Value to, Index offset, Index panelSize);
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_PANELS_H

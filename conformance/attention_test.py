@@ -1,0 +1,118 @@
+"""A softmax between two matmuls, which is one kernel."""
+
+import json
+
+import numpy as np
+import pytest
+
+from conformance.harness import (
+    assert_outputs,
+    compile_onnx,
+    name_inputs,
+    normal,
+    parse_onnx,
+    run_files,
+    tercet,
+)
+from conformance.tensor_files import write_tensor
+
+NUMPY = {"float": np.float32, "float16": np.float16}
+
+
+def attention(depth, width, element="float", more=""):
+    """Heads are split from rows and merged again, as exporters write it."""
+    return parse_onnx(
+        f"""attention ({element}[M, H, {depth}] q, {element}[N, H, {depth}] k,
+                       {element}[N, H, {width}] v, {element}[M, N] mask)
+            => ({element}[M, H, {width}] y {more}) {{
+          queries = Transpose<perm = [1, 0, 2]>(q)
+          keys = Transpose<perm = [1, 2, 0]>(k)
+          values = Transpose<perm = [1, 0, 2]>(v)
+          scores = MatMul(queries, keys)
+          masked = Add(scores, mask)
+          shares = Softmax(masked)
+          mixed = MatMul(shares, values)
+          y = Transpose<perm = [1, 0, 2]>(mixed)
+        }}"""
+    )
+
+
+def draw(heads, m, n, depth, width, element="float"):
+    causal = np.triu(np.full((m, n), -np.inf), 1 + max(n - m, 0))
+    inputs = normal(m, heads, depth) / 4, -normal(n, heads, depth), normal(n, heads, width), causal
+    return [value.astype(NUMPY[element]) for value in inputs]
+
+
+def attend(q, k, v, mask):
+    scores = np.einsum("mhd,nhd->hmn", q.astype(float), k.astype(float)) + mask
+    powers = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
+    shares = powers / powers.sum(-1, keepdims=True)
+    return np.einsum("hmn,nhw->mhw", shares, v).astype(q.dtype)
+
+
+def list_kernels(program):
+    return tercet("inspect", program.artifact)
+
+
+@pytest.mark.parametrize(("depth", "width"), [(32, 64), (5, 3)])
+def test_on_every_device(tmp_path, depth, width):
+    program = compile_onnx(tmp_path, attention(depth, width))
+    assert "_chain_" in list_kernels(program)
+    for sizes in (2, 1, 1), (3, 1, 70), (2, 19, 37), (0, 2, 2), (2, 0, 3), (2, 3, 0):
+        inputs = draw(*sizes, depth, width)
+        assert_outputs(program(*inputs), [attend(*inputs)])
+
+
+def test_halves_keep_their_tensor_cores(tmp_path):
+    program = compile_onnx(tmp_path, attention(32, 32, "float16"), "--dump", tmp_path / "dump")
+    (ptx,) = (tmp_path / "dump").glob("*chain*.ptx")
+    names = [line for line in ptx.read_text().splitlines() if ".entry" in line]
+    rows = next(i for i, name in enumerate(names) if "rows" in name)
+    assert all("wgmma" in "".join(side) for side in (names[:rows], names[rows:]))
+    inputs = draw(2, 20, 40, 32, 32, "float16")
+    assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)
+
+
+def test_a_row_that_is_all_masked_is_nan_and_spoils_no_other(tmp_path):
+    inputs = draw(2, 9, 20, 16, 16)
+    inputs[3][4] = -np.inf
+    (y,) = compile_onnx(tmp_path, attention(16, 16))(*inputs)
+    assert np.isnan(y[4]).all()
+    inputs[3][4] = 0
+    assert_outputs([np.delete(y, 4, 0)], [np.delete(attend(*inputs), 4, 0)])
+
+
+def test_shares_that_are_returned_too_are_not_chained(tmp_path):
+    program = compile_onnx(tmp_path, attention(8, 8, more=", float[H, M, N] shares"))
+    assert "_chain_" not in list_kernels(program)
+    inputs = draw(2, 7, 9, 8, 8)
+    assert_outputs(program(*inputs)[:1], [attend(*inputs)])
+
+
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize(("element", "depth", "width"), [("float", 64, 128), ("float16", 24, 80)])
+def test_bands_blocks_and_threads_change_no_bit(tmp_path, cpu, element, depth, width):
+    (model := tmp_path / "model.onnx").write_bytes(
+        attention(depth, width, element).SerializeToString()
+    )
+    tercet("compile", model, "-o", tmp_path / "chain.tct", "--cpu", cpu)
+    tercet("compile", model, "-o", tmp_path / "parts.tct", "--cpu", cpu, "--disable=attention")
+    for i, sizes in enumerate([(1, 431, 613), (5, 53, 130), (2, 6, 1500), (3, 7, 700)]):
+        inputs = draw(*sizes, depth, width, element)
+        files = [write_tensor(tmp_path / f"{i}-{j}", value) for j, value in enumerate(inputs)]
+        (parts,) = run_files(tmp_path / "parts.tct", files, tmp_path / f"parts{i}")
+        assert_outputs([parts], [attend(*inputs)], atol=1e-5 if element == "float" else 1e-2)
+        for threads in 1, 3:
+            folder = tmp_path / f"chain{i}-{threads}"
+            (chain,) = run_files(tmp_path / "chain.tct", files, folder, f"--threads={threads}")
+            np.testing.assert_array_equal(chain, parts, strict=True)
+
+
+def test_no_tensor_of_scores_is_made(tmp_path):
+    (model := tmp_path / "model.onnx").write_bytes(attention(8, 8).SerializeToString())
+    inputs = draw(4, 500, 500, 8, 8)
+    files = [write_tensor(tmp_path / str(i), value) for i, value in enumerate(inputs)]
+    report = json.loads(
+        tercet("bench", model, *name_inputs(files), "--calls=1", "--profile", "--json")
+    )
+    assert report["peak_bytes"] == inputs[0].nbytes
