@@ -33,7 +33,7 @@ LINE = "{:<32} {:>4} {:>9} {:>12} {:>9} {:>9} {:>7} {:>13} {:>9} {:>6}  {}"
 
 def measure_limits() -> dict[str, float]:
     """The best of several runs, as noise only ever lowers one."""
-    flags = "--benchmark_format=json", "--benchmark_repetitions=9", "--benchmark_min_time=0.1s"
+    flags = "--benchmark_format=json", "--benchmark_repetitions=5", "--benchmark_min_time=0.1s"
     report = json.loads(subprocess.check_output([os.environ["LIMITS"], *flags]))
     runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
     return {
@@ -136,8 +136,10 @@ def main() -> int:
     folder.mkdir(parents=True, exist_ok=True)
 
     results, status = Results(describe_setting(options.threads), measure_limits()), 0
-    print(results.describe(), end="\n\n")
     for model in options.models:
+        # A shared machine can be slow for minutes.
+        if any(case.flops or case.bytes for case in model.cases):
+            results.limits = {k: max(v, results.limits[k]) for k, v in measure_limits().items()}
         with tempfile.TemporaryDirectory() as directory:
             try:
                 for row in Comparison(model, options, Path(directory)).compare(results.limits):
@@ -146,7 +148,7 @@ def main() -> int:
                 print(f"{model.name}: FAILED: {error}")
                 status = 1
     (folder / "index.html").write_text(write_page(results), "utf-8")
-    print(f"\nSee {folder / 'index.html'}")
+    print(f"\n{results.describe()}\nSee {folder / 'index.html'}")
     return status
 
 

@@ -1,6 +1,7 @@
 #include "compiler/codegen/StageLoops.h"
 
 #include "compiler/ir/Combiners.h"
+#include "compiler/ir/Generics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -35,6 +36,23 @@ void StageLoops::chooseVectorLoop() {
 
 std::optional<unsigned> StageLoops::getParallelVectorLoop() const {
   return vectorLoop && *vectorLoop < parallelLoops ? vectorLoop : std::nullopt;
+}
+
+bool StageLoops::absorb(GenericOp producer) {
+  if (parallelLoops != rowRank || sizes.size() != rowRank + 1 ||
+      vectorLoop != rowRank || !isElementwise(producer) ||
+      producer.getNumLoops() != sizes.size() ||
+      !KernelScope::isVectorizable(producer))
+    return false;
+  for (OpOperand *input : stage.root.getDpsInputOperands())
+    if (input->get().getDefiningOp() == producer) {
+      if (!stage.root.getMatchingIndexingMap(input).isIdentity()) {
+        absorbed = nullptr;
+        break;
+      }
+      absorbed = producer;
+    }
+  return absorbed;
 }
 
 Index StageLoops::getWorkPerPoint() {
@@ -82,6 +100,9 @@ Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
                      width,       unroll,      /*isAligned=*/true};
   auto step = [&](const LaneBuilder &lanes, Lanes index, ValueRange before) {
     point[loop] = index;
+    if (absorbed)
+      Stage{absorbed, {}}.finish(scope, lanes, point,
+                                 scope.evaluate(lanes, absorbed, point));
     Values after = accumulate(lanes, point, before);
     if (lanes.mask)
       for (auto [next, previous] : llvm::zip(after, before))

@@ -13,6 +13,7 @@ public:
   /// times a small factor.
   StageLoops(KernelScope &scope, Stage stage, unsigned rowRank, int64_t width);
 
+  mlir::linalg::GenericOp getRoot() const { return stage.root; }
   /// The trip counts of the parallel loops. Loops that walk memory as one have
   /// been merged into the last of them.
   llvm::ArrayRef<Index> getParallelSizes() const {
@@ -25,6 +26,10 @@ public:
   /// About how long a point of the parallel loops takes, in operations on one
   /// lane of a vector.
   Index getWorkPerPoint();
+
+  /// If this reduces a row that `producer` makes, one loop can do both. Gives
+  /// whether it now does.
+  bool absorb(mlir::linalg::GenericOp producer);
 
   /// Runs the points whose other parallel indices are those of `point`, and
   /// whose index in the parallel vector loop is in [begin, end).
@@ -46,6 +51,7 @@ private:
                        mlir::ValueRange carried,
                        llvm::function_ref<Values(mlir::ValueRange)> body);
 
+  mlir::linalg::GenericOp absorbed;
   std::optional<unsigned> vectorLoop;
   int64_t width;
   int64_t unroll = 1;

@@ -4,6 +4,7 @@
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -53,7 +54,33 @@ struct Floats {
 
   Builder &b;
   Type type;
+  bool hasAvx512;
 };
+
+constexpr int64_t kAvx512Lanes = 16;
+
+/// `x * 2^n`, rounded once, for whole AVX-512 vectors.
+Value scaleByInstruction(Builder &b, Value x, Value n) {
+  constexpr int64_t kCurrentRounding = 4;
+  Value all = b.create<arith::ConstantOp>(b.getI16IntegerAttr(-1));
+  Value rounding =
+      b.create<arith::ConstantOp>(b.getI32IntegerAttr(kCurrentRounding));
+  Value result = x;
+  for (int64_t lane = 0; lane < cast<VectorType>(x.getType()).getNumElements();
+       lane += kAvx512Lanes) {
+    auto cut = [&](Value whole) -> Value {
+      return b.create<vector::ExtractStridedSliceOp>(whole, lane, kAvx512Lanes,
+                                                     1);
+    };
+    Value part = cut(x);
+    auto scaled = b.create<LLVM::CallIntrinsicOp>(
+        part.getType(), b.getStringAttr("llvm.x86.avx512.mask.scalef.ps.512"),
+        ValueRange{part, cut(n), part, all, rounding});
+    result = b.create<vector::InsertStridedSliceOp>(scaled.getResult(0), result,
+                                                    lane, 1);
+  }
+  return result;
+}
 
 /// e^x = 2^n * e^r with |r| <= ln(2) / 2.
 Value expandExp(Floats f, Value x) {
@@ -73,6 +100,11 @@ Value expandExp(Floats f, Value x) {
   r = f.multiplyAdd(n, f.constant(-0x1.7f7d1cp-20F), r);
   Value power = f.polynomial(r, {0.00138145604F, 0.00836873613F, 0.041668389F,
                                  0.166665211F, 0.49999994F, 1, 1});
+
+  if (auto vector = dyn_cast<VectorType>(f.type);
+      f.hasAvx512 && vector && vector.getRank() == 1 &&
+      vector.getNumElements() % kAvx512Lanes == 0)
+    return f.select(vanishes, f.constant(0), scaleByInstruction(b, power, n));
 
   // 2^n in two factors, each a normal number even where the result is not.
   // Shifting into the exponent field discards the bits of the magic number.
@@ -121,7 +153,7 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
     if (failed(makeArithmeticPlain(getOperation(), convertsBFloat16)))
       return signalPassFailure();
-    getOperation().walk([](Operation *op) {
+    getOperation().walk([&](Operation *op) {
       auto *expand = isa<math::ExpOp>(op)    ? expandExp
                      : isa<math::ErfOp>(op)  ? expandErf
                      : isa<math::TanhOp>(op) ? expandTanh
@@ -129,8 +161,9 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
       if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
         return;
       Builder b(op->getLoc(), op);
-      IRRewriter(b).replaceOp(
-          op, expand({b, op->getResult(0).getType()}, op->getOperand(0)));
+      IRRewriter(b).replaceOp(op,
+                              expand({b, op->getResult(0).getType(), hasAvx512},
+                                     op->getOperand(0)));
     });
 
     RewritePatternSet patterns(&getContext());

@@ -29,8 +29,9 @@ void registerNativeDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
-void addLoweringToLLVM(OpPassManager &passes, bool convertsBFloat16) {
-  passes.addPass(createExpandMath({convertsBFloat16}));
+void addLoweringToLLVM(OpPassManager &passes, bool convertsBFloat16,
+                       bool hasAvx512) {
+  passes.addPass(createExpandMath({convertsBFloat16, hasAvx512}));
   passes.addPass(createConvertMathToFuncs());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createLowerChecks());

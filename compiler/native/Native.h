@@ -17,7 +17,7 @@ void registerNativeDialects(mlir::DialectRegistry &registry);
 /// Lowers a module of func, scf, arith, math, memref, vector and checks to the
 /// LLVM dialect.
 void addLoweringToLLVM(mlir::OpPassManager &passes,
-                       bool convertsBFloat16 = false);
+                       bool convertsBFloat16 = false, bool hasAvx512 = false);
 
 /// Compiles a module of the LLVM dialect for baseline x86-64 plus `features`,
 /// scheduled for the CPU `tuning`. It is dumped under the module's name. Safe

@@ -11,9 +11,11 @@ def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
     call the C library.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect",
+                           "mlir::LLVM::LLVMDialect",
                            "mlir::vector::VectorDialect"];
   let options = [
     Option<"convertsBFloat16", "converts-bf16", "bool", "false", "The target has instructions between f32 and bf16">,
+    Option<"hasAvx512", "avx512", "bool", "false", "The target has AVX-512F">,
   ];
 }
 

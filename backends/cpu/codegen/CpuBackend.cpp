@@ -3,6 +3,7 @@
 #include "backends/cpu/codegen/ChainKernel.h"
 #include "backends/cpu/codegen/Descriptors.h"
 #include "backends/cpu/codegen/DotKernel.h"
+#include "backends/cpu/codegen/Extrema.h"
 #include "backends/cpu/codegen/GeneralKernel.h"
 #include "backends/cpu/codegen/ScatterKernel.h"
 #include "backends/cpu/codegen/StripCache.h"
@@ -103,7 +104,8 @@ LogicalResult placeBuffers(ModuleOp library, size_t kernels,
   return success();
 }
 
-LogicalResult lowerModules(ModuleOp library, const CompileOptions &options) {
+LogicalResult lowerModules(ModuleOp library, const Target &target,
+                           const CompileOptions &options) {
   PassManager passes(library->getName(), PassManager::Nesting::Implicit);
   OpPassManager &each = passes.nest<ModuleOp>();
   each.addPass(createLowerTiles());
@@ -114,7 +116,8 @@ LogicalResult lowerModules(ModuleOp library, const CompileOptions &options) {
     each.addPass(createStateAlignment());
   if (options.checkAlignment)
     each.addPass(createCheckAlignment());
-  addLoweringToLLVM(each);
+  addLoweringToLLVM(each, /*convertsBFloat16=*/false,
+                    /*hasAvx512=*/target.vectorBytes == 64);
   return passes.run(library);
 }
 
@@ -146,6 +149,7 @@ class CpuBackend final : public Backend {
     OwningOpRef<ModuleOp> library = ModuleOp::create(nowhere);
     SmallVector<Strip> strips =
         emitModules(*library, kernels, *target, options, compiled);
+    shortenExtrema(*library);
     StripCache cache(*target, options);
     auto b = Builder::atBlockEnd(nowhere, library->getBody());
     for (const Strip &strip : strips)
@@ -153,7 +157,7 @@ class CpuBackend final : public Backend {
         strip.define(b.create<ModuleOp>(strip.getName()));
     if (failed(placeBuffers(*library, kernels.size(), options)) ||
         failed(dump(*library, options, "cpu-kernels")) ||
-        failed(lowerModules(*library, options)))
+        failed(lowerModules(*library, *target, options)))
       return failure();
 
     auto modules = llvm::to_vector(library->getOps<ModuleOp>());

@@ -6,14 +6,17 @@ namespace tercet::cpu {
 
 RowStages::RowStages(Task &task, ArrayRef<Stage> stages, unsigned rowRank,
                      int64_t width)
-    : workPerRow(task.b, 0), task(task), stages(stages), rowRank(rowRank) {
+    : workPerRow(task.b, 0), task(task), rowRank(rowRank) {
   for (Stage stage : stages) {
-    StageLoops &loops = nests.emplace_back(task.scope, stage, rowRank, width);
+    StageLoops loops(task.scope, stage, rowRank, width);
     workPerRow = workPerRow +
                  product(task.b, loops.getParallelSizes().drop_front(rowRank)) *
                      loops.getWorkPerPoint();
     for (Value result : stage.root->getResults())
       keepRow(result);
+    if (!nests.empty() && loops.absorb(nests.back().getRoot()))
+      nests.pop_back();
+    nests.push_back(loops);
   }
 }
 
@@ -27,9 +30,9 @@ void RowStages::keepRow(Value tensor) {
 }
 
 void RowStages::emit(ArrayRef<Index> row) {
-  for (auto [stage, loops] : llvm::zip(stages, nests))
+  for (StageLoops &loops : nests)
     for (auto [result, element] :
-         llvm::zip(stage.root->getResults(), loops.emitRow(row)))
+         llvm::zip(loops.getRoot()->getResults(), loops.emitRow(row)))
       task.scope.keepInRegister(result, element);
 }
 

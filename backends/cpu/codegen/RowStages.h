@@ -26,7 +26,6 @@ public:
 
 private:
   Task &task;
-  llvm::SmallVector<Stage> stages;
   unsigned rowRank;
   llvm::SmallVector<StageLoops, 0> nests;
 };

@@ -15,6 +15,7 @@ namespace tercet::cpu {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kStreamBytesAhead = 4096;
 
 /// Indices that follow the three memrefs and precede `accumulate`.
 constexpr size_t kIndices = Strip::kRows + 8;
@@ -86,8 +87,8 @@ public:
     Index whole = x.depth - x.depth % unroll;
     sums = forRange(b, 0, whole / unroll, 1, sums,
                     [&](Index turn, ValueRange before) {
-                      if (unroll > 1 && strip.isPacked)
-                        prefetch(turn);
+                      if (unroll > 1 && strip.isPacked && !strip.isStreaming)
+                        prefetch(x.bAhead, turn, /*locality=*/2);
                       Values after = before;
                       for (int64_t i = 0; i < unroll; ++i)
                         after = step(turn * unroll + i, after);
@@ -114,12 +115,12 @@ private:
     return row + vector % strip.vectors * strip.lanes;
   }
 
-  void prefetch(Index k) {
+  void prefetch(Index start, Index k, unsigned locality) {
     int64_t vectorBytes = strip.lanes * getStorageBits(strip.element) / 8;
     for (int64_t vector = 0; vector < vectors;
          vector += std::max<int64_t>(1, kCacheLineBytes / vectorBytes))
-      b.create<memref::PrefetchOp>(x.b, Value(x.bAhead + placeInB(k, vector)),
-                                   /*isWrite=*/false, /*localityHint=*/2,
+      b.create<memref::PrefetchOp>(x.b, Value(start + placeInB(k, vector)),
+                                   /*isWrite=*/false, locality,
                                    /*isDataCache=*/true);
   }
 
@@ -128,6 +129,10 @@ private:
     for (int64_t row = 0; row < rows; ++row)
       column.push_back(
           b.create<memref::LoadOp>(x.a, Value(x.aOffsets[row] + k)));
+    if (strip.isStreaming)
+      prefetch(x.bOffset +
+                   kStreamBytesAhead * 8 / getStorageBits(strip.element),
+               k, /*locality=*/3);
     Values row;
     for (int64_t vector = 0; vector < vectors; ++vector)
       row.push_back(b.create<vector::LoadOp>(
@@ -151,7 +156,9 @@ private:
 
 std::string Strip::getName() const {
   return llvm::formatv("strip_{0}x{1}x{2}{3}", vectors, lanes, element,
-                       isPacked ? "_packed" : "");
+                       isStreaming ? "_streaming"
+                       : isPacked  ? "_packed"
+                                   : "");
 }
 
 void Strip::call(Builder &b, const Operands &operands) const {
@@ -164,7 +171,7 @@ void Strip::define(ModuleOp module) const {
   function.setPublic();
   auto b = Builder::atBlockBegin(module.getLoc(), function.addEntryBlock());
   Operands x = unflatten(b, function.getArguments());
-  for (int64_t rows = kRows; rows > 0; --rows)
+  for (int64_t rows = kRows; rows >= (isStreaming ? kRows : 1); --rows)
     when(b, x.rows.equals(rows), [&] {
       // Few rows take several panels at once, to have as many independent sums.
       // An unpacked B streams best a cache line from each row in turn.

@@ -53,6 +53,9 @@ struct Strip {
   int64_t vectors;
   /// Each panel of B is `depth` consecutive rows of `getColumns()` elements.
   bool isPacked;
+  /// Fetches a packed B just ahead of itself, at its own pace, in place of
+  /// `bAhead`. That slows it if B is in cache. It takes only `kRows` rows.
+  bool isStreaming = false;
 };
 
 } // namespace tercet::cpu

@@ -19,6 +19,9 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
+constexpr int64_t kMostStreamedRows =
+    Strip::kRows * (Strip::kPrefetchShares - 1);
+
 class TiledKernel : MatmulScope {
 public:
   explicit TiledKernel(const MatmulScope &operands)
@@ -71,12 +74,24 @@ public:
              [&](Index unit) { emitUnit(unit / perMatrix, unit % perMatrix); });
     if (mayReadBInPlace)
       return {strip, getUnpackedStrip()};
+    if (mayStream())
+      return {strip, getStreamingStrip()};
     return {strip};
   }
 
 private:
   Strip getUnpackedStrip() {
     return {strip.element, strip.lanes, strip.vectors, /*isPacked=*/false};
+  }
+
+  bool mayStream() const {
+    return isPrepacked && m.getConstant().value_or(0) <= kMostStreamedRows;
+  }
+
+  Strip getStreamingStrip() const {
+    Strip streaming = strip;
+    streaming.isStreaming = true;
+    return streaming;
   }
 
   void emitUnit(Index matrix, Index unit) {
@@ -212,7 +227,15 @@ private:
             depth.end.onlyIf(depth.end < k, 0) + share);
         x.bAhead = next.onlyIf(turn < Strip::kPrefetchShares, x.bOffset);
       }
-      when(b, firstPacked < panels.end, [&] { strip.call(b, x); });
+      // Too few strips cannot fetch all of the next block.
+      Value streams = flag(b, false);
+      if (mayStream()) {
+        streams = both(b, both(b, turn.equals(0), x.rows.equals(Strip::kRows)),
+                       m <= kMostStreamedRows);
+        when(b, streams, [&] { getStreamingStrip().call(b, x); });
+      }
+      when(b, both(b, negate(b, streams), firstPacked < panels.end),
+           [&] { strip.call(b, x); });
       if (!mayReadBInPlace)
         return;
       Point corner = at(origin, matmul.k, run.begin);

@@ -61,6 +61,19 @@ def test_half_arithmetic_rounds_once(build, cpu):
     assert_same(program(x, y), [x + y, x * y, x / y, np.maximum(x, y)])
 
 
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize(("element", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_extrema_order_zeros_and_keep_nan(build, element, dtype, cpu):
+    ordered = np.array([-np.inf, -3, -1e-45, -0.0, 0, 1e-45, 2, np.inf, np.nan], dtype)
+    i, j = np.indices((9, 9)).reshape(2, -1)
+    ops = ["arith.maximumf", "arith.minimumf"]
+    actual = build(apply_each(ops, element, ["%x", "%y"]), "--cpu", cpu)(ordered[i], ordered[j])
+    most, is_number = ordered[np.maximum(i, j)], np.maximum(i, j) < 8
+    expected = [most, np.where(is_number, ordered[np.minimum(i, j)], most)]
+    assert_same(actual, expected)
+    assert_same(np.signbit(actual)[:, is_number], np.signbit(expected)[:, is_number])
+
+
 def test_integer_division_never_traps(build):
     ops = ["arith.divsi", "arith.remsi", "arith.floordivsi", "arith.ceildivsi", "arith.divui"]
     least = -(2**31)
