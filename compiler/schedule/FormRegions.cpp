@@ -118,6 +118,8 @@ private:
     /// since values that meet in control flow count as one memory.
     SmallVector<Node *> arrivals;
     SmallVector<Node *> senders;
+    /// The last region of the owner's kernel queue to touch it.
+    Node *user = nullptr;
   };
 
   static bool usesBuffers(Operation *op) {
@@ -187,6 +189,8 @@ private:
     node.ops.push_back(here);
     for (Value buffer : written)
       histories[memories.find(buffer)] = {&node};
+    for (Value buffer : read)
+      histories[memories.find(buffer)].user = &node;
   }
 
   void add(AllocateOp op) {
@@ -221,6 +225,9 @@ private:
     size_t queue = abi::getQueue(op.getPull() ? op.getDevice() : source, true);
     op.setFrom(source);
     SmallVector<Node *> writers = closeWriters(op.getSource());
+    // Accesses to one memory keep their order, even if it is several buffers.
+    if (histories[memories.find(op)].user == open[op.getDevice()])
+      close(op.getDevice());
     Node &node =
         graph.nodes.emplace_back(Node{queue, {op}, filter(queue, writers)});
     close(node);

@@ -8,7 +8,7 @@ def ConvertToBuffers : Pass<"tercet-convert-to-buffers", "mlir::ModuleOp"> {
     A view shares the buffer of its source. Each use of a constant or of
     `tensor.empty` gets a reference of its own, at the place of that use.
   }];
-  let dependentDialects = ["tercet::TercetDialect"];
+  let dependentDialects = ["tercet::TercetDialect", "mlir::scf::SCFDialect"];
 }
 
 def CountReferences : Pass<"tercet-count-references", "mlir::func::FuncOp"> {

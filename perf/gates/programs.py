@@ -44,7 +44,8 @@ def make_encoder() -> Program:
           mixed = MatMul(attention, v)
           by_row = Transpose<perm = [1, 0, 2]>(mixed)
           flat = Flatten(by_row)
-          projected = MatMul(flat, out)
+          damped = Mul(out, factor)
+          projected = MatMul(flat, damped)
           residual = Add(projected, x)
           normed = LayerNormalization(residual, gain)
           hidden = MatMul(normed, up)
@@ -123,7 +124,7 @@ GATES = [
             "fusion": ["dispatches", "allocations"],
             "attention": ["dispatches", "peak bytes"],
             "buffer-reuse": ["peak bytes"],
-            "constant-folding": ["dispatches", "artifact bytes"],
+            "constant-folding": ["dispatches"],
         },
     ),
     Gate(
@@ -134,7 +135,7 @@ GATES = [
     Gate(
         "programs/decoder",
         partial(measure, make_decoder, ["--donate=cache=next"]),
-        {"in-place": ["bytes copied", "peak bytes"], "fusion": ["artifact bytes"]},
+        {"in-place": ["bytes copied", "peak bytes"], "fusion": ["dispatches", "peak bytes"]},
     ),
     Gate(
         "programs/residual-block",

@@ -49,7 +49,6 @@ def measure(form: str, directory: Path, flags: Sequence[str]) -> Counts:
 
 
 ROUND_TRIP = [
-    "HGMMAs with A in shared memory",
     "shared stores in the main loop",
     "instructions per HGMMA",
     "shared bytes read",

@@ -87,12 +87,14 @@ def test_a_run_of_dispatches_is_one_submission(build, fail):
 
 
 def test_validation_notices_a_missing_barrier(build, fail):
-    program = build(
-        "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }"
-    )
+    """The input is uploaded, and then copied for the update."""
+    program = build("""func.func @main(%x: tensor<4xf32>, %y: tensor<1xf32>) -> tensor<4xf32> {
+      %0 = tensor.insert_slice %y into %x[1] [1] [1] : tensor<1xf32> into tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }""")
     fail("vkCmdPipelineBarrier")
     with pytest.raises(Refused, match=r"validation layer says.*READ_AFTER_WRITE"):
-        program(normal(4))
+        program(normal(4), normal(1))
 
 
 def test_a_missing_feature_is_named(build):
