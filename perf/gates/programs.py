@@ -44,8 +44,8 @@ def make_encoder() -> Program:
           mixed = MatMul(attention, v)
           by_row = Transpose<perm = [1, 0, 2]>(mixed)
           flat = Flatten(by_row)
-          damped = Mul(out, factor)
-          projected = MatMul(flat, damped)
+          tuned = Add(out, tuning)
+          projected = MatMul(flat, tuned)
           residual = Add(projected, x)
           normed = LayerNormalization(residual, gain)
           hidden = MatMul(normed, up)
@@ -58,6 +58,7 @@ def make_encoder() -> Program:
         heads=np.array([0, 4, 32]),
         factor=np.array(32**-0.5, np.float32),
         out=normal(128, 128),
+        tuning=normal(128, 128).T / 64,
         gain=normal(128),
         up=normal(128, 256),
         down=normal(256, 128),
