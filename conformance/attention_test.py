@@ -69,8 +69,9 @@ def test_halves_keep_their_tensor_cores(tmp_path):
     names = [line for line in ptx.read_text().splitlines() if ".entry" in line]
     rows = next(i for i, name in enumerate(names) if "rows" in name)
     assert all("wgmma" in "".join(side) for side in (names[:rows], names[rows:]))
-    inputs = draw(2, 20, 40, 32, 32, "float16")
-    assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)
+    for keys in 40, 0:
+        inputs = draw(2, 20, keys, 32, 32, "float16")
+        assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)
 
 
 def test_a_row_that_is_all_masked_is_nan_and_spoils_no_other(tmp_path):

@@ -204,3 +204,13 @@ def test_a_large_scale_does_not_magnify_an_underflow(tmp_path, is_constant):
     x, w = np.full((1, 32), 2.0**-149, np.float32), w.astype(ml_dtypes.float4_e2m1fn)
     (y,) = program(x, w, np.full(16, 2.0**20, np.float32), np.zeros((1, 16), np.float32))
     assert (y == 30 * 2.0**-130).all()
+
+
+@pytest.mark.parametrize("scales", [(2.0**-140, 2.0**120), (2.0**120, 2.0**-140)])
+def test_one_side_s_scale_does_not_magnify_the_other_s_underflow(tmp_path, scales):
+    a, b = (Factor(dims, "f8E4M3FN", "f32", {dims[0]: 1}) for dims in ("mk", "nk"))
+    program = compile_mlir(tmp_path, Matmul(a, b, {"m": 16, "n": 16, "k": 32}).write())
+    elements = (np.eye(16, 32) * 2.0**-6).astype(ml_dtypes.float8_e4m3fn)
+    left, right = (np.full(16, scale, np.float32) for scale in scales)
+    (c,) = program(elements, left, elements, right)
+    np.testing.assert_array_equal(c, np.eye(16) * 2.0**-32)

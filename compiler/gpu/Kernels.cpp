@@ -45,8 +45,9 @@ std::string emitKernel(Launcher &launcher,
     if (&part != &parts.back()) {
       TensorView &passed =
           launcher.scope.getView(part.stages.back().getLast()->getResult(0));
+      // Even an empty tensor needs an address.
       passed.memref = launcher.allocateScratch(
-          passed.element, countElements(launcher.b, passed.sizes));
+          passed.element, countElements(launcher.b, passed.sizes).max(1));
     }
     launcher.part = part;
     paths.push_back(emitPart());
