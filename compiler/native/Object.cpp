@@ -80,6 +80,14 @@ FailureOr<std::string> compileObject(ModuleOp source,
       function.addRetAttr(llvm::Attribute::ZExt);
   }
   optimize(*module, *machine);
+  // Coalescing registers takes quadratic time in a long host program, which
+  // does little but call.
+  constexpr size_t kMostOptimizedBlocks = 2000;
+  if (name == "host" &&
+      llvm::any_of(*module, [](const llvm::Function &function) {
+        return function.size() > kMostOptimizedBlocks;
+      }))
+    machine->setOptLevel(llvm::CodeGenOptLevel::None);
 
   if (failed(dump(source.getLoc(), options, name + ".ll",
                   [&](raw_ostream &out) { out << *module; })) ||

@@ -1,5 +1,6 @@
 """The tiled path, at the edges of its tiles and blocks."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -184,3 +185,11 @@ def test_a_factor_that_nothing_wrote(build, factors):
         }}""")
     c = whole(32, 32).astype(np.int32)
     assert_same(program(np.zeros_like(c), c), [c])
+
+
+def test_a_host_program_too_long_to_optimise(build):
+    names = ["x", *(f"t{i}" for i in range(1501)), "y"]
+    nodes = [make_node("MatMul", [x, "w"], [y]) for x, y in itertools.pairwise(names)]
+    shift = np.roll(np.eye(5, dtype=np.float32), 1, 1)
+    program = build(make_model(nodes, {"x": ["m", 5]}, {"y": 2}, {"w": shift}))
+    assert_same(program(whole(3, 5)), [np.roll(whole(3, 5), len(nodes), 1)])
