@@ -50,6 +50,20 @@ bool canComputeInPlace(ScatterOp op) {
                           .wasInterrupted();
 }
 
+/// Whether `epilogue` needs a transfer that its device has not waited for by
+/// `root`. One kernel for both would stand idle until that arrives.
+bool waitsForTransfer(GenericOp epilogue, GenericOp root) {
+  auto isNoLater = [&](Operation *user) {
+    return user->getBlock() == root->getBlock() && !isView(user) &&
+           !root->isBeforeInBlock(user);
+  };
+  return llvm::any_of(epilogue.getInputs(), [&](Value input) {
+    auto transfer = skipViews(input).getDefiningOp<TransferOp>();
+    return transfer && transfer->getBlock() == root->getBlock() &&
+           llvm::none_of(transfer->getUsers(), isNoLater);
+  });
+}
+
 /// Divides the ops of one block among kernels.
 class Partition {
 public:
@@ -96,7 +110,8 @@ private:
       return;
     auto epilogue = cast<GenericOp>(use.getOwner());
     AffineMap map = epilogue.getMatchingIndexingMap(&use);
-    if (!isElementwise(epilogue) || !map.isPermutation())
+    if (!isElementwise(epilogue) || !map.isPermutation() ||
+        waitsForTransfer(epilogue, op))
       return;
     if (!map.isIdentity()) {
       IRRewriter rewriter(epilogue);

@@ -115,3 +115,18 @@ func.func @attention(%q: !q, %k: !k, %v: !v) -> !q {
   %0 = linalg.matmul ins(%shares, %v : !t, !v) outs(%cleared : !q) -> !q
   return %0 : !q
 }
+
+// -----
+
+// The matmul can run while the other device still works.
+// CHECK-LABEL: @late_transfer
+//       CHECK:   tercet.dispatch @k0_contraction_8x8
+//       CHECK:   tercet.dispatch @k1_elementwise_8x8
+!t = tensor<8x8xf32>
+func.func @late_transfer(%x: !t, %start: !t, %far: !t) -> !t {
+  %near = tercet.transfer %far to 0 : !t
+  %0 = linalg.matmul ins(%x, %x : !t, !t) outs(%start : !t) -> !t
+  %empty = tensor.empty() : !t
+  %1 = linalg.add ins(%0, %near : !t, !t) outs(%empty : !t) -> !t
+  return %1 : !t
+}
