@@ -125,14 +125,16 @@ private:
   }
 
   Values step(Index k, ValueRange sums) {
-    Values column;
-    for (int64_t row = 0; row < rows; ++row)
-      column.push_back(
-          b.create<memref::LoadOp>(x.a, Value(x.aOffsets[row] + k)));
+    // Between the loads, it would keep more of them live than there are
+    // registers.
     if (strip.isStreaming)
       prefetch(x.bOffset +
                    kStreamBytesAhead * 8 / getStorageBits(strip.element),
                k, /*locality=*/3);
+    Values column;
+    for (int64_t row = 0; row < rows; ++row)
+      column.push_back(
+          b.create<memref::LoadOp>(x.a, Value(x.aOffsets[row] + k)));
     Values row;
     for (int64_t vector = 0; vector < vectors; ++vector)
       row.push_back(b.create<vector::LoadOp>(
