@@ -206,11 +206,19 @@ def test_a_large_scale_does_not_magnify_an_underflow(tmp_path, is_constant):
     assert (y == 30 * 2.0**-130).all()
 
 
-@pytest.mark.parametrize("scales", [(2.0**-140, 2.0**120), (2.0**120, 2.0**-140)])
-def test_one_side_s_scale_does_not_magnify_the_other_s_underflow(tmp_path, scales):
-    a, b = (Factor(dims, "f8E4M3FN", "f32", {dims[0]: 1}) for dims in ("mk", "nk"))
-    program = compile_mlir(tmp_path, Matmul(a, b, {"m": 16, "n": 16, "k": 32}).write())
-    elements = (np.eye(16, 32) * 2.0**-6).astype(ml_dtypes.float8_e4m3fn)
-    left, right = (np.full(16, scale, np.float32) for scale in scales)
-    (c,) = program(elements, left, elements, right)
-    np.testing.assert_array_equal(c, np.eye(16) * 2.0**-32)
+@pytest.mark.parametrize("blocked", ["", "m", "n", "mn"])
+def test_one_side_s_scale_undoes_the_other_s_underflow_and_overflow(tmp_path, blocked):
+    a, b = (
+        Factor(f"{own}k", "f8E4M3FN", "f32", {own: 1} | ({"k": 32} if own in blocked else {}))
+        for own in "mn"
+    )
+    program = compile_mlir(tmp_path, Matmul(a, b, {"m": 16, "n": 16, "k": 64}).write())
+    for element, tiny, huge in (-6, -140, 120), (8, -120, 118), (0, -3, 5):
+        elements = (np.eye(16, 64, 24) * 2.0**element).astype(ml_dtypes.float8_e4m3fn)
+        for exponents in (tiny, huge), (huge, tiny):
+            left, right = (
+                np.full((16, 2) if own in blocked else 16, 2.0**exponent, np.float32)
+                for own, exponent in zip("mn", exponents, strict=True)
+            )
+            (c,) = program(elements, left, elements, right)
+            np.testing.assert_array_equal(c, np.eye(16) * 2.0 ** (2 * element + tiny + huge))

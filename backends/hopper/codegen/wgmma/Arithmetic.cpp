@@ -102,6 +102,7 @@ public:
         isModerate(sets.get({best->sides[kB].operand}))};
     for (int side : {kA, kB})
       complete(best->sides[side], matmul.sides[side], moderate[1 - side]);
+    placeScales(best->sides);
     return best;
   }
 
@@ -219,6 +220,18 @@ private:
     side.operand = gpu::convertExactly(b, plain, getSignless(side.type));
   }
 
+  /// A total that extreme block scales have spoilt is beyond what a later scale
+  /// can repair, so that one is applied along with them.
+  void placeScales(std::array<Arithmetic::Side, 2> &sides) {
+    for (int side : {kA, kB})
+      sides[side].mayBeExtreme = sides[side].scale && sides[1 - side].scale &&
+                                 !isModerate(sets.get({sides[side].scale}));
+    for (int side : {kA, kB})
+      sides[side].isPromoted =
+          sides[side].span != 0 ||
+          (sides[1 - side].span != 0 && sides[1 - side].mayBeExtreme);
+  }
+
   Matmul &matmul;
   Builder b;
   gpu::ValueSets sets;
@@ -234,6 +247,17 @@ std::optional<Arithmetic> Arithmetic::choose(Matmul &matmul, bool allowTf32) {
                     }))
     return std::nullopt;
   return Chooser(matmul).choose(allowTf32);
+}
+
+Value applyScales(Builder &b, Value sums, ValueRange scales) {
+  if (scales.size() == 1)
+    return b.create<arith::MulFOp>(sums, scales[0]);
+  Type wide = withElement(sums.getType(), b.getF64Type());
+  Value product = b.create<arith::ExtFOp>(wide, sums);
+  for (Value scale : scales)
+    product =
+        b.create<arith::MulFOp>(product, b.create<arith::ExtFOp>(wide, scale));
+  return b.create<arith::TruncFOp>(sums.getType(), product);
 }
 
 } // namespace tercet::hopper

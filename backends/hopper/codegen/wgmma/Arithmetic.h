@@ -29,6 +29,11 @@ struct Arithmetic {
     mlir::Value scale;
     /// Of the scale.
     int64_t span = 0;
+    /// The scale applies at each promotion, and not to the total.
+    bool isPromoted = false;
+    /// The scale could make a sum overflow or underflow, which the other side's
+    /// would then have to undo.
+    bool mayBeExtreme = false;
     /// The operand is the factor's element.
     bool isStored = false;
     /// It is, and can be copied to where WGMMA reads it.
@@ -52,6 +57,9 @@ struct Arithmetic {
   /// total, and started again. If it is 0, their sums are the total.
   int64_t promotion = 0;
 };
+
+/// Two are applied in f64, as one could undo the other's underflow or overflow.
+mlir::Value applyScales(Builder &b, mlir::Value sums, mlir::ValueRange scales);
 
 } // namespace tercet::hopper
 

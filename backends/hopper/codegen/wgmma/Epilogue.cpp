@@ -130,18 +130,6 @@ void Epilogue::emit(const Tiling &tiling, const Work &work, Index warp,
   });
 }
 
-/// Two are applied in f64, as one could undo the other's underflow or overflow.
-static Value applyScales(Builder &b, Value sums, ValueRange scales) {
-  if (scales.size() == 1)
-    return b.create<arith::MulFOp>(sums, scales[0]);
-  Type wide = withElement(sums.getType(), b.getF64Type());
-  Value product = b.create<arith::ExtFOp>(wide, sums);
-  for (Value scale : scales)
-    product =
-        b.create<arith::MulFOp>(product, b.create<arith::ExtFOp>(wide, scale));
-  return b.create<arith::TruncFOp>(sums.getType(), product);
-}
-
 void Epilogue::finish(const LaneBuilder &lanes, const gpu::Point &origin,
                       Lines lines, Value sums) {
   gpu::Point point = origin;
@@ -152,7 +140,7 @@ void Epilogue::finish(const LaneBuilder &lanes, const gpu::Point &origin,
   last = lanes.count(first - first % lanes.width, /*isAligned=*/true);
   Values scales;
   for (const Arithmetic::Side &side : arithmetic.sides)
-    if (side.scale && side.span == 0)
+    if (side.scale && !side.isPromoted)
       scales.push_back(matmul.evaluate(lanes, side.scale, point));
   // An empty sum is 0, whatever the scale.
   if (!scales.empty())

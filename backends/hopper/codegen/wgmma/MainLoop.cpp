@@ -1,5 +1,6 @@
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
 
+#include "compiler/codegen/FloatFields.h"
 #include "compiler/gpu/ValueSet.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -23,6 +24,13 @@ static Value makeVector(Builder &b, ValueRange elements) {
 
 static Value makeZeros(Builder &b, Type type) {
   return b.create<arith::ConstantOp>(b.getZeroAttr(type));
+}
+
+/// Of moderate operands, a block's sum is 0, or between 2^-48 and 2^41.
+static Value keepsSumsNormal(Builder &b, Value scale) {
+  FloatFields fields(scale.getType());
+  uint64_t least = fields.getPowerOfTwo(-64), most = fields.getPowerOfTwo(64);
+  return ((Bits(b, scale) << 1) - (least << 1)).isBelow((most - least) << 1);
 }
 
 static void fence(Builder &b) { emitPtx(b, "wgmma.fence.sync.aligned;"); }
@@ -52,7 +60,7 @@ Value MainLoop::emit(Ring::Position &position) {
   if (tiling.hasRegisterOperand())
     decoded.prepare(arithmetic.sides[kA].operand);
   for (int side : {kA, kB})
-    if (arithmetic.sides[side].span != 0)
+    if (arithmetic.sides[side].isPromoted)
       scales[side].prepare(arithmetic.sides[side].scale);
 
   bool promotes = arithmetic.promotion != 0;
@@ -231,24 +239,40 @@ Value MainLoop::accumulateBlocks(const Turn &turn, Value totals) {
 Value MainLoop::promote(const Turn &turn, int64_t k, Value sums, Value totals) {
   std::array<Value, 2> tiles;
   for (int side : {kA, kB})
-    if (arithmetic.sides[side].span != 0)
+    if (arithmetic.sides[side].isPromoted)
       tiles[side] = scales[side]
                         .enterStage(turn.address)
                         .get(arithmetic.sides[side].scale);
-  Values parts = getElements(b, drain(sums)), results = getElements(b, totals);
-  Type type = tiling.matmul.sum;
-  for (int64_t i = 0; i < std::ssize(parts); ++i) {
-    Value part = gpu::convertExactly(b, {parts[i]}, type);
-    for (int side : {kA, kB})
-      if (tiles[side])
-        part = b.create<arith::MulFOp>(
-            part, scales[side].extract(
-                      tiles[side],
-                      side == kA ? getRowOfSum(i) : getColumnOfSum(i), k));
-    results[i] = type.isF32() ? Value(b.create<arith::AddFOp>(results[i], part))
-                              : Bits(b, results[i]) + part;
-  }
-  return makeVector(b, results);
+  Values parts = getElements(b, drain(sums)), before = getElements(b, totals);
+  auto getScale = [&](int side, int64_t i) {
+    return scales[side].extract(
+        tiles[side], side == kA ? getRowOfSum(i) : getColumnOfSum(i), k);
+  };
+  auto addParts = [&](bool isCareful) {
+    Type type = tiling.matmul.sum;
+    Values after;
+    for (int64_t i = 0; i < std::ssize(parts); ++i) {
+      Value part = gpu::convertExactly(b, {parts[i]}, type);
+      if (isCareful)
+        part = applyScales(b, part, {getScale(kA, i), getScale(kB, i)});
+      for (int side : {kA, kB})
+        if (tiles[side] && !isCareful)
+          part = applyScales(b, part, getScale(side, i));
+      after.push_back(type.isF32()
+                          ? Value(b.create<arith::AddFOp>(before[i], part))
+                          : Bits(b, before[i]) + part);
+    }
+    return after;
+  };
+  // Only the scale that is applied first matters, and a thread has two rows.
+  Value isSafe = flag(b, true);
+  if (tiles[kA] && tiles[kB] && arithmetic.sides[kA].mayBeExtreme)
+    isSafe = both(b, keepsSumsNormal(b, scales[kA].extract(tiles[kA], 0, k)),
+                  keepsSumsNormal(b, scales[kA].extract(tiles[kA], 8, k)));
+  return makeVector(b, branch(
+                           b, isSafe, ValueRange(before).getTypes(),
+                           [&] { return addParts(/*isCareful=*/false); },
+                           [&] { return addParts(/*isCareful=*/true); }));
 }
 
 } // namespace tercet::hopper

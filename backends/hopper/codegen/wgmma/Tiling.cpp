@@ -34,7 +34,7 @@ Tiling::Tiling(const gpu::Matmul &matmul, const Arithmetic &arithmetic,
   addOperand(kB);
   addParameters(kA, arithmetic.sides[kA].operand);
   for (int side : {kA, kB})
-    if (arithmetic.sides[side].span != 0)
+    if (arithmetic.sides[side].isPromoted)
       addParameters(side, arithmetic.sides[side].scale);
 
   for (Feed &feed : feeds) {
