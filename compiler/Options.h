@@ -38,6 +38,9 @@ inline constexpr Optimization kShardPropagation{
     "shard-propagation", "cut an op as its operands are, so that pieces stay"};
 inline constexpr Optimization kSplitReduction{
     "split-reduction", "let threads share the reduction of a whole tensor"};
+inline constexpr Optimization kStoredScores{
+    "stored-scores",
+    "on a GPU, keep attention's scores in memory where that is faster"};
 inline constexpr Optimization kTiledContraction{
     "tiled-contraction", "run matmuls and convolutions through the tile op"};
 inline constexpr Optimization kVectorization{"vectorization",
@@ -48,10 +51,11 @@ inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,        kAttention,           kBufferPromotion,  kBufferReuse,
-    kChannelsLast,     kConstantFolding,     kFusion,           kInPlace,
-    kShardPropagation, kSplitReduction,      kTiledContraction, kVectorization,
-    kWeightPacking,    kWgmmaRegisterOperand};
+    kAlignment,      kAttention,     kBufferPromotion,
+    kBufferReuse,    kChannelsLast,  kConstantFolding,
+    kFusion,         kInPlace,       kShardPropagation,
+    kSplitReduction, kStoredScores,  kTiledContraction,
+    kVectorization,  kWeightPacking, kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

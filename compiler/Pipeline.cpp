@@ -205,7 +205,8 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
   module.setName("host");
   if (!run("6", "host", addHost))
     return failure();
-  FailureOr<std::string> host = compileObject(module, {}, "generic", options);
+  FailureOr<std::string> host =
+      compileObject(module, {}, "generic", options, /*onlyCalls=*/true);
   if (succeeded(host))
     host = linkSharedObject(UnknownLoc::get(context), *host);
   if (failed(host))

@@ -17,6 +17,9 @@ from conformance.harness import (
 from conformance.tensor_files import write_tensor
 
 NUMPY = {"float": np.float32, "float16": np.float16}
+# Without the flag, a GPU stores scores that are as few as these.
+ONE_LAUNCH = "--disable=stored-scores"
+EITHER = pytest.mark.parametrize("flags", [(), (ONE_LAUNCH,)], ids=["parts", "one-launch"])
 
 
 def attention(depth, width, element="float", more=""):
@@ -54,11 +57,21 @@ def list_kernels(program):
     return tercet("inspect", program.artifact)
 
 
-@pytest.mark.parametrize(("depth", "width"), [(32, 64), (5, 3)])
-def test_on_every_device(tmp_path, depth, width):
-    program = compile_onnx(tmp_path, attention(depth, width))
+@EITHER
+@pytest.mark.parametrize(("depth", "width"), [(32, 64), (5, 3), (24, 130)])
+def test_on_every_device(tmp_path, depth, width, flags):
+    program = compile_onnx(tmp_path, attention(depth, width), *flags)
     assert "_chain_" in list_kernels(program)
-    for sizes in (2, 1, 1), (3, 1, 70), (2, 19, 37), (0, 2, 2), (2, 0, 3), (2, 3, 0):
+    for sizes in (
+        (2, 1, 1),
+        (3, 1, 70),
+        (2, 19, 37),
+        (1, 35, 131),
+        (2, 9, 0),
+        (0, 2, 2),
+        (2, 0, 3),
+        (2, 3, 0),
+    ):
         inputs = draw(*sizes, depth, width)
         assert_outputs(program(*inputs), [attend(*inputs)])
 
@@ -74,13 +87,45 @@ def test_halves_keep_their_tensor_cores(tmp_path):
         assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)
 
 
-def test_a_row_that_is_all_masked_is_nan_and_spoils_no_other(tmp_path):
+def test_halves_in_one_launch(tmp_path):
+    program = compile_onnx(tmp_path, attention(32, 32, "float16"), ONE_LAUNCH)
+    assert "(hopper: one launch)" in list_kernels(program)
+    inputs = draw(2, 20, 70, 32, 32, "float16")
+    assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)
+
+
+@EITHER
+def test_a_row_that_is_all_masked_is_nan_and_spoils_no_other(tmp_path, flags):
     inputs = draw(2, 9, 20, 16, 16)
     inputs[3][4] = -np.inf
-    (y,) = compile_onnx(tmp_path, attention(16, 16))(*inputs)
+    (y,) = compile_onnx(tmp_path, attention(16, 16), *flags)(*inputs)
     assert np.isnan(y[4]).all()
     inputs[3][4] = 0
     assert_outputs([np.delete(y, 4, 0)], [np.delete(attend(*inputs), 4, 0)])
+
+
+def test_the_largest_score_may_come_at_any_place(tmp_path):
+    """A running sum must survive masked keys before it, and a maximum that leaps."""
+    q, k, v, mask = draw(1, 12, 200, 8, 8)
+    mask[:] = 0
+    mask[0, :150] = mask[1, 3:] = mask[2, ::2] = -np.inf
+    mask[3], mask[4] = np.arange(200), -np.arange(200)
+    mask[5, 199] = mask[6, 0] = mask[7, 64] = 1e30
+    mask[8, :100] = np.finfo(np.float32).min
+    mask[9, 130], mask[10, 70] = np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        expected = attend(q, k, v, mask)
+    assert np.isnan(expected).any(axis=(1, 2)).nonzero()[0].tolist() == [9, 10]
+    assert_outputs(
+        compile_onnx(tmp_path, attention(8, 8), ONE_LAUNCH)(q, k, v, mask), [expected], atol=1e-4
+    )
+
+
+def test_subnormal_values_are_kept(tmp_path):
+    q, k, v, mask = draw(1, 10, 128, 8, 8)
+    q[:], v[:], mask[:] = 0, 2.0**-135, 0
+    (y,) = compile_onnx(tmp_path, attention(8, 8), ONE_LAUNCH)(q, k, v, mask)
+    assert (y == 2.0**-135).all()
 
 
 def test_shares_that_are_returned_too_are_not_chained(tmp_path):
@@ -117,3 +162,16 @@ def test_no_tensor_of_scores_is_made(tmp_path):
         tercet("bench", model, *name_inputs(files), "--calls=1", "--profile", "--json")
     )
     assert report["peak_bytes"] == inputs[0].nbytes
+
+
+def test_a_gpu_stores_no_scores_of_a_long_sequence(tmp_path):
+    """The parts would sum in another order."""
+    (model := tmp_path / "model.onnx").write_bytes(attention(4, 4).SerializeToString())
+    inputs = draw(17, 500, 500, 4, 4)
+    files = [write_tensor(tmp_path / str(i), value) for i, value in enumerate(inputs)]
+    usual, whole, parts = (
+        run_files(model, files, tmp_path / str(name), "--device=vulkan", *flags)[0]
+        for name, flags in zip("abc", [(), (ONE_LAUNCH,), ("--disable=attention",)], strict=True)
+    )
+    assert_outputs([usual], [attend(*inputs)])
+    assert (usual == whole).all() and (usual != parts).any()

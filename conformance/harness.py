@@ -29,6 +29,7 @@ def tercet(*arguments: str | Path) -> str:
     if result.returncode:
         assert len(result.stderr.splitlines()) < 100, result.stderr[:4000]
         raise Refused(result.stderr)
+    assert "warning" not in result.stderr, result.stderr
     return result.stdout
 
 

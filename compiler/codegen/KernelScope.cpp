@@ -94,12 +94,17 @@ Lanes KernelScope::read(const LaneBuilder &lanes, OpOperand &operand,
                         ArrayRef<Lanes> point) {
   if (Value scalar = scalars.lookup(operand.get()))
     return scalar;
+  AffineMap map =
+      cast<GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
+  if (Derivation derivation = derivations.lookup(operand.get()))
+    return derivation(
+        llvm::map_to_vector(map.getResults(), [&](AffineExpr expr) {
+          return lanes.evaluate(expr, point);
+        }));
   const TensorView &view = getView(operand.get());
   // Any value will do for an element of `tensor.empty`.
   if (!view.memref)
     return Lanes(b.create<arith::ConstantOp>(b.getZeroAttr(view.element)));
-  AffineMap map =
-      cast<GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
   return lanes.load(view, lanes.getAddress(view, map, point));
 }
 

@@ -27,6 +27,14 @@ public:
     scalars[tensor] = element;
   }
 
+  /// From here on, an operand that is `tensor` gives what `derivation` builds
+  /// from its indices, in one lane.
+  using Derivation = std::function<Lanes(llvm::ArrayRef<Lanes>)>;
+  void derive(mlir::Value tensor, Derivation derivation) {
+    derivations[tensor] = std::move(derivation);
+  }
+  void forgetDerivations() { derivations.clear(); }
+
   /// The element of an operand or initial value at `point` of its op's loops.
   Lanes read(const LaneBuilder &lanes, mlir::OpOperand &operand,
              llvm::ArrayRef<Lanes> point);
@@ -62,6 +70,7 @@ private:
 
   llvm::DenseMap<mlir::Value, TensorView> views;
   llvm::DenseMap<mlir::Value, mlir::Value> scalars;
+  llvm::DenseMap<mlir::Value, Derivation> derivations;
 };
 
 } // namespace tercet

@@ -114,11 +114,7 @@ private:
   /// An op that can fail must run whole, whichever parts are asked for.
   bool defer(GenericOp op) {
     if (op.getNumResults() != 1 || !isElementwise(op) || getPin(op.getLoc()) ||
-        op.walk([](Operation *step) {
-            return isa<CheckIndexOp, RequireOp>(step) ? WalkResult::interrupt()
-                                                      : WalkResult::advance();
-          }).wasInterrupted() ||
-        !pieces.defer(op))
+        holdsCheck(op) || !pieces.defer(op))
       return false;
     if (pieces.isDispersed(op.getResult(0)))
       replaced.push_back(op);

@@ -1,5 +1,6 @@
 #include "compiler/gpu/Kernels.h"
 
+#include "compiler/gpu/ChainKernel.h"
 #include "compiler/gpu/FmaKernel.h"
 #include "compiler/gpu/GeneralKernel.h"
 #include "compiler/gpu/ScatterKernel.h"
@@ -27,31 +28,30 @@ static StringRef emitStage(Launcher &launcher, Stage stage) {
   return "a block for each 32 reductions";
 }
 
-/// A count that would overflow becomes one that the driver will refuse.
-static Index countElements(Builder &b, ArrayRef<Index> sizes) {
-  Index tooMany(b, int64_t{1} << 52), count(b, 1);
-  for (Index size : sizes)
-    count = (count * size).onlyIf(count <= tooMany / size.max(1), tooMany);
-  return count;
-}
-
 std::string emitKernel(Launcher &launcher,
                        function_ref<std::string()> emitPart) {
   if (auto scatters = launcher.kernel.getOps<ScatterOp>(); !scatters.empty())
     return emitScatter(launcher, *scatters.begin()).str();
   SmallVector<Part, 3> parts = getParts(launcher.kernel);
   SmallVector<std::string> paths;
-  for (const Part &part : parts) {
-    if (&part != &parts.back()) {
-      TensorView &passed =
-          launcher.scope.getView(part.stages.back().getLast()->getResult(0));
-      // Even an empty tensor needs an address.
-      passed.memref = launcher.allocateScratch(
-          passed.element, countElements(launcher.b, passed.sizes).max(1));
+  auto emitParts = [&] {
+    for (const Part &part : parts) {
+      if (&part != &parts.back()) {
+        TensorView &passed =
+            launcher.scope.getView(part.stages.back().getLast()->getResult(0));
+        // Even an empty tensor needs an address.
+        passed.memref = launcher.allocateScratch(
+            passed.element, countElements(launcher.b, passed.sizes).max(1));
+      }
+      launcher.part = part;
+      paths.push_back(emitPart());
     }
-    launcher.part = part;
-    paths.push_back(emitPart());
-  }
+  };
+  if (parts.size() == 1)
+    emitParts();
+  else if (emitChain(launcher, parts, emitParts))
+    return paths.empty() ? "one launch"
+                         : "one launch, or " + llvm::join(paths, ", then ");
   return llvm::join(paths, ", then ");
 }
 

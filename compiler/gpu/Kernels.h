@@ -6,7 +6,7 @@
 namespace tercet::gpu {
 
 /// Builds a kernel with `emitPart`, which names the path that it takes, and
-/// gives those names. The parts of a chain are launched one after another.
+/// gives those names. A chain may need none of its parts.
 std::string emitKernel(Launcher &launcher,
                        llvm::function_ref<std::string()> emitPart);
 

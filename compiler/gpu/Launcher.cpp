@@ -32,15 +32,6 @@ Value Launcher::combineFlags(Value flags, int64_t offset) {
   return b.create<memref::LoadOp>(shared, first);
 }
 
-bool Launcher::canFail() {
-  return kernel
-      .walk([](Operation *op) {
-        return isa<CheckIndexOp, RequireOp>(op) ? WalkResult::interrupt()
-                                                : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
-
 SmallVector<Index> unflatten(Index flat, ArrayRef<Index> sizes) {
   SmallVector<Index> indices(sizes.size(), flat * 0);
   SmallVector<Index> counted(
@@ -51,6 +42,13 @@ SmallVector<Index> unflatten(Index flat, ArrayRef<Index> sizes) {
     if (!size.is(1))
       index = *next++;
   return indices;
+}
+
+Index countElements(Builder &b, ArrayRef<Index> sizes) {
+  Index tooMany(b, int64_t{1} << 52), count(b, 1);
+  for (Index size : sizes)
+    count = (count * size).onlyIf(count <= tooMany / size.max(1), tooMany);
+  return count;
 }
 
 SmallVector<Index> pick(ArrayRef<Index> sizes, ArrayRef<unsigned> loops) {

@@ -31,6 +31,7 @@ struct Traits {
   int64_t leastSubgroup = kWarp, mostSubgroup = kWarp;
   /// Whether the tile op may take a subnormal number for zero.
   bool flushesF32 = false, flushesF64 = false;
+  bool hasTensorCores = false;
 };
 
 /// Builds the host code that runs one kernel (ir/Kernel.h) on a GPU, and within
@@ -85,7 +86,7 @@ public:
   mlir::Value combineFlags(mlir::Value flags, int64_t offset);
 
   /// Whether the kernel's own ops hold a check.
-  bool canFail();
+  bool canFail() const { return holdsCheck(kernel); }
 
   HostFunction &host;
   KernelScope &scope;
@@ -99,6 +100,9 @@ public:
 
 /// As `delinearize`, but the index along a size of 1 is a constant.
 llvm::SmallVector<Index> unflatten(Index flat, llvm::ArrayRef<Index> sizes);
+
+/// A count that would overflow becomes one that the driver will refuse.
+Index countElements(Builder &b, llvm::ArrayRef<Index> sizes);
 
 llvm::SmallVector<Index> pick(llvm::ArrayRef<Index> sizes,
                               llvm::ArrayRef<unsigned> loops);

@@ -84,20 +84,24 @@ Value Matmul::add(const LaneBuilder &lanes, Value x, Value y) const {
   return lanes.apply(addition, {x, y})[0].value;
 }
 
-void Matmul::finish(const LaneBuilder &lanes, const Point &point,
-                    Value sums) const {
+Value Matmul::addStart(const LaneBuilder &lanes, const Point &point,
+                       Value sums) const {
   linalg::GenericOp root = shape.stage.root;
   OpOperand &init = *root.getDpsInitOperand(0);
-  Value fill = getFillValue(init.get());
-  bool startsAtZero = fill && (matchPattern(fill, m_PosZeroFloat()) ||
-                               matchPattern(fill, m_Zero()));
-  if (!startsAtZero) {
-    Value start = lanes.widen(shape.scope.read(lanes, init, point));
-    // Adding an empty sum would turn -0 into +0.
-    sums = shape.b.createOrFold<arith::SelectOp>(count(k).equals(0), start,
-                                                 add(lanes, start, sums));
-  }
-  shape.stage.finish(shape.scope, lanes, point, Lanes(sums));
+  if (Value fill = getFillValue(init.get());
+      fill &&
+      (matchPattern(fill, m_PosZeroFloat()) || matchPattern(fill, m_Zero())))
+    return sums;
+  Value start = lanes.widen(shape.scope.read(lanes, init, point));
+  // Adding an empty sum would turn -0 into +0.
+  return shape.b.createOrFold<arith::SelectOp>(count(k).equals(0), start,
+                                               add(lanes, start, sums));
+}
+
+void Matmul::finish(const LaneBuilder &lanes, const Point &point,
+                    Value sums) const {
+  shape.stage.finish(shape.scope, lanes, point,
+                     Lanes(addStart(lanes, point, sums)));
 }
 
 } // namespace tercet::gpu

@@ -40,7 +40,10 @@ struct Matmul {
   mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,
                        const Point &point) const;
   mlir::Value add(const LaneBuilder &lanes, mlir::Value x, mlir::Value y) const;
-  /// Adds the initial values to `sums`, runs the epilogue and stores.
+  /// Adds the initial values to `sums`.
+  mlir::Value addStart(const LaneBuilder &lanes, const Point &point,
+                       mlir::Value sums) const;
+  /// Does that, runs the epilogue and stores.
   void finish(const LaneBuilder &lanes, const Point &point,
               mlir::Value sums) const;
 

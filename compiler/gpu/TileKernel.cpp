@@ -46,10 +46,26 @@ void TileKernel::emit(StringRef name) {
   launcher.launch(
       name, {product(b, tiles), Index(b, tiling.threads), tiling.threads}, [&] {
         SmallVector<Index> tile = unflatten(launcher.getBlock(), tiles);
-        origin = matmul.getOrigin(tile[0]);
-        firsts = {tile[1] * tiling.lines[0], tile[2] * tiling.lines[1]};
-        store(accumulate());
+        moveTo(tile[0], tile[1] * tiling.lines[0], tile[2] * tiling.lines[1]);
+        conclude(accumulate(start(), Index(b, 0), readers[0].depth));
       });
+}
+
+void TileKernel::moveTo(Index matrix, Index firstRow, Index firstColumn) {
+  origin = matmul.getOrigin(matrix);
+  firsts = {firstRow, firstColumn};
+}
+
+Values TileKernel::start() {
+  Values state = watch.start();
+  watched = state.size();
+  state.append(getZeroSums());
+  return state;
+}
+
+void TileKernel::conclude(ValueRange state) {
+  watch.conclude(state.take_front(watched), countSharedBytes());
+  store(state.drop_front(watched));
 }
 
 /// Visits the runs of both tiles that this thread fetches. Where threads are to
@@ -69,42 +85,36 @@ void TileKernel::forRuns(function_ref<void(int, Index, Index)> body) {
 }
 
 /// Each round fetches tiles into registers while it multiplies those before.
-Values TileKernel::accumulate() {
+Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
   auto isInTile = [&](int side, Index line, Index k) {
     int64_t lines = tiling.lines[side];
     return lines * tiling.depth % (tiling.threads * tiling.run) == 0
                ? flag(b, true)
                : both(b, line < lines, k < tiling.depth);
   };
-  Values initial = watch.start();
-  size_t watched = initial.size();
-  initial.append(getZeroSums());
-  Index depth = readers[0].depth;
-  auto round = [&](Index start, ValueRange before) {
-    Values state(before.take_front(watched));
+  auto round = [&](Index first, ValueRange before) {
+    Values seen(before.take_front(watched));
     SmallVector<Values> runs;
     forRuns([&](int side, Index line, Index k) {
+      Value isWanted = both(b, first < end, isInTile(side, line, k));
       runs.push_back(fetch(side, line + firsts[side],
-                           (k + start).onlyIf(isInTile(side, line, k), depth)));
+                           (k + first).onlyIf(isWanted, readers[0].depth)));
     });
     ValueRange sums = before.drop_front(watched);
     Values after = branch(
-        b, start.equals(0), sums.getTypes(), [&] { return Values(sums); },
+        b, first.equals(begin), sums.getTypes(), [&] { return Values(sums); },
         [&] { return multiply(sums); });
     launcher.synchronize();
     const Values *run = runs.begin();
     forRuns([&](int side, Index line, Index k) {
       when(b, isInTile(side, line, k), [&] { stash(side, line, k, *run); });
-      state = watch.observe(state, *run++);
+      seen = watch.observe(seen, *run++);
     });
     launcher.synchronize();
-    state.append(after);
-    return state;
+    seen.append(after);
+    return seen;
   };
-  Values results =
-      forRange(b, 0, depth + tiling.depth, tiling.depth, initial, round);
-  watch.conclude(ArrayRef(results).take_front(watched), countSharedBytes());
-  return Values(ArrayRef(results).drop_front(watched));
+  return forRange(b, begin, end + tiling.depth, tiling.depth, state, round);
 }
 
 Point TileKernel::locate(Index row, Index column) const {
@@ -131,6 +141,11 @@ Value TileKernel::repair(Index row, Index column, Value sums) {
 void TileKernel::finish(Index row, Index column, Value sums) {
   row = row + firsts[0];
   column = column + firsts[1];
+  when(b, both(b, row < readers[0].lines, column < readers[1].lines),
+       [&] { finishInside(row, column, repair(row, column, sums)); });
+}
+
+void TileKernel::finishInside(Index row, Index column, Value sums) {
   auto finishPart = [&](Index lane, int64_t width) {
     LaneBuilder lanes(b, width);
     Point point = locate(row, column + lane);
@@ -146,13 +161,10 @@ void TileKernel::finish(Index row, Index column, Value sums) {
                              : b.create<vector::FromElementsOp>(
                                    VectorType::get(width, matmul.sum), parts));
   };
-  when(b, both(b, row < readers[0].lines, column < readers[1].lines), [&] {
-    sums = repair(row, column, sums);
-    widening.forVersions([&](int64_t width) {
-      forRange(b, 0, kLanes, width, [&](Index lane) {
-        when(b, column + lane < readers[1].lines,
-             [&] { finishPart(lane, width); });
-      });
+  widening.forVersions([&](int64_t width) {
+    forRange(b, 0, kLanes, width, [&](Index lane) {
+      when(b, column + lane < readers[1].lines,
+           [&] { finishPart(lane, width); });
     });
   });
 }

@@ -32,6 +32,15 @@ public:
 
   void emit(llvm::StringRef name);
 
+  // The steps of that, for another kernel's body.
+
+  void moveTo(Index matrix, Index firstRow, Index firstColumn);
+  /// The state that a thread carries.
+  Values start();
+  /// Adds the terms of a range of k, which starts at a multiple of the depth.
+  Values accumulate(mlir::ValueRange state, Index begin, Index end);
+  void conclude(mlir::ValueRange state);
+
 protected:
   virtual Values getZeroSums() = 0;
   /// Reads a run into registers, as `FactorReader` does.
@@ -45,8 +54,10 @@ protected:
   /// Of what `getShared` gives the subclass, a multiple of 16.
   virtual int64_t countSharedBytes() const = 0;
 
-  /// Runs the epilogue for a vector of sums, at a place within the tile.
+  /// Takes a vector of sums, at a place within the tile.
   void finish(Index row, Index column, mlir::Value sums);
+  /// Runs the epilogue for one that starts within the matrix, at that place.
+  virtual void finishInside(Index row, Index column, mlir::Value sums);
 
   Launcher &launcher;
   Builder &b;
@@ -57,12 +68,13 @@ protected:
 
 private:
   void forRuns(llvm::function_ref<void(int side, Index line, Index k)> body);
-  Values accumulate();
   Point locate(Index row, Index column) const;
   mlir::Value repair(Index row, Index column, mlir::Value sums);
 
   Widening widening;
   RangeWatch watch;
+  /// How much of the state is the watch's. The rest is the sums.
+  size_t watched = 0;
   /// The tile's first row and column.
   llvm::SmallVector<Index> firsts;
 };

@@ -22,14 +22,7 @@ bool isNarrow(GenericOp op, unsigned loop) {
 }
 
 bool canFail(const KernelGroup &group) {
-  return llvm::any_of(group.ops, [](Operation *op) {
-    return op
-        ->walk([](Operation *step) {
-          return isa<CheckIndexOp, RequireOp>(step) ? WalkResult::interrupt()
-                                                    : WalkResult::advance();
-        })
-        .wasInterrupted();
-  });
+  return llvm::any_of(group.ops, holdsCheck);
 }
 
 /// The only use of the group's results outside it, or null.

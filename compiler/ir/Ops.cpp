@@ -99,4 +99,13 @@ LogicalResult DispatchOp::verify() {
   return success();
 }
 
+bool holdsCheck(Operation *op) {
+  return op
+      ->walk([](Operation *step) {
+        return isa<CheckIndexOp, RequireOp>(step) ? WalkResult::interrupt()
+                                                  : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 } // namespace tercet

@@ -21,4 +21,11 @@
 #define GET_OP_CLASSES
 #include "compiler/ir/Ops.h.inc"
 
+namespace tercet {
+
+/// Whether `op` is or holds a check that can fail the call.
+bool holdsCheck(mlir::Operation *op);
+
+} // namespace tercet
+
 #endif // TERCET_COMPILER_IR_OPS_H

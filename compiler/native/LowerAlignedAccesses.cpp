@@ -35,6 +35,12 @@ struct LowerAlignedAccesses
     auto isNative = [&](Type type) {
       return !isa<VectorType>(type) || converter.convertType(type) == type;
     };
+    // Translation to LLVM would warn of these, which have done their work.
+    getOperation().walk([](FunctionOpInterface function) {
+      for (unsigned i = 0; i < function.getNumArguments(); ++i)
+        for (StringRef name : {kAlignmentAttr, kMultipleAttr})
+          function.removeArgAttr(i, name);
+    });
     getOperation().walk([&](Operation *op) {
       std::optional<VectorAccess> access = VectorAccess::match(op);
       auto stated =

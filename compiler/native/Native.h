@@ -20,12 +20,14 @@ void addLoweringToLLVM(mlir::OpPassManager &passes,
                        bool convertsBFloat16 = false, bool hasAvx512 = false);
 
 /// Compiles a module of the LLVM dialect for baseline x86-64 plus `features`,
-/// scheduled for the CPU `tuning`. It is dumped under the module's name. Safe
-/// to call from several threads.
+/// scheduled for the CPU `tuning`. It is dumped under the module's name. Code
+/// that does little but call is not optimised if it is long. Safe to call from
+/// several threads.
 mlir::FailureOr<std::string> compileObject(mlir::ModuleOp module,
                                            llvm::ArrayRef<std::string> features,
                                            llvm::StringRef tuning,
-                                           const CompileOptions &options);
+                                           const CompileOptions &options,
+                                           bool onlyCalls = false);
 
 } // namespace tercet
 

@@ -57,10 +57,9 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
 
 } // namespace
 
-FailureOr<std::string> compileObject(ModuleOp source,
-                                     ArrayRef<std::string> features,
-                                     StringRef tuning,
-                                     const CompileOptions &options) {
+FailureOr<std::string>
+compileObject(ModuleOp source, ArrayRef<std::string> features, StringRef tuning,
+              const CompileOptions &options, bool onlyCalls) {
   std::string name = source.getName().value_or("module").str();
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module =
@@ -80,11 +79,9 @@ FailureOr<std::string> compileObject(ModuleOp source,
       function.addRetAttr(llvm::Attribute::ZExt);
   }
   optimize(*module, *machine);
-  // Coalescing registers takes quadratic time in a long host program, which
-  // does little but call.
+  // Coalescing registers takes quadratic time in a long function.
   constexpr size_t kMostOptimizedBlocks = 2000;
-  if (name == "host" &&
-      llvm::any_of(*module, [](const llvm::Function &function) {
+  if (onlyCalls && llvm::any_of(*module, [](const llvm::Function &function) {
         return function.size() > kMostOptimizedBlocks;
       }))
     machine->setOptLevel(llvm::CodeGenOptLevel::None);

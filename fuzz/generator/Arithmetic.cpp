@@ -186,4 +186,30 @@ Node addNormalization(Draft &draft, Node x) {
       });
 }
 
+Node addSoftmax(Draft &draft, Node x) {
+  x = convert(draft, x, draft.b.getF32Type());
+  Type element = x.getElement();
+  auto fold = [&](const Node &terms, StringRef reducer, float start) {
+    Operand result{draft.createFill(draft.b.getF32FloatAttr(start),
+                                    Dims(ArrayRef(x.dims).drop_back())),
+                   draft.getLoops(x.getRank() - 1)};
+    result.node =
+        draft.compute({draft.whole(terms)}, result, x.getRank(),
+                      [&](ValueRange in) { return apply(draft, reducer, in); });
+    return result;
+  };
+  Operand maxima = fold(
+      x, draft.choose.among<StringRef>({"arith.maximumf", "arith.maxnumf"}),
+      -INFINITY);
+  Node powers =
+      draft.map({draft.whole(x), maxima}, element, x.dims, [&](ValueRange in) {
+        return apply(draft, "math.exp",
+                     apply(draft, "arith.subf", in.take_front(2)));
+      });
+  return draft.map({draft.whole(powers), fold(powers, "arith.addf", 0)},
+                   element, x.dims, [&](ValueRange in) {
+                     return apply(draft, "arith.divf", in.take_front(2));
+                   });
+}
+
 } // namespace tercet::fuzz

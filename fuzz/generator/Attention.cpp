@@ -58,7 +58,9 @@ Node addAttention(Draft &draft, Node) {
   if (choose.oneIn(2))
     x = choose.oneIn(4) ? addUnary(draft, x) : addBinary(draft, x);
   for (int64_t steps = 1 + choose.below(2); steps > 0; --steps)
-    x = addNormalization(draft, x);
+    x = draft.mode != Mode::Exact && choose.oneIn(2)
+            ? addSoftmax(draft, x)
+            : addNormalization(draft, x);
   x = convert(draft, x, element);
 
   sizes = {heads, queries, width, keys};

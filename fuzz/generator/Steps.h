@@ -11,6 +11,8 @@ namespace tercet::fuzz {
 Node addUnary(Draft &draft, Node x);
 Node addBinary(Draft &draft, Node x);
 Node addNormalization(Draft &draft, Node x);
+/// Along the last dimension, of at least one. It is never exact.
+Node addSoftmax(Draft &draft, Node x);
 Node addSliceUpdate(Draft &draft, Node x);
 Node addScatter(Draft &draft, Node x);
 /// Updates `x`, and then reads it as it was, or an input that may be its alias.

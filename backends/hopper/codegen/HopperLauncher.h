@@ -11,8 +11,10 @@ class HopperLauncher final : public gpu::Launcher {
 public:
   HopperLauncher(gpu::HostFunction &host, mlir::func::FuncOp kernel,
                  const CompileOptions &options)
-      : Launcher(host, kernel, options,
-                 {.threads = 512, .sharedBytes = 32 << 10}) {}
+      : Launcher(
+            host, kernel, options,
+            {.threads = 512, .sharedBytes = 32 << 10, .hasTensorCores = true}) {
+  }
 
   void launch(llvm::StringRef name, gpu::Grid grid,
               llvm::function_ref<void()> body) override {

@@ -22,7 +22,8 @@ VulkanLauncher::VulkanLauncher(gpu::HostFunction &host, func::FuncOp kernel,
                 .leastSubgroup = 1,
                 .mostSubgroup = 128,
                 .flushesF32 = !profile.has(kSubnormal32),
-                .flushesF64 = !profile.has(kSubnormal64)}),
+                .flushesF64 = !profile.has(kSubnormal64),
+                .hasTensorCores = !profile.matrices.empty()}),
       profile(profile) {}
 
 void VulkanLauncher::launch(StringRef name, gpu::Grid grid,
