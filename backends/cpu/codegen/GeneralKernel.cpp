@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen/GeneralKernel.h"
 
 #include "backends/cpu/codegen/RowStages.h"
+#include "backends/cpu/codegen/TransposeKernel.h"
 #include "compiler/ir/Generics.h"
 
 using namespace mlir;
@@ -51,6 +52,8 @@ StringRef emitGeneralKernel(Task &task, const Part &part, int64_t width) {
              [&](ArrayRef<Index> row) { rows.emit(row); });
     return "general by rows";
   }
+  if (emitTransposeKernel(task, stages[0], width))
+    return "general in squares";
   if (isRegular(stages[0].root)) {
     emitStage(task, stages[0], width);
     return "general";

@@ -78,7 +78,7 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
 
   // Vectors run along the result's innermost dimension, so that stores are
   // contiguous. Packing a weight is worth more than that, if the other factor
-  // can be read as it lies.
+  // can be read as it lies, or would leave much of its panels empty.
   AffineMap stored = stage.getLast().getIndexingMapMatchingResult(
       stage.getLast()->getResult(0));
   auto byPosition = [&](unsigned x, unsigned y) {
@@ -90,7 +90,14 @@ std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
        byPosition(*llvm::max_element(b.ownLoops, byPosition),
                   *llvm::max_element(a.ownLoops, byPosition))))
     std::swap(a, b);
-  if (!isPackable(b) && isPackable(a) && runsAlongK(b))
+  auto wastesPanels = [&](const Factor &factor) {
+    int64_t size = stage.root.getStaticLoopRanges()[*llvm::max_element(
+        factor.ownLoops, byPosition)];
+    int64_t columns = target.vectorBytes * target.vectorRegisters / 32;
+    return size > 0 &&
+           llvm::divideCeilSigned(size, columns) * columns > size + size / 8;
+  };
+  if (!isPackable(b) && isPackable(a) && (runsAlongK(b) || wastesPanels(b)))
     std::swap(a, b);
   matmul.n = *llvm::max_element(b.ownLoops, byPosition);
   // With one row, packing B costs more than the product. The general path reads

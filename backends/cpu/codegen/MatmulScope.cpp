@@ -61,7 +61,7 @@ Value MatmulScope::evaluate(const LaneBuilder &lanes, Value value,
   return lanes.widen(scope.evaluate(lanes, value, point, known));
 }
 
-void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
+std::optional<Index> MatmulScope::findRun() {
   const Factor &a = matmul.a;
   unsigned inner = matmul.k.back();
   Index run = sizes[inner];
@@ -74,8 +74,15 @@ void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
   }
   if (matmul.k.size() == 1 ||
       (k.getConstant() && run.getConstant() == k.getConstant()))
+    return std::nullopt;
+  return run;
+}
+
+void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
+  std::optional<Index> length = findRun();
+  if (!length)
     return body(depth);
-  run = run.max(1);
+  Index run = length->max(1);
   Index first = depth.begin / run;
   forRange(b, first, depth.end.ceilDiv(run).max(first + 1), 1, [&](Index i) {
     body({(i * run).max(depth.begin), (i * run + run).min(depth.end)});
@@ -166,12 +173,6 @@ KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
 
 void MatmulScope::finish(const Point &origin, Range rows, Range panels,
                          TensorView sums) {
-  OpOperand &init = *stage.root.getDpsInitOperand(0);
-  Value fill = getFillValue(init.get());
-  bool startsAtZero = fill && (matchPattern(fill, m_AnyZeroFloat()) ||
-                               matchPattern(fill, m_Zero()));
-  Operation *add =
-      stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
   bool inVectors =
       !stage.epilogue || KernelScope::isVectorizable(stage.epilogue);
   Range along{panels.begin * columns, (panels.end * columns).min(n)};
@@ -188,18 +189,29 @@ void MatmulScope::finish(const Point &origin, Range rows, Range panels,
     loop.emit(b, [&](const LaneBuilder &lanes, Lanes column) {
       point[matmul.n] = column;
       // Scratch holds whole panels, so this load needs no mask.
-      Lanes total =
-          LaneBuilder(b, lanes.width)
-              .load(sums, lanes.getAddress(sums, {row - rows.begin, column}));
-      if (!startsAtZero) {
-        Value start = lanes.widen(scope.read(lanes, init, point));
-        // Adding an empty sum would turn -0 into +0.
-        total = b.createOrFold<arith::SelectOp>(
-            k.equals(0), start, lanes.apply(add, {start, total})[0].value);
-      }
-      stage.finish(scope, lanes, point, total);
+      finish(lanes, point,
+             LaneBuilder(b, lanes.width)
+                 .load(sums, lanes.getAddress(sums, {row - rows.begin, column}))
+                 .value);
     });
   });
+}
+
+void MatmulScope::finish(const LaneBuilder &lanes, const Point &point,
+                         Value sums) {
+  OpOperand &init = *stage.root.getDpsInitOperand(0);
+  Value fill = getFillValue(init.get());
+  bool startsAtZero = fill && (matchPattern(fill, m_AnyZeroFloat()) ||
+                               matchPattern(fill, m_Zero()));
+  Operation *add =
+      stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  if (!startsAtZero) {
+    Value start = lanes.widen(scope.read(lanes, init, point));
+    // Adding an empty sum would turn -0 into +0.
+    sums = b.createOrFold<arith::SelectOp>(
+        k.equals(0), start, lanes.apply(add, {start, sums})[0].value);
+  }
+  stage.finish(scope, lanes, point, Lanes(sums));
 }
 
 } // namespace tercet::cpu

@@ -34,8 +34,10 @@ struct MatmulScope {
   mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,
                        llvm::ArrayRef<Lanes> point);
 
-  /// Cuts `depth` into runs of k that are evenly spaced in A: in a convolution,
-  /// the rows of the window. An empty range still makes one piece.
+  /// The length of the runs of k that are evenly spaced in A: in a convolution,
+  /// the rows of the window. Nothing if all of k is one.
+  std::optional<Index> findRun();
+  /// Cuts `depth` into those runs. An empty range still makes one piece.
   void forRuns(Range depth, llvm::function_ref<void(Range)> body);
   /// Stores what `compute` gives for one run of one row of A, from the start of
   /// `to`. With a single loop k, the run starts at a multiple of `width`.
@@ -58,6 +60,8 @@ struct MatmulScope {
   /// Adds the initial values to `sums`, whose row 0 and column 0 are the first
   /// of these, runs the epilogue and stores.
   void finish(const Point &origin, Range rows, Range panels, TensorView sums);
+  /// Likewise, for the sums at `point`.
+  void finish(const LaneBuilder &lanes, const Point &point, mlir::Value sums);
 
   Task &task;
   Builder &b;

@@ -1,31 +1,12 @@
 #include "backends/cpu/codegen/Panels.h"
 
+#include "backends/cpu/codegen/Square.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace tercet::cpu {
-
-/// Swaps ever larger blocks across the diagonal.
-static Values transpose(Builder &b, Values square) {
-  auto side = static_cast<int64_t>(square.size());
-  for (int64_t block = 1; block < side; block *= 2) {
-    SmallVector<int64_t> upper;
-    SmallVector<int64_t> lower;
-    for (int64_t lane = 0; lane < side; ++lane) {
-      upper.push_back(lane & block ? side + lane - block : lane);
-      lower.push_back(upper.back() + block);
-    }
-    for (int64_t row = 0; row < side; ++row)
-      if (!(row & block)) {
-        Value x = square[row];
-        Value y = square[row + block];
-        square[row] = b.create<vector::ShuffleOp>(x, y, upper);
-        square[row + block] = b.create<vector::ShuffleOp>(x, y, lower);
-      }
-  }
-  return square;
-}
 
 void packPanels(MatmulScope &operands, const Point &origin, Range panels,
                 Range depth, Value to, Index offset, Index panelSize) {

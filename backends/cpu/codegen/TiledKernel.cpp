@@ -1,15 +1,16 @@
 // for each unit of this task            a block of strips by a block of panels
 //   for each block of depth
 //     pack or decode B, if need be      stays in L2
-//     for each strip
-//       multiply into scratch           A is read where it lies
+//     for each band                     a strip, or more if squares are turned
+//       multiply into scratch           A is read where it lies, if it can be
 //       after the last block of depth, run the epilogue from scratch
 //
 // A strip takes one offset for each row of A, so the windows of a convolution
-// are never copied.
+// are not copied, unless their rows are short.
 
 #include "backends/cpu/codegen/TiledKernel.h"
 
+#include "backends/cpu/codegen/AcrossRows.h"
 #include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/EncodedWeight.h"
 #include "backends/cpu/codegen/Panels.h"
@@ -22,6 +23,13 @@ namespace {
 constexpr int64_t kMostStreamedRows =
     Strip::kRows * (Strip::kPrefetchShares - 1);
 
+/// Their rows are whole vectors of any width.
+constexpr int64_t kStripsToTurn = 8;
+
+/// A strip loads and stores all its sums for each run of k, which costs more
+/// than copying shorter runs into one.
+constexpr int64_t kLeastRun = 64;
+
 class TiledKernel : MatmulScope {
 public:
   explicit TiledKernel(const MatmulScope &operands)
@@ -30,7 +38,10 @@ public:
         isPrepacked(matmul.layout == Matmul::Layout::Panels),
         isEncoded(matmul.layout == Matmul::Layout::Words),
         readsAInPlace(matmul.a.isPlain() &&
-                      getStride(matmul.a, matmul.k.back()).is(1)),
+                      getStride(matmul.a, matmul.k.back()).is(1) &&
+                      !hasShortRuns()),
+        turnsA(readsAcrossRows(*this)),
+        stripsInBand(turnsA || writesAcrossRows(*this) ? kStripsToTurn : 1),
         mayReadBInPlace(!isPrepacked && matmul.b.isPlain() &&
                         matmul.k.size() == 1 &&
                         getStride(matmul.b, matmul.n).is(1) &&
@@ -49,11 +60,13 @@ public:
              .isReadableInPlace = mayReadBInPlace},
             strip)),
         // The extra vector keeps rows from falling into the same cache sets.
-        cStride(blocking.panels.getLargest() * columns + strip.lanes) {}
+        cStride(blocking.panels.getLargest() * columns + strip.lanes),
+        aStride(blocking.depth.roundUp(lanes) + lanes) {}
 
   SmallVector<Strip> emit() {
-    Index keptStrips = Index(b, 1).onlyIf(blocking.depthBlocks.equals(1),
-                                          blocking.strips.getLargest());
+    Index keptStrips = Index(b, stripsInBand)
+                           .onlyIf(blocking.depthBlocks.equals(1),
+                                   blocking.strips.getLargest());
     sums = task.allocateScratch(strip.element,
                                 keptStrips * Strip::kRows * cStride);
     if (!isPrepacked)
@@ -62,8 +75,12 @@ public:
                                             blocking.panels.getLargest() *
                                                 blocking.depth * columns));
     if (!readsAInPlace || isEncoded)
-      packedA =
-          task.allocateScratch(strip.element, blocking.depth * Strip::kRows);
+      packedA = task.allocateScratch(
+          strip.element,
+          aStride * (m.roundUp(Strip::kRows).min(stripsInBand * Strip::kRows) +
+                     (turnsA ? lanes : 0)));
+    if (writesAcrossRows(*this))
+      square.emplace(task, sum, lanes);
     if (isEncoded)
       staging = allocateStaging(*this);
 
@@ -80,6 +97,11 @@ public:
   }
 
 private:
+  bool hasShortRuns() {
+    std::optional<Index> run = findRun();
+    return run && run->getConstant().value_or(kLeastRun) < kLeastRun;
+  }
+
   Strip getUnpackedStrip() {
     return {strip.element, strip.lanes, strip.vectors, /*isPacked=*/false};
   }
@@ -120,18 +142,33 @@ private:
       if (!isPrepacked)
         when(b, usesStrips,
              [&] { packB(origin, {firstPacked, panels.end}, depth); });
-      forRange(b, strips.begin, strips.end, 1, [&](Index current) {
-        Range rows{current * Strip::kRows,
-                   ((current + 1) * Strip::kRows).min(m)};
-        Index turn = current - strips.begin;
+      auto getRows = [&](Index begin, Index end) {
+        return Range{begin * Strip::kRows, (end * Strip::kRows).min(m)};
+      };
+      forRange(b, strips.begin, strips.end, stripsInBand, [&](Index first) {
+        Index count = stripsInBand == 1
+                          ? Index(b, 1)
+                          : (strips.end - first).min(stripsInBand);
+        Range band = getRows(first, first + count);
+        Index turn = first - strips.begin;
         Index place = Index(b, 0).onlyIf(blocking.depthBlocks.equals(1),
                                          turn * Strip::kRows * cStride);
+        when(b, readsAInPlace ? inRegisters : flag(b, true),
+             [&] { packA(origin, band, depth); });
         when(b, inRegisters, [&] { multiplyInRegisters(origin, panels); });
         when(b, usesStrips, [&] {
-          multiply(origin, rows, panels, firstPacked, depth, place, turn);
+          forRange(b, 0, count, 1, [&](Index i) {
+            multiply(origin, getRows(first + i, first + i + 1), panels,
+                     firstPacked, depth, i * Strip::kRows, place, turn + i);
+          });
         });
-        when(b, (block + 1).equals(blocking.depthBlocks),
-             [&] { finish(origin, rows, panels, getSums(place)); });
+        when(b, (block + 1).equals(blocking.depthBlocks), [&] {
+          if (square)
+            finishAcrossRows(*this, *square, origin, band, panels,
+                             getSums(place));
+          else
+            finish(origin, band, panels, getSums(place));
+        });
       });
     });
   }
@@ -148,16 +185,28 @@ private:
                blocking.depth * columns);
   }
 
-  /// Copies one run of A's rows to `column` of `packedA`, for an A that is
-  /// converted or does not run along k.
-  void packA(const Point &origin, Range rows, Range run, Index column) {
+  TensorView getPackedA() {
+    return TensorView::getDense(b, packedA, sum, {m, aStride});
+  }
+
+  /// For an A that is converted, or has no long runs along k.
+  void packA(const Point &origin, Range rows, Range depth) {
+    if (turnsA)
+      return forRuns(depth, [&](Range run) {
+        TensorView to = getPackedA();
+        to.offset = run.begin - depth.begin;
+        packAcrossRows(*this, origin, rows, run, to);
+      });
     forRange(b, rows.begin, rows.end, 1, [&](Index row) {
-      TensorView to = TensorView::getDense(b, packedA, sum, blocking.depth);
-      to.offset = (row - rows.begin) * blocking.depth + column;
-      copyRun(at(origin, matmul.m, row), run, to, strip.lanes,
-              [&](const LaneBuilder &all, const Point &point) {
-                return evaluate(all, matmul.a.value, point);
-              });
+      Point start = at(origin, matmul.m, row);
+      forRuns(depth, [&](Range run) {
+        TensorView to = TensorView::getDense(b, packedA, sum, aStride);
+        to.offset = (row - rows.begin) * aStride + run.begin - depth.begin;
+        copyRun(start, run, to, strip.lanes,
+                [&](const LaneBuilder &all, const Point &point) {
+                  return evaluate(all, matmul.a.value, point);
+                });
+      });
     });
   }
 
@@ -174,31 +223,28 @@ private:
 
   /// With one strip, a decoded panel would be used only once.
   void multiplyInRegisters(const Point &origin, Range panels) {
-    Range rows{Index(b, 0), m};
-    forRuns({Index(b, 0), k},
-            [&](Range run) { packA(origin, rows, run, run.begin); });
-    multiplyByPanels(*this, origin, panels,
-                     TensorView::getDense(b, packedA, sum, {m, blocking.depth}),
-                     getSums(Index(b, 0)), staging);
+    multiplyByPanels(*this, origin, panels, getPackedA(), getSums(Index(b, 0)),
+                     staging);
   }
 
+  /// `rows` start at row `inBand` of a band whose sums are at `bandPlace`.
   /// `turn` counts the strips that have used this block of B.
   void multiply(const Point &origin, Range rows, Range panels,
-                Index firstPacked, Range depth, Index place, Index turn) {
+                Index firstPacked, Range depth, Index inBand, Index bandPlace,
+                Index turn) {
+    Index place = bandPlace + inBand * cStride;
     SmallVector<Index> rowOffsets;
     for (int64_t row = 0; row < Strip::kRows; ++row)
       rowOffsets.push_back(
           readsAInPlace
               ? getOffset(matmul.a, at(origin, matmul.m, rows.begin + row))
-              : blocking.depth * row);
+              : (inBand + row) * aStride);
 
-    forRuns(depth, [&](Range run) {
+    auto multiplyRun = [&](Range run) {
       Index shift(b, 0);
       if (readsAInPlace)
         shift = getOffset(matmul.a, at(origin, matmul.k, run.begin)) -
                 getOffset(matmul.a, origin);
-      else
-        packA(origin, rows, run, Index(b, 0));
       Index inPackedB = (run.begin - depth.begin) * columns;
       Strip::Operands x{.a = readsAInPlace ? getView(matmul.a).memref : packedA,
                         .b = packedB,
@@ -247,16 +293,21 @@ private:
       x.panels = firstPacked - panels.begin;
       when(b, panels.begin < firstPacked,
            [&] { getUnpackedStrip().call(b, x); });
-    });
+    };
+    readsAInPlace ? forRuns(depth, multiplyRun) : multiplyRun(depth);
   }
 
   Strip strip;
   bool isPrepacked;
   bool isEncoded;
   bool readsAInPlace;
+  bool turnsA;
+  int64_t stripsInBand;
   bool mayReadBInPlace;
   Blocking blocking;
   Index cStride;
+  Index aStride;
+  std::optional<Square> square;
   Value sums;
   Value packedA;
   Value packedB;

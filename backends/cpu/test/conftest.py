@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 
 import onnx
 import pytest
@@ -33,6 +34,7 @@ def build(tmp_path):
             names = sorted(os.listdir(folder / "out"), key=lambda name: int(name.split(".")[0]))
             return [read_tensor(folder / "out" / name) for name in names]
 
+        call.paths = lambda: re.findall(r"\(cpu: (.*)\)", tercet("inspect", artifact))
         return call
 
     return compile_model

@@ -91,6 +91,25 @@ def test_weights_with_an_epilogue(build, k, n, flags):
         assert_same(program(x), [y, y @ w.T, -w])
 
 
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize(("k", "n"), [(2, 3), (21, 19), (1031, 150)])
+def test_rows_that_lie_across_a_weight(build, k, n, cpu):
+    """Both the left operand and the result are transposed, in lines that end within a band."""
+    w = whole(k, n)
+    nodes = [
+        make_node("Transpose", ["x"], ["rows"], perm=[1, 2, 0]),
+        make_node("MatMul", ["rows", "w"], ["product"]),
+        make_node("Transpose", ["product"], ["turned"], perm=[2, 0, 1]),
+        make_node("Add", ["turned", "skip"], ["y"]),
+    ]
+    inputs = {"x": [k, "h", 21], "skip": [n, "h", 21]}
+    program = build(make_model(nodes, inputs, {"y": 3}, {"w": w}), "--cpu", cpu)
+    assert program.paths() == ["tiles of a packed weight and an epilogue"]
+    for h in [0, 1, 3, 37]:
+        x, skip = whole(k, h, 21), whole(n, h, 21)
+        assert_same(program(x, skip), [np.einsum("khw,kn->nhw", x, w) + skip])
+
+
 def test_results_do_not_depend_on_threads(build):
     program = build(einsum_program("mk,kn->mn"))
     random = np.random.default_rng(0)

@@ -57,6 +57,33 @@ def test_reduction_that_depends_on_order(mlir):
         program(whole(3, 2), whole(4))
 
 
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize(
+    ("element", "dtype"), [("i8", np.int8), ("f16", np.float16), ("f64", np.float64)]
+)
+def test_a_padded_transpose_keeps_every_bit(build, element, dtype, cpu):
+    t = f"tensor<?x?x?x{element}>"
+    program = build(
+        f"""func.func @main(%x: {t}, %to: {t}, %zero: {element}) -> ({t}, {t}) {{
+          %0 = linalg.transpose ins(%x : {t}) outs(%to : {t}) permutation = [2, 1, 0]
+          %1 = linalg.transpose ins(%x : {t}) outs(%to : {t}) permutation = [2, 1, 0]
+          %2 = tensor.pad %1 low[2, 0, 1] high[0, 1, 3] {{
+            ^bb0(%i: index, %j: index, %k: index):
+              tensor.yield %zero : {element}
+          }} : {t} to {t}
+          return %0, %2 : {t}, {t}
+        }}""",
+        f"--cpu={cpu}",
+    )
+    assert "general in squares" in program.paths()
+    for shape in (0, 2, 3), (3, 2, 0), (1, 1, 1), (16, 1, 32), (3, 5, 37), (300, 3, 70):
+        bits = np.random.default_rng(0).bytes(np.prod(shape) * np.dtype(dtype).itemsize)
+        x = np.frombuffer(bits, dtype).reshape(shape)
+        turned, padded = program(x, np.zeros(shape[::-1], dtype), dtype(0))
+        assert turned.tobytes() == x.T.tobytes()
+        assert padded.tobytes() == np.pad(x.T, [(2, 0), (0, 1), (1, 3)]).tobytes()
+
+
 def test_long_reductions(mlir):
     program = mlir("""func.func @main(%x: !m, %y: tensor<f32>, %z: !v) -> (tensor<f32>, !v) {
       %0 = linalg.reduce { arith.addf } ins(%x : !m) outs(%y : tensor<f32>) dimensions = [0, 1]

@@ -1,0 +1,128 @@
+#include "backends/cpu/codegen/TransposeKernel.h"
+
+#include "backends/cpu/codegen/Square.h"
+#include "compiler/codegen/StageLoops.h"
+#include "compiler/ir/Generics.h"
+#include "compiler/ir/Ops.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace tercet::cpu {
+namespace {
+
+constexpr int64_t kTasksPerThread = 4;
+/// Of a unit of work, along the result. Its lines of the inputs stay in L1 for
+/// the next unit, which may want the rest of them.
+constexpr int64_t kLength = 256;
+
+/// For each dimension of what is read, the loop that steps through it, or -1.
+using Access = SmallVector<int64_t>;
+
+int64_t findLoop(Value index) {
+  Operation *op = index.getDefiningOp();
+  if (auto own = dyn_cast_if_present<linalg::IndexOp>(op))
+    return static_cast<int64_t>(own.getDim());
+  return isa_and_present<arith::AddIOp, arith::SubIOp>(op)
+             ? findLoop(op->getOperand(0))
+             : -1;
+}
+
+SmallVector<Access> listAccesses(GenericOp op) {
+  SmallVector<Access> accesses;
+  for (OpOperand &operand : op->getOpOperands())
+    if (op.payloadUsesValueFromOperand(&operand))
+      accesses.push_back(llvm::map_to_vector(
+          op.getMatchingIndexingMap(&operand).getResults(),
+          [](AffineExpr expr) -> int64_t {
+            auto loop = dyn_cast<AffineDimExpr>(expr);
+            return loop ? static_cast<int64_t>(loop.getPosition()) : -1;
+          }));
+  // As a pad does.
+  op.walk([&](tensor::ExtractOp read) {
+    accesses.push_back(llvm::map_to_vector(read.getIndices(), findLoop));
+  });
+  return accesses;
+}
+
+/// A loop whose vectors gather less than those of the last would.
+std::optional<unsigned> findBetterLoop(const StageShape &shape, int64_t side) {
+  SmallVector<Access> accesses = listAccesses(shape.stage.root);
+  auto countGathers = [&](unsigned loop) {
+    return llvm::count_if(accesses, [&](const Access &access) {
+      return llvm::is_contained(access, loop) && access.back() != loop;
+    });
+  };
+  unsigned last = shape.parallelLoops - 1;
+  for (const Access &access : accesses)
+    if (int64_t loop = access.empty() ? -1 : access.back();
+        loop >= 0 && countGathers(loop) < countGathers(last) &&
+        shape.sizes[loop].getConstant().value_or(side) > side / 4)
+      return loop;
+  return std::nullopt;
+}
+
+} // namespace
+
+bool emitTransposeKernel(Task &task, Stage stage, int64_t side) {
+  GenericOp op = stage.root;
+  // The check that is reported is the first in row-major order.
+  if (side == 1 || stage.epilogue || !isElementwise(op) ||
+      op.getNumLoops() < 2 || op.getNumResults() != 1 || holdsCheck(op) ||
+      !KernelScope::isVectorizable(op) ||
+      !Square::holds(getElementTypeOrSelf(op.getResult(0))))
+    return false;
+  Builder &b = task.b;
+  StageShape shape(task.scope, stage, /*rowRank=*/0);
+  std::optional<unsigned> found = findBetterLoop(shape, side);
+  if (!found)
+    return false;
+
+  unsigned across = *found, last = shape.parallelLoops - 1;
+  Square square(task, getElementTypeOrSelf(op.getResult(0)), side);
+  auto emitSquare = [&](SmallVector<Lanes> point, Index top, Index left) {
+    // Vectors start at `start` of `inLanes`, for each of `side` from `first`.
+    auto forVectors = [&](unsigned inLanes, Index start, unsigned loop,
+                          Index first,
+                          function_ref<void(const LaneBuilder &, Index)> body) {
+      Index size = shape.sizes[inLanes];
+      LaneBuilder lanes(
+          b, side,
+          size.isMultipleOf(side)
+              ? Value()
+              : LaneBuilder(b, side).takeFirst((size - start).min(side)));
+      point[inLanes] = lanes.count(start, /*isAligned=*/true);
+      forRange(b, 0, (shape.sizes[loop] - first).min(side), 1, [&](Index i) {
+        point[loop] = first + i;
+        body(lanes, i);
+      });
+    };
+    forVectors(across, top, last, left, [&](const LaneBuilder &lanes, Index i) {
+      square.writeRow(i, lanes.widen(task.scope.evaluate(lanes, op, point)[0]));
+    });
+    square.writeColumns([&](Index i) { return square.readRow(i); });
+    forVectors(last, left, across, top, [&](const LaneBuilder &lanes, Index i) {
+      stage.finish(task.scope, lanes, point, Lanes(square.readRow(i)));
+    });
+  };
+
+  Index length = shape.sizes[last];
+  SmallVector<Index> units = shape.sizes;
+  units[last] = shape.sizes[across].ceilDiv(side);
+  units[across] = length.ceilDiv(kLength);
+  Index work = product(b, shape.sizes) *
+               StageLoops(task.scope, stage, 0, side).getWorkPerPoint();
+  auto [begin, end] =
+      task.share(product(b, units), task.countTasks(work, kTasksPerThread));
+  forPoints(b, units, begin, end, [&](ArrayRef<Index> unit) {
+    Index first = unit[across] * kLength;
+    forRange(b, first, (first + kLength).min(length), side, [&](Index left) {
+      emitSquare({unit.begin(), unit.end()}, unit[last] * side, left);
+    });
+  });
+  return true;
+}
+
+} // namespace tercet::cpu
