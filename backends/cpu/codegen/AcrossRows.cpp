@@ -86,7 +86,7 @@ void finishAcrossRows(MatmulScope &operands, Square &square,
         operands, origin, rows,
         [&](const LaneBuilder &lanes, Point point, Index row) {
           square.writeColumns([&](Index i) {
-            Index place = (row + i).min(rows.end - 1) - rows.begin;
+            Index place = row - rows.begin + i;
             return all
                 .load(sums, all.getAddress(
                                 sums, {place, all.count(column - along.begin)}))

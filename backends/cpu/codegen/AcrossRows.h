@@ -16,7 +16,7 @@ void packAcrossRows(MatmulScope &operands, const Point &origin, Range rows,
                     Range run, const TensorView &to);
 
 bool writesAcrossRows(MatmulScope &operands);
-/// As `MatmulScope::finish`.
+/// As `MatmulScope::finish`, but reads a vector's worth of rows past the end.
 void finishAcrossRows(MatmulScope &operands, Square &square,
                       const Point &origin, Range rows, Range panels,
                       const TensorView &sums);

@@ -48,8 +48,9 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
   Value streamsWeight = both(b, isOneStrip, flag(b, problem.isStreamable));
 
   Index k = problem.k.max(1);
+  int64_t depthBytes = problem.turnsA ? kBlockBytes / kMaxColumns : kDepthBytes;
   Index maxDepth = index(kStreams).onlyIf(
-      inPlace, k.onlyIf(streamsWeight, kDepthBytes / bytes));
+      inPlace, k.onlyIf(streamsWeight, depthBytes / bytes));
   Index depth = k.ceilDiv(k.ceilDiv(maxDepth)).roundUp(problem.depthMultiple);
 
   Index fitting = (index(kBlockBytes) / (depth * (columns * bytes))).max(1);
@@ -71,10 +72,13 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
   Value isRowMajor = problem.isPrepacked
                          ? problem.n < problem.m
                          : problem.n * kRowsBeforeRepacking < problem.m;
+  // Dividing the columns would repeat the turning of A.
+  if (problem.turnsA)
+    isRowMajor = either(b, isRowMajor, problem.n <= problem.m * 2);
   Index work = problem.batch * problem.m.max(Strip::kRows) * problem.n * k;
   // Streams from an unpacked B are kept as long as they can be.
   Index wanted = task.countTasks(work, 1).onlyIf(
-      inPlace, task.countTasks(work, kUnitsPerThread));
+      inPlace, task.countTasks(work, problem.turnsA ? 2 : kUnitsPerThread));
   auto refine = [&](Cut &cut, const Cut &other, Value isDivided) {
     Index others = problem.batch.max(1) * other.blocks;
     Index blocks = cut.blocks.max(wanted.ceilDiv(others));

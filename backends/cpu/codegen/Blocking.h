@@ -31,6 +31,8 @@ struct Blocking {
     bool isStreamable;
     /// The rows of B are contiguous and need no conversion.
     bool isReadableInPlace;
+    /// A is transposed again for each block of panels.
+    bool turnsA;
   };
   static Blocking choose(Task &task, const Problem &problem,
                          const Strip &strip);

@@ -61,28 +61,31 @@ Value MatmulScope::evaluate(const LaneBuilder &lanes, Value value,
   return lanes.widen(scope.evaluate(lanes, value, point, known));
 }
 
-std::optional<Index> MatmulScope::findRun() {
+std::optional<MatmulScope::Runs> MatmulScope::findRuns() {
   const Factor &a = matmul.a;
   unsigned inner = matmul.k.back();
   Index run = sizes[inner];
-  for (unsigned loop : llvm::reverse(ArrayRef(matmul.k).drop_back())) {
-    std::optional<int64_t> stride = getStride(a, loop).getConstant();
+  ArrayRef<unsigned> outer = ArrayRef(matmul.k).drop_back();
+  for (; !outer.empty(); outer = outer.drop_back()) {
+    std::optional<int64_t> stride = getStride(a, outer.back()).getConstant();
     if (!stride || !(run * getStride(a, inner)).is(*stride) ||
-        a.getBlockSize(inner) != 0 || a.getBlockSize(loop) != 0)
+        a.getBlockSize(inner) != 0 || a.getBlockSize(outer.back()) != 0)
       break;
-    run = run * sizes[loop];
+    run = run * sizes[outer.back()];
   }
-  if (matmul.k.size() == 1 ||
+  if (outer.empty() ||
       (k.getConstant() && run.getConstant() == k.getConstant()))
     return std::nullopt;
-  return run;
+  if (outer.size() > 1)
+    return Runs{run, std::nullopt};
+  return Runs{run, getStride(a, outer[0])};
 }
 
 void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
-  std::optional<Index> length = findRun();
-  if (!length)
+  std::optional<Runs> runs = findRuns();
+  if (!runs)
     return body(depth);
-  Index run = length->max(1);
+  Index run = runs->length.max(1);
   Index first = depth.begin / run;
   forRange(b, first, depth.end.ceilDiv(run).max(first + 1), 1, [&](Index i) {
     body({(i * run).max(depth.begin), (i * run + run).min(depth.end)});

@@ -34,9 +34,15 @@ struct MatmulScope {
   mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,
                        llvm::ArrayRef<Lanes> point);
 
-  /// The length of the runs of k that are evenly spaced in A: in a convolution,
-  /// the rows of the window. Nothing if all of k is one.
-  std::optional<Index> findRun();
+  /// Of k, within which A is evenly spaced: in a convolution, the rows of the
+  /// window.
+  struct Runs {
+    Index length;
+    /// From each to the next in A, if that is always the same.
+    std::optional<Index> step;
+  };
+  /// Nothing if all of k is one.
+  std::optional<Runs> findRuns();
   /// Cuts `depth` into those runs. An empty range still makes one piece.
   void forRuns(Range depth, llvm::function_ref<void(Range)> body);
   /// Stores what `compute` gives for one run of one row of A, from the start of

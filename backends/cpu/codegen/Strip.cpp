@@ -25,6 +25,7 @@ Values flatten(const Strip::Operands &x) {
   values.append(x.aOffsets.begin(), x.aOffsets.end());
   values.append({x.bOffset, x.bStride, x.bAhead, x.cOffset, x.cStride, x.rows,
                  x.panels, x.depth, x.accumulate});
+  values.append(x.gaps.begin(), x.gaps.end());
   return values;
 }
 
@@ -34,9 +35,21 @@ Strip::Operands unflatten(Builder &b, ValueRange values) {
     offsets.emplace_back(b, value);
   SmallVector<Index> rest(ArrayRef(offsets).drop_front(Strip::kRows));
   offsets.truncate(Strip::kRows);
-  return {values[0], values[1], values[2],    offsets, rest[0],
-          rest[1],   rest[2],   rest[3],      rest[4], rest[5],
-          rest[6],   rest[7],   values.back()};
+  return {values[0],
+          values[1],
+          values[2],
+          offsets,
+          rest[0],
+          rest[1],
+          rest[2],
+          rest[3],
+          rest[4],
+          rest[5],
+          rest[6],
+          rest[7],
+          values[3 + kIndices],
+          llvm::map_to_vector(values.drop_front(4 + kIndices),
+                              [&](Value gap) { return Index(b, gap); })};
 }
 
 func::FuncOp declare(const Strip &strip, ModuleOp module) {
@@ -48,6 +61,7 @@ func::FuncOp declare(const Strip &strip, ModuleOp module) {
                           MemRefType::get(ShapedType::kDynamic, strip.element));
   types.append(kIndices, b.getIndexType());
   types.push_back(b.getI1Type());
+  types.append(strip.hasGaps ? 3 : 0, b.getIndexType());
   auto function = b.create<func::FuncOp>(name, b.getFunctionType(types, {}));
   function.setPrivate();
   return function;
@@ -79,6 +93,13 @@ public:
                         b.create<arith::ConstantOp>(b.getZeroAttr(type)));
         });
 
+    sums = strip.hasGaps ? multiplyRuns(sums) : multiplyRun(sums);
+    for (int64_t i = 0; i < rows * vectors; ++i)
+      b.create<vector::StoreOp>(sums[i], x.c, placeInC(i));
+  }
+
+private:
+  Values multiplyRun(Values sums) {
     // SSE needs a register for each product, and has none left for unrolling.
     bool hasRoom =
         strip.lanes * getStorageBits(strip.element) > 128 || rows < 5;
@@ -98,11 +119,35 @@ public:
       sums =
           forRange(b, whole, x.depth, 1, sums,
                    [&](Index k, ValueRange before) { return step(k, before); });
-    for (int64_t i = 0; i < rows * vectors; ++i)
-      b.create<vector::StoreOp>(sums[i], x.c, placeInC(i));
+    return sums;
   }
 
-private:
+  Values multiplyRuns(const Values &sums) {
+    Index lead = x.gaps[0], length = x.gaps[1], gap = x.gaps[2];
+    Values carried = sums;
+    carried.push_back(Index(b, 0));
+    carried = forRange(
+        b, lead - length, x.depth, length, carried,
+        [&](Index start, ValueRange before) {
+          Index begin = start.max(0), skipped(b, before.back());
+          Strip::Operands run = x;
+          for (Index &offset : run.aOffsets)
+            offset = offset + begin + skipped;
+          run.bOffset =
+              x.bOffset + placeInB(begin, 0) - placeInB(Index(b, 0), 0);
+          run.bAhead =
+              x.bAhead + begin / Strip::kPrefetchShares * strip.getColumns();
+          run.depth = (start + length).min(x.depth) - begin;
+          Values after =
+              DepthLoop(b, strip, run, rows, first, vectors / strip.vectors)
+                  .multiplyRun(before.drop_back());
+          after.push_back(skipped + gap);
+          return after;
+        });
+    carried.pop_back();
+    return carried;
+  }
+
   Value placeInC(int64_t sum) {
     return x.cOffset + x.cStride * (sum / vectors) +
            first * strip.getColumns() + sum % vectors * strip.lanes;
@@ -159,6 +204,7 @@ private:
 std::string Strip::getName() const {
   return llvm::formatv("strip_{0}x{1}x{2}{3}", vectors, lanes, element,
                        isStreaming ? "_streaming"
+                       : hasGaps   ? "_gaps"
                        : isPacked  ? "_packed"
                                    : "");
 }

@@ -38,6 +38,9 @@ struct Strip {
     Index depth;
     /// Whether to add to C, or to overwrite it.
     mlir::Value accumulate;
+    /// With `hasGaps`: how much of the depth comes before the first gap in a
+    /// row of A, how much between two, and the length of one.
+    llvm::SmallVector<Index> gaps;
   };
   static constexpr int64_t kPrefetchShares = 4;
 
@@ -56,6 +59,8 @@ struct Strip {
   /// Fetches a packed B just ahead of itself, at its own pace, in place of
   /// `bAhead`. That slows it if B is in cache. It takes only `kRows` rows.
   bool isStreaming = false;
+  /// A row of A is in evenly spaced runs, as a convolution's window is.
+  bool hasGaps = false;
 };
 
 } // namespace tercet::cpu

@@ -6,7 +6,7 @@
 //       after the last block of depth, run the epilogue from scratch
 //
 // A strip takes one offset for each row of A, so the windows of a convolution
-// are not copied, unless their rows are short.
+// are never copied.
 
 #include "backends/cpu/codegen/TiledKernel.h"
 
@@ -26,10 +26,6 @@ constexpr int64_t kMostStreamedRows =
 /// Their rows are whole vectors of any width.
 constexpr int64_t kStripsToTurn = 8;
 
-/// A strip loads and stores all its sums for each run of k, which costs more
-/// than copying shorter runs into one.
-constexpr int64_t kLeastRun = 64;
-
 class TiledKernel : MatmulScope {
 public:
   explicit TiledKernel(const MatmulScope &operands)
@@ -38,8 +34,7 @@ public:
         isPrepacked(matmul.layout == Matmul::Layout::Panels),
         isEncoded(matmul.layout == Matmul::Layout::Words),
         readsAInPlace(matmul.a.isPlain() &&
-                      getStride(matmul.a, matmul.k.back()).is(1) &&
-                      !hasShortRuns()),
+                      getStride(matmul.a, matmul.k.back()).is(1)),
         turnsA(readsAcrossRows(*this)),
         stripsInBand(turnsA || writesAcrossRows(*this) ? kStripsToTurn : 1),
         mayReadBInPlace(!isPrepacked && matmul.b.isPlain() &&
@@ -57,18 +52,23 @@ public:
                                   : Matmul::kMaxSpan,
              .isPrepacked = isPrepacked,
              .isStreamable = isPrepacked || (isEncoded && sum.isF32()),
-             .isReadableInPlace = mayReadBInPlace},
+             .isReadableInPlace = mayReadBInPlace,
+             .turnsA = turnsA},
             strip)),
         // The extra vector keeps rows from falling into the same cache sets.
         cStride(blocking.panels.getLargest() * columns + strip.lanes),
-        aStride(blocking.depth.roundUp(lanes) + lanes) {}
+        aStride(blocking.depth.roundUp(lanes) + lanes), runs(findRuns()) {
+    strip.hasGaps = readsAInPlace && runs && runs->step;
+  }
 
   SmallVector<Strip> emit() {
     Index keptStrips = Index(b, stripsInBand)
                            .onlyIf(blocking.depthBlocks.equals(1),
                                    blocking.strips.getLargest());
-    sums = task.allocateScratch(strip.element,
-                                keptStrips * Strip::kRows * cStride);
+    sums = task.allocateScratch(
+        strip.element,
+        (keptStrips * Strip::kRows + (writesAcrossRows(*this) ? lanes : 0)) *
+            cStride);
     if (!isPrepacked)
       packedB = task.allocateScratch(
           strip.element, Index(b, 0).onlyIf(blocking.streamsWeight,
@@ -97,17 +97,13 @@ public:
   }
 
 private:
-  bool hasShortRuns() {
-    std::optional<Index> run = findRun();
-    return run && run->getConstant().value_or(kLeastRun) < kLeastRun;
-  }
-
   Strip getUnpackedStrip() {
     return {strip.element, strip.lanes, strip.vectors, /*isPacked=*/false};
   }
 
   bool mayStream() const {
-    return isPrepacked && m.getConstant().value_or(0) <= kMostStreamedRows;
+    return isPrepacked && !strip.hasGaps &&
+           m.getConstant().value_or(0) <= kMostStreamedRows;
   }
 
   Strip getStreamingStrip() const {
@@ -189,7 +185,7 @@ private:
     return TensorView::getDense(b, packedA, sum, {m, aStride});
   }
 
-  /// For an A that is converted, or has no long runs along k.
+  /// For an A that is converted or does not run along k.
   void packA(const Point &origin, Range rows, Range depth) {
     if (turnsA)
       return forRuns(depth, [&](Range run) {
@@ -261,6 +257,10 @@ private:
                         .panels = panels.end - firstPacked,
                         .depth = run.getSize(),
                         .accumulate = Index(b, 0) < run.begin};
+      if (strip.hasGaps) {
+        Index length = runs->length.max(1);
+        x.gaps = {length - run.begin % length, length, *runs->step - length};
+      }
       if (isPrepacked) {
         x.b = getView(matmul.b).memref;
         x.bOffset = placeInWeight(origin, panels.begin, run.begin);
@@ -294,7 +294,8 @@ private:
       when(b, panels.begin < firstPacked,
            [&] { getUnpackedStrip().call(b, x); });
     };
-    readsAInPlace ? forRuns(depth, multiplyRun) : multiplyRun(depth);
+    readsAInPlace && !strip.hasGaps ? forRuns(depth, multiplyRun)
+                                    : multiplyRun(depth);
   }
 
   Strip strip;
@@ -307,6 +308,7 @@ private:
   Blocking blocking;
   Index cStride;
   Index aStride;
+  std::optional<Runs> runs;
   std::optional<Square> square;
   Value sums;
   Value packedA;

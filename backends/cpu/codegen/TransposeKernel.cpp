@@ -14,9 +14,7 @@ namespace tercet::cpu {
 namespace {
 
 constexpr int64_t kTasksPerThread = 4;
-/// Of a unit of work, along the result. Its lines of the inputs stay in L1 for
-/// the next unit, which may want the rest of them.
-constexpr int64_t kLength = 256;
+constexpr int64_t kCacheLineBits = 512;
 
 /// For each dimension of what is read, the loop that steps through it, or -1.
 using Access = SmallVector<int64_t>;
@@ -81,7 +79,8 @@ bool emitTransposeKernel(Task &task, Stage stage, int64_t side) {
     return false;
 
   unsigned across = *found, last = shape.parallelLoops - 1;
-  Square square(task, getElementTypeOrSelf(op.getResult(0)), side);
+  Type element = getElementTypeOrSelf(op.getResult(0));
+  Square square(task, element, side);
   auto emitSquare = [&](SmallVector<Lanes> point, Index top, Index left) {
     // Vectors start at `start` of `inLanes`, for each of `side` from `first`.
     auto forVectors = [&](unsigned inLanes, Index start, unsigned loop,
@@ -108,18 +107,24 @@ bool emitTransposeKernel(Task &task, Stage stage, int64_t side) {
     });
   };
 
+  // A sweep writes whole lines of the result, and reads few enough streams for
+  // prefetchers to follow.
+  int64_t width =
+      std::max<int64_t>(side, kCacheLineBits / element.getIntOrFloatBitWidth());
   Index length = shape.sizes[last];
-  SmallVector<Index> units = shape.sizes;
-  units[last] = shape.sizes[across].ceilDiv(side);
-  units[across] = length.ceilDiv(kLength);
+  SmallVector<Index> units = {length.ceilDiv(width)};
+  units.append(shape.sizes.begin(), shape.sizes.end() - 1);
+  units[across + 1] = shape.sizes[across].ceilDiv(side);
   Index work = product(b, shape.sizes) *
                StageLoops(task.scope, stage, 0, side).getWorkPerPoint();
   auto [begin, end] =
       task.share(product(b, units), task.countTasks(work, kTasksPerThread));
   forPoints(b, units, begin, end, [&](ArrayRef<Index> unit) {
-    Index first = unit[across] * kLength;
-    forRange(b, first, (first + kLength).min(length), side, [&](Index left) {
-      emitSquare({unit.begin(), unit.end()}, unit[last] * side, left);
+    SmallVector<Lanes> point(unit.begin() + 1, unit.end());
+    point.emplace_back();
+    Index first = unit[0] * width;
+    forRange(b, first, (first + width).min(length), side, [&](Index left) {
+      emitSquare(point, unit[across + 1] * side, left);
     });
   });
   return true;
