@@ -41,11 +41,34 @@ void emitStage(Task &task, Stage stage, int64_t width) {
   });
 }
 
+/// Keeps a row that the last stage only transforms in that stage's result. The
+/// stage that makes it, such as an exponential, has work to hide the misses.
+void lendResult(KernelScope &scope, linalg::GenericOp last) {
+  if (!isElementwise(last) || last.getNumResults() != 1)
+    return;
+  TensorView result = scope.getView(last.getResult(0));
+  for (Value input : last.getInputs()) {
+    auto isInPlace = [&](OpOperand &operand) {
+      return operand.get() != input ||
+             last.getMatchingIndexingMap(&operand).isIdentity();
+    };
+    if (input.getType() == last.getResult(0).getType() && result.isDense &&
+        input.getDefiningOp<linalg::GenericOp>() && !getFillValue(input) &&
+        !scope.getView(input).memref &&
+        last.getIndexingMapsArray().back().isIdentity() &&
+        llvm::all_of(last->getOpOperands(), isInPlace)) {
+      scope.getView(input).memref = result.memref;
+      return;
+    }
+  }
+}
+
 } // namespace
 
 StringRef emitGeneralKernel(Task &task, const Part &part, int64_t width) {
   const auto &[stages, rowRank] = part;
   if (rowRank) {
+    lendResult(task.scope, stages.back().root);
     RowStages rows(task, stages, *rowRank, width);
     forShare(task, rows.getSizes(),
              product(task.b, rows.getSizes()) * rows.workPerRow,

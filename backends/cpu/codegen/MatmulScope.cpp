@@ -1,5 +1,6 @@
 #include "backends/cpu/codegen/MatmulScope.h"
 
+#include "backends/cpu/codegen/Strip.h"
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
@@ -129,17 +130,23 @@ Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
                                view.memref, Value(place)));
 }
 
-void MatmulScope::prefetchWords(Index row, int64_t rows) {
-  // Hardware stops at the end of each page.
-  constexpr int64_t kBitsAhead = 2048 * 8;
+/// Hardware stops at the end of each page. L2 has room for many more misses at
+/// once than L1 does.
+static void prefetch(Builder &b, const TensorView &view, Index place,
+                     int64_t bytesAhead, int64_t bits) {
   constexpr int64_t kLineBits = 64 * 8;
+  int64_t unit = getStorageBits(getStorageType(view.element));
+  for (int64_t bit = 0; bit < bits; bit += kLineBits)
+    b.create<memref::PrefetchOp>(
+        view.memref, Value(place + (bytesAhead * 8 + bit) / unit),
+        /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+}
+
+void MatmulScope::prefetchWords(Index row, int64_t rows) {
   const TensorView &view = getView(matmul.b);
   int64_t unit = getStorageType(view.element).getIntOrFloatBitWidth();
   int64_t rowBits = columns * getStorageBits(view.element);
-  for (int64_t bit = 0; bit < rows * rowBits; bit += kLineBits)
-    b.create<memref::PrefetchOp>(
-        view.memref, Value(row * (rowBits / unit) + (kBitsAhead + bit) / unit),
-        /*isWrite=*/false, /*localityHint=*/3, /*isDataCache=*/true);
+  prefetch(b, view, row * (rowBits / unit), Strip::kBytesAhead, rows * rowBits);
 }
 
 KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
@@ -169,7 +176,11 @@ KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
                               : std::exchange(stride, stride * view.sizes[dim]);
     view.offset = panel * stride;
     point[matmul.n] = all.count(column);
-    element = all.load(view, all.getAddress(view, map, point));
+    Lanes address = all.getAddress(view, map, point);
+    element = all.load(view, address);
+    if (int64_t bits = getStorageBits(view.element); bits >= 8)
+      prefetch(b, view, Index(b, address.value), Strip::kBytesAhead / 4,
+               width * bits);
   }
   return known;
 }

@@ -15,7 +15,6 @@ namespace tercet::cpu {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
-constexpr int64_t kStreamBytesAhead = 4096;
 
 /// Indices that follow the three memrefs and precede `accumulate`.
 constexpr size_t kIndices = Strip::kRows + 8;
@@ -109,7 +108,7 @@ private:
     sums = forRange(b, 0, whole / unroll, 1, sums,
                     [&](Index turn, ValueRange before) {
                       if (unroll > 1 && strip.isPacked && !strip.isStreaming)
-                        prefetch(x.bAhead, turn, /*locality=*/2);
+                        prefetch(x.bAhead, turn);
                       Values after = before;
                       for (int64_t i = 0; i < unroll; ++i)
                         after = step(turn * unroll + i, after);
@@ -160,12 +159,12 @@ private:
     return row + vector % strip.vectors * strip.lanes;
   }
 
-  void prefetch(Index start, Index k, unsigned locality) {
+  void prefetch(Index start, Index k) {
     int64_t vectorBytes = strip.lanes * getStorageBits(strip.element) / 8;
     for (int64_t vector = 0; vector < vectors;
          vector += std::max<int64_t>(1, kCacheLineBytes / vectorBytes))
       b.create<memref::PrefetchOp>(x.b, Value(start + placeInB(k, vector)),
-                                   /*isWrite=*/false, locality,
+                                   /*isWrite=*/false, /*localityHint=*/2,
                                    /*isDataCache=*/true);
   }
 
@@ -174,8 +173,11 @@ private:
     // registers.
     if (strip.isStreaming)
       prefetch(x.bOffset +
-                   kStreamBytesAhead * 8 / getStorageBits(strip.element),
-               k, /*locality=*/3);
+                   Strip::kBytesAhead * 8 / getStorageBits(strip.element),
+               k);
+    // The rows of the next call.
+    if (!strip.isPacked)
+      prefetch(x.bOffset + x.depth * x.bStride, k);
     Values column;
     for (int64_t row = 0; row < rows; ++row)
       column.push_back(

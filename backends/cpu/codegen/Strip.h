@@ -43,6 +43,8 @@ struct Strip {
     llvm::SmallVector<Index> gaps;
   };
   static constexpr int64_t kPrefetchShares = 4;
+  /// How far ahead of its use a weight that streams from memory is fetched.
+  static constexpr int64_t kBytesAhead = 8192;
 
   std::string getName() const;
   int64_t getColumns() const { return lanes * vectors; }
