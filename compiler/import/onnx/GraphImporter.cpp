@@ -108,6 +108,19 @@ FailureOr<Tensors> GraphImporter::lowerGraph(const onnx::GraphProto &graph,
   return results;
 }
 
+FailureOr<Tensors> GraphImporter::lowerSubgraph(const onnx::GraphProto &graph,
+                                                const Scope &outer,
+                                                ArrayRef<Tensor> inputs) {
+  if (graph.input_size() != std::ssize(inputs))
+    return builder.error() << "the subgraph has " << graph.input_size()
+                           << " inputs; expected " << inputs.size();
+  Scope scope{outer.frame, &outer, {}};
+  for (auto [info, input] : llvm::zip_equal(graph.input(), inputs))
+    if (!info.name().empty() && failed(define(info.name(), input, scope)))
+      return failure();
+  return lowerGraph(graph, std::move(scope));
+}
+
 LogicalResult GraphImporter::lowerNodes(
     const google::protobuf::RepeatedPtrField<onnx::NodeProto> &nodes,
     Scope &scope) {
@@ -267,6 +280,8 @@ GraphImporter::readAttribute(const onnx::AttributeProto &attribute,
   case onnx::AttributeProto::FLOATS:
     return AttributeValue(
         std::vector(attribute.floats().begin(), attribute.floats().end()));
+  case onnx::AttributeProto::STRINGS:
+    return AttributeValue(std::vector<std::string>(attribute.strings().begin(), attribute.strings().end()));
   case onnx::AttributeProto::TENSOR: {
     FailureOr<Tensor> tensor = readConstant(attribute.t(), scope);
     if (failed(tensor))
@@ -274,9 +289,8 @@ GraphImporter::readAttribute(const onnx::AttributeProto &attribute,
     return AttributeValue(*tensor);
   }
   case onnx::AttributeProto::GRAPH:
-    return AttributeValue(Subgraph([this, &attribute, &scope] {
-      return lowerGraph(attribute.g(), {scope.frame, &scope, {}});
-    }));
+    return AttributeValue(Subgraph(std::bind_front(
+        &GraphImporter::lowerSubgraph, this, std::cref(attribute.g()), std::cref(scope))));
   default:
     return builder.error() << "the attribute " << quote(attribute.name())
                            << " has the type "

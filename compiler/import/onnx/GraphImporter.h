@@ -42,6 +42,9 @@ private:
 
   mlir::FailureOr<Tensors> lowerGraph(const onnx::GraphProto &graph,
                                       Scope scope);
+  mlir::FailureOr<Tensors> lowerSubgraph(const onnx::GraphProto &graph,
+                                         const Scope &outer,
+                                         llvm::ArrayRef<Tensor> inputs);
   mlir::LogicalResult
   lowerNodes(const google::protobuf::RepeatedPtrField<onnx::NodeProto> &nodes,
              Scope &scope);

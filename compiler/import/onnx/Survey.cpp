@@ -23,6 +23,9 @@ bool isSupported(const onnx::NodeProto &node, const Opsets &opsets) {
   std::string name = getOperatorName(node);
   if (name == "PRelu" && schema->SinceVersion() < 7)
     return false;
+  // It also drops the batch of a Scan from before opset 9.
+  if (name == "Scan" && schema->SinceVersion() < 9)
+    return false;
   if (getLowerings().contains(name) || name == "Upsample" || name == "Scatter")
     return true;
 

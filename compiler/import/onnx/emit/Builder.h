@@ -47,6 +47,8 @@ public:
 
   mlir::ImplicitLocOpBuilder ir;
   Sizes sizes;
+  /// How often the body of a loop has been built again.
+  int64_t retries = 0;
 };
 
 } // namespace tercet::onnx_import

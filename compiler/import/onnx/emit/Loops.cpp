@@ -83,12 +83,12 @@ Scalar Body::size(const Expr &expr) {
   return {ir, outer.sizes.materialize(expr), ir.getIndexType()};
 }
 
-Scalar Body::checkIndex(const Scalar &index, const Expr &bound) {
+Scalar Body::checkIndex(const Scalar &index, const Expr &bound, bool wraps) {
   Type type = ir.getIndexType();
   Value unchecked = index.to(type).getValue();
   return {ir,
           ir.create<CheckIndexOp>(type, unchecked, size(bound).getValue(),
-                                  /*wrap=*/true),
+                                  wraps),
           type};
 }
 

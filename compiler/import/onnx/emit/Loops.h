@@ -41,7 +41,7 @@ public:
   Scalars indices(llvm::ArrayRef<unsigned> loops);
   Scalar size(const Expr &expr);
   /// Wraps a negative index once, and fails the call if it is out of range.
-  Scalar checkIndex(const Scalar &index, const Expr &bound);
+  Scalar checkIndex(const Scalar &index, const Expr &bound, bool wraps = true);
 
   /// Makes a scalar from outside the loops usable inside them.
   Scalar capture(const Scalar &scalar);

@@ -44,6 +44,8 @@ public:
   /// Makes a symbol for an index value.
   Expr define(mlir::Value value,
               const symbolic::Range &range = symbolic::Range::ofSize());
+  /// Symbols are numbered in the order in which they are made.
+  unsigned countSymbols() const { return symbols.size(); }
   /// Makes a symbol for each element of a static integer tensor, once.
   Exprs defineElements(mlir::Value tensor, bool isUnsigned);
   /// Makes a symbol for `expr`, about which only its range is known.

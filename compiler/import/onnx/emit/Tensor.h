@@ -38,6 +38,8 @@ struct Tensor {
   mlir::TypedAttr getSplat() const;
 };
 
+using Tensors = llvm::SmallVector<Tensor, 2>;
+
 mlir::Type getSignless(mlir::Type type);
 
 /// Whether a tensor of this type and shape may be tracked on the host.

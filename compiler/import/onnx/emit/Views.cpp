@@ -96,6 +96,22 @@ Tensor extractSlice(Builder &builder, const Tensor &tensor,
                                                              extents, strides)};
 }
 
+Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis, const Expr &index) {
+  Slice slice(tensor);
+  slice.starts[axis] = index;
+  slice.sizes[axis] = 1;
+  Exprs shape = tensor.shape;
+  shape.erase(shape.begin() + axis);
+  return reshape(builder, extractSlice(builder, tensor, slice), shape);
+}
+
+Tensor reverse(Builder &builder, const Tensor &tensor, unsigned axis) {
+  Slice slice(tensor);
+  slice.starts[axis] = tensor.shape[axis] - 1;
+  slice.steps[axis] = -1;
+  return extractSlice(builder, tensor, slice);
+}
+
 Tensor pad(Builder &builder, const Tensor &tensor, ArrayRef<Expr> before,
            ArrayRef<Expr> after, const Scalar &value) {
   Sizes &sizes = builder.sizes;

@@ -32,6 +32,11 @@ struct Slice {
 /// The selected indices must be in range. Steps may be negative.
 Tensor extractSlice(Builder &builder, const Tensor &tensor, const Slice &slice);
 
+/// The part at one index of `axis`, without that dimension.
+Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis, const Expr &index);
+
+Tensor reverse(Builder &builder, const Tensor &tensor, unsigned axis);
+
 /// The amounts must not be negative.
 Tensor pad(Builder &builder, const Tensor &tensor, llvm::ArrayRef<Expr> before,
            llvm::ArrayRef<Expr> after, const Scalar &value);

@@ -23,7 +23,7 @@ LogicalResult lowerBranch(Builder &builder, const Subgraph &graph,
   OpBuilder::InsertionGuard guard(builder.ir);
   Sizes::Scope scope(builder.sizes, premise);
   builder.ir.createBlock(branch.region.get());
-  FailureOr<Tensors> results = graph();
+  FailureOr<Tensors> results = graph({});
   if (failed(results))
     return failure();
   for (const Tensor &result : *results)
@@ -55,7 +55,7 @@ LogicalResult lowerIf(Builder &builder, Node &node) {
   const Subgraph &thenGraph = *node.findAttribute<Subgraph>("then_branch");
   const Subgraph &elseGraph = *node.findAttribute<Subgraph>("else_branch");
   if (condition->isConstant()) {
-    FailureOr<Tensors> results = *condition == 0 ? elseGraph() : thenGraph();
+    FailureOr<Tensors> results = *condition == 0 ? elseGraph({}) : thenGraph({});
     if (failed(results))
       return failure();
     node.outputs = *results;

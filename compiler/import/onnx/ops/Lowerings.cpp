@@ -7,15 +7,32 @@ const LoweringTable &getLowerings() {
     LoweringTable table;
     for (auto add : {addActivations,    addBinaryOps,       addContractions,
                      addControlFlow,    addConvolutions,    addGathers,
-                     addGenerators,     addIntegerProducts, addMatMulNBits,
+                     addGenerators,     addIntegerProducts, addIterations, addMatMulNBits,
                      addNormalizations, addPadding,         addPools,
-                     addQuantization,   addRearrangements,  addReductions,
+                     addQuantization,   addRearrangements,  addRecurrences, addReductions,
                      addReshapes,       addResize,          addScans,
-                     addScatters,       addSlices,          addUnaryOps})
+                     addScatters,       addSelections, addSlices,          addUnaryOps})
       add(table);
     return table;
   }();
   return table;
+}
+
+mlir::FailureOr<Tensor> lowerAs(Builder &builder, llvm::StringRef name,
+                                llvm::ArrayRef<Tensor> inputs, Attributes attributes) {
+  Node node{.inputs = {inputs.begin(), inputs.end()}, .wantedOutputs = {true}};
+  node.attributes.insert(attributes.begin(), attributes.end());
+  if (failed(getLowerings().at(name)(builder, node)))
+    return mlir::failure();
+  return node.outputs.front();
+}
+
+Tensor lowerUnchecked(Builder &builder, llvm::StringRef name,
+                      llvm::ArrayRef<Tensor> inputs, Attributes attributes) {
+  mlir::FailureOr<Tensor> output = lowerAs(builder, name, inputs, attributes);
+  if (failed(output))
+    llvm::report_fatal_error(name + " refused what a lowering gave it");
+  return *output;
 }
 
 } // namespace tercet::onnx_import

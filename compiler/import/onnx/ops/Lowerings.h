@@ -15,6 +15,15 @@ using LoweringTable = llvm::StringMap<Lowering>;
 
 const LoweringTable &getLowerings();
 
+using Attributes = llvm::ArrayRef<std::pair<llvm::StringRef, AttributeValue>>;
+
+/// The first output of another operator, as a part of a lowering.
+mlir::FailureOr<Tensor> lowerAs(Builder &builder, llvm::StringRef name,
+                                llvm::ArrayRef<Tensor> inputs, Attributes attributes = {});
+/// Likewise, for inputs that it cannot refuse.
+Tensor lowerUnchecked(Builder &builder, llvm::StringRef name,
+                      llvm::ArrayRef<Tensor> inputs, Attributes attributes = {});
+
 void addActivations(LoweringTable &table);
 void addBinaryOps(LoweringTable &table);
 void addContractions(LoweringTable &table);
@@ -23,17 +32,20 @@ void addConvolutions(LoweringTable &table);
 void addGathers(LoweringTable &table);
 void addGenerators(LoweringTable &table);
 void addIntegerProducts(LoweringTable &table);
+void addIterations(LoweringTable &table);
 void addMatMulNBits(LoweringTable &table);
 void addNormalizations(LoweringTable &table);
 void addPadding(LoweringTable &table);
 void addPools(LoweringTable &table);
 void addQuantization(LoweringTable &table);
 void addRearrangements(LoweringTable &table);
+void addRecurrences(LoweringTable &table);
 void addReductions(LoweringTable &table);
 void addReshapes(LoweringTable &table);
 void addResize(LoweringTable &table);
 void addScans(LoweringTable &table);
 void addScatters(LoweringTable &table);
+void addSelections(LoweringTable &table);
 void addSlices(LoweringTable &table);
 void addUnaryOps(LoweringTable &table);
 

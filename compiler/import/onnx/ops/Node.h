@@ -12,14 +12,13 @@
 
 namespace tercet::onnx_import {
 
-using Tensors = llvm::SmallVector<Tensor, 2>;
 
-/// Lowers a graph with no inputs at the builder's insertion point.
-using Subgraph = std::function<mlir::FailureOr<Tensors>()>;
+/// Lowers a graph for the given inputs at the builder's insertion point.
+using Subgraph = std::function<mlir::FailureOr<Tensors>(llvm::ArrayRef<Tensor>)>;
 
 using AttributeValue =
     std::variant<int64_t, float, std::string, std::vector<int64_t>,
-                 std::vector<float>, Tensor, Subgraph>;
+                 std::vector<float>, std::vector<std::string>, Tensor, Subgraph>;
 
 /// The node has been checked against its schema: required inputs and attributes
 /// are present, and all have allowed types. Ranks, sizes and the values of
