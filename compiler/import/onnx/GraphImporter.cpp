@@ -2,6 +2,7 @@
 
 #include "compiler/import/onnx/DeviceConfigurations.h"
 #include "compiler/import/onnx/TensorData.h"
+#include "compiler/import/onnx/VendorSchemas.h"
 #include "compiler/import/onnx/emit/Names.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
@@ -193,7 +194,7 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
   std::string name = getOperatorName(proto);
   if (!schema)
     return builder.error() << "the operator " << name << " is not supported";
-  if (version < kOldestOpset && schema->domain().empty() &&
+  if (version < kOldestOpset && schema->domain().empty() && !findVendorSchema(proto) &&
       schema != onnx::OpSchemaRegistry::Schema(schema->Name(), kOldestOpset))
     return builder.error() << "the function uses opset " << version
                            << "; expected at least " << kOldestOpset;

@@ -1,36 +1,120 @@
 #include "compiler/import/onnx/VendorSchemas.h"
 
-namespace tercet::onnx_import {
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 
-static onnx::OpSchema describeMatMulNBits() {
-  constexpr auto kOptional = onnx::OpSchema::Optional;
-  onnx::OpSchema schema;
-  schema.SetName("MatMulNBits")
-      .SetDomain("com.microsoft")
-      .SinceVersion(1)
-      .Input(0, "A", "", "T")
-      .Input(1, "B", "", "tensor(uint8)")
-      .Input(2, "scales", "", "T")
-      .Input(3, "zero_points", "", "Z", kOptional)
-      .Input(4, "g_idx", "", "tensor(int32)", kOptional)
-      .Input(5, "bias", "", "T", kOptional)
-      .Output(0, "Y", "", "T")
-      .TypeConstraint(
-          "T", {"tensor(float)", "tensor(float16)", "tensor(bfloat16)"}, "")
-      .TypeConstraint("Z",
-                      {"tensor(uint8)", "tensor(float)", "tensor(float16)",
-                       "tensor(bfloat16)"},
-                      "");
-  for (const char *name : {"K", "N", "block_size"})
-    schema.Attr(name, "", onnx::AttributeProto::INT, /*required=*/true);
-  for (const char *name : {"accuracy_level", "bits", "weight_prepacked"})
-    schema.Attr(name, "", onnx::AttributeProto::INT, /*required=*/false);
+using llvm::StringRef;
+
+namespace tercet::onnx_import {
+namespace {
+
+/// Lists are separated by spaces. An input or an output is `name:type`, and an
+/// attribute `name:i` or `name:f`. Those that end in `?` are optional.
+struct Description {
+  StringRef name, inputs, outputs, attributes;
+  StringRef domain = "com.microsoft";
+};
+
+constexpr StringRef kSkipOutputs =
+    "output:T mean:float? inv_std_var:float? input_skip_bias_sum:T?";
+
+constexpr Description kDescriptions[] = {
+    {"BiasGelu", "A:T B:T", "C:T"},
+    {"FastGelu", "X:T bias:T?", "Y:T"},
+    {"GatherBlockQuantized", "data:Q indices:I scales:T zero_points:Q?",
+     "output:T", "bits:i? block_size:i? gather_axis:i? quantize_axis:i?"},
+    {"Gelu", "X:T", "Y:T"},
+    {"GroupQueryAttention",
+     "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
+     "total_sequence_length:int32 cos_cache:T? sin_cache:T? "
+     "position_ids:int64? attention_bias:T? head_sink:T? k_scale:float? "
+     "v_scale:float? q_norm_weight:T? k_norm_weight:T? query_seqlens:int32?",
+     "output:T present_key:T? present_value:T?",
+     "num_heads:i kv_num_heads:i do_rotary:i? local_window_size:i? "
+     "rotary_interleaved:i? scale:f? smooth_softmax:i? softcap:f?"},
+    {"MatMulNBits", "A:T B:uint8 scales:T zero_points:Z? g_idx:int32? bias:T?",
+     "Y:T", "K:i N:i block_size:i accuracy_level:i? bits:i? weight_prepacked:i?"},
+    {"MultiHeadAttention",
+     "query:T key:T? value:T? bias:T? key_padding_mask:int32? "
+     "attention_bias:T? past_key:T? past_value:T? past_sequence_length:int32? "
+     "cache_indirection:int32?",
+     "output:T present_key:T? present_value:T?",
+     "num_heads:i mask_filter_value:f? scale:f? unidirectional:i?"},
+    {"QuickGelu", "X:T", "Y:T", "alpha:f?"},
+    {"RotaryEmbedding", "input:T position_ids:int64 cos_cache:T sin_cache:T",
+     "output:T", "interleaved:i? num_heads:i? rotary_embedding_dim:i? scale:f?"},
+    {"SimplifiedLayerNormalization", "X:T scale:V", "Y:V",
+     "axis:i? epsilon:f? stash_type:i?", ""},
+    {"SkipLayerNormalization", "input:T skip:T gamma:T beta:T? bias:T?",
+     kSkipOutputs, "epsilon:f?"},
+    {"SkipSimplifiedLayerNormalization", "input:T skip:T gamma:T bias:T?",
+     kSkipOutputs, "epsilon:f?"},
+};
+
+constexpr std::pair<const char *, StringRef> kTypeVariables[] = {
+    {"I", "int32 int64"},
+    {"Q", "int4 uint4 uint8"},
+    {"T", "float float16 bfloat16"},
+    {"V", "float float16 bfloat16"},
+    {"Z", "uint8 float float16 bfloat16"},
+};
+
+std::string nameTensor(StringRef element) {
+  return ("tensor(" + element + ")").str();
+}
+
+void forEntries(StringRef list,
+                llvm::function_ref<void(int position, std::string name,
+                                        StringRef type, bool isOptional)>
+                    visit) {
+  llvm::SmallVector<StringRef> entries;
+  llvm::SplitString(list, entries);
+  int position = 0;
+  for (StringRef entry : entries) {
+    bool isOptional = entry.consume_back("?");
+    auto [name, type] = entry.split(':');
+    visit(position++, name.str(), type, isOptional);
+  }
+}
+
+onnx::OpSchema buildSchema(const Description &description) {
+  using onnx::AttributeProto, onnx::OpSchema;
+  OpSchema schema;
+  schema.SetName(description.name.str())
+      .SetDomain(description.domain.str())
+      .SinceVersion(1);
+  auto describe = [](std::string name, StringRef type, bool isOptional) {
+    return OpSchema::FormalParameter(
+        std::move(name), "", type.size() == 1 ? type.str() : nameTensor(type),
+        isOptional ? OpSchema::Optional : OpSchema::Single);
+  };
+  forEntries(description.inputs, [&](int position, auto... entry) {
+    schema.Input(position, describe(entry...));
+  });
+  forEntries(description.outputs, [&](int position, auto... entry) {
+    schema.Output(position, describe(entry...));
+  });
+  forEntries(description.attributes,
+             [&](int, std::string name, StringRef type, bool isOptional) {
+               schema.Attr(std::move(name), "",
+                           type == "i" ? AttributeProto::INT
+                                       : AttributeProto::FLOAT,
+                           !isOptional);
+             });
+  for (auto [variable, elements] : kTypeVariables) {
+    std::vector<std::string> types;
+    for (StringRef element : llvm::split(elements, ' '))
+      types.push_back(nameTensor(element));
+    schema.TypeConstraint(variable, types, "");
+  }
   schema.Finalize();
   return schema;
 }
 
+} // namespace
+
 const onnx::OpSchema *findVendorSchema(const onnx::NodeProto &node) {
-  static const onnx::OpSchema schemas[] = {describeMatMulNBits()};
+  static const auto schemas = llvm::map_to_vector<0>(kDescriptions, buildSchema);
   for (const onnx::OpSchema &schema : schemas)
     if (node.domain() == schema.domain() && node.op_type() == schema.Name())
       return &schema;

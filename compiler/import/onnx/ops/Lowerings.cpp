@@ -6,12 +6,12 @@ const LoweringTable &getLowerings() {
   static const LoweringTable table = [] {
     LoweringTable table;
     for (auto add : {addActivations,    addBinaryOps,       addContractions,
-                     addControlFlow,    addConvolutions,    addGathers,
+                     addControlFlow,    addConvolutions,    addGatherBlockQuantized, addGathers,
                      addGenerators,     addIntegerProducts, addIterations, addMatMulNBits,
                      addNormalizations, addPadding,         addPools,
                      addQuantization,   addRearrangements,  addRecurrences, addReductions,
                      addReshapes,       addResize,          addScans,
-                     addScatters,       addSelections, addSlices,          addUnaryOps})
+                     addScatters,       addSelections, addSlices,          addUnaryOps, addVendorAttention, addVendorFusions})
       add(table);
     return table;
   }();

@@ -29,6 +29,7 @@ void addBinaryOps(LoweringTable &table);
 void addContractions(LoweringTable &table);
 void addControlFlow(LoweringTable &table);
 void addConvolutions(LoweringTable &table);
+void addGatherBlockQuantized(LoweringTable &table);
 void addGathers(LoweringTable &table);
 void addGenerators(LoweringTable &table);
 void addIntegerProducts(LoweringTable &table);
@@ -48,6 +49,9 @@ void addScatters(LoweringTable &table);
 void addSelections(LoweringTable &table);
 void addSlices(LoweringTable &table);
 void addUnaryOps(LoweringTable &table);
+void addVendorAttention(LoweringTable &table);
+/// After the operators that these stand for.
+void addVendorFusions(LoweringTable &table);
 
 } // namespace tercet::onnx_import
 

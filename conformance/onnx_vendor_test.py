@@ -1,0 +1,213 @@
+"""ONNX Runtime's operators for transformers."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+
+from conformance.harness import Refused, assert_outputs, compile_onnx, normal
+
+
+def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
+    """`inputs` has an example of each, or None. The axes in `dynamic` are so where rank allows."""
+    names = [f"x{i}" * (value is not None) for i, value in enumerate(inputs)]
+    domain = "" if name == "SimplifiedLayerNormalization" else "com.microsoft"
+    present = {key: value for key, value in zip(names, inputs, strict=True) if key}
+    weights = [key for key in present if key != "x1"] if name == "GatherBlockQuantized" else []
+    graph = helper.make_graph(
+        [helper.make_node(name, names, outputs, domain=domain, **attributes)],
+        "g",
+        [
+            helper.make_tensor_value_info(
+                key,
+                helper.np_dtype_to_tensor_dtype(value.dtype),
+                [None if (value.ndim, axis) in dynamic else n for axis, n in enumerate(value.shape)],
+            )
+            for key, value in present.items()
+            if key not in weights
+        ],
+        [helper.make_tensor_value_info(key, 1, None) for key in outputs if key],
+        [numpy_helper.from_array(present[key], key) for key in weights],
+    )
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    program = compile_onnx(directory, helper.make_model(graph, opset_imports=opsets, ir_version=10))
+    return lambda values: program(
+        *(value for key, value in zip(names, values, strict=True) if key and key not in weights)
+    )
+
+
+def check(directory, name, inputs, expected, outputs=("y",), **attributes):
+    results = build(directory, name, inputs, outputs, **attributes)(inputs)
+    assert_outputs(results, [value.astype(np.float32) for value in expected])
+
+
+def gelu(x):
+    return x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5))
+
+
+def fast_gelu(x):
+    return x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "formula"),
+    [
+        ("Gelu", 1, gelu),
+        ("BiasGelu", 2, gelu),
+        ("FastGelu", 1, fast_gelu),
+        ("FastGelu", 2, fast_gelu),
+        ("QuickGelu", 1, lambda x: x / (1 + np.exp(-1.702 * x))),
+    ],
+)
+def test_gelu_family(tmp_path, name, count, formula):
+    inputs = [normal(2, 3, 7), normal(7)][:count]
+    check(tmp_path, name, inputs, [formula(sum(inputs))])
+
+
+def rms(x, epsilon):
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon)
+
+
+def test_layer_norms(tmp_path):
+    x, skip, (gain, shift, bias) = normal(2, 3, 8), normal(1, 3, 8), normal(3, 8)
+    total, outputs = x + skip + bias, ("y", "", "", "sum")
+    y = rms(total - total.mean(-1, keepdims=True), 1e-12) * gain + shift
+    check(tmp_path, "SkipLayerNormalization", [x, skip, gain, shift, bias], [y, total], outputs)
+    expected = [rms(total, 0.5) * gain, total]
+    name = "SkipSimplifiedLayerNormalization"
+    check(tmp_path, name, [x, skip, gain, bias], expected, outputs, epsilon=0.5)
+    check(tmp_path, "SimplifiedLayerNormalization", [x, gain], [rms(x, 1e-5) * gain])
+
+
+def split(x, heads):
+    return x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
+
+
+def merge(x):
+    return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1)
+
+
+def rotate(x, positions, cosines, sines, is_interleaved):
+    pairs = cosines.shape[1]
+    first = np.arange(pairs) * (1 + is_interleaved)
+    second = first + (1 if is_interleaved else pairs)
+    turned = (x[..., first] + 1j * x[..., second]) * (cosines + 1j * sines)[positions][:, None]
+    y = x.copy()
+    y[..., first], y[..., second] = turned.real, turned.imag
+    return y
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotary_embedding(tmp_path, interleaved):
+    x, tables = normal(2, 3, 24), normal(2, 9, 4)
+    positions = np.array([[8, 0, 3], [1, 2, 2]])
+    y = merge(rotate(split(x, 2), positions, *tables, interleaved))
+    options = {"interleaved": interleaved, "num_heads": 2, "rotary_embedding_dim": 8}
+    check(tmp_path, "RotaryEmbedding", [x, positions, *tables], [y], **options)
+    y = rotate(split(x, 3), np.array([[5, 6, 7]] * 2), *tables, interleaved)
+    inputs = [split(x, 3).copy(), np.array([5]), *tables]
+    check(tmp_path, "RotaryEmbedding", inputs, [y], interleaved=interleaved)
+
+
+def attend(q, k, v, change):
+    k, v = (x.repeat(q.shape[1] // x.shape[1], 1) for x in (k, v))
+    powers = np.exp(change(q.astype(float) @ k.swapaxes(2, 3) / q.shape[3] ** 0.5))
+    return merge(powers / powers.sum(-1, keepdims=True) @ v)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_multi_head_attention(tmp_path, rank):
+    (q, k, v), bias, more = normal(3, 2, 3, 8), normal(24), normal(1, 2, 3, 7)
+    past = normal(2, 2, 2, 4, 4)
+    lengths = np.array([7, 5], np.int32)
+    kept = np.broadcast_to(np.arange(7) < lengths[:, None, None], (2, 3, 7))
+    mask = [lengths, kept[:, 0], kept][rank - 1].astype(np.int32)
+    heads = [split(x + own, 2) for x, own in zip((q, k, v), np.split(bias, 3), strict=True)]
+    present = np.concatenate([past, heads[1:]], 3)
+    seen = kept[:, None] & np.tri(3, 7, 4, bool)
+    y = attend(heads[0], *present, lambda scores: np.where(seen, scores + more, -np.inf))
+    inputs, outputs = [q, k, v, bias, mask, more, *past], ("y", "k", "v")
+    options = {"num_heads": 2, "unidirectional": 1}
+    check(tmp_path, "MultiHeadAttention", inputs, [y, *present], outputs, **options)
+
+
+def test_cross_attention_to_keys_that_were_projected_before(tmp_path):
+    q, (k, v) = normal(2, 3, 8), normal(2, 2, 2, 5, 4)
+    y = attend(split(q, 2), k, v, lambda scores: scores * 2 * 0.3)
+    check(tmp_path, "MultiHeadAttention", [q, k, v], [y], num_heads=2, scale=0.3)
+
+
+@pytest.mark.parametrize(
+    ("is_packed", "options"),
+    [
+        (False, {}),
+        (True, {"do_rotary": 1, "softcap": 2.0}),
+        (False, {"do_rotary": 1, "rotary_interleaved": 1, "local_window_size": 3}),
+    ],
+)
+def test_group_query_attention(tmp_path, is_packed, options):
+    """A prompt, a step of sequences of unequal lengths, and a step in a cache that has room."""
+    tables, call = normal(2, 12, 8), None
+    for tokens, capacity, starts in (5, 0, [0, 0]), (1, 5, [5, 3]), (1, 9, [6, 6]), (3, 4, [4]):
+        batch, total = len(starts), max(starts) + tokens
+        x, past = normal(batch, tokens, 128), normal(2, batch, 2, capacity, 16)
+        positions = np.array(starts)[:, None] + np.arange(tokens)
+        q, k, v = np.split(split(x, 8), [4, 6], 1)
+        inputs = [x, None, None] if is_packed else [merge(each) for each in (q, k, v)]
+        inputs += [*past, positions[:, -1].astype(np.int32), np.array(total, np.int32)]
+        if "do_rotary" in options:
+            inputs += list(tables)
+            q, k = (rotate(each, positions, *tables, "rotary_interleaved" in options) for each in (q, k))
+        present = np.pad(past, [(0, 0)] * 3 + [(0, max(total - capacity, 0)), (0, 0)])
+        for row, start in enumerate(starts):
+            present[:, row, :, start : start + tokens] = k[row], v[row]
+        ages = positions[:, None, :, None] - np.arange(present.shape[3])
+        seen = (ages >= 0) & (ages < options.get("local_window_size", np.inf))
+
+        def change(scores, seen=seen):
+            capped = 2 * np.tanh(scores / 2) if "softcap" in options else scores
+            return np.where(seen, capped, -np.inf)
+
+        call = call or build(
+            *(tmp_path, "GroupQueryAttention", inputs, ("y", "k", "v")),
+            dynamic={(1, 0), (3, 0), (3, 1), (4, 0), (4, 2)},
+            **{"num_heads": 4, "kv_num_heads": 2} | options,
+        )
+        y, *caches = call(inputs)
+        assert_outputs([y], [attend(q, *present, change).astype(np.float32)])
+        written = (ages[:, :, -1:] >= 0).swapaxes(2, 3)
+        assert_outputs([cache * written for cache in caches], present * written)
+    inputs[5] = inputs[5] + 1
+    with pytest.raises(Refused, match="out of range"):
+        call(inputs)
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [(ml_dtypes.int4, 4), (np.uint8, 4), (np.uint8, 8)])
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_gather_block_quantized(tmp_path, dtype, bits, has_zero_points):
+    is_bytes, random = dtype == np.uint8, np.random.default_rng(0)
+    least = 0 if is_bytes else -8
+    levels, zeros = (random.integers(least, least + 2**bits, (5, n)) for n in (48, 3))
+
+    def pack(x):
+        if is_bytes and bits == 4:
+            x = np.pad(x, [(0, 0), (0, x.shape[1] % 2)])
+            x = x[:, ::2] | x[:, 1::2] << 4
+        return x.astype(dtype)
+
+    indices, scales = np.array([[4, -5], [5, 1]]), normal(5, 3)
+    inputs = [pack(levels), indices, scales] + [pack(zeros)] * has_zero_points
+    zeros = zeros.repeat(16, 1) if has_zero_points else is_bytes * 2 ** (bits - 1)
+    table = (levels - zeros) * scales.repeat(16, 1)
+    y = table[indices % 5] * (indices < 5)[..., None]
+    check(tmp_path, "GatherBlockQuantized", inputs, [y], block_size=16, bits=bits)
+
+
+def test_what_is_not_supported_is_named(tmp_path):
+    x = normal(1, 1, 4)
+    with pytest.raises(Refused, match="packed keys and values are not supported"):
+        build(tmp_path, "MultiHeadAttention", [x], num_heads=1)
+    with pytest.raises(Refused, match="is_packed_batching"):
+        build(tmp_path, "RotaryEmbedding", [x, np.array([0]), x[0], x[0]], is_packed_batching=1)
