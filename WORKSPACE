@@ -29,6 +29,17 @@ environment_repository(
 )
 
 environment_repository(
+    name = "nanobind",
+    build_file = "//build:nanobind.BUILD.bazel",
+    files = [
+        "include/python3.12",
+        "lib/python3.12/site-packages/nanobind",
+    ],
+    lock = "//build:locks/nanobind.lock",
+    sdk_files = ["include/python3.11"],
+)
+
+environment_repository(
     name = "nvidia",
     build = 'exports_files(["libdevice.10.bc", "nvdisasm", "ptxas"])',
     files = [

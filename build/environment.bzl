@@ -9,6 +9,8 @@ def _environment_repository(ctx):
     prefix = result.stdout.strip()
     for path in ctx.attr.files:
         ctx.symlink(prefix + "/" + path, path.rpartition("/")[2])
+    for path in ctx.attr.sdk_files:
+        ctx.symlink(ctx.os.environ["TERCET_SDK"] + "/" + path, path.rpartition("/")[2])
     ctx.file("prefix.bzl", "PREFIX = %r\n" % prefix)
     ctx.file("BUILD.bazel", ctx.attr.build or ctx.read(ctx.attr.build_file))
 
@@ -20,6 +22,7 @@ environment_repository = repository_rule(
         "build_file": attr.label(doc = "Has that text instead."),
         "files": attr.string_list(doc = "Paths in the environment, linked by their last part."),
         "lock": attr.label(mandatory = True),
+        "sdk_files": attr.string_list(doc = "Paths in the SDK, likewise."),
     },
     # The SDK moves with the cache.
     environ = ["TERCET_SDK"],

@@ -15,10 +15,10 @@ BINARIES = {
     "bin/tercet": "cli/installed/bin/tercet",
     "libexec/tercet/tercet-compile": "cli/installed/libexec/tercet/tercet-compile",
     "libexec/tercet/tercet-reference": "cli/installed/libexec/tercet/tercet-reference",
-    "libexec/tercet/ptxas": "external/nvidia/ptxas",
     "lib/libtercet.so.1": "runtime/capi/installed/libtercet.so",
     "lib/libtercet_hopper_sim.so": "backends/hopper/sim/installed/libtercet_hopper_sim.so",
 }
+PTXAS = {"libexec/tercet/ptxas": "external/nvidia/ptxas"}
 OTHER_FILES = {
     "include/tercet/tercet.h": "include/tercet/tercet.h",
     "share/doc/tercet/LICENSE": "LICENSE",
@@ -42,10 +42,16 @@ def sdk_libraries(binaries: list[Path]) -> list[Path]:
     return found
 
 
-def install(prefix: Path) -> None:
-    files = {name: Path(source) for name, source in (BINARIES | OTHER_FILES).items()}
-    for library in sdk_libraries([Path(source) for source in BINARIES.values()]):
+def list_files(binaries: dict[str, str]) -> dict[str, Path]:
+    """Each file's source, by its place in the prefix."""
+    files = {name: Path(source) for name, source in (binaries | OTHER_FILES).items()}
+    for library in sdk_libraries([Path(source) for source in binaries.values()]):
         files[f"lib/tercet/{library.name}"] = library
+    return files
+
+
+def install(prefix: Path) -> None:
+    files = list_files(BINARIES | PTXAS)
 
     # Everything is copied before anything is replaced, and replaced by renaming, so a
     # full disk leaves an earlier installation whole and running programs are safe.

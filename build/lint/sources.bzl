@@ -2,7 +2,7 @@
 
 _KINDS = {
     "cpp": (".c", ".cpp", ".h"),
-    "python": (".py",),
+    "python": (".py", ".pyi"),
     "settings": (".clang-format", "mypy.ini", "ruff.toml"),
     "starlark": (".bazel", ".bzl", "WORKSPACE"),
 }

@@ -1,0 +1,132 @@
+#include "python/native/Value.h"
+
+#include "python/native/Errors.h"
+
+#include "absl/strings/str_cat.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+namespace tercet::python {
+namespace nb = nanobind;
+
+namespace {
+
+struct DlpackType {
+  std::string_view name;
+  /// A `DLDataTypeCode`.
+  uint8_t code;
+};
+
+/// Those whose elements take whole bytes in DLPack, as they do here.
+constexpr DlpackType kDlpackTypes[] = {
+    {"i8", 0},          {"i16", 0},       {"i32", 0},     {"i64", 0},
+    {"u8", 1},          {"u16", 1},       {"u32", 1},     {"u64", 1},
+    {"f16", 2},         {"f32", 2},       {"f64", 2},     {"bf16", 4},
+    {"bool", 6},        {"f8E4M3FN", 10}, {"f8E5M2", 12}, {"f8E4M3FNUZ", 11},
+    {"f8E5M2FNUZ", 13}, {"f8E8M0FNU", 14}};
+
+nb::dlpack::dtype toDlpack(const DlpackType &type) {
+  return {type.code, static_cast<uint8_t>(findElementType(type.name)->bits), 1};
+}
+
+Handle borrowAs(const ForeignArray &array, const ElementType &type, Shape shape,
+                bool isWritable) {
+  return {std::make_shared<Value>(
+      valueOrRaise(Tensor::borrow(type, shape, const_cast<void *>(array.data()),
+                                  array.nbytes())),
+      std::vector{array}, isWritable)};
+}
+
+/// Nothing unless it is dense and row-major.
+std::optional<Handle> borrow(nb::handle source, bool isWritable) {
+  nb::ndarray<nb::ro, nb::c_contig> dense;
+  if (!nb::try_cast(source, dense, /*convert=*/false))
+    return std::nullopt;
+  ForeignArray array(dense);
+  for (const DlpackType &type : kDlpackTypes)
+    if (toDlpack(type) == array.dtype())
+      return borrowAs(array, *findElementType(type.name),
+                      {array.shape_ptr(), array.ndim()}, isWritable);
+  throw Error(absl::StrCat("its element type, of DLPack's code ",
+                           array.dtype().code, " and ", array.dtype().bits,
+                           " bits, is not supported"));
+}
+
+Handle borrowBytes(const nb::ndarray<nb::ro, nb::c_contig> &bytes,
+                   std::string_view typeName, const std::vector<int64_t> &shape,
+                   bool isWritable) {
+  const ElementType *type = findElementType(typeName);
+  if (!type)
+    throw Error(absl::StrCat("there is no element type ", quote(typeName)));
+  return borrowAs(ForeignArray(bytes), *type, shape, isWritable);
+}
+
+/// The value's bytes on the host, and what keeps them there.
+std::pair<void *, nb::capsule> reachBytes(std::shared_ptr<Value> value) {
+  const Tensor &tensor = value->tensor;
+  DeviceMemory contents = tensor.getContents();
+  if (tensor.isOnHost() && contents.size != 0)
+    return {contents.address,
+            nb::capsule(new std::shared_ptr<Value>(std::move(value)),
+                        [](void *share) noexcept {
+                          delete static_cast<std::shared_ptr<Value> *>(share);
+                        })};
+  static constexpr std::align_val_t kAlignment{64};
+  void *copy = operator new(contents.size, kAlignment);
+  nb::capsule owner(
+      copy, [](void *bytes) noexcept { operator delete(bytes, kAlignment); });
+  {
+    nb::gil_scoped_release release;
+    raiseUnlessOk(tensor.copyToHost(copy));
+  }
+  return {copy, owner};
+}
+
+nb::ndarray<nb::numpy, uint8_t> viewBytes(const Handle &handle) {
+  size_t size = handle.get()->tensor.getContents().size;
+  auto [bytes, owner] = reachBytes(handle.get());
+  return {bytes, {size}, owner};
+}
+
+nb::ndarray<nb::array_api> viewForDlpack(const Handle &handle) {
+  const Tensor &tensor = handle.get()->tensor;
+  std::string_view name = tensor.getType().name;
+  const auto *type = std::ranges::find(kDlpackTypes, name, &DlpackType::name);
+  if (type == std::end(kDlpackTypes))
+    throw nb::buffer_error(
+        absl::StrCat(name, " does not pass through DLPack; use numpy()")
+            .c_str());
+  std::vector<size_t> shape(tensor.getShape().begin(), tensor.getShape().end());
+  auto [bytes, owner] = reachBytes(handle.get());
+  return {bytes,   shape.size(),    shape.data(),          owner,
+          nullptr, toDlpack(*type), nb::device::cpu::value};
+}
+
+} // namespace
+
+const std::shared_ptr<Value> &Handle::get() const {
+  if (!value)
+    throw Error("the tensor was donated to a call; use that call's output");
+  return value;
+}
+
+void defineHandle(nb::module_ &module) {
+  nb::class_<Handle>(module, "Handle")
+      .def_static("borrow", borrow)
+      .def_static("borrow_bytes", borrowBytes)
+      .def("view_bytes", viewBytes)
+      .def("view_for_dlpack", viewForDlpack)
+      .def_prop_ro("has_value",
+                   [](const Handle &self) { return self.value != nullptr; })
+      .def_prop_ro(
+          "type",
+          [](const Handle &self) { return self.get()->tensor.getType().name; })
+      .def_prop_ro("shape", [](const Handle &self) {
+        Shape shape = self.get()->tensor.getShape();
+        return std::vector(shape.begin(), shape.end());
+      });
+}
+
+} // namespace tercet::python

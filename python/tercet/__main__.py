@@ -1,0 +1,3 @@
+from tercet._command import main
+
+main()

@@ -1,0 +1,54 @@
+"""The `tercet` command that the package carries. The compiler runs in a process of its own."""
+
+import os
+import re
+import subprocess
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from tercet._native import Error
+
+PROGRAM = Path(__file__).with_name("bin") / "tercet"
+
+
+def _make_environment() -> dict[str, str]:
+    """Points the compiler to the ptxas of the `hopper` extra, unless the user chose one."""
+    candidates = (Path(folder, "nvidia/cu13/bin/ptxas") for folder in sys.path)
+    ptxas = next((path for path in candidates if path.is_file()), None)
+    return ({"TERCET_PTXAS": str(ptxas.absolute())} if ptxas else {}) | dict(os.environ)
+
+
+def run(*arguments: str) -> str:
+    """Gives the command's output. Its errors are raised and its warnings issued."""
+    result = subprocess.run(
+        [PROGRAM, *arguments],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="backslashreplace",
+        env=_make_environment(),
+    )
+    message = re.sub(r"(?m)^tercet: (error|warning): ", "", result.stderr).strip()
+    if result.returncode:
+        error = Error(message or f"tercet ended with status {result.returncode}")
+        if result.stdout:
+            error.add_note(result.stdout)
+        raise error
+    if message:
+        warnings.warn(message, stacklevel=3)
+    return result.stdout
+
+
+def join(names: str | Sequence[str]) -> str:
+    return names if isinstance(names, str) else ",".join(names)
+
+
+def devices() -> dict[str, str]:
+    """The description of each device that a model can be loaded on, by its name."""
+    return dict(re.findall(r"(?m)^(?!reference)([\w-]+:\d+) +(.*)", run("devices")))
+
+
+def main() -> None:
+    os.execve(PROGRAM, ["tercet", *sys.argv[1:]], _make_environment())

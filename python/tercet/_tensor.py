@@ -1,0 +1,103 @@
+"""Tensors, and their way to and from the arrays of other libraries."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from tercet._native import Error, Handle
+from tercet._types import BELOW_A_BYTE, DTYPES, NAMES, from_bytes, to_bytes
+
+# DLPack's CPU, and memory that CUDA or ROCm has pinned there.
+_HOST_MEMORY = 1, 3, 11
+
+
+class Tensor:
+    """A result, or an input from `Model.put`. It stays on its device until it is read.
+
+    NumPy, PyTorch and JAX take it with their `from_dlpack`. They share its memory if that is
+    the host's, and get a copy otherwise.
+    """
+
+    __slots__ = ("_handle",)
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._handle.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return DTYPES[self._handle.type]
+
+    def numpy(self) -> np.ndarray:
+        """Shares the tensor's memory if that is the host's and its elements are whole bytes."""
+        return from_bytes(self._handle.view_bytes(), self._handle.type, self._handle.shape)
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
+        handle = self._handle
+        if copy:
+            handle = Handle.borrow_bytes(handle.view_bytes().copy(), handle.type, self.shape, True)
+        return handle.view_for_dlpack().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """Always the CPU, where the view or the copy is."""
+        return 1, 0
+
+    def __repr__(self) -> str:
+        handle = self._handle
+        return (
+            f"<tercet.Tensor {f'{handle.type}{handle.shape}' if handle.has_value else 'donated'}>"
+        )
+
+
+def _borrow_numpy(array: np.ndarray) -> Handle:
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    if (name := NAMES.get(dtype)) is None:
+        raise Error(f"the element type {dtype} is not supported")
+    array = np.asarray(array, dtype, order="C")
+    return Handle.borrow_bytes(to_bytes(array, name), name, array.shape, array.flags.writeable)
+
+
+def _borrow_foreign(array: Any) -> Handle:
+    if array.__dlpack_device__()[0] not in _HOST_MEMORY:
+        raise Error("it is on another library's device; move it to the CPU first")
+    # DLPack has no form for these that both sides agree on.
+    if getattr(array, "dtype", None) in BELOW_A_BYTE:
+        return _borrow_numpy(np.array(array))
+    # JAX's arrays are immutable, and DLPack does not always say so.
+    is_writable = bool((torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor))
+    if is_writable:
+        array = array.detach().resolve_neg().contiguous()
+    return Handle.borrow(array, is_writable) or _borrow_numpy(np.from_dlpack(array).copy())
+
+
+def _convert_numbers(numbers: object, dtype: np.dtype | None) -> np.ndarray:
+    """Python's numbers have no width, so they take the input's type if that can hold them."""
+    try:
+        given = np.array(numbers)
+        if dtype is None or given.dtype.kind not in "biuf":
+            return given
+        converted = given.astype(dtype)
+    except ValueError as error:
+        raise Error(str(error)) from None
+    if "float" not in dtype.name and converted.tolist() != given.tolist():
+        raise Error(f"its values are not all of type {NAMES[dtype]}")
+    return converted
+
+
+def to_handle(value: object, dtype: np.dtype | None = None) -> Handle:
+    """Copies nothing that is dense and row-major."""
+    if isinstance(value, Tensor):
+        return value._handle
+    if isinstance(value, np.ndarray | np.generic):
+        return _borrow_numpy(np.asarray(value))
+    if hasattr(value, "__dlpack__"):
+        return _borrow_foreign(value)
+    return _borrow_numpy(_convert_numbers(value, dtype))
