@@ -130,7 +130,11 @@ def step_lstm(x, h, c, r, bias):
 
 
 RECURRENCES = {
-    "RNN": (step_rnn, 1, 'activations = ["LeakyRelu", "LeakyRelu"], activation_alpha = [0.25, 0.25]'),
+    "RNN": (
+        step_rnn,
+        1,
+        'activations = ["LeakyRelu", "LeakyRelu"], activation_alpha = [0.25, 0.25]',
+    ),
     "GRU": (step_gru, 3, "linear_before_reset = 1"),
     "LSTM": (step_lstm, 4, "clip = 1.5"),
 }

@@ -23,7 +23,10 @@ def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
             helper.make_tensor_value_info(
                 key,
                 helper.np_dtype_to_tensor_dtype(value.dtype),
-                [None if (value.ndim, axis) in dynamic else n for axis, n in enumerate(value.shape)],
+                [
+                    None if (value.ndim, axis) in dynamic else n
+                    for axis, n in enumerate(value.shape)
+                ],
             )
             for key, value in present.items()
             if key not in weights
@@ -159,7 +162,9 @@ def test_group_query_attention(tmp_path, is_packed, options):
         inputs += [*past, positions[:, -1].astype(np.int32), np.array(total, np.int32)]
         if "do_rotary" in options:
             inputs += list(tables)
-            q, k = (rotate(each, positions, *tables, "rotary_interleaved" in options) for each in (q, k))
+            q, k = (
+                rotate(each, positions, *tables, "rotary_interleaved" in options) for each in (q, k)
+            )
         present = np.pad(past, [(0, 0)] * 3 + [(0, max(total - capacity, 0)), (0, 0)])
         for row, start in enumerate(starts):
             present[:, row, :, start : start + tokens] = k[row], v[row]

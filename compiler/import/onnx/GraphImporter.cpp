@@ -194,7 +194,8 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
   std::string name = getOperatorName(proto);
   if (!schema)
     return builder.error() << "the operator " << name << " is not supported";
-  if (version < kOldestOpset && schema->domain().empty() && !findVendorSchema(proto) &&
+  if (version < kOldestOpset && schema->domain().empty() &&
+      !findVendorSchema(proto) &&
       schema != onnx::OpSchemaRegistry::Schema(schema->Name(), kOldestOpset))
     return builder.error() << "the function uses opset " << version
                            << "; expected at least " << kOldestOpset;
@@ -282,7 +283,8 @@ GraphImporter::readAttribute(const onnx::AttributeProto &attribute,
     return AttributeValue(
         std::vector(attribute.floats().begin(), attribute.floats().end()));
   case onnx::AttributeProto::STRINGS:
-    return AttributeValue(std::vector<std::string>(attribute.strings().begin(), attribute.strings().end()));
+    return AttributeValue(std::vector<std::string>(attribute.strings().begin(),
+                                                   attribute.strings().end()));
   case onnx::AttributeProto::TENSOR: {
     FailureOr<Tensor> tensor = readConstant(attribute.t(), scope);
     if (failed(tensor))
@@ -290,8 +292,9 @@ GraphImporter::readAttribute(const onnx::AttributeProto &attribute,
     return AttributeValue(*tensor);
   }
   case onnx::AttributeProto::GRAPH:
-    return AttributeValue(Subgraph(std::bind_front(
-        &GraphImporter::lowerSubgraph, this, std::cref(attribute.g()), std::cref(scope))));
+    return AttributeValue(
+        Subgraph(std::bind_front(&GraphImporter::lowerSubgraph, this,
+                                 std::cref(attribute.g()), std::cref(scope))));
   default:
     return builder.error() << "the attribute " << quote(attribute.name())
                            << " has the type "

@@ -33,7 +33,8 @@ constexpr Description kDescriptions[] = {
      "num_heads:i kv_num_heads:i do_rotary:i? local_window_size:i? "
      "rotary_interleaved:i? scale:f? smooth_softmax:i? softcap:f?"},
     {"MatMulNBits", "A:T B:uint8 scales:T zero_points:Z? g_idx:int32? bias:T?",
-     "Y:T", "K:i N:i block_size:i accuracy_level:i? bits:i? weight_prepacked:i?"},
+     "Y:T",
+     "K:i N:i block_size:i accuracy_level:i? bits:i? weight_prepacked:i?"},
     {"MultiHeadAttention",
      "query:T key:T? value:T? bias:T? key_padding_mask:int32? "
      "attention_bias:T? past_key:T? past_value:T? past_sequence_length:int32? "
@@ -42,7 +43,8 @@ constexpr Description kDescriptions[] = {
      "num_heads:i mask_filter_value:f? scale:f? unidirectional:i?"},
     {"QuickGelu", "X:T", "Y:T", "alpha:f?"},
     {"RotaryEmbedding", "input:T position_ids:int64 cos_cache:T sin_cache:T",
-     "output:T", "interleaved:i? num_heads:i? rotary_embedding_dim:i? scale:f?"},
+     "output:T",
+     "interleaved:i? num_heads:i? rotary_embedding_dim:i? scale:f?"},
     {"SimplifiedLayerNormalization", "X:T scale:V", "Y:V",
      "axis:i? epsilon:f? stash_type:i?", ""},
     {"SkipLayerNormalization", "input:T skip:T gamma:T beta:T? bias:T?",
@@ -94,13 +96,12 @@ onnx::OpSchema buildSchema(const Description &description) {
   forEntries(description.outputs, [&](int position, auto... entry) {
     schema.Output(position, describe(entry...));
   });
-  forEntries(description.attributes,
-             [&](int, std::string name, StringRef type, bool isOptional) {
-               schema.Attr(std::move(name), "",
-                           type == "i" ? AttributeProto::INT
-                                       : AttributeProto::FLOAT,
-                           !isOptional);
-             });
+  forEntries(description.attributes, [&](int, std::string name, StringRef type,
+                                         bool isOptional) {
+    schema.Attr(std::move(name), "",
+                type == "i" ? AttributeProto::INT : AttributeProto::FLOAT,
+                !isOptional);
+  });
   for (auto [variable, elements] : kTypeVariables) {
     std::vector<std::string> types;
     for (StringRef element : llvm::split(elements, ' '))
@@ -114,7 +115,8 @@ onnx::OpSchema buildSchema(const Description &description) {
 } // namespace
 
 const onnx::OpSchema *findVendorSchema(const onnx::NodeProto &node) {
-  static const auto schemas = llvm::map_to_vector<0>(kDescriptions, buildSchema);
+  static const auto schemas =
+      llvm::map_to_vector<0>(kDescriptions, buildSchema);
   for (const onnx::OpSchema &schema : schemas)
     if (node.domain() == schema.domain() && node.op_type() == schema.Name())
       return &schema;

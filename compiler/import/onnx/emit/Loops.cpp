@@ -86,10 +86,10 @@ Scalar Body::size(const Expr &expr) {
 Scalar Body::checkIndex(const Scalar &index, const Expr &bound, bool wraps) {
   Type type = ir.getIndexType();
   Value unchecked = index.to(type).getValue();
-  return {ir,
-          ir.create<CheckIndexOp>(type, unchecked, size(bound).getValue(),
-                                  wraps),
-          type};
+  return {
+      ir,
+      ir.create<CheckIndexOp>(type, unchecked, size(bound).getValue(), wraps),
+      type};
 }
 
 Scalar Body::capture(const Scalar &scalar) {

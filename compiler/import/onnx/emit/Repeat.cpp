@@ -94,9 +94,9 @@ private:
     Block *block =
         ir.createBlock(body.get(), {}, {ir.getIndexType(), ir.getI1Type()},
                        {ir.getLoc(), ir.getLoc()});
-    Expr iteration = sizes.define(
-        block->getArgument(0),
-        {symbolic::Integer(0), symbolic::Integer(INT64_MAX - 1)});
+    Expr iteration =
+        sizes.define(block->getArgument(0),
+                     {symbolic::Integer(0), symbolic::Integer(INT64_MAX - 1)});
     Sizes::Scope scope(sizes, less(iteration, count));
     Tensors state;
     for (const Carried &each : carried)
@@ -214,8 +214,8 @@ private:
         if (size)
           size = sizes.simplify(max(*size, 0));
       first.push_back(builder.createEmpty(
-          llvm::map_to_vector(each.sizes,
-                              [](const auto &size) { return size.value_or(0); }),
+          llvm::map_to_vector(
+              each.sizes, [](const auto &size) { return size.value_or(0); }),
           each.type));
     }
     SmallVector<Value> values = {sizes.materialize(0),

@@ -22,8 +22,8 @@ Scalar compare(const Scalar &x, const Scalar &y) {
 }
 
 /// Orders each element with the one whose place differs in the bits of `mask`.
-static Tensor exchange(Builder &builder, const Tensor &order, const Scalar &mask,
-                       Comparison comparison) {
+static Tensor exchange(Builder &builder, const Tensor &order,
+                       const Scalar &mask, Comparison comparison) {
   unsigned last = order.getRank() - 1;
   auto getPartner = [&](Body &body) {
     Scalar own = body.index(last), other = own ^ mask;
@@ -48,9 +48,9 @@ static Tensor exchange(Builder &builder, const Tensor &order, const Scalar &mask
 Tensor sortIndices(Builder &builder, ArrayRef<Expr> shape,
                    Comparison comparison) {
   ImplicitLocOpBuilder &ir = builder.ir;
-  Tensor order =
-      generate(builder, shape, ir.getI64Type(), {},
-               [&](Body &body) { return body.index(shape.size() - 1); });
+  Tensor order = generate(builder, shape, ir.getI64Type(), {}, [&](Body &body) {
+    return body.index(shape.size() - 1);
+  });
   if (builder.isEmpty(shape))
     return order;
   // The length of the runs that are being merged, and the distance.
@@ -67,9 +67,9 @@ Tensor sortIndices(Builder &builder, ArrayRef<Expr> shape,
     Scalar run(ir, state[0], ir.getIndexType());
     Scalar distance(ir, state[1], ir.getIndexType());
     order.value = state[2];
-    Tensor next =
-        exchange(builder, order,
-                 distance.equals(run).select(run * 2 - 1, distance), comparison);
+    Tensor next = exchange(builder, order,
+                           distance.equals(run).select(run * 2 - 1, distance),
+                           comparison);
     Scalar isMerged = distance.equals(1);
     ir.create<scf::YieldOp>(
         ValueRange{isMerged.select(run * 2, run).getValue(),

@@ -96,7 +96,8 @@ Tensor extractSlice(Builder &builder, const Tensor &tensor,
                                                              extents, strides)};
 }
 
-Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis, const Expr &index) {
+Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis,
+            const Expr &index) {
   Slice slice(tensor);
   slice.starts[axis] = index;
   slice.sizes[axis] = 1;

@@ -33,7 +33,8 @@ struct Slice {
 Tensor extractSlice(Builder &builder, const Tensor &tensor, const Slice &slice);
 
 /// The part at one index of `axis`, without that dimension.
-Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis, const Expr &index);
+Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis,
+            const Expr &index);
 
 Tensor reverse(Builder &builder, const Tensor &tensor, unsigned axis);
 

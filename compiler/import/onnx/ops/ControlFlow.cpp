@@ -55,7 +55,8 @@ LogicalResult lowerIf(Builder &builder, Node &node) {
   const Subgraph &thenGraph = *node.findAttribute<Subgraph>("then_branch");
   const Subgraph &elseGraph = *node.findAttribute<Subgraph>("else_branch");
   if (condition->isConstant()) {
-    FailureOr<Tensors> results = *condition == 0 ? elseGraph({}) : thenGraph({});
+    FailureOr<Tensors> results =
+        *condition == 0 ? elseGraph({}) : thenGraph({});
     if (failed(results))
       return failure();
     node.outputs = *results;

@@ -67,7 +67,8 @@ static LogicalResult lowerGatherBlockQuantized(Builder &builder, Node &node) {
         Scalar zero = node.find(3) ? read(node[3], position)
                                    : element.like(isBytes << (bits - 1));
         Scalar scale = in.read(scales, position).widen();
-        return isInRange.select((element - zero).to(scale.getType()) * scale, 0);
+        return isInRange.select((element - zero).to(scale.getType()) * scale,
+                                0);
       }));
 }
 

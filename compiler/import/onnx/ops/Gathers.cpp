@@ -3,6 +3,8 @@
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 using namespace mlir;
 
 namespace tercet::onnx_import {
@@ -38,6 +40,19 @@ FailureOr<Tensor> gatherOnHost(Builder &builder, const Tensor &data,
   return Tensor::ofElements(data.type, indices.shape, elements);
 }
 
+/// Whether it is 0, 1, 2 and so on, as Range makes it.
+bool isCount(const Tensor &indices) {
+  auto op = indices.value ? indices.value.getDefiningOp<linalg::GenericOp>()
+                          : nullptr;
+  if (!op || indices.getRank() != 1 || op.getNumLoops() != 1 ||
+      op.getNumResults() != 1)
+    return false;
+  Operation *cast =
+      op.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  return isa_and_present<arith::IndexCastOp>(cast) &&
+         cast->getOperand(0).getDefiningOp<linalg::IndexOp>();
+}
+
 LogicalResult lowerGather(Builder &builder, Node &node) {
   const Tensor &data = node[0], &indices = node[1];
   FailureOr<unsigned> axis =
@@ -55,6 +70,15 @@ LogicalResult lowerGather(Builder &builder, Node &node) {
     if (failed(slice))
       return failure();
     return node.yield(reshape(builder, *slice, shape));
+  }
+  if (isCount(indices)) {
+    Slice first(data);
+    first.sizes = shape;
+    if (failed(builder.sizes.require(lessEqual(shape[*axis], data.shape[*axis]),
+                                     "index {} is out of range for size {}",
+                                     {data.shape[*axis], data.shape[*axis]})))
+      return failure();
+    return node.yield(extractSlice(builder, data, first));
   }
   unsigned after = *axis + indices.getRank();
   return node.yield(generate(

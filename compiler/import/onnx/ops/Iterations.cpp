@@ -54,7 +54,8 @@ LogicalResult lowerLoop(Builder &builder, Node &node) {
         if (stops)
           inputs.push_back(makeFlag(1));
         inputs.append(state);
-        FailureOr<Turn> turn = runBody(builder, node, inputs, inputs.size() - 1);
+        FailureOr<Turn> turn =
+            runBody(builder, node, inputs, inputs.size() - 1);
         if (failed(turn))
           return failure();
         if (!turn->state[0].type.isInteger(1))
@@ -80,7 +81,8 @@ LogicalResult lowerLoop(Builder &builder, Node &node) {
 /// An attribute with an entry, by default 0, for each of `count` tensors.
 FailureOr<std::vector<int64_t>> getEach(Builder &builder, const Node &node,
                                         StringRef name, size_t count) {
-  std::vector<int64_t> entries = node.getInts(name, std::vector<int64_t>(count));
+  std::vector<int64_t> entries =
+      node.getInts(name, std::vector<int64_t>(count));
   if (entries.size() != count)
     return builder.error() << name << " has " << entries.size()
                            << " entries; expected " << count;
@@ -131,17 +133,17 @@ LogicalResult lowerScan(Builder &builder, Node &node) {
   }
 
   Expr length = sequences[0].shape[axes[0]];
-  FailureOr<Turn> end = repeat(
-      builder, length, {Tensors(ArrayRef(inputs).drop_back(scanned))},
-      [&](const Expr &iteration, const Tensors &state) {
-        Tensors arguments = state;
-        for (auto [sequence, axis, isBackward] :
-             llvm::zip_equal(sequences, axes, *backward))
-          arguments.push_back(
-              pick(builder, sequence, axis,
-                   isBackward ? length - 1 - iteration : iteration));
-        return runBody(builder, node, arguments, state.size());
-      });
+  FailureOr<Turn> end =
+      repeat(builder, length, {Tensors(ArrayRef(inputs).drop_back(scanned))},
+             [&](const Expr &iteration, const Tensors &state) {
+               Tensors arguments = state;
+               for (auto [sequence, axis, isBackward] :
+                    llvm::zip_equal(sequences, axes, *backward))
+                 arguments.push_back(
+                     pick(builder, sequence, axis,
+                          isBackward ? length - 1 - iteration : iteration));
+               return runBody(builder, node, arguments, state.size());
+             });
   if (failed(end))
     return failure();
   node.outputs = end->state;

@@ -5,13 +5,17 @@ namespace tercet::onnx_import {
 const LoweringTable &getLowerings() {
   static const LoweringTable table = [] {
     LoweringTable table;
-    for (auto add : {addActivations,    addBinaryOps,       addContractions,
-                     addControlFlow,    addConvolutions,    addGatherBlockQuantized, addGathers,
-                     addGenerators,     addIntegerProducts, addIterations, addMatMulNBits,
-                     addNormalizations, addPadding,         addPools,
-                     addQuantization,   addRearrangements,  addRecurrences, addReductions,
-                     addReshapes,       addResize,          addScans,
-                     addScatters,       addSelections, addSlices,          addUnaryOps, addVendorAttention, addVendorFusions})
+    for (auto add :
+         {addActivations,     addBinaryOps,      addContractions,
+          addControlFlow,     addConvolutions,   addGatherBlockQuantized,
+          addGathers,         addGenerators,     addGridSample,
+          addIntegerProducts, addIterations,     addMatMulNBits,
+          addNormalizations,  addPadding,        addPools,
+          addQuantization,    addRearrangements, addRecurrences,
+          addReductions,      addReshapes,       addResize,
+          addScans,           addScatters,       addSelections,
+          addSlices,          addUnaryOps,       addVendorAttention,
+          addVendorFusions})
       add(table);
     return table;
   }();
@@ -19,7 +23,8 @@ const LoweringTable &getLowerings() {
 }
 
 mlir::FailureOr<Tensor> lowerAs(Builder &builder, llvm::StringRef name,
-                                llvm::ArrayRef<Tensor> inputs, Attributes attributes) {
+                                llvm::ArrayRef<Tensor> inputs,
+                                Attributes attributes) {
   Node node{.inputs = {inputs.begin(), inputs.end()}, .wantedOutputs = {true}};
   node.attributes.insert(attributes.begin(), attributes.end());
   if (failed(getLowerings().at(name)(builder, node)))

@@ -19,10 +19,12 @@ using Attributes = llvm::ArrayRef<std::pair<llvm::StringRef, AttributeValue>>;
 
 /// The first output of another operator, as a part of a lowering.
 mlir::FailureOr<Tensor> lowerAs(Builder &builder, llvm::StringRef name,
-                                llvm::ArrayRef<Tensor> inputs, Attributes attributes = {});
+                                llvm::ArrayRef<Tensor> inputs,
+                                Attributes attributes = {});
 /// Likewise, for inputs that it cannot refuse.
 Tensor lowerUnchecked(Builder &builder, llvm::StringRef name,
-                      llvm::ArrayRef<Tensor> inputs, Attributes attributes = {});
+                      llvm::ArrayRef<Tensor> inputs,
+                      Attributes attributes = {});
 
 void addActivations(LoweringTable &table);
 void addBinaryOps(LoweringTable &table);
@@ -32,6 +34,7 @@ void addConvolutions(LoweringTable &table);
 void addGatherBlockQuantized(LoweringTable &table);
 void addGathers(LoweringTable &table);
 void addGenerators(LoweringTable &table);
+void addGridSample(LoweringTable &table);
 void addIntegerProducts(LoweringTable &table);
 void addIterations(LoweringTable &table);
 void addMatMulNBits(LoweringTable &table);

@@ -12,13 +12,13 @@
 
 namespace tercet::onnx_import {
 
-
 /// Lowers a graph for the given inputs at the builder's insertion point.
-using Subgraph = std::function<mlir::FailureOr<Tensors>(llvm::ArrayRef<Tensor>)>;
+using Subgraph =
+    std::function<mlir::FailureOr<Tensors>(llvm::ArrayRef<Tensor>)>;
 
-using AttributeValue =
-    std::variant<int64_t, float, std::string, std::vector<int64_t>,
-                 std::vector<float>, std::vector<std::string>, Tensor, Subgraph>;
+using AttributeValue = std::variant<int64_t, float, std::string,
+                                    std::vector<int64_t>, std::vector<float>,
+                                    std::vector<std::string>, Tensor, Subgraph>;
 
 /// The node has been checked against its schema: required inputs and attributes
 /// are present, and all have allowed types. Ranks, sizes and the values of

@@ -14,7 +14,16 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kHidden, kCell, kPeepholes };
+enum Input : uint8_t {
+  kX,
+  kW,
+  kR,
+  kBias,
+  kLengths,
+  kHidden,
+  kCell,
+  kPeepholes
+};
 
 struct Activation {
   StringRef name;
@@ -37,13 +46,15 @@ constexpr std::array<Activation, 11> kActivations = {{
     {"ThresholdedRelu", 1, {1}},
 }};
 
-FailureOr<SmallVector<Activation>>
-readActivations(Builder &builder, const Node &node, ArrayRef<StringRef> usual,
-                int64_t directions) {
+FailureOr<SmallVector<Activation>> readActivations(Builder &builder,
+                                                   const Node &node,
+                                                   ArrayRef<StringRef> usual,
+                                                   int64_t directions) {
   SmallVector<StringRef> names;
   for (int64_t direction = 0; direction < directions; ++direction)
     llvm::append_range(names, usual);
-  if (auto *given = node.findAttribute<std::vector<std::string>>("activations")) {
+  if (auto *given =
+          node.findAttribute<std::vector<std::string>>("activations")) {
     // RNN's default has two, whatever the direction.
     if (given->size() != names.size() && given->size() != 2 * usual.size())
       return builder.error() << "activations has " << given->size()
@@ -61,7 +72,8 @@ readActivations(Builder &builder, const Node &node, ArrayRef<StringRef> usual,
       return each.name.equals_insensitive(name);
     });
     if (known == kActivations.end())
-      return builder.error() << "the activation " << quote(name) << " is unknown";
+      return builder.error()
+             << "the activation " << quote(name) << " is unknown";
     Activation &activation = activations.emplace_back(*known);
     for (size_t i = 0; i < activation.parameters; ++i)
       if (!unused[i].empty())
@@ -165,9 +177,9 @@ Tensors stepGru(const Cell &cell, const Tensor &x, const Tensors &state) {
   Tensor reset =
       cell.compute({open(1), resetsLate ? cell.getGates(recurrent, 2) : h},
                    [](Body &in) { return in[0] * in[1]; });
-  Tensor fresh = cell.activate(
-      1,
-      cell.add(cell.getGates(x, 2), resetsLate ? reset : project(reset, 2, 1)));
+  Tensor fresh =
+      cell.activate(1, cell.add(cell.getGates(x, 2),
+                                resetsLate ? reset : project(reset, 2, 1)));
   return {cell.compute({open(0), fresh, h}, [](Body &in) {
     return (in[0].like(1) - in[0]) * in[1] + in[0] * in[2];
   })};
@@ -213,8 +225,8 @@ LogicalResult checkShapes(Builder &builder, const Node &node, const Kind &kind,
     return failure();
   Expr batch = node[kX].shape[!isBatchFirst], hidden = node[kR].shape[2];
   if (const auto *stated = node.findAttribute<int64_t>("hidden_size");
-      stated && failed(builder.sizes.requireEqual(hidden, *stated,
-                                                  "the last size of R")))
+      stated &&
+      failed(builder.sizes.requireEqual(hidden, *stated, "the last size of R")))
     return failure();
   Exprs state = {directions, batch, hidden};
   if (isBatchFirst)
@@ -248,7 +260,8 @@ FailureOr<Tensors> runDirection(Cell cell, const Kind &kind, bool isBackward,
   Tensor inputs = cell.project(node[kX], cell.get(kW, {}),
                                cell.getGates(biases, 0, kind.gates));
   Turn start;
-  for (Input input : ArrayRef({kHidden, kCell}).take_front(kind.states))
+  static constexpr Input kStates[] = {kHidden, kCell};
+  for (Input input : ArrayRef(kStates).take_front(kind.states))
     start.state.push_back(
         convert(builder, cell.get(input, shape, isBatchFirst), cell.type));
 
@@ -261,15 +274,15 @@ FailureOr<Tensors> runDirection(Cell cell, const Kind &kind, bool isBackward,
         auto choose = [&](const Tensor &within, const Tensor *past) {
           if (!node.find(kLengths))
             return within;
-          return generate(
-              builder, shape, cell.type,
-              {access(node[kLengths], 0U), access(within),
-               access(past ? *past : within)},
-              [&](Body &in) {
-                Scalar own = in.checkIndex(in[0], length + 1, /*wraps=*/false);
-                return (in.size(time) < own)
-                    .select(in[1], past ? in[2] : in[2].like(0));
-              });
+          return generate(builder, shape, cell.type,
+                          {access(node[kLengths], 0U), access(within),
+                           access(past ? *past : within)},
+                          [&](Body &in) {
+                            Scalar own = in.checkIndex(in[0], length + 1,
+                                                       /*wraps=*/false);
+                            return (in.size(time) < own)
+                                .select(in[1], past ? in[2] : in[2].like(0));
+                          });
         };
         Turn turn;
         for (auto [after, before] : llvm::zip_equal(next, state))
@@ -295,18 +308,20 @@ LogicalResult lowerRecurrence(const Kind &kind, Builder &builder, Node &node) {
     return failure();
   int64_t directions = *way == "bidirectional" ? 2 : 1;
   bool isBatchFirst = node.getInt("layout", 0);
-  auto activations = readActivations(builder, node, kind.activations, directions);
+  auto activations =
+      readActivations(builder, node, kind.activations, directions);
   if (failed(activations) ||
       failed(checkShapes(builder, node, kind, directions, isBatchFirst)))
     return failure();
 
-  SmallVector<Tensors> results;
+  SmallVector<Tensors, 2> results;
   size_t each = kind.activations.size();
   for (int64_t direction = 0; direction < directions; ++direction) {
-    FailureOr<Tensors> own = runDirection(
-        {builder, node, direction, getWideType(node[kX].type), node[kR].shape[2],
-         ArrayRef(*activations).slice(direction * each, each)},
-        kind, direction == 1 || *way == "reverse", isBatchFirst);
+    FailureOr<Tensors> own =
+        runDirection({builder, node, direction, getWideType(node[kX].type),
+                      node[kR].shape[2],
+                      ArrayRef(*activations).slice(direction * each, each)},
+                     kind, direction == 1 || *way == "reverse", isBatchFirst);
     if (failed(own))
       return failure();
     results.push_back(*own);
@@ -335,11 +350,12 @@ LogicalResult lowerRecurrence(const Kind &kind, Builder &builder, Node &node) {
 } // namespace
 
 void addRecurrences(LoweringTable &table) {
-  table["GRU"] =
-      std::bind_front(lowerRecurrence, Kind{stepGru, 3, 1, {"Sigmoid", "Tanh"}});
+  table["GRU"] = std::bind_front(lowerRecurrence,
+                                 Kind{stepGru, 3, 1, {"Sigmoid", "Tanh"}});
   table["LSTM"] = std::bind_front(
       lowerRecurrence, Kind{stepLstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
-  table["RNN"] = std::bind_front(lowerRecurrence, Kind{stepRnn, 1, 1, {"Tanh"}});
+  table["RNN"] =
+      std::bind_front(lowerRecurrence, Kind{stepRnn, 1, 1, {"Tanh"}});
 }
 
 } // namespace tercet::onnx_import

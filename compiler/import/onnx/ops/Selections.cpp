@@ -31,9 +31,10 @@ Scalar readAt(Body &body, const Tensor &x, Scalars position,
 
 /// Gathers along the last dimension, by indices that are in range.
 Tensor take(Builder &builder, const Tensor &x, const Tensor &indices) {
-  return generate(builder, indices.shape, x.type, access(indices), [&](Body &in) {
-    return readAt(in, x, in.indices(loopRange(0, x.getRank() - 1)), in[0]);
-  });
+  return generate(
+      builder, indices.shape, x.type, access(indices), [&](Body &in) {
+        return readAt(in, x, in.indices(loopRange(0, x.getRank() - 1)), in[0]);
+      });
 }
 
 /// For each place below `count`, the one index at which `places` has it.
@@ -60,14 +61,14 @@ struct Selection {
 /// Chooses the elements of a vector that are not zero.
 FailureOr<Selection> select(Builder &builder, const Tensor &x) {
   Type i64 = builder.ir.getI64Type();
-  Tensor flags = generate(builder, x.shape, i64, access(x), [](Body &in) {
-    return ~in[0].widen().equals(0);
-  });
+  Tensor flags = generate(builder, x.shape, i64, access(x),
+                          [](Body &in) { return ~in[0].widen().equals(0); });
   Tensor totals = lowerUnchecked(builder, "CumSum",
                                  {flags, Tensor::ofElements(i64, {}, {0})});
-  FailureOr<Scalar> total = builder.readScalar(
-      reduce(builder, x.shape, {}, Combiner::Sum, i64, access(flags), firstInput),
-      "the count");
+  FailureOr<Scalar> total =
+      builder.readScalar(reduce(builder, x.shape, {}, Combiner::Sum, i64,
+                                access(flags), firstInput),
+                         "the count");
   if (failed(total))
     return failure();
   Expr count =
@@ -89,9 +90,8 @@ LogicalResult lowerNonZero(Builder &builder, Node &node) {
       builder, {x.getRank(), flat.shape[0]}, flat.type, access(flat, 1U),
       [&](Body &in) {
         Scalar rest = in[0], result = rest;
-        for (auto [axis, extent] : llvm::reverse(llvm::to_vector(
-                 llvm::zip_equal(loopRange(0, x.getRank()), x.shape)))) {
-          Scalar size = in.size(extent).to(flat.type);
+        for (unsigned axis = x.getRank(); axis-- > 0;) {
+          Scalar size = in.size(x.shape[axis]).to(flat.type);
           result = in.index(0).equals(axis).select(rest % size, result);
           rest = rest / size;
         }
@@ -168,14 +168,15 @@ Tensor compareRows(Builder &builder, const Tensor &x, const Tensor &i,
         Scalar sign = compare(in.read(x, {in[0].to(index), in.index(1)}),
                               in.read(x, {in[1].to(index), in.index(1)}));
         Scalar code = in.index(1).to(i.type) * 2 + (sign > 0).to(i.type);
-        return sign.equals(0).select(Scalar::extreme(in.ir, i.type, true), code);
+        return sign.equals(0).select(Scalar::extreme(in.ir, i.type, true),
+                                     code);
       });
-  return generate(
-      builder, i.shape, builder.ir.getI32Type(), access(first), [&](Body &in) {
-        return in[0]
-            .equals(Scalar::extreme(in.ir, i.type, true))
-            .select(in[0].like(0), (in[0] & 1) * 2 - 1);
-      });
+  return generate(builder, i.shape, builder.ir.getI32Type(), access(first),
+                  [&](Body &in) {
+                    return in[0]
+                        .equals(Scalar::extreme(in.ir, i.type, true))
+                        .select(in[0].like(0), (in[0] & 1) * 2 - 1);
+                  });
 }
 
 LogicalResult lowerUnique(Builder &builder, Node &node) {
@@ -185,8 +186,9 @@ LogicalResult lowerUnique(Builder &builder, Node &node) {
   auto [x, axis] = *input;
   Tensor rows = moveAxis(builder, x, axis, 0);
   Expr length = rows.shape[0];
-  rows = reshape(builder, rows,
-                 {length, symbolic::product(ArrayRef(rows.shape).drop_front())});
+  rows =
+      reshape(builder, rows,
+              {length, symbolic::product(ArrayRef(rows.shape).drop_front())});
   auto comparison = std::bind_front(compareRows, std::ref(builder), rows);
   Tensor order = sortIndices(builder, length, comparison);
   Type i64 = order.type;
@@ -194,11 +196,10 @@ LogicalResult lowerUnique(Builder &builder, Node &node) {
     return body.read(order, body.index(0).max(1) - 1);
   });
   FailureOr<Selection> groups = select(
-      builder,
-      generate(builder, length, builder.ir.getI1Type(),
-               access(comparison(order, before)), [](Body &in) {
-                 return in.index(0).equals(0) | ~in[0].equals(0);
-               }));
+      builder, generate(builder, length, builder.ir.getI1Type(),
+                        access(comparison(order, before)), [](Body &in) {
+                          return in.index(0).equals(0) | ~in[0].equals(0);
+                        }));
   if (failed(groups))
     return failure();
 
@@ -208,7 +209,8 @@ LogicalResult lowerUnique(Builder &builder, Node &node) {
   Tensor counts = generate(builder, count, i64, access(starts), [&](Body &in) {
     Scalar next = in.index(0) + 1, last = in.size(count) - 1;
     return (next <= last)
-               .select(in.read(starts, next.min(last)), in.size(length).to(i64)) -
+               .select(in.read(starts, next.min(last)),
+                       in.size(length).to(i64)) -
            in[0];
   });
   Tensor inverse = generate(

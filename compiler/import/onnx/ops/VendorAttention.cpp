@@ -28,7 +28,8 @@ LogicalResult refuseInputsFrom(Builder &builder, const Node &node,
 FailureOr<Tensor> splitHeads(Builder &builder, const Tensor &x,
                              const Expr &heads, StringRef what) {
   if (failed(checkRank(builder, x, what, 3, 3)) ||
-      failed(builder.sizes.require(less(0, heads), "there are {} heads", heads)))
+      failed(
+          builder.sizes.require(less(0, heads), "there are {} heads", heads)))
     return failure();
   FailureOr<Expr> width = builder.sizes.divide(x.shape[2], heads, "features");
   if (failed(width))
@@ -55,13 +56,13 @@ FailureOr<Tensor> rotate(Builder &builder, const Tensor &x,
                           {x.shape[kBatch], x.shape[kToken]}, "position_ids")))
     return failure();
   Expr pairs = cosines.shape[1];
-  if (failed(builder.sizes.require(
-          between(1, pairs * 2, x.shape[kWidth]),
-          "cos_cache has {} angles for a head of {}", {pairs, x.shape[kWidth]})))
+  if (failed(builder.sizes.require(between(1, pairs * 2, x.shape[kWidth]),
+                                   "cos_cache has {} angles for a head of {}",
+                                   {pairs, x.shape[kWidth]})))
     return failure();
   return generate(
-      builder, x.shape, x.type, {access(x), access(positions, {kBatch, kToken})},
-      [&](Body &in) {
+      builder, x.shape, x.type,
+      {access(x), access(positions, {kBatch, kToken})}, [&](Body &in) {
         Scalars at = in.indices(loopRange(0, 4));
         Scalar half = in.size(pairs), own = at[kWidth].min(half * 2 - 1);
         Scalar isFirst = isInterleaved ? (own & 1).equals(0) : own < half;
@@ -81,8 +82,9 @@ FailureOr<Tensor> rotate(Builder &builder, const Tensor &x,
 /// Counts on from one start for each sequence.
 Tensor countFrom(Builder &builder, const Tensor &starts, const Expr &tokens) {
   Type i64 = builder.ir.getI64Type();
-  return generate(builder, {starts.shape[0], tokens}, i64, access(starts),
-                  [&](Body &in) { return in[0].to(i64) + in.index(1).to(i64); });
+  return generate(
+      builder, {starts.shape[0], tokens}, i64, access(starts),
+      [&](Body &in) { return in[0].to(i64) + in.index(1).to(i64); });
 }
 
 LogicalResult lowerRotaryEmbedding(Builder &builder, Node &node) {
@@ -97,12 +99,15 @@ LogicalResult lowerRotaryEmbedding(Builder &builder, Node &node) {
     FailureOr<Expr> heads = Expr(node.getInt("num_heads", 0));
     if (*heads == 0)
       heads = builder.sizes.divide(x->shape[2], max(turned, 1), "features");
-    x = failed(heads) ? failure() : splitHeads(builder, node[0], *heads, "input");
+    if (failed(heads))
+      return failure();
+    x = splitHeads(builder, node[0], *heads, "input");
     if (failed(x))
       return failure();
   }
   int64_t stated = node.getInt("rotary_embedding_dim", 0);
-  if (failed(builder.sizes.requireEqual(turned, stated ? stated : x->shape[kWidth],
+  if (failed(builder.sizes.requireEqual(turned,
+                                        stated ? stated : x->shape[kWidth],
                                         "twice the last size of cos_cache")))
     return failure();
   Tensor positions = node[1];
@@ -120,16 +125,19 @@ LogicalResult lowerRotaryEmbedding(Builder &builder, Node &node) {
 }
 
 /// Changes the score at a [batch, head, token, key].
-using Mask = function_ref<Scalar(Body &, const Scalar &score, const Scalars &at)>;
+using Mask =
+    function_ref<Scalar(Body &, const Scalar &score, const Scalars &at)>;
 
 /// The queries that share keys become rows of one matrix.
 FailureOr<Tensor> attend(Builder &builder, const Node &node, const Tensor &q,
                          const Tensor &k, const Tensor &v, const Tensor *bias,
                          Mask mask) {
-  Expr batch = q.shape[kBatch], tokens = q.shape[kToken], depth = q.shape[kWidth];
+  Expr batch = q.shape[kBatch], tokens = q.shape[kToken],
+       depth = q.shape[kWidth];
   Expr groups = k.shape[kHead], keys = k.shape[kToken], width = v.shape[kWidth];
   Exprs scoreShape = {batch, q.shape[kHead], tokens, keys};
-  FailureOr<Expr> sharers = builder.sizes.divide(q.shape[kHead], groups, "heads");
+  FailureOr<Expr> sharers =
+      builder.sizes.divide(q.shape[kHead], groups, "heads");
   if (failed(sharers) ||
       failed(requireShape(builder, k, {batch, groups, keys, depth}, "key")) ||
       failed(requireShape(builder, v, {batch, groups, keys, width}, "value")) ||
@@ -149,8 +157,8 @@ FailureOr<Tensor> attend(Builder &builder, const Node &node, const Tensor &q,
       {batch, groups, rows, depth});
   Tensor scores = reduce(
       builder, {batch, groups, rows, keys, depth}, loopRange(0, 4),
-      Combiner::Sum, f32, {access(queries, {0, 1, 2, 4}), access(k, {0, 1, 3, 4})},
-      multiply);
+      Combiner::Sum, f32,
+      {access(queries, {0, 1, 2, 4}), access(k, {0, 1, 3, 4})}, multiply);
   scores = generate(builder, scores.shape, f32, access(scores), [&](Body &in) {
     Scalars at = in.indices(loopRange(0, 4));
     Scalar each = in.size(*sharers);
@@ -165,7 +173,8 @@ FailureOr<Tensor> attend(Builder &builder, const Node &node, const Tensor &q,
       score = (score / cap).apply<math::TanhOp>() * cap;
     if (bias) {
       Scalars within;
-      for (auto [index, size, whole] : llvm::zip_equal(at, bias->shape, scoreShape))
+      for (auto [index, size, whole] :
+           llvm::zip_equal(at, bias->shape, scoreShape))
         within.push_back(builder.sizes.proves(equal(size, whole))
                              ? index
                              : index.min(in.size(size) - 1));
@@ -176,8 +185,9 @@ FailureOr<Tensor> attend(Builder &builder, const Node &node, const Tensor &q,
   Tensor mixed = reduce(
       builder, {batch, groups, rows, width, keys}, loopRange(0, 4),
       Combiner::Sum, f32,
-      {access(convert(builder, lowerUnchecked(builder, "Softmax", scores), v.type),
-              {0, 1, 2, 4}),
+      {access(
+           convert(builder, lowerUnchecked(builder, "Softmax", scores), v.type),
+           {0, 1, 2, 4}),
        access(v, {0, 1, 4, 3})},
       multiply);
   mixed = reshape(builder, convert(builder, mixed, q.type),
@@ -250,11 +260,13 @@ LogicalResult lowerMultiHeadAttention(Builder &builder, Node &node) {
           [&](Body &in, Scalar score, const Scalars &at) {
             if (padding) {
               Scalars where = {at[kBatch]};
-              llvm::append_range(where, ArrayRef(at).take_back(padding->getRank() - 1));
+              llvm::append_range(
+                  where, ArrayRef(at).take_back(padding->getRank() - 1));
               Scalar entry = in.read(*padding, where).to(at[0].getType());
-              score = (padding->getRank() == 1 ? at.back() < entry : entry > 0)
-                          .select(score, score + node.getFloat("mask_filter_value",
-                                                               -10000));
+              score =
+                  (padding->getRank() == 1 ? at.back() < entry : entry > 0)
+                      .select(score, score + node.getFloat("mask_filter_value",
+                                                           -10000));
             }
             if (!node.getInt("unidirectional", 0))
               return score;
@@ -301,8 +313,9 @@ FailureOr<Tensor> append(Builder &builder, const Tensor *past,
     return failure();
   shape[kToken] = past ? past->shape[kToken] : 0;
   more[kToken] = max(total - shape[kToken], 0);
-  Tensor cache = pad(builder, past ? *past : builder.createEmpty(shape, fresh.type),
-                     none, more, Scalar::constant(builder.ir, fresh.type, 0));
+  Tensor cache =
+      pad(builder, past ? *past : builder.createEmpty(shape, fresh.type), none,
+          more, Scalar::constant(builder.ir, fresh.type, 0));
   return lowerAs(builder, "TensorScatter", {cache, fresh, starts});
 }
 
@@ -340,14 +353,15 @@ LogicalResult lowerGroupQueryAttention(Builder &builder, Node &node) {
     return failure();
 
   // A first prompt may be padded at its end. Later, every token counts.
-  Tensor starts = generate(
-      builder, batch, builder.ir.getI64Type(),
-      access(reshape(builder, node[kLast], batch)), [&](Body &in) {
-        Scalar before = in.size(*total - tokens);
-        Scalar start = in[0].to(before.getType()) + 1 - in.size(tokens);
-        return in.checkIndex(before.equals(0).select(before, start),
-                             *total - tokens + 1, /*wraps=*/false);
-      });
+  Tensor starts =
+      generate(builder, batch, builder.ir.getI64Type(),
+               access(reshape(builder, node[kLast], batch)), [&](Body &in) {
+                 Scalar before = in.size(*total - tokens);
+                 Scalar start =
+                     in[0].to(before.getType()) + 1 - in.size(tokens);
+                 return in.checkIndex(before.equals(0).select(before, start),
+                                      *total - tokens + 1, /*wraps=*/false);
+               });
   Tensors presents;
   for (unsigned input : {0, 1, 2}) {
     FailureOr<Tensor> part = (*parts)[input];

@@ -23,7 +23,8 @@ LogicalResult lowerGelu(StringRef form, Builder &builder, Node &node) {
   if (failed(sum))
     return failure();
   return node.yield(convert(
-      builder, lowerUnchecked(builder, "Gelu", *sum, {{"approximate", form.str()}}),
+      builder,
+      lowerUnchecked(builder, "Gelu", *sum, {{"approximate", form.str()}}),
       node[0].type));
 }
 
@@ -48,7 +49,9 @@ LogicalResult lowerSkipNormalization(bool isCentred, Builder &builder,
               inputs, {{"epsilon", node.getFloat("epsilon", 1e-12F)}});
   if (failed(result))
     return failure();
-  node.outputs = {convert(builder, *result, node[0].type), {}, {},
+  node.outputs = {convert(builder, *result, node[0].type),
+                  {},
+                  {},
                   convert(builder, *sum, node[0].type)};
   return success();
 }
