@@ -91,7 +91,11 @@ void addGraph(OpPassManager &passes, const Settings &options) {
   addPlacement(passes, options);
   if (options.isEnabled(kFusion)) {
     passes.addPass(createWidenScatterWindows());
+    passes.addPass(createShareRepeats());
+    // Ops that were replaced would count as users of their operands.
+    passes.addPass(createSimplify());
     passes.addPass(createFuseElementwise());
+    passes.addPass(createReadSlicesInPlace());
     normalize();
   }
   if (options.isEnabled(kConstantFolding))

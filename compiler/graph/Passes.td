@@ -66,6 +66,19 @@ def WidenScatterWindows : Pass<"tercet-widen-scatter-windows", "mlir::func::Func
   }];
 }
 
+def ShareRepeats : Pass<"tercet-share-repeats", "mlir::func::FuncOp"> {
+  let summary = "Lets a contraction read once what a broadcast and a reshape repeat";
+  let description = [{
+    That is how exporters spell heads that share their keys and values. The
+    loop over heads becomes two, in the contraction and in the ops that follow
+    it, and the broadcast can then be fused.
+  }];
+}
+
+def ReadSlicesInPlace : Pass<"tercet-read-slices-in-place", "mlir::func::FuncOp"> {
+  let summary = "Lets a contraction read the filled part of a cache where it lies";
+}
+
 def FoldConstants : Pass<"tercet-fold-constants", "mlir::func::FuncOp"> {
   let summary = "Evaluates views of weights, and small elementwise ops on them";
 }

@@ -28,12 +28,22 @@ constexpr int64_t kBlockElements = 4 << 10;
 constexpr int64_t kLeastStrips = 32;
 constexpr int64_t kUnitsPerThread = 8;
 
-Matmul describe(Stage stage, const Link &link) {
+/// How many of the last loops over rows meet the same B, as the queries of
+/// several heads may.
+size_t countSharing(const Link &link) {
+  auto isShared = [&](unsigned loop) {
+    return llvm::is_contained(link.a.ownLoops, loop);
+  };
+  auto backward = llvm::reverse(link.rows);
+  return llvm::find_if_not(backward, isShared) - backward.begin();
+}
+
+Matmul describe(Stage stage, const Link &link, size_t sharing) {
   return {.stage = stage,
           .a = link.a,
           .b = link.b,
-          .batch = llvm::to_vector(ArrayRef(link.rows).drop_back()),
-          .m = {link.rows.back()},
+          .batch = llvm::to_vector(ArrayRef(link.rows).drop_back(sharing)),
+          .m = llvm::to_vector(ArrayRef(link.rows).take_back(sharing)),
           .n = link.n,
           .k = {link.k}};
 }
@@ -111,7 +121,7 @@ public:
       : task(task), b(task.b), middle(middle), first(task, before, target),
         second(task, after, target),
         height(first.m.max(1).min(Strip::kRows * kStripsInBand)),
-        readsAInPlace(before.a.isPlain() &&
+        readsAInPlace(before.a.isPlain() && before.m.size() == 1 &&
                       first.getStride(before.a, before.k[0]).is(1)),
         mayReadBInPlace(after.b.isPlain() &&
                         second.getStride(after.b, after.n).is(1) &&
@@ -130,7 +140,8 @@ public:
       passed.memref = first.sums;
       std::fill(passed.strides.begin(), passed.strides.end() - 1, Index(b, 0));
     }
-    RowStages stages(task, middle.stages, first.matmul.batch.size() + 1, width);
+    RowStages stages(task, middle.stages,
+                     first.matmul.batch.size() + first.matmul.m.size(), width);
     stages.keepRow(first.stage.getLast()->getResult(0));
 
     Index matrices = first.count(first.matmul.batch);
@@ -187,9 +198,10 @@ private:
       first.finish(origin, {row, row + 1}, {Index(b, 0), first.panels},
                    first.getSums(place));
       SmallVector<Index> indices;
-      for (unsigned loop : first.matmul.batch)
-        indices.emplace_back(b, origin[loop].value);
-      indices.push_back(row);
+      Point point = first.at(origin, first.matmul.m, row);
+      for (unsigned loop :
+           llvm::concat<const unsigned>(first.matmul.batch, first.matmul.m))
+        indices.emplace_back(b, point[loop].value);
       if (second.matmul.a.isPlain())
         getPassed().offset = place * first.stride;
       stages.emit(indices);
@@ -283,8 +295,9 @@ SmallVector<Strip> emitChainKernel(Task &task, ArrayRef<Part> parts,
   std::optional<Link> after = Link::matchSecond(passed);
   if (!before || !after)
     llvm::report_fatal_error("a chain lacks a link");
-  return ChainKernel(task, describe(first, *before), parts[1],
-                     describe(second, *after), target)
+  size_t sharing = std::min(countSharing(*before), countSharing(*after));
+  return ChainKernel(task, describe(first, *before, sharing), parts[1],
+                     describe(second, *after, sharing), target)
       .emit(width);
 }
 
