@@ -1,6 +1,7 @@
 """What a comparison is made of."""
 
-from collections.abc import Callable
+import argparse
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from perf.engines import Inputs
+from perf.engines import TOLERANCE, Inputs
+from perf.results import Row
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Model:
     donates: bool = False
     # It repeats one layer so often, with other weights. Times are for one.
     layers: int = 1
+    # The most that results may differ from a peer's.
+    tolerance: float = TOLERANCE
+    # For a model that is not timed by one call with fixed inputs.
+    own_comparison: Callable[["Model", argparse.Namespace], Iterator[Row]] | None = None
 
 
 def random_floats(*shape: int) -> np.ndarray:

@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
@@ -22,10 +22,11 @@ from perf.cases import Case, Model
 from perf.compilers import compile_with_iree, compile_with_tercet, fix_shapes
 from perf.engines import Inputs, OnnxRuntime, Tercet
 from perf.iree_engine import Iree
+from perf.llm import LANGUAGE_MODELS
 from perf.page import write_page
 from perf.race import Loaders, race
 from perf.results import PEERS, STATIC, TERCET, Results, Row
-from perf.suite import parse_options
+from perf.suite import SUITE, parse_options
 from perf.xla_engine import Xla
 
 LINE = "{:<32} {:>4} {:>9} {:>12} {:>9} {:>9} {:>7} {:>13} {:>9} {:>6}  {}"
@@ -83,7 +84,12 @@ class Comparison:
             Row(f"{self.model.name}/{case.shape}", "ms", case.least_ratio),
             case.make_inputs(),
         )
-        result = race(self.prepare_engines(inputs, row.failures), inputs, self.options.rounds)
+        result = race(
+            self.prepare_engines(inputs, row.failures),
+            inputs,
+            self.options.rounds,
+            self.model.tolerance,
+        )
         result.require(STATIC)
         row.failures = {name: why[:300] for name, why in (row.failures | result.failures).items()}
         if not set(PEERS) & set(result.seconds):
@@ -127,11 +133,11 @@ def add_row(results: Results, row: Row, folder: Path) -> None:
     (folder / "results.json").write_text(json.dumps(asdict(results), indent=1))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="./bazelw run //perf:compare --", description=__doc__)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+def main(target: str, suite: list[Model], peers: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(prog=f"./bazelw run //perf:{target} --", description=__doc__)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=peers)
     parser.add_argument("--out", default="perf-results", help="gets results.json and index.html")
-    options = parse_options(parser, rounds=7)
+    options = parse_options(parser, suite, rounds=7)
     folder = Path(os.environ["BUILD_WORKING_DIRECTORY"], options.out)
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -142,7 +148,11 @@ def main() -> int:
             results.limits = {k: max(v, results.limits[k]) for k, v in measure_limits().items()}
         with tempfile.TemporaryDirectory() as directory:
             try:
-                for row in Comparison(model, options, Path(directory)).compare(results.limits):
+                if model.own_comparison:
+                    rows = model.own_comparison(model, options)
+                else:
+                    rows = Comparison(model, options, Path(directory)).compare(results.limits)
+                for row in rows:
                     add_row(results, row, folder)
             except (RuntimeError, subprocess.CalledProcessError) as error:
                 print(f"{model.name}: FAILED: {error}")
@@ -153,4 +163,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main("compare", SUITE + LANGUAGE_MODELS, PEERS))

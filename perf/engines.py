@@ -21,7 +21,9 @@ class Engine(Protocol):
     def run(self, inputs: Inputs) -> list[np.ndarray]: ...
 
 
-def find_difference(actual: list[np.ndarray], expected: list[np.ndarray]) -> float:
+def find_difference(
+    actual: list[np.ndarray], expected: list[np.ndarray], tolerance: float = TOLERANCE
+) -> float:
     """The largest absolute one. It is an error if that is past the tolerance."""
     largest = 0.0
     for ours, theirs in zip(actual, expected, strict=True):
@@ -29,8 +31,8 @@ def find_difference(actual: list[np.ndarray], expected: list[np.ndarray]) -> flo
             raise RuntimeError(f"got shape {ours.shape}, expected {theirs.shape}")
         difference = float(np.abs(ours - theirs).max())
         # Written so that NaN fails too.
-        if not difference <= TOLERANCE:
-            raise RuntimeError(f"results differ by {difference:.1e}, more than {TOLERANCE:.0e}")
+        if not difference <= tolerance:
+            raise RuntimeError(f"results differ by {difference:.1e}, more than {tolerance:.0e}")
         largest = max(largest, difference)
     return largest
 

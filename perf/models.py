@@ -29,13 +29,13 @@ def minilm_inputs(batch: int, sequence: int) -> Inputs:
     }
 
 
-def export_resnet(_: Path) -> Path:
-    path = Path(os.environ["TERCET_MODELS"]) / "resnet50.onnx"
+def export(name: str, _: Path) -> Path:
+    path = Path(os.environ["TERCET_MODELS"]) / f"{name}.onnx"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         unfinished = path.with_suffix(f".{os.getpid()}.onnx")
         # In a process of its own, so that PyTorch's threads are gone when timing starts.
-        subprocess.run([sys.executable, "-m", "perf.export_resnet", unfinished], check=True)
+        subprocess.run([sys.executable, "-m", "perf.export", name, unfinished], check=True)
         unfinished.rename(path)
     return path
 
@@ -56,7 +56,7 @@ MODELS = [
     ),
     Model(
         "resnet50",
-        export_resnet,
+        partial(export, "resnet50"),
         [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 1) for b in (1, 8)],
         measures=("memory", "compile"),
     ),

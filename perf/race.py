@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from perf.engines import Engine, Inputs, find_difference
+from perf.engines import TOLERANCE, Engine, Inputs, find_difference
 from perf.timing import in_new_process, interleave
 
 # Each must be fit for pickling. The others' results are compared with the first's.
@@ -35,7 +35,7 @@ def aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def race_here(loaders: Loaders, inputs: Inputs, rounds: int) -> Race:
+def race_here(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: float) -> Race:
     def copy_inputs() -> Inputs:
         """For each use, since an engine may update them."""
         return {name: aligned(array) for name, array in inputs.items()}
@@ -45,7 +45,7 @@ def race_here(loaders: Loaders, inputs: Inputs, rounds: int) -> Race:
     expected = engines[first].run(copy_inputs())
     for name, load in others:
         try:
-            difference = find_difference((engine := load()).run(copy_inputs()), expected)
+            difference = find_difference((engine := load()).run(copy_inputs()), expected, tolerance)
             engines[name], result.difference = engine, max(result.difference, difference)
         except Exception as error:
             result.failures[name] = str(error)
@@ -54,5 +54,5 @@ def race_here(loaders: Loaders, inputs: Inputs, rounds: int) -> Race:
     return result
 
 
-def race(loaders: Loaders, inputs: Inputs, rounds: int) -> Race:
-    return in_new_process(partial(race_here, loaders, inputs, rounds))
+def race(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: float = TOLERANCE) -> Race:
+    return in_new_process(partial(race_here, loaders, inputs, rounds, tolerance))

@@ -20,7 +20,7 @@ from perf.cases import Case, Model
 from perf.compilers import compile_with_tercet
 from perf.engines import Tercet
 from perf.race import Loaders, race
-from perf.suite import parse_options
+from perf.suite import SUITE, parse_options
 
 # Where code and data happen to lie moves a time by a few percent.
 MOST_SLOWDOWN = 1.04
@@ -104,7 +104,7 @@ def compare_model(model: Model, builds: dict[str, Build], options: argparse.Name
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./bazelw run //perf:regress --", description=__doc__)
     parser.add_argument("--base", default="HEAD", help="a commit")
-    options = parse_options(parser, rounds=10)
+    options = parse_options(parser, SUITE, rounds=10)
     with tempfile.TemporaryDirectory() as directory:
         ours = Build(Path(os.environ["TERCET"]), Path(os.environ["TERCET_LIBRARY"]))
         try:

@@ -13,7 +13,9 @@ from perf.operators import OPERATORS
 SUITE = MODELS + MATMULS + OPERATORS
 
 
-def parse_options(parser: argparse.ArgumentParser, rounds: int) -> argparse.Namespace:
+def parse_options(
+    parser: argparse.ArgumentParser, suite: list[Model], rounds: int
+) -> argparse.Namespace:
     """Gives `models`, cut down to the chosen cases, and keeps the process to `threads` CPUs."""
     cpus = sorted(os.sched_getaffinity(0))
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for case names")
@@ -28,7 +30,7 @@ def parse_options(parser: argparse.ArgumentParser, rounds: int) -> argparse.Name
         cases = [c for c in model.cases if re.search(options.filter, f"{model.name}/{c.shape}")]
         return replace(model, cases=cases)
 
-    options.models = [model for model in map(choose, SUITE) if model.cases]
+    options.models = [model for model in map(choose, suite) if model.cases]
     if not options.models:
         parser.error(f"no case matches '{options.filter}'; --list shows them")
     if options.list:

@@ -7,5 +7,5 @@ if ! cmp -s perf/requirements.lock "$prefix/requirements.lock"; then
     --requirement perf/requirements.lock
   cat perf/requirements.lock >"$prefix/requirements.lock"
 fi
-TERCET_MODELS=$(dirname "$prefix")/models PYTHONPATH=$PWD PYTHONDONTWRITEBYTECODE=1 \
-  exec "$prefix/bin/python3" -s -u -m "perf.$MODULE" "$@"
+TERCET_MODELS=$(dirname "$prefix")/models PYTHONPATH=$PWD:$PWD/python PYTHONDONTWRITEBYTECODE=1 \
+  exec "$prefix/bin/python3" -s -u -m "$MODULE" "$@"

@@ -1,0 +1,58 @@
+"""More exported models, beside ONNX Runtime: whether they match, and how fast they are."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from perf.cases import Case, Model, random_floats
+from perf.compare import main
+from perf.engines import Inputs
+from perf.models import download_minilm, export, minilm_inputs, resnet_inputs
+from perf.results import PEERS
+
+
+def t5_inputs(batch: int, sequence: int, target: int) -> Inputs:
+    inputs = minilm_inputs(batch, sequence)
+    del inputs["token_type_ids"]
+    return inputs | {
+        "decoder_input_ids": np.random.default_rng(1).integers(0, 32000, (batch, target))
+    }
+
+
+def whisper_inputs(batch: int) -> Inputs:
+    return {"input_features": random_floats(batch, 80, 3000) / 2}
+
+
+def quantize_minilm(directory: Path) -> Path:
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(download_minilm(directory), directory / "int8.onnx")
+    return directory / "int8.onnx"
+
+
+TEXTS = [Case(f"{b}x{s}", partial(minilm_inputs, b, s)) for b, s in [(1, 16), (2, 128)]]
+
+ZOO = [
+    Model("bert-base", partial(export, "bert"), TEXTS),
+    Model(
+        "vit-base",
+        partial(export, "vit"),
+        [Case(f"{b}x3x224x224", partial(resnet_inputs, b)) for b in (1, 2)],
+    ),
+    Model(
+        "t5-small",
+        partial(export, "t5"),
+        [Case("{}x{}x{}".format(*s), partial(t5_inputs, *s)) for s in [(1, 16, 8), (2, 128, 32)]],
+    ),
+    Model(
+        "whisper-tiny-encoder",
+        partial(export, "whisper"),
+        [Case(f"{b}x80x3000", partial(whisper_inputs, b)) for b in (1, 2)],
+    ),
+    Model("minilm-int8", quantize_minilm, TEXTS),
+]
+
+if __name__ == "__main__":
+    sys.exit(main("zoo", ZOO, PEERS[:1]))
