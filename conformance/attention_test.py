@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from conformance.harness import (
+    Refused,
     assert_outputs,
     compile_onnx,
     name_inputs,
@@ -175,3 +176,46 @@ def test_a_gpu_stores_no_scores_of_a_long_sequence(tmp_path):
     )
     assert_outputs([usual], [attend(*inputs)])
     assert (usual == whole).all() and (usual != parts).any()
+
+
+CACHED = """step (float[B, 6, T, 16] q, float[B, 2, C, 16] k, float[B, 2, C, 16] v, float[T, L] mask)
+    => (float[B, T, 6, 16] y)
+    <int64 zero = {0}, int64 one = {1}, int64[1] two = {2}, int64[5] three = {1, 1, 3, 1, 1},
+     int64[4] heads = {0, 6, -1, 16}> {
+  shape = Shape(mask)
+  length = Gather(shape, one)
+  filled = Range(zero, length, one)
+  REPEATS
+  keys = Transpose<perm = [0, 1, 3, 2]>(k4)
+  scores = MatMul(q, keys)
+  masked = Add(scores, mask)
+  shares = Softmax(masked)
+  mixed = MatMul(shares, v4)
+  y = Transpose<perm = [0, 2, 1, 3]>(mixed)
+}""".replace(
+    "REPEATS",
+    "".join(
+        f"""{x}1 = Gather<axis = 2>({x}, filled)
+    {x}2 = Unsqueeze({x}1, two)
+    {x}3 = Expand({x}2, three)
+    {x}4 = Reshape({x}3, heads)
+    """
+        for x in "kv"
+    ),
+)
+
+
+@pytest.mark.parametrize("flags", [(), (ONE_LAUNCH,), ("--disable=attention",)])
+def test_shared_heads_read_the_filled_part_of_a_cache_in_place(tmp_path, flags):
+    program = compile_onnx(tmp_path, parse_onnx(CACHED), *flags)
+    assert "_elementwise_" not in list_kernels(program)
+    for batch, tokens, length, capacity in (1, 1, 70, 200), (2, 7, 19, 19), (1, 30, 30, 33):
+        q, mask = normal(batch, 6, tokens, 16) / 4, normal(tokens, length)
+        k, v = normal(2, batch, 2, capacity, 16)
+        # What lies past the end is not read.
+        k[:, :, length:] = v[:, :, length:] = np.nan
+        keys, values = (np.repeat(x[:, :, :length], 3, 1).swapaxes(1, 2) for x in (k, v))
+        expected = list(map(attend, q.swapaxes(1, 2), keys, values, [mask] * batch))
+        assert_outputs(program(q, k, v, mask), [np.array(expected)])
+    with pytest.raises(Refused, match="index 33 is out of range for size 33"):
+        program(q, k, v, normal(30, 34))

@@ -1,8 +1,51 @@
 #include "fuzz/generator/Steps.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 using namespace mlir;
 
 namespace tercet::fuzz {
+
+/// An input of `dims`, as the filled part of a cache that is longer along
+/// `axis`.
+static Node addFilledPart(Draft &draft, Type element, const Dims &dims,
+                          int64_t axis) {
+  Builder &b = draft.b;
+  int64_t spare = draft.choose.among({1, 0, 5});
+  Dims whole = dims;
+  whole[axis] = draft.derive(dims[axis].isStatic(), [&](size_t call) {
+    return dims[axis].sizes[call] + spare;
+  });
+  Node cache = draft.addInput(element, whole);
+  if (llvm::is_contained(whole, Dim::fix(0)))
+    return draft.addInput(element, dims);
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(b, b.getLoc(), cache.value);
+  sizes[axis] = (draft.getSize(cache, axis) - spare).getFoldResult();
+  return {b.create<tensor::ExtractSliceOp>(
+              draft.getType(element, dims), cache.value,
+              SmallVector<OpFoldResult>(dims.size(), b.getIndexAttr(0)), sizes,
+              SmallVector<OpFoldResult>(dims.size(), b.getIndexAttr(1))),
+          dims};
+}
+
+/// Repeats each element along `axis`, as for heads that share it.
+static Node repeat(Draft &draft, const Node &x, int64_t axis, int64_t times) {
+  Dims wide = x.dims, merged = x.dims;
+  wide.insert(wide.begin() + axis + 1, Dim::fix(times));
+  merged[axis] = Dim::fix(x.dims[axis].getMost() * times);
+  Operand read{x, draft.getLoops(x.getRank() + 1)};
+  read.indices.erase(read.indices.begin() + axis + 1);
+  Node copies = draft.map(read, x.getElement(), wide,
+                          [](ValueRange in) { return in[0]; });
+  SmallVector<ReassociationIndices> groups;
+  for (int64_t dimension = 0; dimension < x.getRank(); ++dimension)
+    groups.push_back({dimension + (dimension > axis)});
+  groups[axis].push_back(axis + 1);
+  return {draft.b.create<tensor::CollapseShapeOp>(
+              draft.getType(x.getElement(), merged), copies.value, groups),
+          merged};
+}
 
 /// Two matmuls with rows between them, which independent choices seldom make.
 Node addAttention(Draft &draft, Node) {
@@ -12,7 +55,9 @@ Node addAttention(Draft &draft, Node) {
   Dim depth = Dim::fix(choose.among({32, 16, 64, 5, 24, 256}));
   Dim width = Dim::fix(choose.among({32, 64, 8, 3, 80, 256}));
   int64_t widest = std::max(depth.getMost(), width.getMost());
-  Dim heads = draft.chooseDim(3);
+  int64_t sharers = choose.among({1, 1, 2, 3});
+  Dim heads = sharers > 1 ? Dim::fix(sharers * choose.among({2, 1}))
+                          : draft.chooseDim(3);
   int64_t room = kMaxElements / countElements(heads);
   Dim keys = draft.chooseDim(room / widest);
   Dim queries = draft.chooseDim(
@@ -34,7 +79,18 @@ Node addAttention(Draft &draft, Node) {
     Operand factor = choose.oneIn(6) ? index(sizes, {line, kDepth})
                                      : index(sizes, {kHead, line, kDepth});
     if (!choose.oneIn(6)) {
-      factor.node = draft.addInput(element, factor.node.dims);
+      Dims dims = factor.node.dims;
+      int64_t head = llvm::find(factor.indices, b.getAffineDimExpr(kHead)) -
+                     factor.indices.begin();
+      bool isShared = sharers > 1 && head < std::ssize(dims);
+      if (isShared)
+        dims[head] = Dim::fix(heads.getMost() / sharers);
+      factor.node = choose.oneIn(2)
+                        ? addFilledPart(draft, element, dims,
+                                        choose.below(std::ssize(dims)))
+                        : draft.addInput(element, dims);
+      if (isShared)
+        factor.node = repeat(draft, factor.node, head, sharers);
       return factor;
     }
     SmallVector<int64_t> blocks;
