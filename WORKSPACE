@@ -32,6 +32,7 @@ environment_repository(
     name = "nanobind",
     build_file = "//build:nanobind.BUILD.bazel",
     files = [
+        "bin/python3",
         "include/python3.12",
         "lib/python3.12/site-packages/nanobind",
     ],

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from perf.engines import TOLERANCE, Inputs
+from perf.engines import TOLERANCE, Inputs, Tolerance
 from perf.results import Row
 
 
@@ -38,8 +38,7 @@ class Model:
     donates: bool = False
     # It repeats one layer so often, with other weights. Times are for one.
     layers: int = 1
-    # The most that results may differ from a peer's.
-    tolerance: float = TOLERANCE
+    tolerance: Tolerance = TOLERANCE
     # For a model that is not timed by one call with fixed inputs.
     own_comparison: Callable[["Model", argparse.Namespace], Iterator[Row]] | None = None
 

@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +12,17 @@ import numpy as np
 
 Inputs = dict[str, np.ndarray]
 
-TOLERANCE = 1e-4
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The most that two results may differ."""
+
+    limit: float
+    # In the root of the mean square, and not in each element.
+    is_rms: bool = False
+
+
+TOLERANCE = Tolerance(1e-4)
 
 
 class Engine(Protocol):
@@ -22,7 +33,7 @@ class Engine(Protocol):
 
 
 def find_difference(
-    actual: list[np.ndarray], expected: list[np.ndarray], tolerance: float = TOLERANCE
+    actual: list[np.ndarray], expected: list[np.ndarray], tolerance: Tolerance = TOLERANCE
 ) -> float:
     """The largest absolute one. It is an error if that is past the tolerance."""
     largest = 0.0
@@ -30,9 +41,10 @@ def find_difference(
         if ours.shape != theirs.shape:
             raise RuntimeError(f"got shape {ours.shape}, expected {theirs.shape}")
         difference = float(np.abs(ours - theirs).max())
+        error = np.sqrt(np.square(ours - theirs).mean()) if tolerance.is_rms else difference
         # Written so that NaN fails too.
-        if not difference <= tolerance:
-            raise RuntimeError(f"results differ by {difference:.1e}, more than {tolerance:.0e}")
+        if not error <= tolerance.limit:
+            raise RuntimeError(f"results differ by {error:.1e}, more than {tolerance.limit:.0e}")
         largest = max(largest, difference)
     return largest
 

@@ -68,7 +68,9 @@ def export_vit(path: str) -> None:
 
 
 def export_t5(path: str) -> None:
-    model = transformers.T5ForConditionalGeneration.from_pretrained("google-t5/t5-small")
+    model = transformers.T5ForConditionalGeneration.from_pretrained(
+        "google-t5/t5-small", attn_implementation="eager"
+    )
     inputs = {
         "input_ids": (tokens(9), TEXT),
         "attention_mask": (tokens(9), TEXT),

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from perf.engines import TOLERANCE, Engine, Inputs, find_difference
+from perf.engines import TOLERANCE, Engine, Inputs, Tolerance, find_difference
 from perf.timing import in_new_process, interleave
 
 # Each must be fit for pickling. The others' results are compared with the first's.
@@ -35,7 +35,7 @@ def aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def race_here(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: float) -> Race:
+def race_here(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: Tolerance) -> Race:
     def copy_inputs() -> Inputs:
         """For each use, since an engine may update them."""
         return {name: aligned(array) for name, array in inputs.items()}
@@ -54,5 +54,5 @@ def race_here(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: float) -
     return result
 
 
-def race(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: float = TOLERANCE) -> Race:
+def race(loaders: Loaders, inputs: Inputs, rounds: int, tolerance: Tolerance = TOLERANCE) -> Race:
     return in_new_process(partial(race_here, loaders, inputs, rounds, tolerance))

@@ -66,7 +66,7 @@ def compare_case(
         for form in list(others):
             try:
                 result, seconds = take_iree_turn(peers[form], list(inputs.values()))
-                if not np.allclose(result, expected, 0, TOLERANCE):
+                if not np.allclose(result, expected, 0, TOLERANCE.limit):
                     raise RuntimeError(
                         f"its result is off by {np.abs(result - expected).max():.1e}"
                     )

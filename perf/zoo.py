@@ -8,7 +8,7 @@ import numpy as np
 
 from perf.cases import Case, Model, random_floats
 from perf.compare import main
-from perf.engines import Inputs
+from perf.engines import Inputs, Tolerance
 from perf.models import download_minilm, export, minilm_inputs, resnet_inputs
 from perf.results import PEERS
 
@@ -45,13 +45,19 @@ ZOO = [
         "t5-small",
         partial(export, "t5"),
         [Case("{}x{}x{}".format(*s), partial(t5_inputs, *s)) for s in [(1, 16, 8), (2, 128, 32)]],
+        # Its logits are in the tens, where 1e-4 is a few dozen roundings.
+        tolerance=Tolerance(1e-4, is_rms=True),
     ),
     Model(
         "whisper-tiny-encoder",
         partial(export, "whisper"),
         [Case(f"{b}x80x3000", partial(whisper_inputs, b)) for b in (1, 2)],
+        # In a few elements, PyTorch's own f32 is 1e-3 from its f64.
+        tolerance=Tolerance(1e-4, is_rms=True),
     ),
-    Model("minilm-int8", quantize_minilm, TEXTS),
+    # One activation that rounds the other way changes all that follows. ONNX Runtime differs from
+    # itself by 0.02 with its optimisations off, and from the f32 model by 0.08 or more.
+    Model("minilm-int8", quantize_minilm, TEXTS, tolerance=Tolerance(0.04, is_rms=True)),
 ]
 
 if __name__ == "__main__":

@@ -4,19 +4,16 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from tercet._command import join, run
 from tercet._model import Model
 
+# It is slow to import, and only a caller who has it can pass its models.
+if TYPE_CHECKING:
+    import onnx
 
-class OnnxModel(Protocol):
-    """An `onnx.ModelProto`, without a need to import that."""
-
-    def SerializeToString(self) -> bytes: ...
-
-
-Source = str | os.PathLike[str] | OnnxModel
+Source: TypeAlias = "str | os.PathLike[str] | onnx.ModelProto"
 Donations = Mapping[str, str] | Mapping[int, int] | Mapping[str, int] | Mapping[int, str]
 
 

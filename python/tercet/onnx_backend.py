@@ -1,4 +1,4 @@
-"""ONNX's standard backend interface. It needs the `onnx` package.
+"""ONNX's standard backend interface.
 
 A device is "CPU", "CUDA" for Hopper, or one of Tercet's own names. Other keyword arguments of
 `prepare` are those of `tercet.compile`.
