@@ -52,7 +52,9 @@ def crowded(tmp_path_factory):
 
 
 def test_from_git_with_ptxas(tmp_path):
-    environment = install(sys.executable, tmp_path, f"tercet[hopper] @ git+file://{CHECKOUT}")
+    environment = install(
+        sys.executable, tmp_path, f"tercet[hopper] @ git+file://localhost{CHECKOUT}"
+    )
     assert "(500, 8)" in run_blocks(environment, tmp_path, list_blocks("README.md", "python"))
     Path(tmp_path, "a.mlir").write_text((CHECKOUT / "examples/attention.mlir").read_text())
     command = "tercet compile a.mlir -o a.tct --target hopper 2>&1"

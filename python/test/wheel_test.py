@@ -39,6 +39,15 @@ def test_wheel_is_whole_and_typed(environment):
     assert not any("ptxas" in name for name in names)
 
 
+def test_loads_beside_the_cpp_library_of_its_tag(environment):
+    """Another package may have loaded the system's first."""
+    (package,) = environment.glob("lib/*/site-packages/tercet")
+    patterns = "*.so", "lib/*.so*", "lib/tercet/libabsl*"
+    libraries = [path for pattern in patterns for path in package.glob(pattern)]
+    versions = subprocess.check_output([Path(sys.prefix, "bin/llvm-readelf"), "-V", *libraries])
+    assert max(map(int, re.findall(rb"GLIBCXX_3\.4\.(\d+)", versions))) == 30
+
+
 def test_extra_ptxas_is_found(environment, tmp_path):
     script = "import tercet; print(tercet.compile('program.mlir', 'hopper').inputs[0].shape)"
     Path(tmp_path, "program.mlir").write_text(Path("examples/attention.mlir").read_text())
