@@ -178,8 +178,8 @@ def test_a_gpu_stores_no_scores_of_a_long_sequence(tmp_path):
     assert (usual == whole).all() and (usual != parts).any()
 
 
-CACHED = """step (float[B, 6, T, 16] q, float[B, 2, C, 16] k, float[B, 2, C, 16] v, float[T, L] mask)
-    => (float[B, T, 6, 16] y)
+CACHED = """step (float[B, 6, T, 16] q, float[B, 2, C, 16] k, float[B, 2, C, 16] v,
+    float[T, L] mask) => (float[B, T, 6, 16] y)
     <int64 zero = {0}, int64 one = {1}, int64[1] two = {2}, int64[5] three = {1, 1, 3, 1, 1},
      int64[4] heads = {0, 6, -1, 16}> {
   shape = Shape(mask)

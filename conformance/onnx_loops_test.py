@@ -148,7 +148,8 @@ def test_both_directions_of_ragged_sequences(tmp_path, kind, layout):
     first, last = ["h0", "c0"][:count], ["h", "c"][:count]
     state, image = ("B, 2, 5", "B, T") if layout else ("2, B, 5", "T, B")
     model = parse_onnx(
-        f"""g (float[{image}, 3] x, int32[B] lengths, {", ".join(f"float[{state}] {s}" for s in first)})
+        f"""g (float[{image}, 3] x, int32[B] lengths,
+               {", ".join(f"float[{state}] {s}" for s in first)})
             => (float[?, ?, ?, 5] y, {", ".join(f"float[{state}] {s}" for s in last)}) {{
           y, {", ".join(last)} = {kind}<direction = "bidirectional", hidden_size = 5,
               layout = {layout}, {attributes}>(x, w, r, b, lengths, {", ".join(first)})

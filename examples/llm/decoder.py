@@ -12,13 +12,14 @@ import tercet
 FIRST_CACHE = 3
 
 
-def compile_model(path: Path, device: str = "cpu", threads: int = 0) -> tercet.Model:
+def compile_model(path: Path, device: str = "cpu") -> tercet.Model:
     """Each cache of a fixed capacity is donated to its own new value."""
     graph = onnx.load(path).graph
     caches = zip(graph.input[FIRST_CACHE:], graph.output[1:], strict=True)
     donate = {old.name: new.name for old, new in caches if old.type == new.type}
-    split = "pipeline" if "," in device else None
-    return tercet.compile(path, donate=donate, device=device, threads=threads, split=split)
+    return tercet.compile(
+        path, donate=donate, device=device, split="pipeline" if "," in device else None
+    )
 
 
 class Decoder:

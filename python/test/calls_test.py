@@ -172,10 +172,10 @@ def test_bad_calls(update, inputs, named, message):
 def test_errors_have_the_messages_of_the_command(layer, tmp_path):
     with pytest.raises(tercet.Error, match=r"^the model uses operators that are not supported"):
         tercet.compile(parse_onnx("g (float[2, 2] x) => (float y) { y = Det(x) }"))
-    with pytest.raises(tercet.Error, match="absent.onnx"):
+    with pytest.raises(tercet.Error, match=r"absent\.onnx"):
         tercet.compile(tmp_path / "absent.onnx")
     (tmp_path / "text.tct").write_text("text")
-    with pytest.raises(tercet.Error, match="text.tct"):
+    with pytest.raises(tercet.Error, match=r"text\.tct"):
         tercet.load(tmp_path / "text.tct")
     layer.save(tmp_path / "model.tct")
     with pytest.raises(tercet.Error, match="abacus"):

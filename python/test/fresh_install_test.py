@@ -17,20 +17,23 @@ CALL = """
 import numpy as np, onnx.parser
 header = '<ir_version: 10, opset_import: ["": 21]>'
 text = header + "g (bfloat16[N, M] x) => (bfloat16[N, M] y) { y = Neg(x) }"
-model = tercet.compile(onnx.parser.parse_model(text), donate={0: 0})
+model = tercet.compile(onnx.parser.parse_model(text))
 """
 ARRAYS = """
 import jax.numpy as jnp, torch, tercet
 CALL
+text = "g (bfloat16[N, M] x, int64[1, 2] i, bfloat16[1] u) => (bfloat16[N, M] y)"
+text += "{ y = ScatterND(x, i, u) }"
+update = tercet.compile(onnx.parser.parse_model(header + text), donate={0: 0})
 x = torch.ones(300, 200, dtype=torch.bfloat16)
-y = torch.from_dlpack(model(x)[0])
-assert y.data_ptr() == x.data_ptr() and (y == -1).all()
-assert (torch.from_dlpack(model(x.T)[0]) == 1).all()
+y = torch.from_dlpack(update(x, [[0, 1]], [7])[0])
+assert y.data_ptr() == x.data_ptr() and x[0, 1] == 7
+assert torch.equal(torch.from_dlpack(model(x.T)[0]), -x.T)
 frozen = jnp.ones((300, 200), jnp.bfloat16)
-result = model(frozen)[0]
+result = model(update(frozen, [[0, 1]], [7])[0])[0]
 shared = jnp.from_dlpack(result)
 assert shared.unsafe_buffer_pointer() == result.numpy().ctypes.data
-assert (shared == -1).all() and (frozen == 1).all()
+assert shared[0, :2].tolist() == [-1, -7] and (frozen == 1).all()
 print("shared")
 """.replace("CALL", CALL)
 
