@@ -21,7 +21,9 @@ static Node addFilledPart(Draft &draft, Type element, const Dims &dims,
     return draft.addInput(element, dims);
   SmallVector<OpFoldResult> sizes =
       tensor::getMixedSizes(b, b.getLoc(), cache.value);
-  sizes[axis] = (draft.getSize(cache, axis) - spare).getFoldResult();
+  Index filled = draft.getSize(cache, axis) - spare;
+  draft.sizes.emplace_back(dims[axis], filled);
+  sizes[axis] = dims[axis].isStatic() ? filled.getFoldResult() : Value(filled);
   return {b.create<tensor::ExtractSliceOp>(
               draft.getType(element, dims), cache.value,
               SmallVector<OpFoldResult>(dims.size(), b.getIndexAttr(0)), sizes,
