@@ -60,6 +60,8 @@ void addGraph(OpPassManager &passes, const Settings &options) {
   passes.addPass(createExpandUnfoldable());
   passes.addPass(createSimplify());
   passes.addPass(createResolveSizes());
+  if (options.isEnabled(kConstantFolding))
+    passes.addPass(createDropProvedChecks());
   passes.addPass(createDropUnitDims());
   normalize();
   // Folding would dequantise small weights, and general fusion would cancel an

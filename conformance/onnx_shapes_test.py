@@ -278,6 +278,7 @@ def test_old_opset_is_upgraded(build: Compile) -> None:
         "Conv<pads = [0, 1, 1, 1], strides = [2, 3], group = 2>(x, grouped, bias)",
         "Conv<pads = [1, 1, 1, 1], group = 4>(x, depthwise)",
         "ConvTranspose<strides = [2, 1], pads = [1, 0, 0, 1]>(x, dense, bias)",
+        "ConvTranspose<strides = [3, 2], pads = [4, 1, 0, 0], output_padding = [2, 1]>(x, dense)",
         "MaxPool<kernel_shape = [3, 2], strides = [2, 2], pads = [1, 0, 1, 0], ceil_mode = 1>(x)",
         "AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(x)",
         "GlobalAveragePool(x)",

@@ -1,5 +1,6 @@
 """ONNX Runtime's operators for transformers."""
 
+import json
 import math
 
 import ml_dtypes
@@ -7,7 +8,16 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from conformance.harness import Refused, assert_outputs, compile_onnx, normal
+from conformance.harness import (
+    Refused,
+    assert_outputs,
+    compile_onnx,
+    name_inputs,
+    normal,
+    parse_onnx,
+    tercet,
+)
+from conformance.tensor_files import write_tensor
 
 
 def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
@@ -31,7 +41,7 @@ def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
             for key, value in present.items()
             if key not in weights
         ],
-        [helper.make_tensor_value_info(key, 1, None) for key in outputs if key],
+        [helper.make_empty_tensor_value_info(key) for key in outputs if key],
         [numpy_helper.from_array(present[key], key) for key in weights],
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
@@ -82,6 +92,42 @@ def test_layer_norms(tmp_path):
     name = "SkipSimplifiedLayerNormalization"
     check(tmp_path, name, [x, skip, gain, bias], expected, outputs, epsilon=0.5)
     check(tmp_path, "SimplifiedLayerNormalization", [x, gain], [rms(x, 1e-5) * gain])
+
+
+@pytest.mark.parametrize("has_mask", [False, True])
+def test_embed_layer_norm(tmp_path, has_mask):
+    ids, mask = np.array([[[4, 0, 2], [1, 1, 3]], [[1, 1, 0], [1, 0, 0]]], np.int32)
+    (words, places, segments), (gain, shift) = normal(3, 5, 8), normal(2, 8)
+    inputs = [ids, mask, words, places, segments, gain, shift] + [mask] * has_mask
+    total = words[ids] + places[:3] + segments[mask]
+    y = rms(total - total.mean(-1, keepdims=True), 1e-12) * gain + shift
+    call = build(tmp_path, "EmbedLayerNormalization", inputs, ("y", "lengths", "sum"))
+    assert_outputs(call(inputs), [y, np.array([2, 1], np.int32) * has_mask, total])
+
+
+def test_fused_matmul(tmp_path):
+    a, b = normal(4, 2, 5), normal(2, 6, 5)
+    y = a.swapaxes(0, 1) @ b.swapaxes(1, 2) / 2
+    check(tmp_path, "FusedMatMul", [a, b], [y], alpha=0.5, transBatchA=1, transB=1)
+
+
+def test_integer_matmuls_that_give_floats(tmp_path):
+    levels = np.arange(48).reshape(3, 16) * 37 % 256
+    levels[0, 1] = 255
+    b, (scale, bias) = (normal(16, 6) * 30).astype(np.int8), normal(2, 6)
+    x, zero = (levels.astype(np.float32) - 55) / 4, np.arange(6, dtype=np.int8)
+    y = (x @ (b.astype(float) - zero)) * scale + bias
+    check(tmp_path, "DynamicQuantizeMatMul", [x, b, scale, zero, bias], [y])
+    inputs = [levels.astype(np.uint8), b, np.float32(0.25), scale, np.uint8(55), zero, bias]
+    check(tmp_path, "MatMulIntegerToFloat", inputs, [y])
+
+
+@pytest.mark.parametrize("opset", [11, 14])
+def test_layer_norm_in_an_opset_from_before_it(tmp_path, opset):
+    text = "g (float[2,8] x, float[8] gain) => (float[2,8] y) { y = LayerNormalization(x, gain) }"
+    x, gain = normal(2, 8), normal(8)
+    y = rms(x - x.mean(-1, keepdims=True), 1e-5) * gain
+    assert_outputs(compile_onnx(tmp_path, parse_onnx(text, opset))(x, gain), [y])
 
 
 def split(x, heads):
@@ -140,6 +186,38 @@ def test_cross_attention_to_keys_that_were_projected_before(tmp_path):
     q, (k, v) = normal(2, 3, 8), normal(2, 2, 2, 5, 4)
     y = attend(split(q, 2), k, v, lambda scores: scores * 2 * 0.3)
     check(tmp_path, "MultiHeadAttention", [q, k, v], [y], num_heads=2, scale=0.3)
+
+
+def test_unidirectional_attention_with_more_keys_than_queries(tmp_path):
+    q, (k, v) = normal(2, 3, 8), normal(2, 2, 5, 8)
+    options = {"dynamic": {(3, 1)}, "num_heads": 2, "unidirectional": 1}
+    call = build(tmp_path, "MultiHeadAttention", [q, k, v], **options)
+    y = attend(*(split(x, 2) for x in (q[:, :1], k, v)), lambda scores: scores)
+    assert_outputs(call([q[:, :1], k, v]), [y.astype(np.float32)])
+    with pytest.raises(Refused, match="3 queries but 5 new keys"):
+        call([q, k, v])
+
+
+def test_attention_with_its_projection(tmp_path):
+    x, weights, bias, past = normal(2, 3, 5), normal(5, 24), normal(24), normal(2, 2, 2, 4, 4)
+    q, *fresh = np.split(split(x @ weights + bias, 6), 3, 1)
+    present, lengths = np.concatenate([past, fresh], 3), np.array([7, 5], np.int32)
+    seen = np.arange(7) < lengths[:, None, None, None]
+    y = attend(q, *present, lambda scores: np.where(seen, scores, -np.inf))
+    inputs = [x, weights, bias, lengths, past]
+    check(tmp_path, "Attention", inputs, [y, present], ("y", "present"), num_heads=2)
+
+
+def test_first_prompt_counts_on_from_its_first_position(tmp_path):
+    (q, k, v), tables = normal(3, 2, 3, 16), normal(2, 9, 8)
+    lengths = [np.array([2, 2], np.int32), np.array(3, np.int32)]
+    inputs = [q, k, v, None, None, *lengths, *tables, np.array([[4, 0, 0], [1, 7, 2]])]
+    q, k = (rotate(x[:, None], np.array([[4, 5, 6]]), *tables, False) for x in (q, k))
+    y = attend(q, k, v[:, None], lambda scores: np.where(np.tri(3), scores, -np.inf))
+    options = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1}
+    with pytest.raises(Refused, match="local_window_size of 0"):
+        build(tmp_path, "GroupQueryAttention", inputs, local_window_size=0, **options)
+    check(tmp_path, "GroupQueryAttention", inputs, [y, k], ("y", "k"), **options)
 
 
 @pytest.mark.parametrize(
@@ -216,3 +294,21 @@ def test_what_is_not_supported_is_named(tmp_path):
         build(tmp_path, "MultiHeadAttention", [x], num_heads=1)
     with pytest.raises(Refused, match="is_packed_batching"):
         build(tmp_path, "RotaryEmbedding", [x, np.array([0]), x[0], x[0]], is_packed_batching=1)
+
+
+def test_group_query_attention_updates_a_donated_cache_in_place(tmp_path):
+    model = parse_onnx(
+        """g (float[1,T,64] x, float[1,1,C,16] k, float[1,1,C,16] v, int32[1] last, int32 total)
+             => (y, keys, values) {
+          y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1>(
+              x, "", "", k, v, last, total)
+        }"""
+    )
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    program = compile_onnx(tmp_path, model, "--donate=k=keys", "--donate=v=values")
+    cache = np.zeros((1, 1, 1 << 16, 16), np.float32)
+    inputs = normal(1, 1, 64), cache, cache, np.int32([4]), np.int32(5)
+    files = [write_tensor(tmp_path / str(i), value) for i, value in enumerate(inputs)]
+    flags = "--calls=1", "--profile", "--json"
+    seen = json.loads(tercet("bench", program.artifact, *name_inputs(files), *flags))
+    assert seen["copied_bytes"] == 0 and seen["peak_bytes"] < cache.nbytes

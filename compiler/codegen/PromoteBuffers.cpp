@@ -1,9 +1,9 @@
 #include "compiler/codegen/Passes.h"
+#include "compiler/ir/Ranges.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
-#include "mlir/Interfaces/InferIntRangeInterface.h"
 
 using namespace mlir;
 
@@ -14,36 +14,6 @@ namespace tercet {
 namespace {
 
 constexpr int64_t kAlignment = 64;
-
-/// The ranges of integers as they are computed, wrapping included. Only the ops
-/// that a size comes from are visited.
-class Ranges {
-public:
-  ConstantIntRanges get(Value value) {
-    if (auto found = known.find(value); found != known.end())
-      return found->second;
-    auto op = value.getDefiningOp<InferIntRangeInterface>();
-    if (op && llvm::all_of(op->getOperandTypes(),
-                           llvm::IsaPred<IndexType, IntegerType>)) {
-      SmallVector<IntegerValueRange> operands;
-      for (Value operand : op->getOperands())
-        operands.emplace_back(get(operand));
-      op.inferResultRangesFromOptional(
-          operands, [&](Value result, const IntegerValueRange &range) {
-            if (!range.isUninitialized())
-              known.try_emplace(result, range.getValue());
-          });
-    }
-    return known
-        .try_emplace(
-            value, ConstantIntRanges::maxRange(
-                       ConstantIntRanges::getStorageBitwidth(value.getType())))
-        .first->second;
-  }
-
-private:
-  DenseMap<Value, ConstantIntRanges> known;
-};
 
 /// The most bytes that `op` can ask for, unless their count overflows.
 std::optional<int64_t> boundBytes(memref::AllocOp op, Ranges &ranges) {

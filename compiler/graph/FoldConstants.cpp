@@ -1,6 +1,8 @@
 #include "compiler/graph/Passes.h"
+#include "compiler/graph/Recipe.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -59,6 +61,19 @@ Attribute evaluate(Block &body, DenseMap<Value, Attribute> &known) {
   return lookup(body.getTerminator()->getOperand(0));
 }
 
+ElementsAttr foldSlice(GenericOp op, ShapedType type) {
+  SmallVector<AffineExpr> indices(
+      op.getIndexingMapsArray().back().getResults());
+  tensor::ExtractOp read = traceSlice(op, indices);
+  ElementsAttr source = read ? getConstant(read.getTensor()) : ElementsAttr();
+  if (!source || holdsCheck(op) || type.getElementType().isInteger(1) ||
+      type.getNumElements() > source.getNumElements())
+    return {};
+  return gatherConstant(
+      source, AffineMap::get(type.getRank(), 0, indices, op.getContext()),
+      type.getShape());
+}
+
 ElementsAttr fold(GenericOp op) {
   if (op.getNumResults() != 1 || !isElementwise(op) || op.hasDynamicShape())
     return {};
@@ -66,6 +81,8 @@ ElementsAttr fold(GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   if (!maps.back().isIdentity())
     return {};
+  if (op.getNumDpsInputs() == 0)
+    return foldSlice(op, type);
   if (isCopy(op) && maps[0].isPermutation() &&
       !type.getElementType().isInteger(1))
     if (ElementsAttr source = getConstant(op.getInputs()[0]))

@@ -17,6 +17,10 @@ def ResolveSizes : Pass<"tercet-resolve-sizes", "mlir::func::FuncOp"> {
   }];
 }
 
+def DropProvedChecks : Pass<"tercet-drop-proved-checks", "mlir::func::FuncOp"> {
+  let summary = "Removes the checks of indices that their loops keep in range";
+}
+
 def MoveChannelsLast : Pass<"tercet-move-channels-last", "mlir::func::FuncOp"> {
   let summary = "Keeps channels innermost from one convolution to the next";
 }

@@ -115,17 +115,10 @@ private:
       read.indices = *source;
     } else if (generic && generic.getNumResults() == 1 &&
                isElementwise(generic)) {
-      op = generic.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-      auto slice = dyn_cast_if_present<tensor::ExtractOp>(op);
-      if (!slice || slice->getParentOp() != generic ||
-          !generic.getIndexingMapsArray().back().isIdentity())
+      op = traceSlice(generic, read.indices);
+      if (!op)
         return std::nullopt;
-      read.indices = llvm::map_to_vector(slice.getIndices(), [&](Value index) {
-        return traceIndex(index, read.indices);
-      });
       read.isPartial = true;
-      if (llvm::is_contained(read.indices, AffineExpr()))
-        return std::nullopt;
     } else if (!isa_and_present<tensor::CastOp>(op)) {
       return std::nullopt;
     }
@@ -189,6 +182,20 @@ private:
 };
 
 } // namespace
+
+tensor::ExtractOp traceSlice(GenericOp op, SmallVector<AffineExpr> &indices) {
+  auto read = op.getBody()
+                  ->getTerminator()
+                  ->getOperand(0)
+                  .getDefiningOp<tensor::ExtractOp>();
+  if (!read || read->getParentOp() != op ||
+      !op.getIndexingMapsArray().back().isIdentity())
+    return {};
+  indices = llvm::map_to_vector(read.getIndices(), [&](Value index) {
+    return traceIndex(index, indices);
+  });
+  return llvm::is_contained(indices, AffineExpr()) ? tensor::ExtractOp() : read;
+}
 
 ElementsAttr findWeight(Value tensor) {
   while (isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(

@@ -2,6 +2,7 @@
 #define TERCET_COMPILER_GRAPH_RECIPE_H
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace tercet {
 
@@ -30,6 +31,12 @@ struct Recipe {
   /// All of that is constant.
   bool isWeight = false;
 };
+
+/// The read of an elementwise op that gives a slice of a tensor, or null. Turns
+/// indices of the slice into those of the tensor.
+mlir::tensor::ExtractOp
+traceSlice(mlir::linalg::GenericOp op,
+           llvm::SmallVector<mlir::AffineExpr> &indices);
 
 /// The constant that `tensor` is, or is a reshape of, or null.
 mlir::ElementsAttr findWeight(mlir::Value tensor);

@@ -1,5 +1,5 @@
 // for each block of rows
-//   pack A, less its zero point         stays in L2
+//   pack A                              stays in L2
 //   for each panel, and each few rows
 //     for each span of k
 //       split B's words, and multiply   the integer sums stay in registers
@@ -8,7 +8,9 @@
 //
 // B is stored unsigned, with the zero point q. Since
 //   sum(a * (b - q)) = sum(a * b) - q * sum(a),
-// packing also adds up each span of A.
+// packing also adds up each span of A. An A in bytes is stored signed, and
+// keeps its zero point p, as the difference would not fit. The term -p * sum(b)
+// then takes one more row, of ones.
 
 #include "backends/cpu/codegen/DotKernel.h"
 
@@ -41,9 +43,8 @@ constexpr int64_t kMaxByteSpan = 32;
 constexpr int64_t kMaxHalfSpan = 4096;
 
 /// What is kept for each span of each row. The offset is `-sum(a)`, already
-/// times q if that is a constant.
-enum class Field : uint8_t { Offset, Scale };
-constexpr int64_t kFields = 2;
+/// times q if that is a constant, and the shift is -p.
+enum class Field : uint8_t { Offset, Scale, Shift };
 
 class DotKernel {
 public:
@@ -53,6 +54,7 @@ public:
         right(matchQuantizedIntegers(matmul.matmul.b)
                   .value_or(QuantizedIntegers())),
         bits(matmul.matmul.dotBits),
+        isShifted(bits == 8 && (left.zeroPoint || !left.isSigned)),
         weightBits(getStorageBits(matmul.matmul.b.getElement().getType())),
         lanes(b, std::min(target.integerBytes / 4, matmul.columns)),
         dot(DotAttr::get(b.getContext(), lanes.width, bits, target.hasVnni)),
@@ -78,7 +80,10 @@ public:
                        .roundUp(tileRows);
     Index blocks = matmul.m.ceilDiv(height);
     words = task.allocateScratch(b.getI32Type(), height * rowWords);
-    fields = task.allocateScratch(b.getI32Type(), height * spans * kFields);
+    fields =
+        task.allocateScratch(b.getI32Type(), height * spans * countFields());
+    if (isShifted)
+      columnSums = task.allocateScratch(b.getI32Type(), spans * matmul.columns);
     copied = task.allocateScratch(b.getIntegerType(bits), padded);
     sums = task.allocateScratch(matmul.sum, height * matmul.columns);
 
@@ -98,6 +103,8 @@ public:
           packRow(matmul.at(origin, matmul.matmul.m, row), row - rows.begin);
         });
       });
+      if (isShifted)
+        sumColumns(origin, panel);
       Index first(b, 0);
       for (int64_t count = tileRows; count > 0; count /= 2) {
         Index last = rows.getSize() - rows.getSize() % count;
@@ -135,8 +142,11 @@ private:
     return toInteger(zeroPoint) + (right.isSigned << (weightBits - 1));
   }
 
+  int64_t countFields() const { return isShifted ? 3 : 2; }
+
   Value placeField(Index row, Index current, Field field) const {
-    return (row * spans + current) * kFields + static_cast<int64_t>(field);
+    return (row * spans + current) * countFields() +
+           static_cast<int64_t>(field);
   }
 
   /// The values of k in a span, with the zeros that pad the last one.
@@ -161,6 +171,8 @@ private:
           [&](const LaneBuilder &all, const Point &point) {
             Bits value = Bits(b, matmul.evaluate(all, a.getElement(), point))
                              .resize(bits, left.isSigned);
+            if (isShifted)
+              return value - (left.isSigned ? 0 : 128);
             if (left.zeroPoint)
               value =
                   value - toInteger(matmul.evaluate(all, left.zeroPoint, point))
@@ -186,6 +198,22 @@ private:
           });
       Bits total(b, b.create<vector::ReductionOp>(vector::CombiningKind::ADD,
                                                   totals[0]));
+      auto evaluate = [&](Value parameter) {
+        return matmul.evaluate(LaneBuilder(b, 1), parameter,
+                               matmul.at(start, matmul.matmul.k, depth.begin));
+      };
+      if (isShifted) {
+        Bits shift(b, b.create<arith::ConstantOp>(
+                          b.getI32IntegerAttr(left.isSigned ? 0 : 128)));
+        if (left.zeroPoint)
+          shift = shift - toInteger(evaluate(left.zeroPoint));
+        b.create<memref::StoreOp>(shift, fields,
+                                  placeField(row, current, Field::Shift));
+        total = total + shift * b.create<arith::IndexCastOp>(
+                                     b.getI32Type(),
+                                     depth.end.min(matmul.k) - depth.begin)
+                                    .getResult();
+      }
       if (hasOneZeroPoint())
         total =
             total *
@@ -196,16 +224,16 @@ private:
       b.create<memref::StoreOp>(total * -1, fields,
                                 placeField(row, current, Field::Offset));
       if (left.scale)
-        b.create<memref::StoreOp>(
-            Bits(b, matmul.evaluate(
-                        LaneBuilder(b, 1), left.scale,
-                        matmul.at(start, matmul.matmul.k, depth.begin))),
-            fields, placeField(row, current, Field::Scale));
+        b.create<memref::StoreOp>(Bits(b, evaluate(left.scale)), fields,
+                                  placeField(row, current, Field::Scale));
     });
   }
 
+  /// Gives a word of A, by its row in a tile and its place in that row.
+  using Words = function_ref<Value(int64_t row, Index word)>;
+
   /// Adds `count` products from `k` on to the sums of `rows` rows.
-  Values step(Index firstRow, int64_t rows, Index start, Index k, int64_t count,
+  Values step(Words read, int64_t rows, Index start, Index k, int64_t count,
               Values dots) {
     int64_t perWord = 32 / bits;
     uint64_t mask = 0;
@@ -214,9 +242,7 @@ private:
     for (int64_t i = 0; i < count; i += perWord) {
       Values column;
       for (int64_t row = 0; row < rows; ++row)
-        column.push_back(b.create<memref::LoadOp>(
-            words,
-            Value((firstRow + row) * rowWords + k / perWord + i / perWord)));
+        column.push_back(read(row, k / perWord + i / perWord));
       int64_t slot = i % (32 / weightBits);
       Values parts;
       for (int64_t vector = 0; vector < vectors; ++vector) {
@@ -230,29 +256,50 @@ private:
     return dots;
   }
 
+  Values multiplySpan(Words read, int64_t rows, Index start, Range depth) {
+    int64_t unrolled = std::min(span, Matmul::kMaxSpan);
+    return forRange(
+        b, 0, span == unrolled ? Index(b, span) : depth.getSize(), unrolled,
+        Values(rows * vectors, zeros(lanes.width, b.getI32Type())),
+        [&](Index i, ValueRange before) {
+          Index first = depth.begin + i;
+          matmul.prefetchWords(start + first, unrolled);
+          // LLVM turns a long run of additions into a tree, for which only
+          // one row has the registers.
+          int64_t run = rows == 1 ? unrolled : 32 / weightBits;
+          return forRange(
+              b, 0, unrolled, run, before, [&](Index j, ValueRange carried) {
+                return step(read, rows, start, first + j, run, carried);
+              });
+        });
+  }
+
+  void sumColumns(const Point &origin, Index panel) {
+    Value ones = b.create<arith::ConstantOp>(b.getI32IntegerAttr(0x01010101));
+    Index start = matmul.countRowsBefore(origin, panel);
+    forRange(b, 0, spans, 1, [&](Index current) {
+      Values dots = multiplySpan([&](int64_t, Index) { return ones; }, 1, start,
+                                 getDepth(current));
+      for (int64_t vector = 0; vector < vectors; ++vector)
+        b.create<vector::StoreOp>(
+            dot.getSums(b, dots[vector]), columnSums,
+            Value(current * matmul.columns + vector * lanes.width));
+    });
+  }
+
   void multiply(const Point &origin, Index firstRow, int64_t rows,
                 Index panel) {
     for (int64_t row = 0; row < rows; ++row)
       b.create<vector::StoreOp>(zeros(matmul.columns, matmul.sum), sums,
                                 Value((firstRow + row) * matmul.columns));
     Index start = matmul.countRowsBefore(origin, panel);
-    int64_t unrolled = std::min(span, Matmul::kMaxSpan);
+    auto read = [&](int64_t row, Index word) -> Value {
+      return b.create<memref::LoadOp>(
+          words, Value((firstRow + row) * rowWords + word));
+    };
     forRange(b, 0, spans, 1, [&](Index current) {
       Range depth = getDepth(current);
-      Values dots = forRange(
-          b, 0, span == unrolled ? Index(b, span) : depth.getSize(), unrolled,
-          Values(rows * vectors, zeros(lanes.width, b.getI32Type())),
-          [&](Index i, ValueRange before) {
-            Index first = depth.begin + i;
-            matmul.prefetchWords(start + first, unrolled);
-            // LLVM turns a long run of additions into a tree, for which only
-            // one row has the registers.
-            int64_t run = rows == 1 ? unrolled : 32 / weightBits;
-            return forRange(
-                b, 0, unrolled, run, before, [&](Index j, ValueRange carried) {
-                  return step(firstRow, rows, start, first + j, run, carried);
-                });
-          });
+      Values dots = multiplySpan(read, rows, start, depth);
       for (int64_t vector = 0; vector < vectors; ++vector) {
         Index column(b, vector * lanes.width);
         Values part;
@@ -286,6 +333,13 @@ private:
       Bits offset(b, lanes.widen(load(Field::Offset)));
       if (!hasOneZeroPoint())
         offset = offset * moveZeroPoint(evaluate(right.zeroPoint));
+      if (isShifted)
+        offset = offset + Bits(b, lanes.widen(load(Field::Shift))) *
+                              b.create<vector::LoadOp>(
+                                   VectorType::get(lanes.width, b.getI32Type()),
+                                   columnSums,
+                                   Value(current * matmul.columns + column))
+                                  .getResult();
       dots[row] = offset + dot.getSums(b, dots[row]);
       scales.push_back(
           left.scale ? Bits(b, load(Field::Scale)).as(b.getF32Type()) : one());
@@ -312,6 +366,8 @@ private:
   QuantizedIntegers right;
   /// Of the integers that the instruction multiplies.
   int64_t bits;
+  /// Whether there is a p.
+  bool isShifted;
   int64_t weightBits;
   LaneBuilder lanes;
   DotAttr dot;
@@ -323,6 +379,7 @@ private:
   Index rowWords;
   Value words;
   Value fields;
+  Value columnSums;
   Value copied;
   Value sums;
 };

@@ -19,16 +19,13 @@ int64_t findPosition(AffineMap map, unsigned loop) {
 /// 0 if the factors are not both small integers.
 static int64_t chooseDotBits(const Matmul &matmul, const Target &target) {
   Type weight = matmul.b.getElement().getType();
-  std::optional<QuantizedIntegers> left = matchQuantizedIntegers(matmul.a);
-  if (!left || !matchQuantizedIntegers(matmul.b) ||
+  if (!matchQuantizedIntegers(matmul.a) || !matchQuantizedIntegers(matmul.b) ||
       !(weight.isInteger(4) || weight.isInteger(8)) ||
       matmul.getSpan(matmul.a, matmul.getSpan(matmul.b)) < Matmul::kStep)
     return 0;
   // Without VNNI, products of bytes saturate, unless those of B are nibbles.
-  return (target.hasVnni || (target.multipliesBytes && weight.isInteger(4))) &&
-                 left->isSigned && !left->zeroPoint
-             ? 8
-             : 16;
+  return target.hasVnni || (target.multipliesBytes && weight.isInteger(4)) ? 8
+                                                                           : 16;
 }
 
 std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,

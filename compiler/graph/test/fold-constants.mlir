@@ -20,6 +20,15 @@ func.func @transpose() -> tensor<2x2x3xi8> {
   return %0 : tensor<2x2x3xi8>
 }
 
+// CHECK-LABEL: @slice
+//       CHECK:   %[[PART:.+]] = arith.constant dense<[8, 10, 12]>
+//       CHECK:   return %[[PART]]
+func.func @slice() -> tensor<3xi8> {
+  %w = arith.constant dense<[[1, 2, 3, 4, 5, 6], [7, 8, 9, 10, 11, 12]]> : tensor<2x6xi8>
+  %0 = tensor.extract_slice %w[1, 1] [1, 3] [1, 2] : tensor<2x6xi8> to tensor<3xi8>
+  return %0 : tensor<3xi8>
+}
+
 // CHECK-LABEL: @broadcast
 //       CHECK:   linalg.generic
 func.func @broadcast() -> tensor<9x2xf32> {

@@ -229,6 +229,7 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
       return failure();
     node.attributes.insert_or_assign(attribute.name(), std::move(*value));
   }
+  node.version = schema->since_version();
   return lowering->second(builder, node);
 }
 

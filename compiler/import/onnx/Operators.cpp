@@ -28,8 +28,11 @@ int Opsets::getVersion(StringRef domain) const {
 const onnx::OpSchema *Opsets::findSchema(const onnx::NodeProto &node) const {
   if (const onnx::OpSchema *schema = findVendorSchema(node))
     return schema;
-  return onnx::OpSchemaRegistry::Schema(node.op_type(),
-                                        getVersion(node.domain()),
+  int version = getVersion(node.domain());
+  // ONNX Runtime's optimiser writes this into models of any opset.
+  if (node.op_type() == "LayerNormalization" && version > 0)
+    version = std::max(version, 17);
+  return onnx::OpSchemaRegistry::Schema(node.op_type(), version,
                                         normalizeDomain(node.domain()));
 }
 

@@ -9,7 +9,8 @@ namespace tercet::onnx_import {
 namespace {
 
 /// Lists are separated by spaces. An input or an output is `name:type`, and an
-/// attribute `name:i` or `name:f`. Those that end in `?` are optional.
+/// attribute `name:i`, `name:f` or `name:is`. Those that end in `?` are
+/// optional.
 struct Description {
   StringRef name, inputs, outputs, attributes;
   StringRef domain = "com.microsoft";
@@ -19,8 +20,23 @@ constexpr StringRef kSkipOutputs =
     "output:T mean:float? inv_std_var:float? input_skip_bias_sum:T?";
 
 constexpr Description kDescriptions[] = {
+    {"Attention",
+     "input:T weights:T bias:T? mask_index:int32? past:T? attention_bias:T? "
+     "past_sequence_length:int32?",
+     "output:T present:T?",
+     "num_heads:i mask_filter_value:f? qkv_hidden_sizes:is? scale:f? "
+     "unidirectional:i?"},
     {"BiasGelu", "A:T B:T", "C:T"},
+    {"DynamicQuantizeMatMul",
+     "A:float B:B b_scale:float b_zero_point:B? bias:float?", "Y:float"},
+    {"EmbedLayerNormalization",
+     "input_ids:int32 segment_ids:int32? word_embedding:T position_embedding:T "
+     "segment_embedding:T? gamma:T beta:T mask:int32? position_ids:int32?",
+     "output:T mask_index:int32? embedding_sum:T?",
+     "epsilon:f? mask_index_type:i?"},
     {"FastGelu", "X:T bias:T?", "Y:T"},
+    {"FusedMatMul", "A:T B:T", "Y:T",
+     "alpha:f? transA:i? transB:i? transBatchA:i? transBatchB:i?"},
     {"GatherBlockQuantized", "data:Q indices:I scales:T zero_points:Q?",
      "output:T", "bits:i? block_size:i? gather_axis:i? quantize_axis:i?"},
     {"Gelu", "X:T", "Y:T"},
@@ -32,6 +48,9 @@ constexpr Description kDescriptions[] = {
      "output:T present_key:T? present_value:T?",
      "num_heads:i kv_num_heads:i do_rotary:i? local_window_size:i? "
      "rotary_interleaved:i? scale:f? smooth_softmax:i? softcap:f?"},
+    {"MatMulIntegerToFloat",
+     "A:A B:B a_scale:T b_scale:T a_zero_point:A? b_zero_point:B? bias:T?",
+     "Y:T"},
     {"MatMulNBits", "A:T B:uint8 scales:T zero_points:Z? g_idx:int32? bias:T?",
      "Y:T",
      "K:i N:i block_size:i accuracy_level:i? bits:i? weight_prepacked:i?"},
@@ -54,6 +73,8 @@ constexpr Description kDescriptions[] = {
 };
 
 constexpr std::pair<const char *, StringRef> kTypeVariables[] = {
+    {"A", "int8 uint8"},
+    {"B", "int8 uint8"},
     {"I", "int32 int64"},
     {"Q", "int4 uint4 uint8"},
     {"T", "float float16 bfloat16"},
@@ -96,12 +117,14 @@ onnx::OpSchema buildSchema(const Description &description) {
   forEntries(description.outputs, [&](int position, auto... entry) {
     schema.Output(position, describe(entry...));
   });
-  forEntries(description.attributes, [&](int, std::string name, StringRef type,
-                                         bool isOptional) {
-    schema.Attr(std::move(name), "",
-                type == "i" ? AttributeProto::INT : AttributeProto::FLOAT,
-                !isOptional);
-  });
+  forEntries(description.attributes,
+             [&](int, std::string name, StringRef type, bool isOptional) {
+               schema.Attr(std::move(name), "",
+                           type == "i"    ? AttributeProto::INT
+                           : type == "is" ? AttributeProto::INTS
+                                          : AttributeProto::FLOAT,
+                           !isOptional);
+             });
   for (auto [variable, elements] : kTypeVariables) {
     std::vector<std::string> types;
     for (StringRef element : llvm::split(elements, ' '))

@@ -39,7 +39,7 @@ Tensor splitDimension(Builder &builder, const Tensor &tensor, unsigned axis,
 }
 
 /// Convolves an input that is already padded with weights of the shape
-/// [groups * filters, channels, kernel...], and adds the node's bias.
+/// [groups * filters, channels, kernel...]. The sums are wide.
 FailureOr<Tensor> convolve(Builder &builder, const Node &node, Tensor input,
                            Tensor weights, const Window &window) {
   int64_t groups = node.getInt("group", 1);
@@ -71,21 +71,25 @@ FailureOr<Tensor> convolve(Builder &builder, const Node &node, Tensor input,
   window.appendIndices(patches, outputLoop, channelLoop + 1);
   Loops weightLoops = loopRange(1, outputLoop);
   llvm::append_range(weightLoops, loopRange(channelLoop, extents.size()));
-  Tensor sums = reshape(
-      builder,
-      reduce(builder, extents, loopRange(0, channelLoop), Combiner::Sum,
-             getWideType(input.type), {patches, access(weights, weightLoops)},
-             [](Body &x) { return x[0].widen() * x[1].widen(); }),
-      shape);
+  return reshape(builder,
+                 reduce(builder, extents, loopRange(0, channelLoop),
+                        Combiner::Sum, getWideType(input.type),
+                        {patches, access(weights, weightLoops)},
+                        [](Body &x) { return x[0].widen() * x[1].widen(); }),
+                 shape);
+}
 
+FailureOr<Tensor> addBias(Builder &builder, const Node &node,
+                          const Tensor &sums) {
   const Tensor *bias = node.find(2);
   if (!bias)
-    return convert(builder, sums, input.type);
+    return convert(builder, sums, node[0].type);
   if (failed(checkRank(builder, *bias, "B", 1, 1)) ||
-      failed(builder.sizes.requireEqual(bias->shape[0], shape[1],
+      failed(builder.sizes.requireEqual(bias->shape[0], sums.shape[1],
                                         "the length of B")))
     return failure();
-  return generate(builder, shape, input.type, {access(sums), access(*bias, 1)},
+  return generate(builder, sums.shape, node[0].type,
+                  {access(sums), access(*bias, 1)},
                   [](Body &x) { return x[0] + x[1].widen(); });
 }
 
@@ -102,46 +106,64 @@ LogicalResult lowerConv(Builder &builder, Node &node) {
     return failure();
   Tensor padded =
       window->padInput(builder, x, Scalar::constant(builder.ir, x.type, 0));
-  return node.yield(convolve(builder, node, padded, w, *window));
+  FailureOr<Tensor> sums = convolve(builder, node, padded, w, *window);
+  return failed(sums) ? failure() : node.yield(addBias(builder, node, *sums));
 }
 
-/// The window of the convolution, with unit strides, that a transposed one is.
-/// Its `padBefore` may be negative.
-FailureOr<Window> readTransposedWindow(Builder &builder, const Node &node,
-                                       ArrayRef<int64_t> strides) {
-  size_t rank = strides.size();
+/// A transposed convolution as a plain one, with unit strides. Where the stride
+/// divides the kernel, each place within a stride is a phase with filters of
+/// its own. Elsewhere, zeros go between the elements of the input.
+struct Transposition {
+  /// Its `padBefore` may be negative.
+  Window window;
+  /// The distance between the input's elements, and the count of phases.
+  std::vector<int64_t> gaps, phases;
+  /// The part of the interleaved phases that is the result.
+  Exprs starts, sizes;
+};
+
+FailureOr<Transposition> readTransposition(Builder &builder, const Node &node) {
+  size_t rank = node[0].getRank() - 2;
+  auto strides = getWindowInts(builder, node, "strides", rank, 1);
   auto dilations = getWindowInts(builder, node, "dilations", rank, 1);
   auto pads = getWindowInts(builder, node, "pads", 2 * rank, 0);
   auto extra = getWindowInts(builder, node, "output_padding", rank, 0);
   auto given = getWindowInts(builder, node, "output_shape", rank, 0);
   FailureOr<StringRef> autoPad = getAutoPad(builder, node);
-  if (failed(dilations) || failed(pads) || failed(extra) || failed(given) ||
-      failed(autoPad))
+  if (failed(strides) || failed(dilations) || failed(pads) || failed(extra) ||
+      failed(given) || failed(autoPad))
     return failure();
   bool hasShape = node.attributes.contains("output_shape");
-  Window window{.kernel = Exprs(ArrayRef(node[1].shape).drop_front(2)),
-                .strides = std::vector<int64_t>(rank, 1),
-                .dilations = *dilations};
+  Transposition plan{.window = {.strides = std::vector<int64_t>(rank, 1),
+                                .dilations = *dilations}};
   for (size_t i = 0; i < rank; ++i) {
-    const Expr &size = node[0].shape[2 + i];
-    Expr reach = (window.kernel[i] - 1) * window.dilations[i];
-    Expr full = (size - 1) * strides[i] + (*extra)[i] + reach + 1;
+    const Expr &size = node[0].shape[2 + i], &kernel = node[1].shape[2 + i];
+    int64_t stride = (*strides)[i], dilation = (*dilations)[i];
+    Expr full = (size - 1) * stride + (*extra)[i] + (kernel - 1) * dilation + 1;
     Expr cropped = (*pads)[i], output = full - cropped - (*pads)[rank + i];
     if (hasShape || autoPad->starts_with("SAME")) {
-      output = hasShape ? (*given)[i] : size * strides[i];
+      output = hasShape ? (*given)[i] : size * stride;
       cropped = floorDiv(max(full - output, 0) + (*autoPad != "SAME_UPPER"), 2);
     }
-    if (failed(builder.sizes.require(
-            both(less(0, size), less(0, window.kernel[i])),
-            "X or W has an empty spatial axis")) ||
+    if (failed(builder.sizes.require(both(less(0, size), less(0, kernel)),
+                                     "X or W has an empty spatial axis")) ||
         failed(builder.sizes.require(lessEqual(0, output),
                                      "the pads leave an output size of {}",
                                      output)))
       return failure();
-    window.output.push_back(output);
-    window.padBefore.push_back(reach - cropped);
+    bool divides =
+        dilation == 1 && kernel.getInt64() && *kernel.getInt64() % stride == 0;
+    int64_t phases = divides ? stride : 1;
+    Expr taps = floorDiv(kernel, phases), skipped = floorDiv(cropped, phases);
+    plan.gaps.push_back(stride / phases);
+    plan.phases.push_back(phases);
+    plan.starts.push_back(cropped - skipped * phases);
+    plan.sizes.push_back(output);
+    plan.window.kernel.push_back(taps);
+    plan.window.output.push_back(ceilDiv(plan.starts.back() + output, phases));
+    plan.window.padBefore.push_back((taps - 1) * dilation - skipped);
   }
-  return window;
+  return plan;
 }
 
 /// Puts zeros between and around the elements of `x`.
@@ -164,21 +186,47 @@ Tensor spread(Builder &builder, const Tensor &x, const Window &window,
   });
 }
 
-/// Reverses the kernel, and swaps channels and filters within each group.
+/// Gives [groups * phases * filters, channels, taps...], with the taps
+/// reversed.
 Tensor flip(Builder &builder, const Tensor &w, int64_t groups,
-            const Expr &channels) {
-  Exprs shape = w.shape;
-  shape[0] = w.shape[1] * groups;
-  shape[1] = channels;
-  return generate(builder, shape, w.type, {}, [&](Body &body) {
-    Scalar filters = body.size(w.shape[1]);
-    Scalars position{body.index(0) / filters * body.size(channels) +
-                         body.index(1),
-                     body.index(0) % filters};
-    for (unsigned axis = 2; axis < w.getRank(); ++axis)
-      position.push_back(body.size(w.shape[axis] - 1) - body.index(axis));
-    return body.read(w, position);
-  });
+            const Expr &channels, const Transposition &plan) {
+  Exprs split{groups, channels, w.shape[1]},
+      shape{w.shape[1] * groups, channels};
+  Loops order{0}, tapAxes;
+  for (auto [taps, phases] : llvm::zip_equal(plan.window.kernel, plan.phases)) {
+    tapAxes.push_back(split.size());
+    order.push_back(split.size() + 1);
+    split.append({taps, phases});
+    shape.front() = shape.front() * phases;
+    shape.push_back(taps);
+  }
+  order.append({2, 1});
+  order.append(tapAxes);
+  Tensor parts = reshape(builder, w, split);
+  for (unsigned axis : tapAxes)
+    parts = reverse(builder, parts, axis);
+  return reshape(builder, transpose(builder, parts, order), shape);
+}
+
+/// From [batch, groups * phases * filters, output...].
+Tensor interleave(Builder &builder, const Tensor &sums, int64_t groups,
+                  const Expr &filters, const Transposition &plan) {
+  unsigned rank = plan.phases.size();
+  Exprs split{sums.shape[0], groups}, shape{sums.shape[0], filters * groups};
+  llvm::append_range(split, plan.phases);
+  split.push_back(filters);
+  split.append(plan.window.output);
+  Loops order{0, 1, 2 + rank};
+  for (unsigned i = 0; i < rank; ++i) {
+    order.append({3 + rank + i, 2 + i});
+    shape.push_back(plan.window.output[i] * plan.phases[i]);
+  }
+  Tensor whole = reshape(
+      builder, transpose(builder, reshape(builder, sums, split), order), shape);
+  Slice kept(whole);
+  llvm::copy(plan.starts, kept.starts.begin() + 2);
+  llvm::copy(plan.sizes, kept.sizes.begin() + 2);
+  return extractSlice(builder, whole, kept);
 }
 
 LogicalResult lowerConvTranspose(Builder &builder, Node &node) {
@@ -190,15 +238,17 @@ LogicalResult lowerConvTranspose(Builder &builder, Node &node) {
   int64_t groups = node.getInt("group", 1);
   FailureOr<Expr> channels =
       builder.sizes.divide(w.shape[0], groups, "channels");
-  auto strides = getWindowInts(builder, node, "strides", x.getRank() - 2, 1);
-  if (failed(channels) || failed(strides))
+  FailureOr<Transposition> plan = readTransposition(builder, node);
+  if (failed(channels) || failed(plan))
     return failure();
-  FailureOr<Window> window = readTransposedWindow(builder, node, *strides);
-  if (failed(window))
+  Tensor input = spread(builder, x, plan->window, plan->gaps);
+  FailureOr<Tensor> sums =
+      convolve(builder, node, input, flip(builder, w, groups, *channels, *plan),
+               plan->window);
+  if (failed(sums))
     return failure();
-  Tensor input = spread(builder, x, *window, *strides);
-  return node.yield(convolve(builder, node, input,
-                             flip(builder, w, groups, *channels), *window));
+  return node.yield(addBias(
+      builder, node, interleave(builder, *sums, groups, w.shape[1], *plan)));
 }
 
 } // namespace

@@ -5,17 +5,36 @@ namespace tercet::onnx_import {
 const LoweringTable &getLowerings() {
   static const LoweringTable table = [] {
     LoweringTable table;
-    for (auto add :
-         {addActivations,     addBinaryOps,      addContractions,
-          addControlFlow,     addConvolutions,   addGatherBlockQuantized,
-          addGathers,         addGenerators,     addGridSample,
-          addIntegerProducts, addIterations,     addMatMulNBits,
-          addNormalizations,  addPadding,        addPools,
-          addQuantization,    addRearrangements, addRecurrences,
-          addReductions,      addReshapes,       addResize,
-          addScans,           addScatters,       addSelections,
-          addSlices,          addUnaryOps,       addVendorAttention,
-          addVendorFusions})
+    for (auto add : {addActivations,
+                     addBinaryOps,
+                     addContractions,
+                     addControlFlow,
+                     addConvolutions,
+                     addFourierTransforms,
+                     addGatherBlockQuantized,
+                     addGathers,
+                     addGenerators,
+                     addGridSample,
+                     addGroupQueryAttention,
+                     addIntegerProducts,
+                     addIterations,
+                     addMatMulNBits,
+                     addMultiHeadAttention,
+                     addNormalizations,
+                     addPadding,
+                     addPools,
+                     addQuantization,
+                     addRearrangements,
+                     addRecurrences,
+                     addReductions,
+                     addReshapes,
+                     addResize,
+                     addScans,
+                     addScatters,
+                     addSelections,
+                     addSlices,
+                     addUnaryOps,
+                     addVendorFusions})
       add(table);
     return table;
   }();

@@ -31,13 +31,16 @@ void addBinaryOps(LoweringTable &table);
 void addContractions(LoweringTable &table);
 void addControlFlow(LoweringTable &table);
 void addConvolutions(LoweringTable &table);
+void addFourierTransforms(LoweringTable &table);
 void addGatherBlockQuantized(LoweringTable &table);
 void addGathers(LoweringTable &table);
 void addGenerators(LoweringTable &table);
 void addGridSample(LoweringTable &table);
+void addGroupQueryAttention(LoweringTable &table);
 void addIntegerProducts(LoweringTable &table);
 void addIterations(LoweringTable &table);
 void addMatMulNBits(LoweringTable &table);
+void addMultiHeadAttention(LoweringTable &table);
 void addNormalizations(LoweringTable &table);
 void addPadding(LoweringTable &table);
 void addPools(LoweringTable &table);
@@ -52,7 +55,6 @@ void addScatters(LoweringTable &table);
 void addSelections(LoweringTable &table);
 void addSlices(LoweringTable &table);
 void addUnaryOps(LoweringTable &table);
-void addVendorAttention(LoweringTable &table);
 /// After the operators that these stand for.
 void addVendorFusions(LoweringTable &table);
 

@@ -53,6 +53,8 @@ struct Node {
   llvm::StringMap<AttributeValue> attributes;
   llvm::SmallVector<bool> wantedOutputs;
   Tensors outputs;
+  /// The opset in which the operator last changed.
+  int version = 0;
 };
 
 /// A string attribute that must be one of `choices`, by default the first.
