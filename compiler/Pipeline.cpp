@@ -50,6 +50,8 @@ void addGraph(OpPassManager &passes, const Settings &options) {
     passes.addPass(createSimplify());
     passes.addPass(createResolveSizes());
   };
+  if (options.isEnabled(kFusion))
+    passes.addPass(createPadBeforeDecoding());
   // A 1x1 convolution shows its window only until unit dimensions go.
   if (options.isEnabled(kChannelsLast))
     passes.addPass(createMoveChannelsLast());

@@ -10,7 +10,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from conformance.harness import Refused, assert_outputs, compile_onnx, normal
+from conformance.harness import Refused, assert_outputs, compile_onnx, normal, parse_onnx, tercet
 
 Inputs = dict[str, np.ndarray]
 Run = Callable[..., list[np.ndarray]]
@@ -244,6 +244,29 @@ def test_integer_convolutions(compare: Run) -> None:
         "bias": draw(np.int16, 6).astype(np.int32),
     }
     compare("QLinearConv", inputs, "w ws w0 bias", **window)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "zero", "scale"), [(np.uint8, 201, 0.25), (np.int8, -7, 0.5), (np.int8, 5, -2)]
+)
+def test_quantised_image_is_padded_with_its_zero_point(
+    tmp_path: Path, dtype: type[np.generic], zero: int, scale: float
+) -> None:
+    name = np.dtype(dtype).name
+    model = parse_onnx(f"""
+        g ({name}[n, 8, h, w] x) => (float[n, 20, i, j] y)
+        <float xs = {{{scale}}}, {name} x0 = {{{zero}}}, float ws = {{0.125}}> {{
+          image = DequantizeLinear(x, xs, x0)
+          filters = DequantizeLinear(stored, ws)
+          y = Conv<pads = [1, 0, 1, 2], strides = [2, 1]>(image, filters)
+        }}""")
+    model.graph.initializer.append(numpy_helper.from_array(draw(np.int8, 20, 8, 3, 3), "stored"))
+    program = compile_onnx(tmp_path, model)
+    for x in draw(dtype, 2, 8, 7, 6), draw(dtype, 1, 8, 1, 1):
+        expected = ReferenceEvaluator(model).run(None, {"x": x})
+        assert_outputs(program(x), list(expected), rtol=0, atol=0)
+    # A negative scale gives -0 for the zero point, which is not the padding.
+    assert ("-bit dots" in tercet("inspect", program.artifact)) == (scale > 0)
 
 
 def pack_rows(values: np.ndarray, bits: int) -> np.ndarray:

@@ -1,3 +1,4 @@
+#include "compiler/graph/Evaluate.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Recipe.h"
 #include "compiler/ir/Constants.h"
@@ -33,32 +34,6 @@ DenseElementsAttr getSmallConstant(Value value) {
   if (!constant || constant.getNumElements() > kMaxFoldedElements)
     return {};
   return toDense(constant);
-}
-
-/// Runs `body` through its ops' folders, from the arguments in `known`.
-Attribute evaluate(Block &body, DenseMap<Value, Attribute> &known) {
-  auto lookup = [&](Value value) {
-    Attribute constant = known.lookup(value);
-    if (!constant)
-      matchPattern(value, m_Constant(&constant));
-    return constant;
-  };
-  for (Operation &op : body.without_terminator()) {
-    SmallVector<Attribute> operands =
-        llvm::map_to_vector(op.getOperands(), lookup);
-    SmallVector<OpFoldResult> results;
-    if (llvm::is_contained(operands, Attribute()) || op.getNumRegions() != 0 ||
-        failed(op.fold(operands, results)) || results.empty())
-      return {};
-    for (auto [value, result] : llvm::zip(op.getResults(), results)) {
-      Attribute folded = isa<Value>(result) ? lookup(cast<Value>(result))
-                                            : cast<Attribute>(result);
-      if (!isa_and_present<IntegerAttr, FloatAttr>(folded))
-        return {};
-      known[value] = folded;
-    }
-  }
-  return lookup(body.getTerminator()->getOperand(0));
 }
 
 ElementsAttr foldSlice(GenericOp op, ShapedType type) {

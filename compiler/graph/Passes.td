@@ -21,6 +21,10 @@ def DropProvedChecks : Pass<"tercet-drop-proved-checks", "mlir::func::FuncOp"> {
   let summary = "Removes the checks of indices that their loops keep in range";
 }
 
+def PadBeforeDecoding : Pass<"tercet-pad-before-decoding", "mlir::func::FuncOp"> {
+  let summary = "Pads a convolution's quantised image with its zero point";
+}
+
 def MoveChannelsLast : Pass<"tercet-move-channels-last", "mlir::func::FuncOp"> {
   let summary = "Keeps channels innermost from one convolution to the next";
 }
