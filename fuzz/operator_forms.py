@@ -1,6 +1,6 @@
 """Random forms of single operators, for those whose options ONNX's node tests leave untried."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ class Form:
     operator: str
     inputs: Sequence[np.ndarray | None]
     # Those that are None are left out.
-    attributes: dict[str, object]
+    attributes: Mapping[str, object]
     outputs: Sequence[str] = ("y",)
     # The positions of the inputs that are weights.
     weights: Sequence[int] = ()
@@ -101,8 +101,9 @@ class Forms:
         batch, total = 1 if past and tokens > 1 else self.pick(1, 2), past + tokens
         last = total - 1 - np.arange(batch) * self.pick(0, min(total - 1, 1))
         parts = [self.normal(batch, tokens, n * width) for n in (heads, groups, groups)]
+        layouts: list[Sequence[np.ndarray | None]] = [parts, [np.concatenate(parts, 2), None, None]]
         inputs = [
-            *self.pick(parts, [np.concatenate(parts, 2), None, None]),
+            *self.pick(*layouts),
             *self.normal(2, batch, groups, past, width),
             last.astype(np.int32),
             np.array(total, np.int32),

@@ -57,9 +57,9 @@ def try_form(form: Form, is_dynamic: bool, device: str) -> str:
         return "not run by ONNX Runtime"
     try:
         outputs = tercet.compile(model, device=device)(**inputs)
-        for i, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
-            pair = (np.where(form.specified.get(i, True), each, 0) for each in (output, wanted))
-            np.testing.assert_allclose(*pair, TOLERANCE, TOLERANCE, strict=True)
+        for i, pair in enumerate(zip(outputs, expected, strict=True)):
+            got, wanted = (np.where(form.specified.get(i, True), y, 0) for y in pair)
+            np.testing.assert_allclose(got, wanted, TOLERANCE, TOLERANCE, strict=True)
     except (AssertionError, tercet.Error) as failure:
         print(onnx.printer.to_text(model.graph.node[0]), f"dynamic: {is_dynamic}")
         print([None if value is None else value.shape for value in form.inputs])

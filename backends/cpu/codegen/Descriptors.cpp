@@ -87,11 +87,12 @@ Value ScaledFmaAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
 }
 
 LogicalResult DotAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                              int64_t lanes, int64_t bits, bool) {
+                              int64_t lanes, int64_t bits, bool vnni) {
   if (lanes != 4 && lanes != 8 && lanes != 16)
     return emitError() << "needs 4, 8 or 16 lanes";
-  if (bits != 8 && bits != 16)
-    return emitError() << "multiplies integers of 8 or 16 bits";
+  if (bits != 8 && (bits != 16 || vnni))
+    return emitError()
+           << "multiplies integers of 8 or 16 bits, and with VNNI of 8";
   return success();
 }
 
@@ -138,9 +139,8 @@ Value DotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
   Value left = spread(b, inputs[0], 0, row.getType());
   Value before = b.createOrFold<vector::ExtractOp>(accumulator, 0);
   if (getVnni()) {
-    StringAttr name = b.getStringAttr(
-        Twine("llvm.x86.avx512.") +
-        (getBits() == 8 ? "vpdpbusd." : "vpdpwssd.") + Twine(getLanes() * 32));
+    StringAttr name =
+        b.getStringAttr("llvm.x86.avx512.vpdpbusd." + Twine(getLanes() * 32));
     return b.create<vector::BroadcastOp>(
         accumulator.getType(),
         b.create<LLVM::CallIntrinsicOp>(row.getType(), name,

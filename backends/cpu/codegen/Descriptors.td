@@ -49,8 +49,8 @@ def Cpu_Dot : AttrDef<Cpu_Dialect, "Dot",
     16-bit sums. That is `pmaddubsw`, which saturates, so `b` must stay below 16
     and `c` can take 8 instructions.
 
-    With VNNI they are `vpdpwssd` and `vpdpbusd`. A word of `c` is then always
-    one sum, and nothing saturates.
+    With VNNI, which is for 8 bits, it is `vpdpbusd`. A word of `c` is then one
+    sum, and nothing saturates.
   }];
   let parameters = (ins "int64_t":$lanes, "int64_t":$bits,
                         DefaultValuedParameter<"bool", "false">:$vnni);

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,8 +47,11 @@ def test_integers_on_both_sides_take_dot_products(build, tmp_path, cpu, left, ri
     b = Factor("nk", right, "f16", {"n": 1, "k": 64}, True, ALL)
     shapes = [{"m": m} for m in (1, 3, 70)]
     assembly = check(build, tmp_path, Matmul(a, b, {"n": 43, "k": 83}), shapes, "--cpu", cpu)
-    assert re.search("pmaddwd|vpdpwssd|vpdpbusd", assembly)
-    assert bool(re.search("pmaddubsw|vpdpbusd", assembly)) == (cpu != "x86-64" and left == "i8")
+    if cpu == "host" and re.search("avx(512)?_vnni", Path("/proc/cpuinfo").read_text()):
+        assert "vpdpbusd" in assembly
+    else:
+        assert "pmaddwd" in assembly
+        assert ("pmaddubsw" in assembly) == (cpu != "x86-64" and right in ("u4", "i4"))
 
 
 def test_avx512_dot_products(build, tmp_path):
@@ -57,11 +61,11 @@ def test_avx512_dot_products(build, tmp_path):
 
 
 @pytest.mark.parametrize(("cpu", "register"), [("cascadelake", "zmm"), ("alderlake", "ymm")])
-@pytest.mark.parametrize(("left", "instruction"), [("i8", "vpdpbusd"), ("u8", "vpdpwssd")])
-def test_vnni_dot_products(build, tmp_path, cpu, register, left, instruction):
+@pytest.mark.parametrize("left", ["i8", "u8"])
+def test_vnni_dot_products(build, tmp_path, cpu, register, left):
     a, b = Factor("mk", left, "f32"), Factor("nk", "i8", "f32", {"n": 1, "k": 32}, True, ALL)
     assembly = check(build, tmp_path, Matmul(a, b, {"n": 99, "k": 64}), [], "--cpu", cpu)
-    assert re.search(f"{instruction}.*{register}", assembly)
+    assert re.search(f"vpdpbusd.*{register}", assembly)
 
 
 def draw_factor(random, dims, sums, is_quantized, is_weight, elements):

@@ -115,7 +115,7 @@ LogicalResult lowerEmbedNormalization(Builder &builder, Node &node) {
 
 LogicalResult lowerFusedMatMul(Builder &builder, Node &node) {
   Tensors factors;
-  for (auto [input, name] :
+  for (const auto &[input, name] :
        {std::pair<unsigned, std::string>(0, "A"), {1, "B"}}) {
     Loops order = loopRange(0, node[input].getRank());
     if (order.size() >= 2 && node.getInt("transBatch" + name, 0))
