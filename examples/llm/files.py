@@ -12,10 +12,14 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def obtain_model(model: str, cache: str, int8_activations: bool = False) -> Path:
     """In the folder that TERCET_MODELS names, or else in `models`."""
-    source = str(Path(model).resolve()) if Path(model).is_dir() else model
+    source, changed = model, 0.0
+    if (folder := Path(model)).is_dir():
+        source = str(folder.resolve())
+        # Unlike the time of modification, this one is not kept by copying or moving.
+        changed = max((f.stat().st_ctime for f in folder.iterdir() if f.is_file()), default=0)
     name = f"{quote(source, safe='')}-{cache}{'-int8' * int8_activations}.onnx"
     path = Path(os.environ.get("TERCET_MODELS", "models"), name)
-    if path.exists():
+    if path.exists() and path.stat().st_mtime > changed:
         return path
     print(f"Exporting {path}", file=sys.stderr)
     path.parent.mkdir(parents=True, exist_ok=True)
