@@ -4,6 +4,7 @@ A device is "CPU", "CUDA" for Hopper, or one of Tercet's own names. Other keywor
 `prepare` are those of `tercet.compile`.
 """
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,12 @@ def _translate(device: str) -> str:
     return f"{ {'CPU': 'cpu', 'CUDA': 'hopper'}.get(kind, kind) }:{ordinal or 0}"
 
 
+@functools.cache
+def _list_devices() -> frozenset[str]:
+    """Listing starts every driver, and ONNX's test runner asks twice for each of its tests."""
+    return frozenset(tercet.devices())
+
+
 class TercetRep(BackendRep):
     def __init__(self, model: tercet.Model) -> None:
         self.model = model
@@ -40,7 +47,7 @@ class TercetRep(BackendRep):
 class TercetBackend(Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return _translate(device) in tercet.devices()
+        return _translate(device) in _list_devices()
 
     @classmethod
     def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:

@@ -1,6 +1,7 @@
 """ONNX's backend interface, by itself and under ONNX's own test runner."""
 
 import warnings
+from unittest import mock
 
 import numpy as np
 import onnx.backend.test
@@ -37,8 +38,10 @@ def test_what_is_not_supported():
 
 
 def test_runner_of_onnx():
-    with warnings.catch_warnings(action="ignore"):
+    listing = mock.patch.object(tercet, "devices", wraps=tercet.devices)
+    with warnings.catch_warnings(action="ignore"), listing as devices:
         runner = onnx.backend.test.BackendTest(onnx_backend)
+    assert devices.call_count <= 1
     cases = runner.test_cases["OnnxBackendNodeModelTest"]
     for name in "add_bcast", "top_k", "cast_FLOAT_to_INT4", "loop11", "reduce_sum_empty_set":
         result = cases(f"test_{name}_cpu").run()
