@@ -24,7 +24,7 @@ def test_a_seed_repeats_its_programs_and_the_corpus_is_kept(tmp_path):
     (tmp_path / "kept").mkdir()
     (tmp_path / "kept/notes.txt").write_text("mine")
     first, second = (
-        campaign(tmp_path, "--jobs=1", "--runs=8", "--corpus=kept", *flags)
+        campaign(tmp_path, "--jobs=1", "--runs=8", "--device=cpu", "--corpus=kept", *flags)
         for flags in (["--read-only"], [])
     )
     assert (first.returncode, second.returncode) == (0, 0), first.stdout + first.stderr
