@@ -171,11 +171,10 @@ class Forms:
         return Form("com.microsoft.FusedMatMul", factors, options)
 
     def make_integer_matmul(self) -> Form:
-        """Its weights have 7 bits, as ONNX Runtime's sums of two products saturate on AVX2."""
         columns = self.pick((), (6,))
-        right = self.below(128, 16, 6, dtype=self.pick(np.int8, np.uint8))
+        right = self.below(256, 16, 6, dtype=self.pick(np.int8, np.uint8))
         scale, bias = self.normal(*columns) / 99, self.maybe(self.normal(6))
-        zero = self.maybe(self.below(128, *columns, dtype=right.dtype.type))
+        zero = self.maybe(self.below(256, *columns, dtype=right.dtype.type))
         if self.pick(False, True):
             inputs = [self.normal(2, 3, 16), right, scale, zero, bias]
             return Form("com.microsoft.DynamicQuantizeMatMul", inputs, {}, weights=range(1, 5))

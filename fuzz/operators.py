@@ -51,8 +51,12 @@ def build(form: Form, is_dynamic: bool) -> tuple[onnx.ModelProto, dict[str, np.n
 
 def try_form(form: Form, is_dynamic: bool, device: str) -> str:
     model, inputs = build(form, is_dynamic)
+    exact = onnxruntime.SessionOptions()
+    # Its sums of two byte products otherwise saturate on a CPU without VNNI.
+    exact.add_session_config_entry("session.x64quantprecision", "1")
     try:
-        expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+        session = onnxruntime.InferenceSession(model.SerializeToString(), exact)
+        expected = session.run(None, inputs)
     except Exception:  # Its errors have no narrower base.
         return "not run by ONNX Runtime"
     try:
