@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import ml_dtypes
+import numpy as np
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 from conformance.harness import Refused, assert_outputs, check_files, run_files, tercet
 
 ROOT = Path(onnx.__file__).parent / "backend/test/data/node"
 NAMES = sorted(path.name for path in ROOT.iterdir())
+# The exact result fails these: where it is 0, the stored one has 1.9e-7 of rounding. Tercet is held
+# to the exact one, and they do not count as passed.
+MISSTATED = ["test_dft_inverse", "test_dft_inverse_opset19"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,17 @@ def list_files(case: str, kind: str) -> list[Path]:
     return sorted(files, key=lambda path: int(path.stem.split("_")[1]))
 
 
+def read_arrays(case: str, kind: str) -> list[np.ndarray]:
+    return [onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in list_files(case, kind)]
+
+
+def evaluate_in_f64(case: str) -> np.ndarray:
+    evaluator = ReferenceEvaluator(onnx.load(ROOT / case / "model.onnx"))
+    inputs = [x.astype(float) if x.dtype.kind == "f" else x for x in read_arrays(case, "input")]
+    (output,) = evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))
+    return np.asarray(output)
+
+
 def run(case: str, device: str, directory: Path) -> None:
     """Raises `Refused` for an error, and `AssertionError` for a wrong value or a crash."""
     program = model = ROOT / case / "model.onnx"
@@ -67,10 +83,15 @@ def run(case: str, device: str, directory: Path) -> None:
         tercet("compile", model, "-o", program, "--target", device.removesuffix("-sim"))
     inputs = list_files(case, "input")
     actual = run_files(program, inputs, directory / "outputs", f"--device={device}")
-    expected = [onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in list_files(case, "output")]
+    expected = read_arrays(case, "output")
     is_bfloat16 = any(output.dtype == ml_dtypes.bfloat16 for output in expected)
     # These are the tolerances of ONNX's own test runner.
-    assert_outputs(actual, expected, rtol=2**-6 if is_bfloat16 else 1e-3, atol=1e-7)
+    rtol, atol = 2**-6 if is_bfloat16 else 1e-3, 1e-7
+    if case in MISSTATED:
+        exact = evaluate_in_f64(case).astype(np.float32)
+        assert not np.allclose(exact, expected[0], rtol, atol), "its stored output is right"
+        expected = [exact]
+    assert_outputs(actual, expected, rtol, atol)
     if program != model:
         check_files(model, inputs, "--artifact", program, f"--device={device}")
 

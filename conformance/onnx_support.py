@@ -13,7 +13,7 @@ from pathlib import Path
 
 import onnx
 
-from conformance.onnx_nodes import NAMES, list_devices, list_operators, passes
+from conformance.onnx_nodes import MISSTATED, NAMES, list_devices, list_operators, passes
 
 PAGE = Path("docs/onnx-support.md")
 
@@ -31,7 +31,8 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
     """`passing` has the cases that pass on each device."""
 
     def count(cases: list[str]) -> list[int]:
-        return [sum(case in passed for case in cases) for passed in passing.values()]
+        counted = set(cases) - set(MISSTATED)
+        return [len(counted.intersection(passed)) for passed in passing.values()]
 
     def write_row(*cells: object) -> str:
         return "| " + " | ".join(map(str, cells)) + " |"
@@ -48,6 +49,11 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
             " refused with an error;",
             "`conformance/onnx_refused.txt` lists them by cause."
             " `./bazelw run //conformance:onnx_support` writes this page.",
+            "",
+            f"{' and '.join(f'`{case}`' for case in MISSTATED)} are neither refused nor counted."
+            " ONNX's runner fails them, as they",
+            "store 1.9e-7 where the exact result, and Tercet's, is 0."
+            " They are held to ONNX's evaluator in f64 instead.",
             "",
             write_row("Operator", "Tests", *passing),
             "|---|" + "--:|" * (1 + len(passing)),
