@@ -37,6 +37,23 @@ def tablegen(name, src, outs, includes = [], **kwargs):
         )
     native.cc_library(name = name, textual_hdrs = outs.keys(), **kwargs)
 
+def descriptor_dialect(name, src = "Dialect.td", has_ops = False):
+    """The generated code of a dialect whose attributes describe tiles.
+
+    Args:
+      name: the library of Dialect, Attributes and Ops, each as .h.inc and .cpp.inc.
+      src: the .td file.
+      has_ops: whether it defines ops too.
+    """
+    generators = {"Attributes": "attrdef", "Dialect": "dialect"}
+    if has_ops:
+        generators["Ops"] = "op"
+    outs = {}
+    for stem, generator in generators.items():
+        outs[stem + ".h.inc"] = "-gen-%s-decls" % generator
+        outs[stem + ".cpp.inc"] = "-gen-%s-defs" % generator
+    tablegen(name, src, outs, includes = ["//compiler/ir:TileInterfaces.td"])
+
 def lit_tests(name, srcs, tools = ["//compiler/tools:tercet-opt"], data = []):
     """One test for each file of `srcs`, run by lit with `tools` on its PATH.
 

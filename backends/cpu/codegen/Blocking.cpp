@@ -7,10 +7,6 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
-/// A block of B is read once for each strip, so it has to stay in L2, beside
-/// the next block and the sums. Tuned on a core with 512 KiB.
-constexpr int64_t kBlockBytes = 192 << 10;
-
 /// Of one row of A in one block: a strip of these stays in L1.
 constexpr int64_t kDepthBytes = 2048;
 

@@ -6,6 +6,11 @@
 
 namespace tercet::cpu {
 
+/// A packed block of one factor is read again for each part of the other, so it
+/// has to stay in L2, beside the next block and the sums. Tuned on a core with
+/// 512 KiB.
+inline constexpr int64_t kBlockBytes = 192 << 10;
+
 /// `count` things, cut into `blocks` whose sizes differ by at most one.
 struct Cut {
   Index getStart(Index block) const { return block * count / blocks; }

@@ -11,14 +11,14 @@ using namespace mlir;
 #include "backends/cpu/codegen/Dialect.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
-#include "backends/cpu/codegen/Descriptors.cpp.inc"
+#include "backends/cpu/codegen/Attributes.cpp.inc"
 
 namespace tercet::cpu {
 
 void CpuDialect::initialize() {
   addAttributes<
 #define GET_ATTRDEF_LIST
-#include "backends/cpu/codegen/Descriptors.cpp.inc"
+#include "backends/cpu/codegen/Attributes.cpp.inc"
       >();
 }
 

@@ -6,6 +6,6 @@
 #include "backends/cpu/codegen/Dialect.h.inc"
 
 #define GET_ATTRDEF_CLASSES
-#include "backends/cpu/codegen/Descriptors.h.inc"
+#include "backends/cpu/codegen/Attributes.h.inc"
 
 #endif // TERCET_BACKENDS_CPU_CODEGEN_DESCRIPTORS_H

@@ -14,6 +14,7 @@
 
 #include "backends/cpu/codegen/DotKernel.h"
 
+#include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/Descriptors.h"
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/Tiles.h"
@@ -28,8 +29,6 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
-/// A block of rows is read for each panel, so it has to stay in L2.
-constexpr int64_t kBlockBytes = 192 << 10;
 constexpr int64_t kMaxBlockRows = 128;
 
 constexpr int64_t kMaxTileRows = 4;
