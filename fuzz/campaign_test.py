@@ -50,6 +50,21 @@ def test_findings_that_are_alike_are_reported_once(tmp_path):
     assert len(list(tmp_path.glob("fuzz-findings/*/fuzzer-input"))) == 1
 
 
+def test_a_crash_that_does_not_repeat_keeps_its_stack(tmp_path):
+    output = "    #0 0x10 in culprit\n==1==ABORTING\nMS: 0 ; base unit: 0\n" + "0xff," * 2000
+    fuzzer = write_script(
+        tmp_path / "fuzzer",
+        "flags = dict(word.split('=') for word in sys.argv if '=' in word)\n"
+        "pathlib.Path(flags['-exact_artifact_path']).write_bytes(bytes(128))\n"
+        f"sys.exit({output!r})",
+    )
+    result = campaign(tmp_path, "--jobs=1", "--read-only", FUZZER=fuzzer)
+    assert result.returncode == 1, result.stderr
+    assert "in culprit" in result.stdout and "0xff" not in result.stdout
+    [kept] = tmp_path.glob("fuzz-findings/*/fuzzer-output")
+    assert kept.read_text() == output + "\n"
+
+
 def test_each_kept_input_is_replayed_by_one_job(tmp_path):
     (tmp_path / "kept").mkdir()
     for name in "abcde":

@@ -64,5 +64,9 @@ class Engine:
         (case / "fuzzer-input").write_bytes(failing.read_bytes())
         if result.returncode == 0:
             return Finding(**json.loads(result.stdout))
+        # A crash that does not repeat leaves nothing else. libFuzzer ends with the input, which
+        # would crowd out the stack.
         output = (failing.parent / "output").read_text(errors="replace")
-        return Finding("cannot be reduced", result.stderr[-500:] + output[-1500:], "unknown", [], 0)
+        (case / "fuzzer-output").write_text(output)
+        report = output.rsplit("\nMS: ", 1)[0][-6000:]
+        return Finding("cannot be reduced", result.stderr[-500:] + report, "unknown", [], 0)
