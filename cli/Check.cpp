@@ -22,6 +22,9 @@ using check::Verdict;
 
 namespace {
 
+/// The name of a round in which no input is generated.
+constexpr std::string_view kGiven = "given";
+
 /// One list of devices under test.
 struct Candidate {
   std::string name;
@@ -70,9 +73,12 @@ public:
   explicit Report(const Signature &signature) : signature(signature) {}
 
   void add(const std::string &device, std::string_view inputs,
-           const Trial &trial, const std::vector<Finding> &findings) {
+           const Trial &trial, std::vector<Finding> findings) {
     for (size_t i = 0; i < findings.size(); ++i) {
-      const Finding &finding = findings[i];
+      Finding &finding = findings[i];
+      // Only the user's own inputs can mean to give NaN.
+      if (finding.isAllNaN && inputs != kGiven)
+        finding.verdict = std::max(finding.verdict, Verdict::Undecided);
       std::vector<std::string> row = {device,
                                       std::string(inputs),
                                       "-",
@@ -102,6 +108,23 @@ public:
     }
   }
 
+  /// Names each target of the artifact that no candidate runs.
+  void noteUnusedTargets(const std::vector<Candidate> &candidates) {
+    auto runs = [&](const Candidate &candidate, std::string_view target) {
+      return std::ranges::any_of(candidate.devices, [&](DeviceId device) {
+        return device.driver->getTarget() == target;
+      });
+    };
+    for (const artifact::Executable &code :
+         candidates.front().session->getProgram().artifact.contents.executables)
+      if (std::ranges::none_of(candidates, [&](const Candidate &candidate) {
+            return runs(candidate, code.target);
+          }))
+        notes.push_back(absl::StrCat(
+            "not checked: the code for ", printable(code.target),
+            ", which no device here runs; `tercet devices` says why"));
+  }
+
   bool has(Verdict verdict) const { return verdicts.contains(verdict); }
 
   absl::Status conclude() {
@@ -109,18 +132,11 @@ public:
       notes.emplace_back(
           "sampled: the proved bound is too wide to be of use, so the "
           "tolerance comes from perturbing the reference");
-    if (has(Verdict::Undecided))
-      notes.emplace_back(
-          "UNDECIDED: nothing is seen to be wrong, but a wrong result could "
-          "pass; try other inputs or a part of the model");
-    if (has(Verdict::BothFail))
-      notes.emplace_back("both fail: no values were compared; choose valid "
-                         "inputs with --dim or --input");
     ABSL_RETURN_IF_ERROR(print(absl::StrCat(
         formatRows(),
         notes.empty() ? "" : "\n" + absl::StrJoin(notes, "\n") + "\n")));
     if (mismatches.empty())
-      return absl::OkStatus();
+      return explainDoubts();
     constexpr size_t kMaxLines = 5;
     if (size_t count = mismatches.size(); count > kMaxLines) {
       mismatches.resize(kMaxLines);
@@ -130,6 +146,26 @@ public:
   }
 
 private:
+  /// Succeeds only if each row compared values.
+  absl::Status explainDoubts() const {
+    std::vector<std::string_view> doubts;
+    if (has(Verdict::Empty))
+      doubts.emplace_back("empty: an output has no elements, so no values were "
+                          "compared; choose other sizes with --dim or --input");
+    if (has(Verdict::BothFail))
+      doubts.emplace_back("both fail: no values were compared; choose valid "
+                          "inputs with --dim or --input");
+    if (has(Verdict::Undecided))
+      doubts.emplace_back(
+          "UNDECIDED: nothing is seen to be wrong, but a wrong result could "
+          "pass; try other inputs with --dim or --input, or a part of the "
+          "model");
+    if (verdicts.empty())
+      doubts.emplace_back("the model has no outputs, so nothing was compared");
+    return doubts.empty() ? absl::OkStatus()
+                          : makeUndecidedError(absl::StrJoin(doubts, "\n"));
+  }
+
   std::string formatRows() const {
     std::vector<size_t> widths(rows.front().size());
     for (const std::vector<std::string> &row : rows)
@@ -193,7 +229,10 @@ static absl::Status openSessions(std::vector<Candidate> &candidates,
     longest = std::max(longest, candidate.devices.size());
   }
   if (devices.empty())
-    return absl::OkStatus();
+    return artifact.empty() ? absl::OkStatus()
+                            : makeUndecidedError(
+                                  "the reference runs no artifact, so nothing "
+                                  "would be compared; add another --device");
   if (!artifact.empty())
     workload.path = artifact;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
@@ -235,6 +274,8 @@ absl::Status checkDevices(const WorkloadOptions &workload,
   ABSL_ASSIGN_OR_RETURN(Inputs given, Inputs::readSome(signature, workload));
 
   Report report(signature);
+  if (options.devices.empty())
+    report.noteUnusedTargets(candidates);
   auto tryFloats = [&](check::Floats floats,
                        std::string_view name) -> absl::Status {
     showProgress("reference");
@@ -255,7 +296,7 @@ absl::Status checkDevices(const WorkloadOptions &workload,
             nullptr;
   ABSL_RETURN_IF_ERROR(tryFloats(
       check::Floats::Random,
-      workload.inputs.size() == given.tensors.size() ? "given" : "random"));
+      workload.inputs.size() == given.tensors.size() ? kGiven : "random"));
   if (lacksFloats &&
       (report.has(Verdict::Bounded) || report.has(Verdict::Sampled) ||
        report.has(Verdict::Undecided)))

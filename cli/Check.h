@@ -5,7 +5,7 @@
 
 namespace tercet::cli {
 
-/// `tercet check`. A disagreement is an error.
+/// `tercet check`. A disagreement is an error, and so is anything undecided.
 absl::Status checkDevices(const WorkloadOptions &workload,
                           const CheckOptions &options);
 

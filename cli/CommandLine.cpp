@@ -283,7 +283,8 @@ static ExitStatus runCommandLine(int argc, char **argv,
                "tercet");
   app.require_subcommand(0, 1);
   app.footer(
-      "Exit status: 0 done, 1 refused, failed or disagreed, 2 wrong usage.\n"
+      "Exit status: 0 done, 1 refused, failed or disagreed, 2 wrong usage,\n"
+      "3 nothing was seen to be wrong, but something was not decided.\n"
       "`tercet COMMAND --help` describes a command.");
   app.get_formatter()->enable_footer_formatting(false);
   app.get_formatter()->column_width(28);

@@ -154,6 +154,7 @@ def test_a_shape_whose_product_is_two_to_the_64(tmp_path: Path, device: str) -> 
     for x in [huge, one]:
         with pytest.raises(Refused, match="overflows"):
             run_files(program.model, [x, shape], tmp_path / "out", f"--device={device}")
-    assert "both fail" in check_files(program.model, [one, shape], "--artifact", program.artifact)
+    artifact = f"--artifact={program.artifact}"
+    assert "both fail" in check_files(program.model, [one, shape], artifact, allow=["both fail"])
     with pytest.raises(Refused, match=r"input 'x'.*overflows"):
         tercet("check", program.model, f"--device={device}", f"--dim=A={2**32}", f"--dim=B={2**32}")

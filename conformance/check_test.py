@@ -1,6 +1,5 @@
 """`tercet check`. An artifact of a slightly different model stands in for a faulty device."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,15 @@ from onnx import numpy_helper
 
 from conformance.harness import (
     Refused,
+    Undecided,
+    check_files,
     compile_mlir,
     compile_onnx,
+    list_results,
     name_inputs,
     normal,
     parse_onnx,
+    require_devices,
     tercet,
 )
 from conformance.tensor_files import write_tensor
@@ -46,14 +49,18 @@ class Checker:
             "check", paths[0].model, "--artifact", paths[-1].artifact, *name_inputs(files), *flags
         )
 
+    def doubt(
+        self, cause: str, model: Model, *arguments: str | np.ndarray, device: Model | None = None
+    ) -> list[str]:
+        """Expects exit status 3, with `cause` and a way out. Gives the results."""
+        with pytest.raises(Undecided, match=f"error: {cause}.*--input") as raised:
+            self(model, *arguments, device=device)
+        return list_results(raised.value.table)
+
 
 @pytest.fixture
 def check(tmp_path: Path) -> Checker:
     return Checker(tmp_path)
-
-
-def list_results(table: str) -> list[str]:
-    return [re.split("  +", row)[4] for row in table.split("\n\n")[0].splitlines()[1:]]
 
 
 def sum_from(first: int) -> onnx.ModelProto:
@@ -79,13 +86,12 @@ def test_a_sum_that_cancels_passes_and_a_dropped_term_does_not(check: Checker) -
 def test_a_sum_that_loses_every_small_term_is_no_mismatch(check: Checker) -> None:
     x = np.ones((1, 100_000), np.float32)
     x[0, :64], x[0, -64:] = 2**24, -(2**24)
-    table = check(sum_from(0), x)
-    assert list_results(table) == ["UNDECIDED"] and "a wrong result could pass" in table
+    assert check.doubt("UNDECIDED: .*a wrong result could pass", sum_from(0), x) == ["UNDECIDED"]
 
 
 def test_generated_whole_numbers_find_one_term_in_a_million(check: Checker) -> None:
     sizes = ["--dim=R=1", "--dim=N=1000000"]
-    assert list_results(check(sum_from(0), *sizes)) == ["UNDECIDED", "exact"]
+    assert check.doubt("UNDECIDED", sum_from(0), *sizes) == ["UNDECIDED", "exact"]
     with pytest.raises(Refused, match="whole inputs: output 'total'"):
         check(sum_from(0), *sizes, device=sum_from(1))
 
@@ -159,10 +165,10 @@ LOOKUP = """g (float[V, 4] table, int64[N] ids) => (float[N, 4] y) {{
 }}"""
 
 
-def test_failing_is_agreement_only_on_both_sides(check: Checker) -> None:
+def test_failing_on_both_sides_decides_nothing_and_on_one_is_a_mismatch(check: Checker) -> None:
     checked, unchecked = parse_onnx(LOOKUP.format("ids")), parse_onnx(LOOKUP.format("none"))
     inputs = normal(3, 4), np.array([1, 3])
-    assert list_results(check(checked, *inputs)) == ["both fail"]
+    assert check.doubt("both fail", checked, *inputs) == ["both fail"]
     with pytest.raises(Refused, match=r"succeeded, but the reference failed.*index 3"):
         check(checked, *inputs, device=unchecked)
     with pytest.raises(Refused, match=r"failed, but the reference did not.*index 3"):
@@ -191,7 +197,7 @@ def test_unspecified_elements_are_not_a_pass(check: Checker) -> None:
       %y = tensor.empty() : tensor<4xf32>
       return %y : tensor<4xf32>
     }"""
-    assert list_results(check(model)) == ["UNDECIDED"]
+    assert check.doubt("UNDECIDED", model) == ["UNDECIDED"]
 
 
 def test_a_branch_on_an_inexact_sum_may_go_either_way(check: Checker) -> None:
@@ -203,8 +209,65 @@ def test_a_branch_on_an_inexact_sum_may_go_either_way(check: Checker) -> None:
                    else_branch = e () => (float b) {{ b = Constant<value_float = 2.0>() }}>
     }}"""
     x = np.concatenate([normal(50), -normal(50)])
-    table = check(parse_onnx(text.format(1e-5)), x, device=parse_onnx(text.format(-1e-5)))
-    assert list_results(table) == ["UNDECIDED"]
+    model, other = parse_onnx(text.format(1e-5)), parse_onnx(text.format(-1e-5))
+    assert check.doubt("UNDECIDED", model, x, device=other) == ["UNDECIDED"]
+
+
+TAIL = """g (float[N] x) => (float[N] same, float[M] y) {{
+  same = Identity(x)
+  starts = Constant<value_ints = [10]>()
+  ends = Constant<value_ints = [1000]>()
+  tail = Slice(x, starts, ends)
+  y = {}(tail)
+}}"""
+
+
+def test_an_empty_output_decides_nothing(check: Checker) -> None:
+    model, wrong = parse_onnx(TAIL.format("Abs")), parse_onnx(TAIL.format("Neg"))
+    assert check.doubt("empty", model, device=wrong) == ["exact", "empty"]
+    with pytest.raises(Refused, match="elements are wrong"):
+        check(model, "--dim=N=20", device=wrong)
+
+
+def test_an_output_that_is_declared_empty_cannot_be_wrong(check: Checker) -> None:
+    model = parse_onnx("g (float[0, N] x) => (float[0, N] y) { y = Neg(x) }")
+    assert list_results(check(model)) == ["exact"]
+
+
+def test_generated_inputs_that_give_only_nan_decide_nothing(check: Checker) -> None:
+    text = """g (float[N] x) => (float[N] y) {{
+      limit = Constant<value_float = 100.0>()
+      excess = Sub(x, limit)
+      y = {}(excess)
+    }}"""
+    model, wrong = parse_onnx(text.format("Sqrt")), parse_onnx(text.format("Log"))
+    assert set(check.doubt("UNDECIDED", model, device=wrong)) == {"UNDECIDED"}
+
+
+def test_the_reference_alone_does_not_pass_an_artifact(check: Checker) -> None:
+    with pytest.raises(Undecided, match="the reference runs no artifact"):
+        check(sum_from(0), "--device=reference", device=sum_from(1))
+
+
+def test_the_harness_requires_a_verdict(tmp_path: Path) -> None:
+    program = compile_onnx(tmp_path, sum_from(0))
+    x = np.ones((1, 100_000), np.float32)
+    x[0, :64], x[0, -64:] = 2**24, -(2**24)
+    with pytest.raises(Undecided):
+        check_files(program.model, [write_tensor(tmp_path / "x", x)], "--device=cpu")
+    with pytest.raises(Undecided):
+        program(x, flags=["--device=cpu"])
+    assert program(x, flags=["--device=cpu"], may_be_undecided=True)[0].shape == (1,)
+
+
+def test_the_harness_requires_its_devices(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    program = compile_onnx(tmp_path, sum_from(0))
+    monkeypatch.setenv("TERCET_VULKAN_LOADER", str(tmp_path / "absent.so"))
+    require_devices.cache_clear()
+    with pytest.raises(AssertionError, match="no vulkan"):
+        program(normal(2, 3))
+    table = tercet("check", program.model, "--artifact", program.artifact)
+    assert "not checked: the code for vulkan" in table
 
 
 @pytest.mark.parametrize(

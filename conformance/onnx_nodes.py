@@ -11,7 +11,14 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-from conformance.harness import Refused, assert_outputs, check_files, run_files, tercet
+from conformance.harness import (
+    Refused,
+    assert_outputs,
+    check_files,
+    require_devices,
+    run_files,
+    tercet,
+)
 
 ROOT = Path(onnx.__file__).parent / "backend/test/data/node"
 NAMES = sorted(path.name for path in ROOT.iterdir())
@@ -51,6 +58,7 @@ def find_refusal(case: str, device: str) -> str | None:
 
 def list_devices() -> list[str]:
     """One of each kind that this machine has, the reference among them."""
+    require_devices()
     return list(dict.fromkeys(re.findall(r"^([\w-]+):\d", tercet("devices"), re.MULTILINE)))
 
 
@@ -93,7 +101,7 @@ def run(case: str, device: str, directory: Path) -> None:
         expected = [exact]
     assert_outputs(actual, expected, rtol, atol)
     if program != model:
-        check_files(model, inputs, "--artifact", program, f"--device={device}")
+        check_files(model, inputs, "--artifact", program, f"--device={device}", allow=["empty"])
 
 
 def passes(case: str, device: str) -> bool:

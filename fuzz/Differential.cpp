@@ -70,9 +70,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     features.insert("verdict:" + std::string(getName(verdict)));
   count(features);
   log({data, size}, features,
-      llvm::all_of(outcome.verdicts, [](check::Verdict verdict) {
-        return verdict == check::Verdict::Undecided;
-      }));
+      llvm::none_of(outcome.verdicts, check::isAgreement));
   return 0;
 }
 

@@ -30,11 +30,19 @@ static void report(const char *kind, std::string_view message) {
 void printError(std::string_view message) { report("error", message); }
 void printWarning(std::string_view message) { report("warning", message); }
 
+static constexpr std::string_view kUndecidedMark = "tercet/undecided";
+
+absl::Status makeUndecidedError(std::string_view message) {
+  absl::Status error = absl::FailedPreconditionError(message);
+  error.SetPayload(kUndecidedMark, {});
+  return error;
+}
+
 ExitStatus conclude(const absl::Status &status) {
   if (status.ok())
     return kSuccess;
   printError(status.message());
-  return kFailure;
+  return status.GetPayload(kUndecidedMark) ? kUndecided : kFailure;
 }
 
 void showProgress(std::string_view text) {

@@ -7,7 +7,11 @@
 
 namespace tercet::cli {
 
-enum ExitStatus { kSuccess = 0, kFailure = 1, kWrongUsage = 2 };
+enum ExitStatus { kSuccess = 0, kFailure = 1, kWrongUsage = 2, kUndecided = 3 };
+
+/// An error that `conclude` turns into `kUndecided`: nothing was seen to be
+/// wrong, but something was not compared.
+absl::Status makeUndecidedError(std::string_view message);
 
 /// Writes to standard output, and fails if not all of it arrives.
 absl::Status print(std::string_view text);

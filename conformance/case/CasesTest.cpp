@@ -19,7 +19,11 @@ constexpr char kCases[] = "conformance/cases";
 
 /// What is wrong, or nothing.
 std::string assess(const Case &test, DeviceId device) {
-  std::optional<Fault> fault = run(test, {&device, 1}).fault;
+  Outcome outcome = run(test, {&device, 1});
+  std::optional<Fault> fault = outcome.fault;
+  // A call that is to fail, or to give an empty output, says so in the case.
+  if (!fault && std::ranges::count(outcome.verdicts, check::Verdict::Undecided))
+    fault = {"undecided", "a wrong result could have passed"};
   auto exclusion = test.exclusions.find(std::string(device.driver->getName()));
   if (exclusion == test.exclusions.end())
     return fault ? fault->kind + ": " + fault->detail : "";
@@ -100,6 +104,17 @@ TEST_F(Running, NoticesAWrongExpectation) {
   EXPECT_THAT(assess(), HasSubstr("no error: call 0"));
   test.error = "";
   EXPECT_THAT(assess(), HasSubstr("no error"));
+}
+
+TEST_F(Running, RequiresAVerdict) {
+  test.program = R"(
+    func.func @main(%a: tensor<?xi8>, %b: tensor<?xi8>) -> tensor<2xi8> {
+      %any = tensor.empty() : tensor<2xi8>
+      return %any : tensor<2xi8>
+    })";
+  test.calls.pop_back();
+  test.calls[0].threads = 1;
+  EXPECT_THAT(assess(), HasSubstr("undecided"));
 }
 
 TEST_F(Running, HoldsAnExclusionToItsWord) {

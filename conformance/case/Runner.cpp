@@ -274,12 +274,11 @@ std::vector<DeviceId> listDevices() {
   // So that small problems take the paths of those that fill a GPU.
   setenv("TERCET_SIM_MULTIPROCESSORS", "4", /*replace=*/0);
   const char *chosen = std::getenv("TERCET_TEST_DEVICES");
-  if (!chosen)
-    return findDistinctDevices(getDrivers());
-  auto devices = findDevices(chosen, getDrivers());
+  auto devices =
+      findDevices(chosen ? chosen : "cpu,vulkan,hopper-sim", getDrivers());
   if (!devices.ok())
     llvm::reportFatalUsageError(llvm::StringRef(devices.status().message()));
-  return *devices;
+  return chosen ? *devices : findDistinctDevices(getDrivers());
 }
 
 Outcome run(const Case &test, std::span<const DeviceId> devices) {

@@ -24,7 +24,8 @@ struct Outcome {
 };
 
 /// Each kind of device of every driver in backends/drivers, or those that
-/// TERCET_TEST_DEVICES lists.
+/// TERCET_TEST_DEVICES lists. Ends the process if one of those is missing, or
+/// by default the CPU, Vulkan or the simulator.
 std::vector<DeviceId> listDevices();
 
 /// Compiles once, in this process, and makes each call on each device. Results

@@ -94,6 +94,7 @@ public:
       nans += !expected.isExact() && std::isnan(expected.real);
     }
 
+    finding.isAllNaN = nans != 0 && nans == array.getCount();
     std::vector<std::string> remarks;
     auto remark = [&](int64_t count, std::string_view what) {
       if (count != 0)
@@ -230,8 +231,9 @@ std::vector<Output> getOutputs(const Signature &signature,
 } // namespace
 
 std::string_view getName(Verdict verdict) {
-  constexpr std::string_view kNames[] = {"exact",     "bounded",   "sampled",
-                                         "both fail", "UNDECIDED", "MISMATCH"};
+  constexpr std::string_view kNames[] = {"exact",   "bounded",   "sampled",
+                                         "empty",   "both fail", "UNDECIDED",
+                                         "MISMATCH"};
   return kNames[static_cast<int>(verdict)];
 }
 
@@ -293,7 +295,14 @@ std::vector<Finding> judge(const Evaluation &expected,
   for (const Output &output : getOutputs(signature, expected)) {
     size_t i = findings.size();
     findings.push_back(output.judge(Array::borrow(outputs[i]), tolerances[i]));
-    findings.back().isOfOutput = true;
+    Finding &finding = findings.back();
+    finding.isOfOutput = true;
+    // An output that is declared empty has no values that could be wrong.
+    if (isAgreement(finding.verdict) && expected.outputs[i].getCount() == 0 &&
+        std::ranges::none_of(
+            signature.getOutputs()[i].shape,
+            [](const auto &dimension) { return dimension.size == 0; }))
+      finding.verdict = Verdict::Empty;
   }
   return findings;
 }

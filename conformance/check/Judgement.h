@@ -16,6 +16,8 @@ enum class Verdict {
   Bounded,
   /// Those say too little, but it is within a tolerance found by experiment.
   Sampled,
+  /// The shapes agree, and have no elements to compare.
+  Empty,
   /// The device and the reference both ended with an error.
   BothFail,
   /// Nothing is wrong, but too much would have passed.
@@ -24,6 +26,9 @@ enum class Verdict {
 };
 
 std::string_view getName(Verdict verdict);
+
+/// Whether values were compared, and agree.
+inline bool isAgreement(Verdict verdict) { return verdict <= Verdict::Sampled; }
 
 struct Finding {
   Verdict verdict;
@@ -34,6 +39,8 @@ struct Finding {
   std::string detail;
   /// Otherwise it is of the whole call, which failed on one side or both.
   bool isOfOutput = false;
+  /// Whether the reference computed nothing but NaN, which most faults keep.
+  bool isAllNaN = false;
 };
 
 /// By output, for those that were sampled.

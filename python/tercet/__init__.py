@@ -1,7 +1,7 @@
 """Compiles an ONNX or MLIR model once, and runs it at any shape on a CPU or a GPU."""
 
 from tercet._checking import check
-from tercet._command import devices
+from tercet._command import Undecided, devices
 from tercet._compiling import compile
 from tercet._model import Model, Outputs, Parameter, Traffic, load
 from tercet._native import Error
@@ -14,6 +14,7 @@ __all__ = [
     "Parameter",
     "Tensor",
     "Traffic",
+    "Undecided",
     "check",
     "compile",
     "devices",

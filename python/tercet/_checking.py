@@ -31,8 +31,9 @@ def check(
     split: Literal["pipeline", "tensor"] | None = None,
     flags: Sequence[str] = (),
 ) -> str:
-    """Gives the table of `tercet check`, and raises `Error` if a device disagrees.
+    """Gives the table of `tercet check`, if values were compared and every device agrees.
 
+    A disagreement raises `Error`, and a comparison that decides nothing raises `Undecided`.
     Inputs that are not given are generated, with `dims` for the sizes of dynamic dimensions.
     Each of `devices` is checked by itself, and by default one of each kind that is available.
     """

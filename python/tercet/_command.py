@@ -13,6 +13,12 @@ from tercet._native import Error
 PROGRAM = Path(__file__).with_name("bin") / "tercet"
 
 
+class Undecided(Error):
+    """`check` saw nothing wrong, but did not compare all values. The table is its note."""
+
+    __module__ = "tercet"
+
+
 def _make_environment() -> dict[str, str]:
     """Points the compiler to the ptxas of the `hopper` extra, unless the user chose one."""
     candidates = (Path(folder, "nvidia/cu13/bin/ptxas") for folder in sys.path)
@@ -32,7 +38,8 @@ def run(*arguments: str) -> str:
     )
     message = re.sub(r"(?m)^tercet: (error|warning): ", "", result.stderr).strip()
     if result.returncode:
-        error = Error(message or f"tercet ended with status {result.returncode}")
+        kind = Undecided if result.returncode == 3 else Error
+        error = kind(message or f"tercet ended with status {result.returncode}")
         if result.stdout:
             error.add_note(result.stdout)
         raise error

@@ -187,6 +187,12 @@ def test_check_gives_the_table_of_every_device():
     assert all(device in table for device in DEVICES) and "f32[3, 2]" in table
 
 
+def test_check_raises_if_it_compares_nothing():
+    with pytest.raises(tercet.Undecided, match="no values were compared") as raised:
+        tercet.check(parse_onnx(LAYER), dims={"N": 0}, devices="cpu")
+    assert "empty" in raised.value.__notes__[0] and isinstance(raised.value, tercet.Error)
+
+
 def test_split_over_two_devices():
     model = tercet.compile(parse_onnx(LAYER), device=["cpu", "vulkan"], split="tensor")
     x, w = normal(6, 5), normal(5, 8)
