@@ -1,5 +1,6 @@
 """Holds scalar arithmetic on each device to the reference."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,12 @@ def write_generic(name: str, count: int, element: str, cases: list[Case]) -> str
 
 
 def check_pairs(
-    directory: Path, element: str, cases: list[Case], values: np.ndarray, apart: bool
+    directory: Path,
+    element: str,
+    cases: list[Case],
+    values: np.ndarray,
+    apart: bool,
+    allow: Collection[str] = (),
 ) -> str:
     """Works out all cases for each pair of values, in one kernel or in one for each.
     Gives the table of `tercet check`."""
@@ -53,4 +59,4 @@ def check_pairs(
         *["--disable=fusion"] * apart,
     )
     files = [write_tensor(directory / "a", a), write_tensor(directory / "b", b)]
-    return check_files(program.model, files, "--artifact", program.artifact)
+    return check_files(program.model, files, "--artifact", program.artifact, allow=allow)

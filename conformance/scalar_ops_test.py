@@ -1,11 +1,14 @@
 """Every op of `arith` and `math` at the edges of its type: devices against the reference."""
 
+import itertools
+import re
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
 
+from conformance.harness import list_results
 from conformance.scalar_ops import Case, check_pairs
 
 INTEGER_OPS = {
@@ -14,6 +17,7 @@ INTEGER_OPS = {
         arith.ceildivui arith.remsi arith.remui arith.andi arith.ori arith.xori arith.minsi
         arith.maxsi arith.minui arith.maxui arith.shli arith.shrsi arith.shrui""",
 }
+SHIFTS = ["arith.shli", "arith.shrsi", "arith.shrui"]
 FLOAT_OPS = {
     1: """arith.negf math.absf math.sqrt math.ceil math.floor math.round math.roundeven math.trunc
         math.acos math.acosh math.asin math.asinh math.atan math.atanh math.cbrt math.cos math.cosh
@@ -37,11 +41,12 @@ def list_cases(element: str, ops: dict[int, str], compare: str, predicates: str)
 
 
 def check_cases(directory, element, cases, values, apart=False):
-    table = check_pairs(directory, element, cases, values, apart)
-    # Only a shift or a conversion may leave some elements unspecified.
-    for (text, _), row in zip(cases, table.splitlines()[1:], strict=False):
-        assert "exact" in row or "bounded" in row or "arith.sh" in text or "arith.fpto" in text, (
-            text
+    """A shift by %b and a conversion of %a leave many elements unspecified. Each has a twin with
+    its operand in range, which must be decided like every other case."""
+    table = check_pairs(directory, element, cases, values, apart, allow=["UNDECIDED"])
+    for (text, _), result in zip(itertools.cycle(cases), list_results(table)):
+        assert result in ("exact", "bounded") or re.search(
+            r"sh\w+ %\w+, %(t_)?b |fpto\w+ %a ", text
         )
 
 
@@ -68,6 +73,9 @@ def test_integers(tmp_path: Path, bits: int, apart: bool) -> None:
         for bit in [f"arith.cmpi slt, %a, %b : {element}", f"arith.trunci %a : {element} to i1"]
         for result in ["f16", "bf16", "f32"]
     ]
+    amount = f"""%t = arith.constant {bits - 1} : {element}
+        %t_amount = arith.andi %b, %t : {element}"""
+    cases += [(f"{amount}\n%y = {op} %a, %t_amount : {element}", element) for op in SHIFTS]
     values = [-half, 1 - half, -half // 3, -3, -1, 0, 1, 2, 3, bits - 1, half // 3, half - 1]
     dtype = ml_dtypes.int4 if bits == 4 else f"int{bits}"
     check_cases(tmp_path, element, cases, np.array(values, dtype), apart)
@@ -81,7 +89,9 @@ def test_integers_of_more_than_64_bits(tmp_path: Path, wide: str) -> None:
             %t_b = arith.extsi %b : i64 to {wide}
             %t_forty = arith.constant 40 : {wide}
             %t_large = arith.shli %t_a, %t_forty : {wide}
-            %t_wide = {op} {", ".join(["%t_large", "%t_b"][:count])} : {wide}
+            %t_width = arith.constant {wide[1:]} : {wide}
+            %t_amount = arith.remui %t_b, %t_width : {wide}
+            %t_wide = {op} {", ".join(["%t_large", second][:count])} : {wide}
             %t_high = arith.shrsi %t_wide, %t_forty : {wide}
             %t_mixed = arith.xori %t_high, %t_wide : {wide}
             %y = arith.trunci %t_mixed : {wide} to i64""",
@@ -89,6 +99,7 @@ def test_integers_of_more_than_64_bits(tmp_path: Path, wide: str) -> None:
         )
         for count, names in INTEGER_OPS.items()
         for op in names.split()
+        for second in ["%t_b", *["%t_amount"] * (op in SHIFTS)]
     ]
     values = [-(2**59), -(2**40) - 7, -3, -1, 0, 1, 5, 64, 99, 2**33 + 1, 2**64 // 37]
     check_cases(tmp_path, "i64", cases, np.array(values))
@@ -120,6 +131,13 @@ def test_floats(tmp_path: Path, element: str) -> None:
         (f"%y = math.is{kind} %a : {element}", "i1") for kind in ["finite", "inf", "nan", "normal"]
     ]
     cases += [(f"%y = arith.{cast} %a : {element} to i8", "i8") for cast in ["fptosi", "fptoui"]]
+    for cast, least in ("fptosi", -96.0), ("fptoui", 0.0):
+        text = f"""%t_least = arith.constant {least} : {element}
+            %t_most = arith.constant 96.0 : {element}
+            %t_above = arith.maxnumf %a, %t_least : {element}
+            %t_within = arith.minnumf %t_above, %t_most : {element}
+            %y = arith.{cast} %t_within : {element} to i8"""
+        cases.append((text, "i8"))
     limits = ml_dtypes.finfo(FLOATS[element])
     sizes = [
         0,
