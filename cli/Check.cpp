@@ -196,7 +196,8 @@ findCandidates(const CheckOptions &options) {
   if (lists.empty()) {
     std::shared_ptr<const Program> given;
     if (!options.artifact.empty()) {
-      ABSL_ASSIGN_OR_RETURN(given, Program::load(options.artifact));
+      ABSL_ASSIGN_OR_RETURN(
+          given, Program::load(options.artifact, artifact::Loading::Map));
     }
     for (auto [driver, ordinal] : findDistinctDevices(getDrivers()))
       if (!given || std::ranges::count(given->artifact.contents.executables,

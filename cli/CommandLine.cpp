@@ -1,11 +1,14 @@
 #include "cli/CommandLine.h"
 
 #include "backends/drivers/Drivers.h"
+#include "cli/CompileRequest.h"
 #include "cli/Compiler.h"
 #include "cli/Devices.h"
 #include "cli/process/Console.h"
 #include "cli/process/Signals.h"
+#include "runtime/os/AtomicFile.h"
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -194,6 +197,9 @@ static void addWorkloadOptions(CLI::App &command, WorkloadOptions &options) {
       .add_option("--trace", options.trace,
                   "Write a call's timeline, which Perfetto opens")
       ->type_name("FILE");
+  command.add_flag_callback(
+      "--mmap", [&] { options.loading = artifact::Loading::Map; },
+      "Map the artifact and do not copy it; nothing may then write to it");
 
   command.callback([&] {
     if (!options.trace.empty() && isReference(options.devices))
@@ -261,6 +267,22 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
       artifact->excludes(option);
 }
 
+/// Starts the ledger, which keeps a command from writing over what it reads.
+static absl::Status noteFiles(const std::string &path,
+                              const WorkloadOptions &workload,
+                              const std::string &artifact) {
+  os::keepLedger();
+  for (const std::string &file : {path, workload.path, artifact})
+    if (!file.empty())
+      ABSL_RETURN_IF_ERROR(
+          os::noteRead(file, isModel(file) ? "the model" : "the artifact"));
+  for (const auto &[name, file] : workload.inputs)
+    ABSL_RETURN_IF_ERROR(os::noteRead(file, "the input"));
+  return workload.trace.empty()
+             ? absl::OkStatus()
+             : os::AtomicFile::resolve(workload.trace).status();
+}
+
 /// Returns only if it fails.
 static absl::Status becomeReference(char **argv) {
   std::string program = findHelperProgram("tercet-reference");
@@ -305,6 +327,9 @@ static ExitStatus runCommandLine(int argc, char **argv,
       ->required();
   addIntendedDevices(compileCommand, compileOptions);
   addCompileOptions(compileCommand, compileOptions);
+  // For the Python package, whose `save` must spare these files too.
+  std::string readList;
+  compileCommand.add_option("--list-read-files", readList)->group("");
 
   WorkloadOptions workload;
   CLI::App &runCommand = addCommand("run", "Run a model on tensor files");
@@ -350,7 +375,9 @@ static ExitStatus runCommandLine(int argc, char **argv,
     return kWrongUsage;
   }
 
-  absl::Status status;
+  absl::Status status = noteFiles(path, workload, checkOptions.artifact);
+  if (!status.ok())
+    return conclude(status);
   if (checkCommand || isReference(workload.devices))
     status = !reference     ? becomeReference(argv)
              : checkCommand ? reference->check(workload, checkOptions)
@@ -362,6 +389,8 @@ static ExitStatus runCommandLine(int argc, char **argv,
              : benchCommand   ? bench(workload, benchOptions)
              : inspectCommand ? inspect(path, json)
                               : listDevices();
+  if (status.ok() && !readList.empty())
+    status = os::AtomicFile::write(readList, listReadFiles());
   return wasReported(status) ? kFailure : conclude(status);
 }
 

@@ -10,10 +10,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
                                    split, transfer, dumpDirectory)
 } // namespace tercet
 
+namespace tercet::os {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileLedger, read, written)
+} // namespace tercet::os
+
 namespace tercet::cli {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileRequest, modelPath, outputPath,
-                                   options)
+                                   options, ledger, listPath)
 
 // MessagePack, since JSON text cannot hold a path that is not UTF-8.
 
@@ -27,6 +31,13 @@ CompileRequest CompileRequest::decode(const std::string &encoded) {
   std::string bytes;
   absl::Base64Unescape(encoded, &bytes);
   return nlohmann::json::from_msgpack(bytes);
+}
+
+std::string listReadFiles() {
+  std::string list;
+  for (const auto &[path, role] : os::getLedger().read)
+    list += path + '\0';
+  return list;
 }
 
 } // namespace tercet::cli

@@ -2,6 +2,7 @@
 #define TERCET_CLI_COMPILEREQUEST_H
 
 #include "compiler/Options.h"
+#include "runtime/os/FileLedger.h"
 
 #include <string>
 
@@ -15,11 +16,19 @@ struct CompileRequest {
   std::string outputPath;
   /// Without `progress`.
   CompileOptions options;
+  /// What the command is known to read and write.
+  os::FileLedger ledger;
+  /// Where to list all that it reads, which import adds to; see
+  /// `listReadFiles`.
+  std::string listPath;
 
   /// The two programs come from one build, so the encoding may change freely.
   std::string encode() const;
   static CompileRequest decode(const std::string &encoded);
 };
+
+/// The paths that this process has noted as read, each ended by a zero byte.
+std::string listReadFiles();
 
 } // namespace tercet::cli
 

@@ -6,10 +6,12 @@
 #include "runtime/os/AtomicFile.h"
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,9 +70,23 @@ static absl::Status runCompiler(const CompileRequest &request) {
   return interpret(end);
 }
 
+/// Gives the artifact's path in `scratch`, and notes the files that were read.
+static absl::StatusOr<std::string> compileIn(const ScratchDirectory &scratch,
+                                             const std::string &modelPath,
+                                             const CompileOptions &options) {
+  CompileRequest request{modelPath, scratch.getPath() / "model.tct", options,
+                         os::getLedger(), scratch.getPath() / "read"};
+  ABSL_RETURN_IF_ERROR(runCompiler(request));
+  std::ifstream list(request.listPath);
+  for (std::string path; std::getline(list, path, '\0');)
+    ABSL_RETURN_IF_ERROR(os::noteRead(path, "the model's external data"));
+  return request.outputPath;
+}
+
 bool isModel(std::string_view path) {
-  return path.ends_with(".onnx") || path.ends_with(".mlir") ||
-         path.ends_with(".mlirbc");
+  return absl::EndsWithIgnoreCase(path, ".onnx") ||
+         absl::EndsWithIgnoreCase(path, ".mlir") ||
+         absl::EndsWithIgnoreCase(path, ".mlirbc");
 }
 
 absl::Status compileToFile(const std::string &modelPath,
@@ -78,24 +94,22 @@ absl::Status compileToFile(const std::string &modelPath,
                            const CompileOptions &options) {
   ABSL_ASSIGN_OR_RETURN(fs::path destination,
                         os::AtomicFile::resolve(outputPath));
-  if (std::error_code error; fs::equivalent(modelPath, destination, error))
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the output ", quote(outputPath), " would replace the model"));
   // A compiler that is killed cannot remove its partial file itself.
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
                         ScratchDirectory::create(destination.parent_path()));
-  ABSL_RETURN_IF_ERROR(runCompiler(
-      {modelPath, scratch->getPath() / destination.filename(), options}));
-  return scratch->publish(destination.filename(), destination);
+  ABSL_ASSIGN_OR_RETURN(std::string artifact,
+                        compileIn(*scratch, modelPath, options));
+  return os::AtomicFile::publish(artifact, destination);
 }
 
 absl::StatusOr<std::shared_ptr<const Program>>
 compileToProgram(const std::string &modelPath, const CompileOptions &options) {
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
                         ScratchDirectory::create(fs::temp_directory_path()));
-  std::string artifact = scratch->getPath() / "model.tct";
-  ABSL_RETURN_IF_ERROR(runCompiler({modelPath, artifact, options}));
-  return Program::load(artifact);
+  ABSL_ASSIGN_OR_RETURN(std::string artifact,
+                        compileIn(*scratch, modelPath, options));
+  // The file is about to lose its name, so nothing can write to it.
+  return Program::load(artifact, artifact::Loading::Map);
 }
 
 } // namespace tercet::cli

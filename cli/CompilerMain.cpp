@@ -5,6 +5,7 @@
 #include "cli/FatalErrors.h"
 #include "cli/process/Console.h"
 #include "compiler/Compile.h"
+#include "runtime/os/AtomicFile.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -20,6 +21,7 @@ static absl::Status carryOut(CompileRequest request) {
   // `tercet` removes the output's directory however this process ends.
   setenv("TMPDIR",
          std::filesystem::path(request.outputPath).parent_path().c_str(), 1);
+  os::keepLedger(request.ledger);
   request.options.progress = [](std::string_view step, int done, int total) {
     expectFatalErrors(step == "import");
     showProgress(total > 1 ? absl::StrCat(step, " ", done, "/", total)
@@ -29,7 +31,8 @@ static absl::Status carryOut(CompileRequest request) {
   absl::Status status = compile(request.modelPath, request.outputPath,
                                 request.options, getBackends());
   showProgress("");
-  return status;
+  return status.ok() ? os::AtomicFile::write(request.listPath, listReadFiles())
+                     : status;
 }
 
 int main(int argc, char **argv) {
@@ -40,12 +43,6 @@ int main(int argc, char **argv) {
   // Even if `tercet` is killed outright, no compiler stays behind.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   expectFatalErrors(/*isImporting=*/false);
-  try {
-    return conclude(carryOut(CompileRequest::decode(argv[1])));
-  } catch (const std::bad_alloc &) {
-    printFatalError("out of memory");
-  } catch (const std::exception &exception) {
-    printFatalError(exception.what());
-  }
-  return kFailure;
+  endProcessOnExceptions();
+  return conclude(carryOut(CompileRequest::decode(argv[1])));
 }

@@ -1,8 +1,6 @@
 #ifndef TERCET_CLI_FATALERRORS_H
 #define TERCET_CLI_FATALERRORS_H
 
-#include <string_view>
-
 namespace tercet::cli {
 
 /// From now on, an error that LLVM cannot recover from ends the process with a
@@ -10,7 +8,10 @@ namespace tercet::cli {
 /// in a file, so while importing the message blames the model.
 void expectFatalErrors(bool isImporting);
 
-void printFatalError(std::string_view reason);
+/// Likewise for an allocation that fails, and an exception that nothing
+/// catches, on any thread. LLVM's thread pools would swallow the exception, and
+/// report the work as done.
+void endProcessOnExceptions();
 
 } // namespace tercet::cli
 

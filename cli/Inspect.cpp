@@ -187,7 +187,7 @@ static std::string toText(const Program &program) {
 
 absl::Status inspect(const std::string &path, bool json) {
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
-                        Program::load(path));
+                        Program::load(path, artifact::Loading::Map));
   return json ? printJson(toJson(*program)) : print(toText(*program));
 }
 

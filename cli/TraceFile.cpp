@@ -3,7 +3,6 @@
 #include "cli/Json.h"
 #include "runtime/os/AtomicFile.h"
 
-#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
 #include <algorithm>
@@ -47,9 +46,7 @@ absl::Status writeTrace(const Session &session, const Trace &trace,
     if (!event.kernel)
       events.back()["args"] = {{"bytes", event.bytes}};
   }
-  ABSL_ASSIGN_OR_RETURN(os::AtomicFile file, os::AtomicFile::create(path));
-  ABSL_RETURN_IF_ERROR(file.append(formatJson({{"traceEvents", events}})));
-  return file.commit();
+  return os::AtomicFile::write(path, formatJson({{"traceEvents", events}}));
 }
 
 } // namespace tercet::cli

@@ -27,7 +27,7 @@ obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
     return absl::InvalidArgumentError("the reference cannot share a program "
                                       "with other devices; list it alone");
   if (!isModel(options.path))
-    return Program::load(options.path);
+    return Program::load(options.path, options.loading);
   // A mistyped file name should not cost a compilation.
   for (const auto &[name, path] : options.inputs)
     ABSL_RETURN_IF_ERROR(os::openForReading(path).status());

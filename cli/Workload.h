@@ -15,6 +15,7 @@ namespace tercet::cli {
 struct WorkloadOptions {
   /// A model or an artifact.
   std::string path;
+  artifact::Loading loading = artifact::Loading::Copy;
   /// With no targets, a model is compiled for those of the devices.
   CompileOptions compile = {.targets = {}};
   std::string devices;

@@ -5,8 +5,10 @@
 #include "compiler/ir/ErrorLog.h"
 #include "compiler/native/Native.h"
 #include "runtime/artifact/Writer.h"
+#include "runtime/os/AvailableCpus.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/ThreadPool.h"
 
 using namespace mlir;
 
@@ -31,7 +33,11 @@ absl::Status compile(const std::string &modelPath,
     targets.insert(*found);
   }
 
-  MLIRContext context(registry);
+  // MLIR's own pool would not heed a CPU quota.
+  llvm::DefaultThreadPool threads(
+      llvm::hardware_concurrency(os::countAvailableCpus()));
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.setThreadPool(threads);
   ErrorLog errors(context, options.warn);
 
   options.report("import", 0, 1);

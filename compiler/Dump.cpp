@@ -1,6 +1,6 @@
 #include "compiler/Dump.h"
 
-#include "compiler/WriteFile.h"
+#include "runtime/os/AtomicFile.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -16,8 +16,13 @@ LogicalResult dump(Location loc, const CompileOptions &options,
   if (std::error_code error = llvm::sys::fs::create_directories(folder))
     return emitError(loc, "cannot make the folder ")
            << folder << ": " << error.message();
-  if (llvm::Error error = writeFile((folder + "/" + name).str(), print))
-    return emitError(loc, "cannot write ") << llvm::toString(std::move(error));
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  print(out);
+  if (absl::Status status = os::AtomicFile::write(
+          (folder + "/" + name).str(), text, os::AtomicFile::Link::Replace);
+      !status.ok())
+    return emitError(loc, StringRef(status.message()));
   return success();
 }
 

@@ -160,9 +160,9 @@ def test_opset_from_the_future(tmp_path: Path) -> None:
 @pytest.mark.parametrize("offset", [0, 3, 4096])
 def test_external_data_behind_a_symlink(offset: int, tmp_path: Path) -> None:
     weight, snapshot = normal(600), tmp_path / "snapshot"
-    (tmp_path / "blob").write_bytes(bytes(offset) + weight.tobytes())
-    snapshot.mkdir()
-    (snapshot / "w.bin").symlink_to("../blob")
+    (snapshot / "store").mkdir(parents=True)
+    (snapshot / "store/blob").write_bytes(bytes(offset) + weight.tobytes())
+    (snapshot / "w.bin").symlink_to("store/blob")
     program = compile_onnx(snapshot, with_external_weight(location="w.bin", offset=str(offset)))
     assert_outputs(program(np.ones(600, np.float32)), [weight + 1])
 

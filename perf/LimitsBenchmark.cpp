@@ -2,6 +2,7 @@
 // memory. Each has a thread for every CPU that the process may use.
 
 #include "backends/cpu/driver/ThreadPool.h"
+#include "runtime/os/AvailableCpus.h"
 
 #include <benchmark/benchmark.h>
 
@@ -42,7 +43,7 @@ template <typename Vector>
 }
 
 static void flops(benchmark::State &state) {
-  int threads = cpu::countAllowedCpus();
+  int threads = os::countAvailableCpus();
   auto pool = *cpu::ThreadPool::create(threads);
   bool isWide = __builtin_cpu_supports("avx512f");
   for (auto _ : state)
@@ -68,7 +69,7 @@ BENCHMARK(flops)->UseRealTime();
 
 static void bytes(benchmark::State &state) {
   constexpr size_t kBytes = size_t{1} << 30;
-  int threads = cpu::countAllowedCpus();
+  int threads = os::countAvailableCpus();
   auto pool = *cpu::ThreadPool::create(threads);
   void *memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -3,6 +3,7 @@
 #include "backends/cpu/driver/MemoryPool.h"
 #include "backends/cpu/driver/ThreadPool.h"
 #include "runtime/artifact/Writer.h"
+#include "runtime/os/AvailableCpus.h"
 #include "runtime/testing/FakeProgram.h"
 #include "tercet/tercet.h"
 
@@ -53,7 +54,7 @@ BENCHMARK(callOneKernel);
 /// No task ends until every thread has one, so this is the time to reach all
 /// the workers and to hear back from them.
 static void reachAllThreads(benchmark::State &state) {
-  int threads = cpu::countAllowedCpus();
+  int threads = os::countAvailableCpus();
   auto pool = *cpu::ThreadPool::create(threads);
   for (auto _ : state) {
     std::atomic<int> waiting = threads;
@@ -66,7 +67,7 @@ static void reachAllThreads(benchmark::State &state) {
 BENCHMARK(reachAllThreads)->UseRealTime();
 
 static void runEmptyTasks(benchmark::State &state) {
-  auto pool = *cpu::ThreadPool::create(cpu::countAllowedCpus());
+  auto pool = *cpu::ThreadPool::create(os::countAvailableCpus());
   for (auto _ : state)
     pool->run(state.range(), [](int64_t, int) {});
 }

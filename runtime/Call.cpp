@@ -1,6 +1,7 @@
 #include "runtime/Call.h"
 
 #include "runtime/error/Failure.h"
+#include "runtime/os/Cancellation.h"
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -264,7 +265,8 @@ void Call::deliver(std::span<Tensor *const> destinations) {
     *destinations[i] = std::move(outputs[i].tensor);
 }
 
-absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
+absl::Status Call::run(HostEntry entry, std::span<const char> code,
+                       std::span<Tensor *const> sources,
                        std::span<Tensor *const> destinations, Profile *profile,
                        Trace *trace) {
   absl::Cleanup reset = [this] {
@@ -286,7 +288,10 @@ absl::Status Call::run(HostEntry entry, std::span<Tensor *const> sources,
       destination->clear();
 
   Failure failure{};
-  bool hasReturned = entry(&kHostTable, this, &failure);
+  bool hasReturned = false;
+  if (!os::runStoppably(
+          code, [&] { hasReturned = entry(&kHostTable, this, &failure); }))
+    error = os::checkCancellation();
   // Also after a failure: memory is about to be freed. What fails in a queue
   // came before whatever the host has met since.
   ABSL_RETURN_IF_ERROR(executor->finish());

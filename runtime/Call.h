@@ -14,8 +14,9 @@ public:
   Call(const Program &program, std::span<const Binding> bindings,
        std::unique_ptr<Executor> executor);
 
-  /// See Session::call, which has checked the arguments.
-  absl::Status run(HostEntry entry, std::span<Tensor *const> sources,
+  /// See Session::call, which has checked the arguments. `code` holds `entry`.
+  absl::Status run(HostEntry entry, std::span<const char> code,
+                   std::span<Tensor *const> sources,
                    std::span<Tensor *const> destinations, Profile *profile,
                    Trace *trace);
 

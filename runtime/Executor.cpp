@@ -1,6 +1,7 @@
 #include "runtime/Executor.h"
 
 #include "runtime/error/Failure.h"
+#include "runtime/os/Cancellation.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -109,6 +110,7 @@ absl::Status Executor::runNow(const Command &command) {
 }
 
 absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
+  ABSL_RETURN_IF_ERROR(os::checkCancellation());
   if ((!profile && !trace) || command.kind == Kind::Allocate)
     return run(queue, command);
 

@@ -13,7 +13,8 @@ namespace tercet {
 /// been loaded.
 struct Program {
   static absl::StatusOr<std::shared_ptr<const Program>>
-  load(const std::string &path);
+  load(const std::string &path,
+       artifact::Loading loading = artifact::Loading::Copy);
 
   artifact::MappedArtifact artifact;
   Signature signature;

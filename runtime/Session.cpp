@@ -1,6 +1,7 @@
 #include "runtime/Session.h"
 
 #include "runtime/Call.h"
+#include "runtime/os/FloatMode.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -35,6 +36,8 @@ absl::StatusOr<std::unique_ptr<Session>>
 Session::create(std::shared_ptr<const Program> program,
                 std::span<const DeviceId> devices, const DeviceOptions &options,
                 std::shared_ptr<Transport> transport) {
+  // For the threads that devices start.
+  os::DefaultFloatMode floatMode;
   ABSL_ASSIGN_OR_RETURN(std::vector<Binding> bindings,
                         bindAll(*program, devices, options));
   ABSL_ASSIGN_OR_RETURN(
@@ -57,7 +60,15 @@ Session::Session(std::shared_ptr<const Program> program,
       transport(std::move(transport)), hostProgram(std::move(hostProgram)),
       entry(entry) {}
 
-Session::~Session() = default;
+Session::~Session() {
+  if (!fork.hasForked())
+    return;
+  // These would wait for threads that only the parent has.
+  for (std::unique_ptr<abi::Call> &call : idleCalls)
+    std::ignore = call.release();
+  for (Binding &binding : bindings)
+    std::ignore = binding.kernels.release();
+}
 
 absl::StatusOr<std::unique_ptr<abi::Call>> Session::takeIdleCall() {
   if (std::scoped_lock lock(mutex); !idleCalls.empty()) {
@@ -85,15 +96,19 @@ static absl::Status checkOutputs(std::span<Tensor *const> outputs,
 
 absl::Status Session::call(std::span<Tensor *const> inputs,
                            std::span<Tensor *const> outputs, Profile *profile,
-                           Trace *trace) {
+                           Trace *trace, const os::Cancellation *cancellation) {
+  ABSL_RETURN_IF_ERROR(fork.check("a loaded model"));
   ABSL_RETURN_IF_ERROR(program->signature.check(inputs));
   ABSL_RETURN_IF_ERROR(
       checkOutputs(outputs, program->signature.getOutputs().size()));
   if (profile)
     profile->kernels.resize(program->artifact.contents.kernelNames.size());
 
+  os::DefaultFloatMode floatMode;
+  os::CancellationScope scope(cancellation);
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<abi::Call> call, takeIdleCall());
-  absl::Status status = call->run(entry, inputs, outputs, profile, trace);
+  absl::Status status =
+      call->run(entry, hostProgram.getCode(), inputs, outputs, profile, trace);
   std::scoped_lock lock(mutex);
   idleCalls.push_back(std::move(call));
   return status;

@@ -6,6 +6,8 @@
 #include "runtime/Program.h"
 #include "runtime/Transport.h"
 #include "runtime/abi/HostAbi.h"
+#include "runtime/os/Cancellation.h"
+#include "runtime/os/Fork.h"
 #include "runtime/os/SharedObject.h"
 
 #include <memory>
@@ -39,10 +41,12 @@ public:
 
   /// Runs the program and replaces what `outputs` hold, which may be inputs
   /// too. Success leaves donated inputs with no value. After a failure they
-  /// have theirs, with any updates that were made in place.
+  /// have theirs, with any updates that were made in place. A request through
+  /// `cancellation` is such a failure.
   absl::Status call(std::span<Tensor *const> inputs,
                     std::span<Tensor *const> outputs,
-                    Profile *profile = nullptr, Trace *trace = nullptr);
+                    Profile *profile = nullptr, Trace *trace = nullptr,
+                    const os::Cancellation *cancellation = nullptr);
 
 private:
   Session(std::shared_ptr<const Program> program, std::vector<Binding> bindings,
@@ -56,6 +60,7 @@ private:
   os::SharedObject hostProgram;
   abi::HostEntry entry;
 
+  os::ForkDetector fork;
   std::mutex mutex;
   std::vector<std::unique_ptr<abi::Call>> idleCalls;
 };

@@ -60,7 +60,8 @@ absl::Status Timeline::push(size_t index, Timepoint after, Task task) {
           absl::StrCat("cannot start a queue's thread: ", failure.what()));
     }
   }
-  queue.entries.push_back({count + 1, after, std::move(task)});
+  queue.entries.push_back(
+      {count + 1, after, std::move(task), os::getCancellation()});
   queue.added = ++count;
   if (queue.isAsleep && canProceed(queue))
     queue.wakeUp.notify_one();
@@ -75,8 +76,10 @@ absl::Status Timeline::addWait(size_t queue, Timepoint timepoint) {
   return push(queue, timepoint, nullptr);
 }
 
-static absl::Status runGuarded(Timeline::Task &task) {
+static absl::Status runGuarded(Timeline::Task &task,
+                               const os::Cancellation *cancellation) {
   try {
+    os::CancellationScope scope(cancellation);
     return task();
   } catch (const std::bad_alloc &) {
     return kOutOfMemory;
@@ -95,7 +98,7 @@ void Timeline::serve(Queue &queue) {
     queue.entries.pop_front();
     if (entry.task && entry.number < firstFailed) {
       lock.unlock();
-      absl::Status status = runGuarded(entry.task);
+      absl::Status status = runGuarded(entry.task, entry.cancellation);
       lock.lock();
       if (!status.ok() && entry.number < firstFailed) {
         firstFailed = entry.number;

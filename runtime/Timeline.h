@@ -1,6 +1,8 @@
 #ifndef TERCET_RUNTIME_TIMELINE_H
 #define TERCET_RUNTIME_TIMELINE_H
 
+#include "runtime/os/Cancellation.h"
+
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
 
@@ -44,6 +46,8 @@ private:
     int64_t number;
     Timepoint after;
     Task task;
+    /// That of the thread that added it.
+    const os::Cancellation *cancellation;
   };
   struct Queue {
     std::deque<Entry> entries;

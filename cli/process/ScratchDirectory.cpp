@@ -18,14 +18,6 @@ ScratchDirectory::create(const fs::path &parent) {
   return std::unique_ptr<ScratchDirectory>(new ScratchDirectory(path));
 }
 
-absl::Status ScratchDirectory::publish(const fs::path &name,
-                                       const fs::path &destination) const {
-  std::error_code error;
-  fs::rename(path / name, destination, error);
-  return absl::ErrnoToStatus(error.value(),
-                             "cannot write " + quote(destination.string()));
-}
-
 void ScratchDirectory::remove() const {
   auto lock = deferInterruption();
   // On an interruption, the main thread may add a file between the two steps of

@@ -20,10 +20,6 @@ public:
 
   const std::filesystem::path &getPath() const { return path; }
 
-  /// Renames the file `name` in here to `destination`.
-  absl::Status publish(const std::filesystem::path &name,
-                       const std::filesystem::path &destination) const;
-
 private:
   explicit ScratchDirectory(std::filesystem::path path)
       : path(std::move(path)), onInterruption([this] { remove(); }) {}

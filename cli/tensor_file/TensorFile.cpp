@@ -8,16 +8,17 @@
 #include "runtime/os/AtomicFile.h"
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 
 namespace tercet::cli {
 
 static absl::Status parse(HostTensor &host, std::string_view path,
                           std::string_view name) {
-  if (path.ends_with(".npy"))
+  if (absl::EndsWithIgnoreCase(path, ".npy"))
     return parseNpy(host);
-  if (path.ends_with(".safetensors"))
+  if (absl::EndsWithIgnoreCase(path, ".safetensors"))
     return parseSafetensors(host, name);
-  if (path.ends_with(".pb"))
+  if (absl::EndsWithIgnoreCase(path, ".pb"))
     return parseOnnxTensor(host);
   return absl::InvalidArgumentError(
       "a tensor file's name ends in .npy, .safetensors or .pb");

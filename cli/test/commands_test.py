@@ -6,7 +6,11 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import safetensors.numpy
+
+from conformance.harness import parse_onnx
 
 pytestmark = pytest.mark.usefixtures("summing")
 
@@ -18,6 +22,7 @@ INPUTS = "--input a=a.npy --input b=b.npy"
     [
         f"sum.tct {INPUTS}",
         "--input 1=b.npy --input 0=a.npy sum.tct --device cpu:0 --threads 3",
+        f"sum.tct {INPUTS} --mmap",
         f"sum.mlir {INPUTS}",
         f"sum.mlir {INPUTS} --device reference",
         f"sum.mlir {INPUTS} --device reference:0,reference --donate a=sum",
@@ -35,11 +40,20 @@ def test_run_writes_only_the_results(tercet, summing, line):
     assert {p: v for p, v in tercet.list_files().items() if p.parts[0] != "new"} == before
 
 
-def test_run_may_replace_its_inputs(tercet, summing):
+def test_endings_may_have_any_case(tercet, summing):
     a, b = summing
-    tercet.succeed(f"run sum.tct {INPUTS} --output-dir .")
-    tercet.succeed("run sum.tct --input a=0.npy --input b=1.npy --output-dir .")
-    np.testing.assert_array_equal(np.load("0.npy"), a + 2 * b)
+    os.rename("sum.mlir", "SUM.MLIR")
+    os.rename("a.npy", "A.Npy")
+    onnx.save_tensor(onnx.numpy_helper.from_array(b), "B.PB", "protobuf")
+    for device in "cpu", "reference":
+        line = f"run SUM.MLIR --input a=A.Npy --input b=B.PB --disable fusion --device {device}"
+        tercet.succeed(f"{line} --output-dir {device}")
+        np.testing.assert_array_equal(np.load(f"{device}/0.npy"), a + b)
+    onnx.save(parse_onnx("g (float[2, 3] x) => (float[2, 3] y) { y = Neg(x) }"), "M.ONNX")
+    safetensors.numpy.save_file({"x": a}, "X.SafeTensors")
+    tercet.succeed("run M.ONNX --input x=X.SafeTensors --output-dir out")
+    np.testing.assert_array_equal(np.load("out/0.npy"), -a)
+    tercet.succeed("check M.ONNX --device cpu")
 
 
 @pytest.mark.parametrize(

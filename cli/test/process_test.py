@@ -1,5 +1,6 @@
 """How the command ends when the world around it misbehaves."""
 
+import bisect
 import contextlib
 import os
 import pty
@@ -42,6 +43,34 @@ def test_no_room_for_the_results(tercet):
     tercet.succeed(line)
     np.save("a.npy", np.ones((1 << 17, 3), np.float32))
     tercet.fail(line, "File too large", preexec_fn=limit_file_size(1 << 20))
+
+
+MATMUL = """func.func @main(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>, %c: tensor<?x?xf32>)
+    -> tensor<?x?xf32> {
+  %y = linalg.matmul ins(%a, %b : tensor<?x?xf32>, tensor<?x?xf32>)
+                     outs(%c : tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %y : tensor<?x?xf32>
+}"""
+
+
+def test_a_compiler_that_is_short_of_memory_fails_or_is_right(tercet):
+    """Homes in on the least limit that is enough, below which a worker is the first to fail."""
+    Path("matmul.mlir").write_text(MATMUL)
+    tercet.succeed("compile matmul.mlir -o right.tct")
+
+    def compiles_within(megabytes):
+        Path("new.tct").unlink(missing_ok=True)
+        limit = f"ulimit -c 0; ulimit -v {megabytes << 10}"
+        command = ["sh", "-c", f'{limit}; exec "$0" compile matmul.mlir -o new.tct', tercet.program]
+        if subprocess.run(command, capture_output=True).returncode == 0:
+            assert Path("new.tct").read_bytes() == Path("right.tct").read_bytes(), megabytes
+            return True
+        assert not Path("new.tct").exists()
+        return False
+
+    enough = bisect.bisect(range(2048), False, key=compiles_within)
+    for megabytes in range(enough - 40, enough + 40, 8):
+        compiles_within(megabytes)
 
 
 def use_compiler(tercet, script):

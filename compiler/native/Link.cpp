@@ -4,6 +4,9 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/DynamicLibrary.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -36,7 +39,30 @@ llvm::Error runLinker(ArrayRef<std::string> arguments) {
   return llvm::Error::success();
 }
 
+/// A shared object may leave any symbol for its loader to find, and ours may
+/// leave only those of the C library.
+llvm::Error checkSymbols(llvm::MemoryBufferRef linked) {
+  // Looking in libm also looks in libc, which it needs.
+  static auto library = llvm::sys::DynamicLibrary::getLibrary("libm.so.6");
+  auto object = llvm::object::ELF64LEObjectFile::create(linked);
+  if (!object)
+    return object.takeError();
+  for (llvm::object::ELFSymbolRef symbol :
+       object->getDynamicSymbolIterators()) {
+    std::string name = llvm::cantFail(symbol.getName()).str();
+    if ((llvm::cantFail(symbol.getFlags()) &
+         llvm::object::SymbolRef::SF_Undefined) &&
+        !library.getAddressOfSymbol(name.c_str()))
+      return llvm::createStringError("nothing defines the symbol " + name);
+  }
+  return llvm::Error::success();
+}
+
 llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
+  // The linker would take an empty file for a script that says nothing.
+  for (const std::string &object : objects)
+    if (llvm::identify_magic(object) != llvm::file_magic::elf_relocatable)
+      return llvm::createStringError("some code was never generated");
   llvm::SmallString<128> folder;
   if (std::error_code error =
           llvm::sys::fs::createUniqueDirectory("tercet", folder))
@@ -68,6 +94,8 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
   auto linked = llvm::MemoryBuffer::getFile(path("out"));
   if (!linked)
     return llvm::errorCodeToError(linked.getError());
+  if (llvm::Error error = checkSymbols(**linked))
+    return error;
   return (*linked)->getBuffer().str();
 }
 

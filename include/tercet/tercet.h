@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 /* Raised when something is added. */
-#define TERCET_API_VERSION 2
+#define TERCET_API_VERSION 3
 
 /* The TERCET_API_VERSION of the library in use. */
 int32_t tercetGetApiVersion(void);
@@ -42,7 +42,9 @@ enum {
   /* Memory or threads cannot be had. */
   TERCET_ERROR_EXHAUSTED = 5,
   /* Anything else. Treat a code that you do not know like this one. */
-  TERCET_ERROR_OTHER = 6
+  TERCET_ERROR_OTHER = 6,
+  /* The call was stopped by tercetCancellationRequest. */
+  TERCET_ERROR_CANCELLED = 7
 };
 
 TercetErrorCode tercetErrorGetCode(const TercetError *error);
@@ -89,14 +91,18 @@ int32_t tercetElementTypeGetBits(TercetElementType type);
 
 /* ---- Programs ---- */
 
-/* An artifact, checked and mapped into memory. */
+/* An artifact, checked and in memory. */
 typedef struct TercetProgram TercetProgram;
 /* An input or an output. It and its strings live as long as its program. */
 typedef struct TercetParameter TercetParameter;
 
-/* Runs no code from the file. The file may be deleted or replaced by renaming
- * afterwards, but must not be written to while a program or session uses it. */
+/* Reads the file, and runs no code from it. Nothing that later happens to the
+ * file affects the program. */
 TercetError *tercetProgramLoad(const char *path, TercetProgram **program);
+/* Likewise, but weights are read when first used, and processes share them. The
+ * file may be deleted or replaced by renaming, but must not be written to while
+ * a program or session uses it. */
+TercetError *tercetProgramMap(const char *path, TercetProgram **program);
 void tercetProgramDestroy(TercetProgram *program);
 
 size_t tercetProgramGetInputCount(const TercetProgram *program);
@@ -138,7 +144,8 @@ void tercetSessionOptionsDestroy(TercetSessionOptions *options);
 TercetError *tercetSessionOptionsSetDevices(TercetSessionOptions *options,
                                             const char *devices);
 /* Counts the caller. The default, 0, is one for each CPU that the affinity of
- * the thread that creates the session allows. */
+ * the thread that creates the session allows, within the process's CPU quota.
+ */
 TercetError *tercetSessionOptionsSetThreads(TercetSessionOptions *options,
                                             int32_t threads);
 
@@ -195,6 +202,25 @@ TercetError *tercetSessionCall(TercetSession *session,
                                TercetTensor *const *inputs, size_t inputCount,
                                TercetTensor *const *outputs,
                                size_t outputCount);
+
+/* Stops calls. A request lasts, so later calls need a new cancellation. */
+typedef struct TercetCancellation TercetCancellation;
+
+TercetError *tercetCancellationCreate(TercetCancellation **cancellation);
+/* No call may still be using it. */
+void tercetCancellationDestroy(TercetCancellation *cancellation);
+/* Returns at once. Any thread may call it, and so may a signal handler. */
+void tercetCancellationRequest(TercetCancellation *cancellation);
+
+/* tercetSessionCall, which fails with TERCET_ERROR_CANCELLED soon after a
+ * request, unless it ends first. The session stays usable, and its other calls
+ * go on. `cancellation` may be NULL. */
+TercetError *tercetSessionCallCancellable(TercetSession *session,
+                                          TercetTensor *const *inputs,
+                                          size_t inputCount,
+                                          TercetTensor *const *outputs,
+                                          size_t outputCount,
+                                          TercetCancellation *cancellation);
 
 #ifdef __cplusplus
 }

@@ -2,16 +2,16 @@
 
 #include "backends/drivers/Drivers.h"
 #include "python/native/Errors.h"
+#include "python/native/Threads.h"
 #include "python/native/Value.h"
 #include "runtime/Session.h"
 #include "runtime/device/DeviceList.h"
+#include "runtime/os/AtomicFile.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
-
-#include <unistd.h>
 
 namespace tercet::python {
 namespace nb = nanobind;
@@ -38,10 +38,18 @@ nb::list describe(std::span<const Signature::Parameter> parameters) {
 }
 
 struct LoadedProgram {
-  explicit LoadedProgram(const nb::bytes &path) {
+  LoadedProgram(const nb::bytes &path, bool isMapped) {
     std::string text(path.c_str(), path.size());
-    nb::gil_scoped_release release;
-    program = valueOrRaise(Program::load(text));
+    ReleasedGil released;
+    program = valueOrRaise(Program::load(
+        text, isMapped ? artifact::Loading::Map : artifact::Loading::Copy));
+  }
+
+  void save(const nb::bytes &path) const {
+    std::string text(path.c_str(), path.size());
+    std::span<const char> bytes = program->artifact.file.getBytes();
+    ReleasedGil released;
+    raiseUnlessOk(os::AtomicFile::write(text, {bytes.data(), bytes.size()}));
   }
 
   std::shared_ptr<const Program> program;
@@ -51,16 +59,10 @@ class OpenSession {
 public:
   OpenSession(const LoadedProgram &loaded, const std::string &devices,
               int threads) {
-    nb::gil_scoped_release release;
+    ReleasedGil released;
     session = valueOrRaise(Session::create(
         loaded.program, valueOrRaise(findDevices(devices, getDrivers())),
         {.threads = threads}));
-  }
-
-  ~OpenSession() {
-    // A forked child has none of the threads that this would wait for.
-    if (getpid() != process)
-      std::ignore = session.release();
   }
 
   std::vector<std::string> describeDevices() const {
@@ -72,7 +74,6 @@ public:
   }
 
   Handle put(const Handle &handle, size_t position) const {
-    checkProcess();
     if (position >= getInputs().size())
       throw nb::index_error();
     return {copyToInputDevice(handle.get(), position)};
@@ -80,8 +81,7 @@ public:
 
   /// A handle that is null is a missing input.
   std::vector<Handle> call(const std::vector<Handle *> &handles,
-                           Profile *profile) {
-    checkProcess();
+                           Profile *profile, bool isMainThread) {
     std::vector<std::shared_ptr<Value>> given(handles.size());
     for (size_t i = 0; i < handles.size(); ++i)
       given[i] = handles[i] ? handles[i]->get() : nullptr;
@@ -99,7 +99,7 @@ public:
       for (size_t i = 0; i < given.size(); ++i)
         if (getInputs()[i].donatedTo && isShared[i])
           inputs[i] = copyToInputDevice(given[i], i);
-      return run(inputs, profile);
+      return run(inputs, profile, isMainThread);
     } catch (...) {
       for (size_t i = 0; i < given.size(); ++i)
         if (getInputs()[i].donatedTo)
@@ -111,11 +111,6 @@ public:
 private:
   std::span<const Signature::Parameter> getInputs() const {
     return session->getProgram().signature.getInputs();
-  }
-
-  void checkProcess() const {
-    if (getpid() != process)
-      throw Error("a model does not survive fork; load it in the new process");
   }
 
   static std::vector<Tensor *>
@@ -130,21 +125,27 @@ private:
                                            size_t position) const {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a share.
     std::shared_ptr<Value> source = value;
-    nb::gil_scoped_release release;
+    ReleasedGil released;
     return std::make_shared<Value>(
         valueOrRaise(source->tensor.copyTo(session->getInputDevice(position))));
   }
 
   std::vector<Handle> run(const std::vector<std::shared_ptr<Value>> &inputs,
-                          Profile *profile) {
+                          Profile *profile, bool isMainThread) {
     std::vector<std::shared_ptr<Value>> outputs(
         session->getProgram().signature.getOutputs().size());
     std::ranges::generate(outputs, [] { return std::make_shared<Value>(); });
-    {
-      nb::gil_scoped_release release;
-      raiseUnlessOk(
-          session->call(getTensors(inputs), getTensors(outputs), profile));
-    }
+    bool isRepeatable =
+        std::ranges::none_of(getInputs(), [](const auto &input) {
+          return input.donatedTo.has_value();
+        });
+    raiseUnlessOk(callInterruptibly(
+        isMainThread, isRepeatable, [&](const os::Cancellation &cancellation) {
+          if (profile)
+            *profile = {};
+          return session->call(getTensors(inputs), getTensors(outputs), profile,
+                               nullptr, &cancellation);
+        }));
     // Any output may go on borrowing what a donated input borrowed.
     std::vector<Handle> handles;
     for (const std::shared_ptr<Value> &output : outputs) {
@@ -159,12 +160,12 @@ private:
   }
 
   std::unique_ptr<Session> session;
-  pid_t process = getpid();
 };
 
 void defineProgram(nb::module_ &module) {
   nb::class_<LoadedProgram>(module, "Program")
-      .def(nb::init<const nb::bytes &>())
+      .def(nb::init<const nb::bytes &, bool>())
+      .def("save", &LoadedProgram::save)
       .def_prop_ro("inputs",
                    [](const LoadedProgram &self) {
                      return describe(self.program->signature.getInputs());
@@ -189,7 +190,7 @@ void defineSession(nb::module_ &module) {
       .def(nb::init<const LoadedProgram &, const std::string &, int>())
       .def("describe_devices", &OpenSession::describeDevices)
       .def("put", &OpenSession::put)
-      .def("call", &OpenSession::call, nb::arg(), nb::arg().none());
+      .def("call", &OpenSession::call, nb::arg(), nb::arg().none(), nb::arg());
 }
 
 } // namespace
@@ -202,6 +203,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::exception<Error>(module, "Error", PyExc_RuntimeError).attr("__module__") =
       "tercet";
+  cancelCallsAtExit();
   defineHandle(module);
   defineProgram(module);
   defineSession(module);

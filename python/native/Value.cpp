@@ -1,6 +1,7 @@
 #include "python/native/Value.h"
 
 #include "python/native/Errors.h"
+#include "python/native/Threads.h"
 
 #include "absl/strings/str_cat.h"
 
@@ -78,7 +79,7 @@ std::pair<void *, nb::capsule> reachBytes(std::shared_ptr<Value> value) {
   nb::capsule owner(
       copy, [](void *bytes) noexcept { operator delete(bytes, kAlignment); });
   {
-    nb::gil_scoped_release release;
+    ReleasedGil released;
     raiseUnlessOk(tensor.copyToHost(copy));
   }
   return {copy, owner};
@@ -104,6 +105,22 @@ nb::ndarray<nb::array_api> viewForDlpack(const Handle &handle) {
           nullptr, toDlpack(*type), nb::device::cpu::value};
 }
 
+/// Sets DLPACK_FLAG_BITMASK_IS_COPIED, if the capsule's version has flags.
+void markAsCopy(nb::handle capsule) {
+  /// How a `DLManagedTensorVersioned` begins.
+  struct Managed {
+    uint32_t major, minor;
+    void *context;
+    void (*deleter)(Managed *);
+    uint64_t flags;
+  };
+  constexpr uint64_t kIsCopied = 1 << 1;
+  constexpr char kName[] = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), kName))
+    static_cast<Managed *>(PyCapsule_GetPointer(capsule.ptr(), kName))->flags |=
+        kIsCopied;
+}
+
 } // namespace
 
 const std::shared_ptr<Value> &Handle::get() const {
@@ -118,6 +135,10 @@ void defineHandle(nb::module_ &module) {
       .def_static("borrow_bytes", borrowBytes)
       .def("view_bytes", viewBytes)
       .def("view_for_dlpack", viewForDlpack)
+      .def_static("mark_as_copy", markAsCopy)
+      .def_prop_ro(
+          "is_on_host",
+          [](const Handle &self) { return self.get()->tensor.isOnHost(); })
       .def_prop_ro("has_value",
                    [](const Handle &self) { return self.value != nullptr; })
       .def_prop_ro(

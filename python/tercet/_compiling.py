@@ -58,6 +58,10 @@ def compile(
     if device is not None:
         options.append(f"--device={join(device)}")
     with tempfile.TemporaryDirectory(prefix="tercet-") as directory:
-        artifact = Path(directory, "model.tct")
-        run("compile", place_source(model, directory), f"--output={artifact}", *options)
-        return Model(artifact, device or join(targets or "cpu").partition(",")[0], threads)
+        artifact, read = Path(directory, "model.tct"), Path(directory, "read")
+        options += [f"--output={artifact}", f"--list-read-files={read}"]
+        run("compile", place_source(model, directory), *options)
+        sources = [os.path.realpath(path) for path in read.read_bytes().split(b"\0")[:-1]]
+        # The file is about to lose its name, so it is safe to map.
+        device = device or join(targets or "cpu").partition(",")[0]
+        return Model(artifact, device, threads, mmap=True, sources=sources)

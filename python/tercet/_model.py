@@ -1,13 +1,10 @@
 """A compiled model, and calls of it."""
 
+import contextlib
 import os
-import shutil
-import tempfile
 import threading
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import overload
 
 import numpy as np
@@ -73,13 +70,16 @@ class Model:
     outputs: tuple[Parameter, ...]
 
     def __init__(
-        self, path: str | os.PathLike[str], device: str | Sequence[str], threads: int
+        self,
+        path: str | os.PathLike[str],
+        device: str | Sequence[str],
+        threads: int,
+        mmap: bool = False,
+        sources: Sequence[bytes] = (),
     ) -> None:
-        self._program = _native.Program(os.fsencode(path))
-        # Keeps the file for `save`, whatever becomes of its name.
-        descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, descriptor)
-        self._file = f"/proc/self/fd/{descriptor}"
+        self._program = _native.Program(os.fsencode(path), mmap)
+        # The files that it was compiled from.
+        self._sources = sources
         self._device, self._threads = join(device), threads
         self._session: _native.Session | None = None
         self._opening = threading.Lock()
@@ -109,10 +109,18 @@ class Model:
         return self._open().describe_devices()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the artifact. A file that is there is replaced whole, or not at all."""
-        destination = Path(path).resolve()
-        with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".tercet-") as staging:
-            Path(shutil.copyfile(self._file, Path(staging, "model.tct"))).replace(destination)
+        """Writes the artifact. A file that is there is replaced whole, or not at all.
+
+        It keeps that file's permissions, and refuses a file that the model was compiled from.
+        """
+        for source in self._sources:
+            with contextlib.suppress(OSError):
+                if os.path.samefile(path, source):
+                    raise Error(
+                        f"writing {os.fspath(path)!r} would replace {os.fsdecode(source)!r},"
+                        " which the model was compiled from"
+                    )
+        self._program.save(os.fsencode(path))
 
     def __repr__(self) -> str:
         inputs, outputs = ([p.name for p in each] for each in (self.inputs, self.outputs))
@@ -149,18 +157,24 @@ class Model:
             if handles[position] is not None:
                 raise Error(f"{self._describe_input(position)} is given twice")
             handles[position] = self._to_handle(position, value)
-        results = self._open().call(handles, seen)
+        is_main = threading.get_ident() == threading.main_thread().ident
+        results = self._open().call(handles, seen, is_main)
         return Outputs(list(map(Tensor, results)), self._output_positions)
 
 
 def load(
-    path: str | os.PathLike[str], device: str | Sequence[str] = "cpu", *, threads: int = 0
+    path: str | os.PathLike[str],
+    device: str | Sequence[str] = "cpu",
+    *,
+    threads: int = 0,
+    mmap: bool = False,
 ) -> Model:
     """Opens an artifact, which is as trusted as a shared library.
 
     `device` is one of `devices()`, or a list for the model's logical devices. `threads` is for
-    each CPU device; with 0, they share the CPUs that the process may use.
+    each CPU device; with 0, they share the CPUs that the process may use. With `mmap`, weights
+    are read when first used and processes share them, but nothing may write to the file.
     """
-    model = Model(path, device, threads)
+    model = Model(path, device, threads, mmap)
     model._open()
     return model

@@ -7,10 +7,12 @@ import numpy as np
 import numpy.typing as npt
 
 from tercet._native import Error, Handle
-from tercet._types import BELOW_A_BYTE, DTYPES, NAMES, from_bytes, to_bytes
+from tercet._types import BELOW_A_BYTE, DTYPES, NAMES, PACKED, from_bytes, to_bytes
 
 # DLPack's CPU, and memory that CUDA or ROCm has pinned there.
 _HOST_MEMORY = 1, 3, 11
+_CPU = 1, 0
+_NEEDS_A_COPY = "the tensor is in the memory of a GPU, and reaches the CPU only as a copy"
 
 
 class Tensor:
@@ -38,17 +40,37 @@ class Tensor:
         return from_bytes(self._handle.view_bytes(), self._handle.type, self._handle.shape)
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False and not self._handle.is_on_host:
+            raise ValueError(_NEEDS_A_COPY)
+        if copy is False and self.dtype in PACKED:
+            raise ValueError(f"{self.dtype} is packed, and reaches NumPy only as a copy")
         return np.array(self.numpy(), dtype, copy=copy)
 
-    def __dlpack__(self, *, copy: bool | None = None, **options: Any) -> object:
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
         handle = self._handle
-        if copy:
+        if dl_device is not None and tuple(dl_device) != _CPU:
+            raise BufferError(f"a tensor is exported only to the CPU, not to device {dl_device}")
+        if stream is not None:
+            raise BufferError("a tensor is exported only to the CPU, so `stream` must be None")
+        if copy is False and not handle.is_on_host:
+            raise BufferError(_NEEDS_A_COPY)
+        if copy and handle.is_on_host:
             handle = Handle.borrow_bytes(handle.view_bytes().copy(), handle.type, self.shape, True)
-        return handle.view_for_dlpack().__dlpack__(**options)
+        capsule = handle.view_for_dlpack().__dlpack__(max_version=max_version)
+        if copy or not handle.is_on_host:
+            Handle.mark_as_copy(capsule)
+        return capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """Always the CPU, where the view or the copy is."""
-        return 1, 0
+        return _CPU
 
     def __repr__(self) -> str:
         handle = self._handle

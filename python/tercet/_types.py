@@ -38,6 +38,7 @@ NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 # NumPy gives each of these a byte, and Tercet packs two into one.
 _NIBBLES = {"i4", "u4", "f4E2M1FN"}
+PACKED = {DTYPES[name] for name in _NIBBLES}
 BELOW_A_BYTE = {DTYPES[name] for name in [*_NIBBLES, "f6E2M3FN", "f6E3M2FN"]}
 
 

@@ -1,5 +1,6 @@
 """Compiling, loading and calling, as a user of the package does."""
 
+import ctypes
 import gc
 import os
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 
 import tercet
@@ -117,6 +119,76 @@ def test_dlpack_shares_memory(layer):
     del y
     layer(-x, w)
     np.testing.assert_array_equal(view, expected)
+
+
+@pytest.fixture(scope="module")
+def saved(layer, tmp_path_factory):
+    layer.save(path := tmp_path_factory.mktemp("saved") / "layer.tct")
+    return path
+
+
+def is_marked_as_copy(capsule):
+    get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    managed = get(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return bool(ctypes.c_uint64.from_address(managed + 24).value & 2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_dlpack_copies_only_where_it_may(saved, device):
+    x = tercet.load(saved, device).put("x", normal(3, 5))
+    if device == "cpu":
+        np.from_dlpack(x, copy=False)[0, 0] = 7
+        assert np.asarray(x, copy=False)[0, 0] == 7
+    else:
+        with pytest.raises(BufferError, match="only as a copy"):
+            np.from_dlpack(x, copy=False)
+        with pytest.raises(ValueError, match="only as a copy"):
+            np.asarray(x, copy=False)
+    np.testing.assert_array_equal(np.from_dlpack(x, device="cpu")[1:], normal(3, 5)[1:])
+    assert is_marked_as_copy(x.__dlpack__(max_version=(1, 0))) == (device != "cpu")
+    assert is_marked_as_copy(x.__dlpack__(max_version=(1, 0), copy=True))
+    for options in {"dl_device": (2, 0)}, {"dl_device": (1, 1)}, {"stream": 1}:
+        with pytest.raises(BufferError, match="only to the CPU"):
+            x.__dlpack__(**options)
+
+
+def compile_addition(weight):
+    model = parse_onnx("g (float[4096] x) => (float[4096] y) { y = Add(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.full(4096, weight, "f4"), "w"))
+    return model, tercet.compile(model)
+
+
+def test_a_loaded_model_is_unaffected_by_writes_to_its_file(tmp_path):
+    path, other, again = (tmp_path / name for name in ("a.tct", "b.tct", "c.tct"))
+    compile_addition(1)[1].save(path)
+    compile_addition(2)[1].save(other)
+    model, original, x = tercet.load(path), path.read_bytes(), np.zeros(4096, "f4")
+    for contents in other.read_bytes(), b"":
+        path.write_bytes(contents)
+        assert set(model(x)[0].numpy()) == {1}
+    model.save(again)
+    assert again.read_bytes() == original
+    mapped = tercet.load(other, mmap=True)
+    assert set(mapped(x)[0].numpy()) == {2} and str(other) in Path("/proc/self/maps").read_text()
+
+
+def test_save_loses_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    onnx.save(compile_addition(1)[0], "m.onnx", save_as_external_data=True, location="m.data")
+    model = tercet.compile("m.onnx")
+    os.link("m.data", "linked")
+    os.mkfifo("pipe")
+    before = Path("m.onnx").read_bytes(), Path("m.data").read_bytes()
+    monkeypatch.chdir("/")
+    for name in "m.onnx", "m.data", "linked", "pipe":
+        with pytest.raises(tercet.Error, match=r"would replace|not a regular file"):
+            model.save(tmp_path / name)
+    assert ((tmp_path / "m.onnx").read_bytes(), (tmp_path / "m.data").read_bytes()) == before
+    assert (tmp_path / "pipe").is_fifo()
+    (private := tmp_path / "private.tct").touch(0o600)
+    model.save(private)
+    tercet.load(private).save(private)
+    assert private.stat().st_mode & 0o777 == 0o600 and tercet.load(private).inputs == model.inputs
 
 
 def test_donated_array_is_updated_in_place_and_kept_alive(update):

@@ -136,7 +136,20 @@ int64_t getResidentBytes() {
   return resident * 4096;
 }
 
-TEST(Artifact, HoldsMoreThanTwoGibibytesWithoutLoadingThem) {
+TEST(Artifact, IsUnaffectedByWritesToItsFile) {
+  Contents contents = makeContents();
+  contents.blobs.push_back(makeBlob("last"));
+  std::string path = makeTemporaryPath();
+  ASSERT_OK(write(contents, path));
+  auto artifact = read(path);
+  ASSERT_OK(artifact);
+  for (size_t size : {artifact->file.getBytes().size(), size_t{0}}) {
+    std::ofstream(path) << std::string(size, 'x');
+    EXPECT_EQ(std::string_view(artifact->weights.back().data(), 4), "last");
+  }
+}
+
+TEST(Artifact, MapsMoreThanTwoGibibytesWithoutLoadingThem) {
   Contents contents = makeContents();
   contents.blobs.resize(contents.blobs.size() + 33,
                         {uint64_t{64} << 20, [](std::span<char>) {}});
@@ -144,7 +157,7 @@ TEST(Artifact, HoldsMoreThanTwoGibibytesWithoutLoadingThem) {
   std::string path = makeTemporaryPath();
   ASSERT_OK(write(contents, path));
   int64_t before = getResidentBytes();
-  auto artifact = read(path);
+  auto artifact = read(path, Loading::Map);
   fs::remove(path);
   ASSERT_OK(artifact);
   EXPECT_LT(getResidentBytes() - before, 32 << 20);

@@ -4,6 +4,7 @@
 #include "runtime/artifact/Layout.h"
 #include "runtime/artifact/Metadata_generated.h"
 #include "runtime/error/Printable.h"
+#include "runtime/os/AvailableMemory.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -31,34 +32,33 @@ static absl::Status tooNew(std::string_view what, uint64_t needed,
                    "); upgrade Tercet or compile the model again"));
 }
 
-static absl::StatusOr<Header> readHeader(std::span<const char> file) {
-  if (!std::ranges::equal(
-          file.first(std::min(file.size(), kMagic.size())),
-          std::span(kMagic).first(std::min(file.size(), kMagic.size()))))
+static absl::StatusOr<Header> readHeader(const os::FileDescriptor &file,
+                                         size_t size) {
+  Header header{};
+  if (TEMP_FAILURE_RETRY(pread(file.get(), &header, sizeof(header), 0)) < 0)
+    return absl::ErrnoToStatus(errno, "cannot read the artifact");
+  if (std::memcmp(&header, kMagic.data(), std::min(size, kMagic.size())) != 0)
     return absl::DataLossError("not a Tercet artifact, or a corrupt one; "
                                "`tercet compile` makes one from a model");
-  if (file.size() < sizeof(Header) + sizeof(Checksum))
-    return damaged(absl::StrCat("truncated: it has ", file.size(), " bytes"));
-  Header header{};
-  std::memcpy(&header, file.data(), sizeof(header));
+  if (size < sizeof(Header) + sizeof(Checksum))
+    return damaged(absl::StrCat("truncated: it has ", size, " bytes"));
   if (header.version > kFormatVersion)
     return tooNew("format", header.version, kFormatVersion);
-  if (header.fileSize != file.size())
+  if (header.fileSize != size)
     return damaged(absl::StrCat(
-        header.fileSize > file.size() ? "truncated or corrupt" : "corrupt",
-        ": it has ", file.size(), " bytes, expected ", header.fileSize));
+        header.fileSize > size ? "truncated or corrupt" : "corrupt",
+        ": it has ", size, " bytes, expected ", header.fileSize));
   if (header.version == 0 ||
       header.metadataSize >= FLATBUFFERS_MAX_BUFFER_SIZE ||
-      getWeightsOffset(header) + sizeof(Checksum) > file.size())
+      getWeightsOffset(header) + sizeof(Checksum) > size)
     return damaged("corrupt: its header is not valid");
   return header;
 }
 
 /// Reads through a small buffer. Hashing the mapping would make every weight
 /// resident, also those that no call touches.
-static absl::Status verifyChecksum(const os::FileDescriptor &file,
-                                   std::span<const char> mapped) {
-  size_t end = mapped.size() - sizeof(Checksum);
+static absl::StatusOr<Checksum> hashFile(const os::FileDescriptor &file,
+                                         size_t end) {
   std::vector<char> buffer(size_t{128} << 10);
   XXH3_state_t hash{};
   XXH3_64bits_reset(&hash);
@@ -72,9 +72,20 @@ static absl::Status verifyChecksum(const os::FileDescriptor &file,
     XXH3_64bits_update(&hash, buffer.data(), count);
     offset += count;
   }
+  return XXH3_64bits_digest(&hash);
+}
+
+/// A copy is hashed itself, since the file may have changed as it was read.
+static absl::Status verifyChecksum(const os::FileDescriptor &file,
+                                   std::span<const char> bytes,
+                                   Loading loading) {
+  size_t end = bytes.size() - sizeof(Checksum);
+  ABSL_ASSIGN_OR_RETURN(Checksum actual, loading == Loading::Map
+                                             ? hashFile(file, end)
+                                             : XXH3_64bits(bytes.data(), end));
   Checksum expected = 0;
-  std::memcpy(&expected, mapped.data() + end, sizeof(expected));
-  if (XXH3_64bits_digest(&hash) != expected)
+  std::memcpy(&expected, bytes.data() + end, sizeof(expected));
+  if (actual != expected)
     return damaged("corrupt: its checksum does not match");
   return absl::OkStatus();
 }
@@ -156,12 +167,8 @@ static bool arePlacementsInRange(const Contents &contents) {
          areBelow(contents.transfers, count, &Transfer::target);
 }
 
-static absl::Status parse(const os::FileDescriptor &file,
-                          MappedArtifact &artifact) {
+static absl::Status parse(const Header &header, MappedArtifact &artifact) {
   std::span<const char> bytes = artifact.file.getBytes();
-  ABSL_ASSIGN_OR_RETURN(Header header, readHeader(bytes));
-  ABSL_RETURN_IF_ERROR(verifyChecksum(file, bytes));
-
   const char *encoded = bytes.data() + sizeof(Header);
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(encoded),
                                  header.metadataSize);
@@ -201,14 +208,29 @@ static absl::Status parse(const os::FileDescriptor &file,
   return absl::OkStatus();
 }
 
-absl::StatusOr<MappedArtifact> read(const std::string &path) {
+absl::StatusOr<MappedArtifact> read(const std::string &path, Loading loading) {
   MappedArtifact artifact;
   ABSL_ASSIGN_OR_RETURN(os::FileDescriptor file, os::openForReading(path));
   ABSL_ASSIGN_OR_RETURN(
       artifact.file,
       os::Mapping::mapFile(file, path, os::Mapping::Access::ReadOnly));
-  ABSL_RETURN_IF_ERROR(parse(file, artifact)).SetPrepend()
-      << quote(path) << ": ";
+  size_t size = artifact.file.getBytes().size();
+  std::string subject = quote(path) + ": ";
+  ABSL_ASSIGN_OR_RETURN(Header header, readHeader(file, size),
+                        _.SetPrepend() << subject);
+  if (loading == Loading::Copy) {
+    if (uint64_t available = os::getAvailableMemory(); size > available)
+      return absl::ResourceExhaustedError(absl::StrCat(
+          subject, "it takes ", size, " bytes, and only ", available,
+          " are available; map it instead, with --mmap, Python's mmap=True or "
+          "tercetProgramMap"));
+    ABSL_ASSIGN_OR_RETURN(artifact.file,
+                          os::Mapping::copyFile(file, path, size));
+  }
+  ABSL_RETURN_IF_ERROR(verifyChecksum(file, artifact.file.getBytes(), loading))
+          .SetPrepend()
+      << subject;
+  ABSL_RETURN_IF_ERROR(parse(header, artifact)).SetPrepend() << subject;
   return artifact;
 }
 

@@ -12,8 +12,16 @@
 
 namespace tercet::artifact {
 
+enum class Loading {
+  /// Into the process's own memory, where no change to the file can reach it.
+  Copy,
+  /// Weights are read when first touched, and processes share their pages.
+  /// Nothing may write to the file while it is loaded.
+  Map,
+};
+
 /// A .tct file whose every byte has been checked, and whose indices are all in
-/// range. Weights are read from disk when first touched.
+/// range.
 struct MappedArtifact {
   uint64_t formatVersion = 0;
   /// Without blobs: `weights` stands for them.
@@ -24,7 +32,8 @@ struct MappedArtifact {
 };
 
 /// Runs no code from the file.
-absl::StatusOr<MappedArtifact> read(const std::string &path);
+absl::StatusOr<MappedArtifact> read(const std::string &path,
+                                    Loading loading = Loading::Copy);
 
 } // namespace tercet::artifact
 

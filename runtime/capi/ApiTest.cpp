@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <utility>
 
 static std::atomic<int64_t> allocationCount;
@@ -66,6 +67,39 @@ protected:
   TercetSession *session = nullptr;
   TercetTensor *x = nullptr, *y = nullptr;
 };
+
+TEST_F(Api, CancelsOnlyTheCallsThatAreGivenTheCancellation) {
+  std::vector<int32_t> values{1, 2};
+  ASSERT_FALSE(borrow(values));
+  TercetCancellation *cancellation = nullptr;
+  ASSERT_FALSE(tercetCancellationCreate(&cancellation));
+  auto call = [&] {
+    return takeCode(
+        tercetSessionCallCancellable(session, &x, 1, &y, 1, cancellation));
+  };
+  EXPECT_EQ(call(), 0);
+  tercetCancellationRequest(cancellation);
+  EXPECT_EQ(call(), TERCET_ERROR_CANCELLED);
+  EXPECT_EQ(takeCode(tercetSessionCall(session, &x, 1, &y, 1)), 0);
+  tercetCancellationDestroy(cancellation);
+}
+
+TEST_F(Api, RefusesACallAfterForkAndCanBeDestroyed) {
+  std::vector<int32_t> values{1, 2};
+  ASSERT_FALSE(borrow(values));
+  ASSERT_FALSE(tercetSessionCall(session, &x, 1, &y, 1));
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    TercetErrorCode code = takeCode(tercetSessionCall(session, &x, 1, &y, 1));
+    tercetSessionDestroy(session);
+    tercetTensorDestroy(y);
+    _exit(code);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, W_EXITCODE(TERCET_ERROR_UNSUPPORTED, 0));
+}
 
 TEST_F(Api, DescribesTheSignature) {
   EXPECT_EQ(tercetProgramGetInputCount(program), 1U);

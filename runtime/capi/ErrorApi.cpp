@@ -23,6 +23,8 @@ static TercetErrorCode toErrorCode(absl::StatusCode code) {
     return TERCET_ERROR_UNSUPPORTED;
   case absl::StatusCode::kResourceExhausted:
     return TERCET_ERROR_EXHAUSTED;
+  case absl::StatusCode::kCancelled:
+    return TERCET_ERROR_CANCELLED;
   default:
     return TERCET_ERROR_OTHER;
   }

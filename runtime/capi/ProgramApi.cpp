@@ -15,11 +15,20 @@ static const Signature::Parameter &unwrap(const TercetParameter *parameter) {
   return *reinterpret_cast<const Signature::Parameter *>(parameter);
 }
 
-TercetError *tercetProgramLoad(const char *path, TercetProgram **program) {
+static TercetError *load(const char *path, artifact::Loading loading,
+                         TercetProgram **program) {
   return create(program, {path}, [&]() -> absl::StatusOr<TercetProgram *> {
-    ABSL_ASSIGN_OR_RETURN(auto loaded, Program::load(path));
+    ABSL_ASSIGN_OR_RETURN(auto loaded, Program::load(path, loading));
     return new TercetProgram{std::move(loaded)};
   });
+}
+
+TercetError *tercetProgramLoad(const char *path, TercetProgram **program) {
+  return load(path, artifact::Loading::Copy, program);
+}
+
+TercetError *tercetProgramMap(const char *path, TercetProgram **program) {
+  return load(path, artifact::Loading::Map, program);
 }
 
 void tercetProgramDestroy(TercetProgram *program) { delete program; }

@@ -9,6 +9,8 @@ struct TercetSessionOptions {
   DeviceOptions device;
 };
 
+struct TercetCancellation : os::Cancellation {};
+
 TercetError *tercetSessionOptionsCreate(TercetSessionOptions **options) {
   return create(options, {}, [] { return new TercetSessionOptions; });
 }
@@ -59,8 +61,31 @@ TercetError *tercetSessionCall(TercetSession *session,
                                TercetTensor *const *inputs, size_t inputCount,
                                TercetTensor *const *outputs,
                                size_t outputCount) {
+  return tercetSessionCallCancellable(session, inputs, inputCount, outputs,
+                                      outputCount, nullptr);
+}
+
+TercetError *tercetCancellationCreate(TercetCancellation **cancellation) {
+  return create(cancellation, {}, [] { return new TercetCancellation; });
+}
+
+void tercetCancellationDestroy(TercetCancellation *cancellation) {
+  delete cancellation;
+}
+
+void tercetCancellationRequest(TercetCancellation *cancellation) {
+  cancellation->request();
+}
+
+TercetError *tercetSessionCallCancellable(TercetSession *session,
+                                          TercetTensor *const *inputs,
+                                          size_t inputCount,
+                                          TercetTensor *const *outputs,
+                                          size_t outputCount,
+                                          TercetCancellation *cancellation) {
   return guard({session}, [&] {
     return session->session->call(unwrap(inputs, inputCount),
-                                  unwrap(outputs, outputCount));
+                                  unwrap(outputs, outputCount), nullptr,
+                                  nullptr, cancellation);
   });
 }

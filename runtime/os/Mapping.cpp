@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace tercet::os {
 
@@ -43,6 +44,29 @@ absl::StatusOr<Mapping> Mapping::mapFile(const FileDescriptor &file,
   if (address == MAP_FAILED)
     return absl::ErrnoToStatus(errno, "cannot map " + quote(path));
   return Mapping({static_cast<char *>(address), size});
+}
+
+absl::StatusOr<Mapping> Mapping::copyFile(const FileDescriptor &file,
+                                          const std::string &path,
+                                          size_t size) {
+  // Not rounded up to a huge page, of which a small file would waste most.
+  void *address = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (address == MAP_FAILED)
+    return absl::ErrnoToStatus(errno, "cannot load " + quote(path));
+  Mapping copy({static_cast<char *>(address), size});
+  madvise(address, size, MADV_HUGEPAGE);
+  for (size_t done = 0; done < size;) {
+    ssize_t count = TEMP_FAILURE_RETRY(pread(
+        file.get(), &copy.pages[done], size - done, static_cast<off_t>(done)));
+    if (count < 0)
+      return absl::ErrnoToStatus(errno, "cannot read " + quote(path));
+    if (count == 0)
+      return absl::DataLossError(quote(path) + " was truncated as it was read");
+    done += count;
+  }
+  mprotect(address, size, PROT_READ);
+  return copy;
 }
 
 Mapping::~Mapping() {

@@ -25,6 +25,11 @@ public:
   static absl::StatusOr<Mapping>
   mapFile(const FileDescriptor &file, const std::string &path, Access access);
 
+  /// A read-only copy of a file's first `size` bytes, in the process's own
+  /// memory. Nothing that then happens to the file can reach it.
+  static absl::StatusOr<Mapping> copyFile(const FileDescriptor &file,
+                                          const std::string &path, size_t size);
+
   Mapping() = default;
   Mapping(Mapping &&other) noexcept : pages(std::exchange(other.pages, {})) {}
   Mapping &operator=(Mapping &&other) noexcept {

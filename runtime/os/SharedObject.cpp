@@ -6,9 +6,33 @@
 
 #include <cerrno>
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 
 namespace tercet::os {
+
+/// The executable segment of the object that was loaded from `path`.
+static std::span<const char> findCode(const std::string &path) {
+  struct Search {
+    const std::string &path;
+    std::span<const char> code;
+  } search{path};
+  dl_iterate_phdr(
+      [](dl_phdr_info *object, size_t, void *data) {
+        auto &[wanted, code] = *static_cast<Search *>(data);
+        if (wanted != object->dlpi_name)
+          return 0;
+        for (const ElfW(Phdr) &segment :
+             std::span(object->dlpi_phdr, object->dlpi_phnum))
+          if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
+            code = {reinterpret_cast<const char *>(object->dlpi_addr +
+                                                   segment.p_vaddr),
+                    segment.p_memsz};
+        return 1;
+      },
+      &search);
+  return search.code;
+}
 
 absl::StatusOr<SharedObject> SharedObject::load(std::string_view image,
                                                 const char *name) {
@@ -16,12 +40,12 @@ absl::StatusOr<SharedObject> SharedObject::load(std::string_view image,
   FileDescriptor file(memfd_create(name, MFD_CLOEXEC));
   if (!file || !file.writeAll(image))
     return absl::ErrnoToStatus(errno, failed);
-  void *handle = dlopen(absl::StrCat("/proc/self/fd/", file.get()).c_str(),
-                        RTLD_NOW | RTLD_LOCAL);
+  std::string path = absl::StrCat("/proc/self/fd/", file.get());
+  void *handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return absl::FailedPreconditionError(
         absl::StrCat(failed, ": ", printable(dlerror())));
-  return SharedObject(std::move(file), handle);
+  return SharedObject(std::move(file), handle, findCode(path));
 }
 
 absl::StatusOr<void *>

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,19 +27,23 @@ public:
     return reinterpret_cast<Function>(address);
   }
 
+  /// Where its instructions are.
+  std::span<const char> getCode() const { return code; }
+
 private:
   struct Unload {
     void operator()(void *handle) const;
   };
 
-  SharedObject(FileDescriptor file, void *handle)
-      : file(std::move(file)), handle(handle) {}
+  SharedObject(FileDescriptor file, void *handle, std::span<const char> code)
+      : file(std::move(file)), handle(handle), code(code) {}
   absl::StatusOr<void *> getAddress(const std::string &symbol) const;
 
   /// The loader knows an object by its path, /proc/self/fd/N, so N must stay
   /// taken until the object is unloaded.
   FileDescriptor file;
   std::unique_ptr<void, Unload> handle;
+  std::span<const char> code;
 };
 
 } // namespace tercet::os

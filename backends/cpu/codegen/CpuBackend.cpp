@@ -167,7 +167,7 @@ class CpuBackend final : public Backend {
     std::mutex mutex;
     int started = 0;
     if (failed(failableParallelForEachN(
-            &context, 0, modules.size(), [&](size_t i) {
+            &context, 0, modules.size(), [&](size_t i) noexcept {
               {
                 std::scoped_lock lock(mutex);
                 options.report("kernels", started++,

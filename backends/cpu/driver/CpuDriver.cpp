@@ -2,6 +2,8 @@
 
 #include "backends/cpu/driver/CpuQueue.h"
 #include "backends/cpu/driver/Features.h"
+#include "runtime/os/AvailableCpus.h"
+#include "runtime/os/Fork.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -28,6 +30,11 @@ public:
   explicit CpuDevice(std::unique_ptr<ThreadPool> threads)
       : threads(std::move(threads)) {}
 
+  ~CpuDevice() override {
+    if (fork.hasForked())
+      std::ignore = threads.release();
+  }
+
   std::string describe() const override {
     return describeHost(threads->getThreadCount());
   }
@@ -35,12 +42,14 @@ public:
   bool sharesHostMemory() const override { return true; }
 
   absl::StatusOr<DeviceMemory> allocate(size_t size) override {
+    ABSL_RETURN_IF_ERROR(fork.check("a loaded model"));
     ABSL_ASSIGN_OR_RETURN(std::span<char> block, tensorPool.allocate(size));
     return DeviceMemory{block.data(), size};
   }
 
   void free(DeviceMemory memory) override {
-    tensorPool.free({static_cast<char *>(memory.address), memory.size});
+    if (!fork.hasForked())
+      tensorPool.free({static_cast<char *>(memory.address), memory.size});
   }
 
   absl::Status upload(const void *from, DeviceMemory to) override {
@@ -72,6 +81,7 @@ public:
   }
 
 private:
+  os::ForkDetector fork;
   std::unique_ptr<ThreadPool> threads;
   MemoryPool tensorPool;
   /// Apart, because scratch lives long and would split the tensors' free space.
@@ -84,14 +94,14 @@ public:
   std::string_view getTarget() const override { return "cpu"; }
 
   absl::StatusOr<std::vector<std::string>> listDevices() const override {
-    return std::vector{absl::StrCat(describeHost(countAllowedCpus()), " (",
-                                    absl::StrJoin(getHostFeatures(), " "),
+    return std::vector{absl::StrCat(describeHost(os::countAvailableCpus()),
+                                    " (", absl::StrJoin(getHostFeatures(), " "),
                                     ")")};
   }
 
   absl::StatusOr<std::shared_ptr<Device>>
   open(size_t, const DeviceOptions &options) const override {
-    int share = std::max(countAllowedCpus() / options.siblings, 1);
+    int share = std::max(os::countAvailableCpus() / options.siblings, 1);
     ABSL_ASSIGN_OR_RETURN(
         std::unique_ptr<ThreadPool> threads,
         ThreadPool::create(options.threads != 0 ? options.threads : share));

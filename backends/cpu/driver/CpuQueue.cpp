@@ -1,6 +1,7 @@
 #include "backends/cpu/driver/CpuQueue.h"
 
 #include "runtime/error/Failure.h"
+#include "runtime/os/Cancellation.h"
 #include "runtime/tensor/Shape.h"
 
 #include "absl/status/status_macros.h"
@@ -35,8 +36,8 @@ absl::Status CpuQueue::reserveScratch(int64_t bytesPerThread) {
 absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
                               std::span<void *const> buffers,
                               std::span<const int64_t> scalars) {
-  CpuKernels::Entry kernel =
-      static_cast<const CpuKernels &>(kernels).entries[ordinal];
+  const auto &loaded = static_cast<const CpuKernels &>(kernels);
+  CpuKernels::Entry kernel = loaded.entries[ordinal];
   int64_t threadCount = threads.getThreadCount();
   Plan plan{};
   kernel.plan(scalars.data(), threadCount, &plan);
@@ -48,12 +49,18 @@ absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
   std::atomic<int64_t> firstFailed = plan.tasks;
   abi::Failure firstFailure{};
   std::mutex failureMutex;
+  const os::Cancellation *cancellation = os::getCancellation();
   threads.run(plan.tasks, [&](int64_t task, int thread) {
     if (task > firstFailed.load(std::memory_order_relaxed))
       return;
     abi::Failure failure{};
-    if (kernel.task(buffers.data(), scalars.data(), threadCount, task,
-                    scratch.data() + thread * scratchStride, &failure))
+    bool isDone = false;
+    os::CancellationScope scope(cancellation);
+    os::runStoppably(loaded.code.getCode(), [&] {
+      isDone = kernel.task(buffers.data(), scalars.data(), threadCount, task,
+                           scratch.data() + thread * scratchStride, &failure);
+    });
+    if (isDone)
       return;
     std::scoped_lock lock(failureMutex);
     if (task < firstFailed) {
@@ -61,7 +68,10 @@ absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
       firstFailure = failure;
     }
   });
-  return firstFailed == plan.tasks ? absl::OkStatus() : toStatus(firstFailure);
+  if (firstFailed == plan.tasks)
+    return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(os::checkCancellation());
+  return toStatus(firstFailure);
 }
 
 absl::Status CpuQueue::zero(DeviceMemory memory) {

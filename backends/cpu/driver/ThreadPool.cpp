@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <pthread.h>
-#include <sched.h>
 #include <system_error>
 
 namespace tercet::cpu {
@@ -19,13 +18,6 @@ static constexpr Clock::duration kSpinBeforeSleeping = 1ms;
 static constexpr Clock::duration kSpinBeforeYielding = 50us;
 /// Enough to even out the load, and few enough that claiming costs nothing.
 static constexpr int64_t kMaxBatchesPerThread = 1024;
-
-int countAllowedCpus() {
-  // One cpu_set_t is too small for the largest machines.
-  cpu_set_t sets[16] = {};
-  sched_getaffinity(0, sizeof(sets), sets);
-  return std::max(CPU_COUNT_S(sizeof(sets), sets), 1);
-}
 
 /// Returns false if `patience` runs out first.
 template <typename Condition>

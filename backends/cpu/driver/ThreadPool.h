@@ -12,9 +12,6 @@
 
 namespace tercet::cpu {
 
-/// The CPUs that the calling thread's affinity allows.
-int countAllowedCpus();
-
 /// Runs one job at a time on its workers and the caller.
 ///
 /// Thread N starts on the Nth share of a job's tasks, so that consecutive
@@ -27,7 +24,8 @@ public:
   /// Must not throw. No two tasks of a job run at once with the same `thread`.
   using Task = absl::FunctionRef<void(int64_t task, int thread)>;
 
-  /// `threads` counts the caller. Workers inherit the creator's affinity.
+  /// `threads` counts the caller. Workers inherit the creator's affinity and
+  /// floating-point mode.
   static absl::StatusOr<std::unique_ptr<ThreadPool>> create(int threads);
   ~ThreadPool();
 

@@ -1,4 +1,5 @@
 #include "backends/cpu/driver/ThreadPool.h"
+#include "runtime/os/AvailableCpus.h"
 
 #include <gtest/gtest.h>
 
@@ -76,11 +77,11 @@ TEST(ThreadPool, RespectsAffinity) {
     cpu_set_t one{};
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
-    EXPECT_EQ(countAllowedCpus(), 1);
+    EXPECT_EQ(os::countAvailableCpus(), 1);
     std::latch bothStarted(2);
     (*ThreadPool::create(2))->run(2, [&](int64_t, int) {
       bothStarted.arrive_and_wait();
-      EXPECT_EQ(countAllowedCpus(), 1);
+      EXPECT_EQ(os::countAvailableCpus(), 1);
     });
   }).join();
 }

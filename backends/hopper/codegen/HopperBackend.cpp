@@ -112,7 +112,7 @@ private:
     std::mutex mutex;
     int started = 0;
     return failableParallelForEachN(
-        nowhere.getContext(), 0, modules.size(), [&](size_t i) {
+        nowhere.getContext(), 0, modules.size(), [&](size_t i) noexcept {
           {
             std::scoped_lock lock(mutex);
             options.report("kernels", started++,

@@ -12,7 +12,7 @@ namespace tercet::hopper {
 /// cuda.h renames some functions to their current version.
 #define TERCET_SPELL(symbol) #symbol
 
-absl::StatusOr<const Cuda *> Cuda::open(const char *library) {
+absl::StatusOr<const Cuda *> Cuda::open(const char *library, bool isSimulator) {
   void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     return absl::NotFoundError(printable(dlerror()));
@@ -28,6 +28,8 @@ absl::StatusOr<const Cuda *> Cuda::open(const char *library) {
   cuda->member = {cuda.get(), TERCET_SPELL(symbol)};                           \
   find(cuda->member.address, cuda->member.name);
   TERCET_CUDA_FUNCTIONS(TERCET_FIND)
+  if (isSimulator)
+    find(cuda->abandonLaunchesIf, "tercetSimAbandonLaunchesIf");
   if (missing)
     return absl::FailedPreconditionError(
         absl::StrCat(library, " is too old: it lacks ", missing));

@@ -3,6 +3,9 @@
 #ifndef TERCET_BACKENDS_HOPPER_DRIVER_CUDA_H
 #define TERCET_BACKENDS_HOPPER_DRIVER_CUDA_H
 
+#include "backends/hopper/sim/Extensions.h"
+#include "runtime/os/Fork.h"
+
 #include "absl/status/statusor.h"
 
 #include <cuda.h>
@@ -14,7 +17,9 @@ namespace tercet::hopper {
   X(copy, cuMemcpyDtoDAsync)                                                   \
   X(copyBetweenPeers, cuMemcpyPeerAsync)                                       \
   X(countDevices, cuDeviceGetCount)                                            \
+  X(createEvent, cuEventCreate)                                                \
   X(createStream, cuStreamCreate)                                              \
+  X(destroyEvent, cuEventDestroy)                                              \
   X(destroyStream, cuStreamDestroy)                                            \
   X(download, cuMemcpyDtoHAsync)                                               \
   X(encodeTensorMap, cuTensorMapEncodeTiled)                                   \
@@ -30,6 +35,8 @@ namespace tercet::hopper {
   X(loadModule, cuModuleLoadData)                                              \
   X(popContext, cuCtxPopCurrent)                                               \
   X(pushContext, cuCtxPushCurrent)                                             \
+  X(queryEvent, cuEventQuery)                                                  \
+  X(recordEvent, cuEventRecord)                                                \
   X(releaseContext, cuDevicePrimaryCtxRelease)                                 \
   X(retainContext, cuDevicePrimaryCtxRetain)                                   \
   X(setFunctionAttribute, cuFuncSetAttribute)                                  \
@@ -46,6 +53,8 @@ public:
   template <typename... Parameters>
   struct Function<CUresult(Parameters...)> {
     absl::Status operator()(Parameters... arguments) const {
+      if (cuda->fork.hasForked())
+        return cuda->fork.check("CUDA");
       CUresult result = address(arguments...);
       return result == CUDA_SUCCESS ? absl::OkStatus()
                                     : cuda->explain(result, name);
@@ -57,11 +66,16 @@ public:
   };
 
   /// Opens and initialises a library, which then stays loaded.
-  static absl::StatusOr<const Cuda *> open(const char *library);
+  static absl::StatusOr<const Cuda *> open(const char *library,
+                                           bool isSimulator);
 
 #define TERCET_DECLARE(member, symbol) Function<decltype(symbol)> member;
   TERCET_CUDA_FUNCTIONS(TERCET_DECLARE)
 #undef TERCET_DECLARE
+  /// Null unless this is the simulator.
+  decltype(&tercetSimAbandonLaunchesIf) abandonLaunchesIf = nullptr;
+
+  os::ForkDetector fork;
 
 private:
   absl::Status explain(CUresult result, const char *function) const;

@@ -1,5 +1,6 @@
 #include "backends/hopper/driver/Dispatch.h"
 
+#include "runtime/os/Cancellation.h"
 #include "runtime/tensor/Shape.h"
 
 #include "absl/container/inlined_vector.h"
@@ -43,6 +44,13 @@ absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
       .mapTensor = enter<&Dispatch::mapTensor>,
       .launch = enter<&Dispatch::launch>};
   Dispatch dispatch(gpu, kernel, launches);
+  if (gpu.cuda.abandonLaunchesIf)
+    gpu.cuda.abandonLaunchesIf(
+        [](const void *data) -> int {
+          return data &&
+                 static_cast<const os::Cancellation *>(data)->isRequested();
+        },
+        os::getCancellation());
   return gpu.enter([&] {
     kernel.launcher(&kTable, &dispatch, buffers.data(), scalars.data(),
                     gpu.multiprocessors);

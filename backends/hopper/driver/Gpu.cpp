@@ -1,7 +1,10 @@
 #include "backends/hopper/driver/Gpu.h"
 
+#include "runtime/os/Cancellation.h"
+
 #include "absl/status/status_macros.h"
 
+#include <thread>
 #include <utility>
 
 namespace tercet::hopper {
@@ -64,9 +67,34 @@ absl::Status Gpu::synchronize() {
   return status;
 }
 
+absl::Status Gpu::awaitCancellably() {
+  if (!os::getCancellation())
+    return absl::OkStatus();
+  // The simulator works only in a wait, and abandons the call's launches. None
+  // may be left, since they refer to the cancellation.
+  if (cuda.abandonLaunchesIf) {
+    ABSL_RETURN_IF_ERROR(synchronize());
+    return os::checkCancellation();
+  }
+  // An event, since other threads may keep the stream busy for ever.
+  return enter([&]() -> absl::Status {
+    CUevent event = nullptr;
+    ABSL_RETURN_IF_ERROR(cuda.createEvent(&event, CU_EVENT_DISABLE_TIMING));
+    absl::Status status = cuda.recordEvent(event, stream);
+    while (status.ok() &&
+           cuda.queryEvent.address(event) == CUDA_ERROR_NOT_READY) {
+      status = os::checkCancellation();
+      std::this_thread::yield();
+    }
+    status.Update(cuda.destroyEvent(event));
+    return status;
+  });
+}
+
 absl::Status Gpu::upload(const void *from, void *to, size_t size) {
   if (size == 0)
     return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(awaitCancellably());
   ABSL_RETURN_IF_ERROR(enter(
       [&] { return cuda.upload(toDevicePointer(to), from, size, stream); }));
   return synchronize();

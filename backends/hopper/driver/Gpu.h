@@ -30,6 +30,9 @@ public:
   void free(void *address);
   /// Waits for the stream. Also reports a failure of `free`, which cannot.
   absl::Status synchronize();
+  /// If the thread works under a cancellation, waits for the stream or until
+  /// that is requested. A wait that follows is then short.
+  absl::Status awaitCancellably();
 
   absl::Status upload(const void *from, void *to, size_t size);
   absl::Status download(const void *from, void *to, size_t size);

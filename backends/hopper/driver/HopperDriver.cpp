@@ -18,14 +18,17 @@ public:
       : gpu(std::move(gpu)), description(std::move(description)),
         takesCubins(takesCubins) {}
 
-  std::string describe() const override { return description; }
+  std::string describe() const override { return description + code; }
   bool sharesHostMemory() const override { return false; }
 
   absl::StatusOr<DeviceMemory> allocate(size_t size) override {
     ABSL_ASSIGN_OR_RETURN(void *address, gpu->allocate(size));
     return DeviceMemory{address, size};
   }
-  void free(DeviceMemory memory) override { gpu->free(memory.address); }
+  void free(DeviceMemory memory) override {
+    if (!gpu->cuda.fork.hasForked())
+      gpu->free(memory.address);
+  }
 
   absl::Status upload(const void *from, DeviceMemory to) override {
     return gpu->upload(from, to.address, to.size);
@@ -58,7 +61,14 @@ public:
       if (feature != "sm_90a")
         return absl::FailedPreconditionError("the artifact needs " +
                                              quote(feature) + " of the GPU");
-    return HopperKernels::load(*gpu, executable.code, kernelCount, takesCubins);
+    ABSL_ASSIGN_OR_RETURN(
+        std::unique_ptr<HopperKernels> kernels,
+        HopperKernels::load(*gpu, executable.code, kernelCount, takesCubins));
+    if (takesCubins)
+      code = kernels->whyPtx.empty()
+                 ? ", running cubins"
+                 : ", running PTX, since " + kernels->whyPtx;
+    return kernels;
   }
 
   absl::StatusOr<std::unique_ptr<Queue>> createQueue() override {
@@ -68,23 +78,26 @@ public:
 private:
   std::unique_ptr<Gpu> gpu;
   std::string description;
+  /// What the driver took from the artifact.
+  std::string code;
   bool takesCubins;
 };
 
 /// The Hopper GPUs behind one library.
 struct Inventory {
-  static absl::StatusOr<Inventory> take(const char *library,
-                                        std::string_view title);
+  static absl::StatusOr<Inventory> take(bool isSimulated);
 
   const Cuda *cuda = nullptr;
   std::vector<CUdevice> devices;
   std::vector<std::string> descriptions;
 };
 
-absl::StatusOr<Inventory> Inventory::take(const char *library,
-                                          std::string_view title) {
+absl::StatusOr<Inventory> Inventory::take(bool isSimulated) {
+  const char *library =
+      isSimulated ? "libtercet_hopper_sim.so" : "libcuda.so.1";
+  const char *title = isSimulated ? "the simulator" : "NVIDIA's driver";
   Inventory found;
-  ABSL_ASSIGN_OR_RETURN(found.cuda, Cuda::open(library),
+  ABSL_ASSIGN_OR_RETURN(found.cuda, Cuda::open(library, isSimulated),
                         _.SetPrepend() << "cannot use " << title << ": ");
   const Cuda &cuda = *found.cuda;
   int count = 0;
@@ -143,12 +156,8 @@ public:
 
 private:
   const absl::StatusOr<Inventory> &getInventory() const {
-    std::call_once(isTaken, [this] {
-      inventory =
-          isSimulated
-              ? Inventory::take("libtercet_hopper_sim.so", "the simulator")
-              : Inventory::take("libcuda.so.1", "NVIDIA's driver");
-    });
+    std::call_once(isTaken,
+                   [this] { inventory = Inventory::take(isSimulated); });
     return inventory;
   }
 

@@ -10,7 +10,10 @@
 namespace tercet::hopper {
 
 static absl::Status loadModule(const Cuda &cuda, const format::ModuleT &module,
-                               bool takesCubins, CUmodule &loaded) {
+                               bool takesCubins, CUmodule &loaded,
+                               std::string &whyPtx) {
+  if (module.cubin.empty())
+    whyPtx = "the artifact has no cubins";
   if (takesCubins && !module.cubin.empty()) {
     absl::Status status = cuda.loadModule(&loaded, module.cubin.data());
     if (status.ok() || absl::IsResourceExhausted(status))
@@ -20,6 +23,8 @@ static absl::Status loadModule(const Cuda &cuda, const format::ModuleT &module,
           "NVIDIA's driver refuses the artifact's cubin, and might compile its "
           "PTX wrongly; install a driver for CUDA 13 or newer (",
           status.message(), ")"));
+    whyPtx =
+        absl::StrCat("the driver refused the cubins (", status.message(), ")");
   }
   return cuda.loadModule(&loaded, module.ptx.c_str());
 }
@@ -67,8 +72,8 @@ HopperKernels::load(Gpu &gpu, std::string_view code, size_t count,
     if (module->entries.empty())
       continue;
     ABSL_RETURN_IF_ERROR(gpu.enter([&]() -> absl::Status {
-      ABSL_RETURN_IF_ERROR(
-          loadModule(gpu.cuda, *module, takesCubins, kernel.module));
+      ABSL_RETURN_IF_ERROR(loadModule(gpu.cuda, *module, takesCubins,
+                                      kernel.module, loaded->whyPtx));
       return loadEntries(gpu.cuda, *module, kernel);
     }));
   }

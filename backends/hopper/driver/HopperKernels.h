@@ -31,6 +31,8 @@ public:
   absl::Status explain(const FailureRecord &record) const;
 
   std::vector<Kernel> kernels;
+  /// Why some module was loaded from PTX and not from a cubin, unless empty.
+  std::string whyPtx;
 
 private:
   HopperKernels(Gpu &gpu, os::SharedObject launchers)

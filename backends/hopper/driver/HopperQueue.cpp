@@ -38,6 +38,12 @@ absl::Status HopperQueue::clearRecord() {
 }
 
 absl::Status HopperQueue::finish() {
+  if (absl::Status status = gpu.awaitCancellably(); !status.ok()) {
+    // The next call must not find a failure of this one.
+    if (std::exchange(launches.canHaveFailed, false))
+      status.Update(clearRecord());
+    return status;
+  }
   if (!std::exchange(launches.canHaveFailed, false))
     return gpu.synchronize();
   FailureRecord record{};

@@ -37,6 +37,13 @@ typedef void TercetSimObserver(const char *kernel,
 /// Has `observer`, unless it is null, called after each launch that succeeds.
 void tercetSimObserveLaunches(TercetSimObserver *observer, void *data);
 
+typedef int TercetSimCondition(const void *data);
+
+/// The next launches of this thread end early, with no error and with their
+/// results unfinished, once `condition` gives other than 0. It may be null.
+void tercetSimAbandonLaunchesIf(TercetSimCondition *condition,
+                                const void *data);
+
 /// Decides the order of blocks, warps and copies from here on.
 void tercetSimSetSeed(uint64_t seed);
 

@@ -75,7 +75,7 @@ private:
     std::mutex mutex;
     int done = 0;
     return failableParallelForEachN(
-        library->getContext(), 0, modules.size(), [&](size_t i) {
+        library->getContext(), 0, modules.size(), [&](size_t i) noexcept {
           FailureOr<Shader> shader = compileEntry(modules[i], profile, options);
           if (failed(shader))
             return failure();

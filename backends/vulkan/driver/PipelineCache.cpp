@@ -60,9 +60,7 @@ absl::Status PipelineCache::save() const {
   contents.resize(size);
   if (contents == loaded)
     return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(os::AtomicFile file, os::AtomicFile::create(path));
-  ABSL_RETURN_IF_ERROR(file.append(contents));
-  return file.commit();
+  return os::AtomicFile::write(path, contents);
 }
 
 absl::StatusOr<VkShaderModule>

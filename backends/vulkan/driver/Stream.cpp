@@ -1,5 +1,7 @@
 #include "backends/vulkan/driver/Stream.h"
 
+#include "runtime/os/Cancellation.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -71,13 +73,14 @@ absl::StatusOr<Stream::Batch *> Stream::beginCommand() {
       last.commandCount == kMostCommands || last.stagedBytes == kStagingBytes)
     ABSL_RETURN_IF_ERROR(submit());
   Batch &batch = batches[now % 2];
-  if (batch.commandCount++ == 0) {
+  if (batch.commandCount == 0) {
     ABSL_RETURN_IF_ERROR(waitUntil(batch.time));
     VkCommandBufferBeginInfo info{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
         .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     ABSL_RETURN_IF_ERROR(remember(api.beginCommands(batch.commands, &info)));
   }
+  ++batch.commandCount;
   separate(kStages, kReads | kWrites);
   return &batch;
 }
@@ -110,6 +113,12 @@ absl::Status Stream::waitUntil(uint64_t time) {
                            .semaphoreCount = 1,
                            .pSemaphores = &timeline,
                            .pValues = &time};
+  // Nothing can stop the device, but a cancelled call need not wait for it.
+  constexpr uint64_t kNanosecondsBetweenLooks = 20'000'000;
+  while (os::getCancellation() &&
+         api.waitForSemaphores.address(gpu.device, &info,
+                                       kNanosecondsBetweenLooks) == VK_TIMEOUT)
+    ABSL_RETURN_IF_ERROR(os::checkCancellation());
   return remember(api.waitForSemaphores(gpu.device, &info, UINT64_MAX));
 }
 

@@ -3,28 +3,45 @@
 #include "backends/vulkan/driver/Inventory.h"
 #include "backends/vulkan/driver/VulkanQueue.h"
 #include "runtime/error/Printable.h"
+#include "runtime/os/FloatMode.h"
+#include "runtime/os/Fork.h"
 
 #include "absl/strings/str_cat.h"
 
 namespace tercet::vulkan {
 namespace {
 
+/// A Vulkan driver starts threads of its own as soon as it is first used.
+absl::Status checkProcess() {
+  static const os::ForkDetector sinceFirstUse;
+  return sinceFirstUse.check("Vulkan");
+}
+
 struct VulkanDevice final : Device {
+  ~VulkanDevice() override {
+    if (!checkProcess().ok())
+      std::ignore =
+          std::tuple(stream.release(), cache.release(), gpu.release());
+  }
+
   std::string describe() const override { return gpu->physical.description; }
   bool sharesHostMemory() const override { return false; }
 
   absl::StatusOr<DeviceMemory> allocate(size_t size) override {
+    ABSL_RETURN_IF_ERROR(checkProcess());
     ABSL_ASSIGN_OR_RETURN(uint64_t address, stream->allocate(size));
     return DeviceMemory{reinterpret_cast<void *>(address), size};
   }
   void free(DeviceMemory memory) override {
-    stream->free(toAddress(memory.address));
+    if (checkProcess().ok())
+      stream->free(toAddress(memory.address));
   }
 
   absl::Status upload(const void *from, DeviceMemory to) override {
     return stream->upload(from, toAddress(to.address), to.size);
   }
   absl::Status download(DeviceMemory from, void *to) override {
+    ABSL_RETURN_IF_ERROR(checkProcess());
     return stream->download(toAddress(from.address), to, from.size);
   }
 
@@ -55,6 +72,9 @@ class VulkanDriver final : public Driver {
   std::string_view getTarget() const override { return "vulkan"; }
 
   absl::StatusOr<std::vector<std::string>> listDevices() const override {
+    ABSL_RETURN_IF_ERROR(checkProcess());
+    // A software driver runs kernels on the threads that it starts here.
+    os::DefaultFloatMode floatMode;
     ABSL_RETURN_IF_ERROR(Inventory::get().status());
     std::vector<std::string> descriptions;
     for (const PhysicalDevice &device : Inventory::get()->devices)

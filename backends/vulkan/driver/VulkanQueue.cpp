@@ -6,15 +6,16 @@ absl::StatusOr<std::unique_ptr<Queue>>
 VulkanQueue::create(Stream &stream, int64_t subgroupSize) {
   ABSL_ASSIGN_OR_RETURN(uint64_t record,
                         stream.allocate(sizeof(FailureRecord)));
-  std::unique_ptr<VulkanQueue> queue(
-      new VulkanQueue(stream, subgroupSize, record));
-  ABSL_RETURN_IF_ERROR(queue->clearRecord());
-  return queue;
+  return std::unique_ptr<Queue>(new VulkanQueue(stream, subgroupSize, record));
 }
 
 absl::Status VulkanQueue::launch(const Kernels &kernels, size_t ordinal,
                                  std::span<void *const> buffers,
                                  std::span<const int64_t> scalars) {
+  if (!isRecordClear)
+    ABSL_RETURN_IF_ERROR(
+        fill(launches.record, sizeof(FailureRecord), UINT8_MAX));
+  isRecordClear = true;
   launched = &static_cast<const VulkanKernels &>(kernels);
   return Dispatch(stream, *launched, ordinal, launches)
       .run(buffers, scalars, subgroupSize);
@@ -29,13 +30,13 @@ absl::Status VulkanQueue::finish() {
   launches.count = 0;
   if (!std::exchange(launches.canHaveFailed, false))
     return stream.synchronize();
+  // The wait may be cancelled, and a launch then fail with nobody to read it.
+  isRecordClear = false;
   FailureRecord record{};
   ABSL_RETURN_IF_ERROR(
       stream.download(launches.record, &record, sizeof(record)));
-  if (record.launch == UINT32_MAX)
-    return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(clearRecord());
-  return launched->explain(record);
+  isRecordClear = record.launch == UINT32_MAX;
+  return isRecordClear ? absl::OkStatus() : launched->explain(record);
 }
 
 } // namespace tercet::vulkan

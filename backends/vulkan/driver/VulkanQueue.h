@@ -31,13 +31,12 @@ private:
   VulkanQueue(Stream &stream, int64_t subgroupSize, uint64_t record)
       : stream(stream), subgroupSize(subgroupSize), launches{record} {}
   absl::Status fill(uint64_t address, size_t size, uint8_t byte);
-  absl::Status clearRecord() {
-    return fill(launches.record, sizeof(FailureRecord), UINT8_MAX);
-  }
 
   Stream &stream;
   int64_t subgroupSize;
   Launches launches;
+  /// Otherwise the next launch clears it first.
+  bool isRecordClear = false;
   /// Those of the launches.
   const VulkanKernels *launched = nullptr;
 };

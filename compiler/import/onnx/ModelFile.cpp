@@ -1,6 +1,7 @@
 #include "compiler/import/onnx/ModelFile.h"
 
 #include "compiler/import/Limits.h"
+#include "compiler/import/onnx/ExternalData.h"
 #include "compiler/import/onnx/Operators.h"
 #include "compiler/import/onnx/Survey.h"
 #include "compiler/import/onnx/emit/Names.h"
@@ -44,7 +45,7 @@ LogicalResult parse(StringRef path, Location location,
     return emitError(location)
            << path << " is truncated or is not an ONNX model: it has no "
            << (model.has_graph() ? "opset" : "graph");
-  return success();
+  return checkExternalData(location, model, path);
 }
 
 /// The converter copies the model several times, so it sees large initializers

@@ -98,6 +98,7 @@ private:
     return pack(proto.int32_data());
   }
 
+  /// `checkExternalData` has made sure that the location is the model's own.
   FailureOr<Bytes> mapExternalData(StringRef directory) const {
     namespace path = llvm::sys::path;
     StringRef name;
@@ -111,11 +112,6 @@ private:
         return error() << "has the external data " << key << " " << quote(value)
                        << "; expected a number that is not negative";
     }
-    if (name.empty() || name.contains('\0') || path::is_absolute(name) ||
-        llvm::is_contained(llvm::make_range(path::begin(name), path::end(name)),
-                           ".."))
-      return error() << "has its data at " << quote(name)
-                     << "; expected a relative path without \"..\"";
     if (std::cmp_not_equal(length, byteCount))
       return error() << "has " << length << " bytes of external data; expected "
                      << byteCount;

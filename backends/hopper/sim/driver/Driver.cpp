@@ -1,7 +1,9 @@
 #include "backends/hopper/sim/driver/Driver.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 
+#include <cfenv>
 #include <mutex>
 
 namespace tercet::sim {
@@ -79,6 +81,11 @@ CUresult call(absl::FunctionRef<void(Driver &)> body, bool initializes) {
   static Driver *driver = nullptr;
   static bool isInside = false;
   std::scoped_lock lock(*mutex);
+  // Any call may run kernels, whose arithmetic is this thread's.
+  std::fenv_t callersMode;
+  std::fegetenv(&callersMode);
+  std::fesetenv(FE_DFL_ENV);
+  absl::Cleanup restore = [&] { std::fesetenv(&callersMode); };
   bool isNested = std::exchange(isInside, true);
   CUresult result = CUDA_SUCCESS;
   try {

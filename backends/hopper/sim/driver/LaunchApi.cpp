@@ -6,6 +6,9 @@
 
 using namespace tercet::sim;
 
+static thread_local TercetSimCondition *abandonIf = nullptr;
+static thread_local const void *abandonData = nullptr;
+
 static std::vector<char> copyParameters(const Kernel &kernel, void **pointers,
                                         void **extra) {
   requireValue(!pointers || !extra, "parameters are given in both ways");
@@ -46,7 +49,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *configuration,
                   .dynamicSharedBytes = given.sharedMemBytes,
                   .parameters = copyParameters(kernel, parameters, extra),
                   .devices = driver.contexts.get(function.context).peers,
-                  .multiprocessors = driver.multiprocessors};
+                  .multiprocessors = driver.multiprocessors,
+                  .abandonIf = abandonIf,
+                  .abandonData = abandonData};
     requireValue(given.attrs || given.numAttrs == 0, "the attributes are null");
     for (const CUlaunchAttribute &attribute :
          std::span(given.attrs, given.numAttrs))
@@ -91,6 +96,12 @@ void tercetSimObserveLaunches(TercetSimObserver *observer, void *data) {
         driver.observerData = data;
       },
       /*initializes=*/true);
+}
+
+void tercetSimAbandonLaunchesIf(TercetSimCondition *condition,
+                                const void *data) {
+  abandonIf = condition;
+  abandonData = data;
 }
 
 void tercetSimSetSeed(uint64_t seed) {

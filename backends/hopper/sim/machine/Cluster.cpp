@@ -58,7 +58,7 @@ bool Cluster::finishSomeCopy() {
 bool Cluster::run() {
   for (Warp *warp : warps)
     warp->stopPolling();
-  while (advanceSomeWarp() || finishSomeCopy())
+  while (!launch.isAbandoned() && (advanceSomeWarp() || finishSomeCopy()))
     ;
   return liveWarps == 0;
 }

@@ -74,6 +74,8 @@ void Launch::run() {
 
   std::list<Cluster> resident;
   for (uint64_t started = 0, idle = 0; started < count || !resident.empty();) {
+    if (isAbandoned())
+      return;
     if (started < count &&
         (resident.empty() ||
          (resident.size() + 1) * getVolume(cluster) <= multiprocessors)) {

@@ -13,6 +13,7 @@ struct Launch {
   /// Throws for a launch that Hopper or the kernel's directives do not allow.
   void check(uint32_t maxDynamicShared, bool allowsLargeCluster) const;
   void run();
+  bool isAbandoned() const { return abandonIf && abandonIf(abandonData); }
 
   /// What each thread starts with, as far as PTX can tell.
   uint32_t countRegisters() const;
@@ -31,6 +32,8 @@ struct Launch {
   /// A bit for each device whose memory it may use.
   uint64_t devices = 0;
   uint32_t multiprocessors = kMultiprocessors;
+  TercetSimCondition *abandonIf = nullptr;
+  const void *abandonData = nullptr;
 
   TercetSimCounters counters{};
   /// Counts what one thread does that another might be waiting for.
