@@ -1,5 +1,6 @@
-// replay DEVICE DIRECTORY: makes the calls of a recording, and prints the worst
-// verdict. The exit status is 1 for a mismatch or an error.
+// replay DEVICE DIRECTORY: makes the calls of a recording. It prints a line
+// that describes the device, and one with the worst verdict. Details go to
+// standard error. The exit status is 1 for a mismatch or an error.
 
 #include "backends/drivers/Drivers.h"
 #include "conformance/bundle/Recording.h"
@@ -51,7 +52,10 @@ static absl::StatusOr<Finding> replay(std::string_view device,
                         Program::load(directory / kRecordedArtifact));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
                         Session::create(program, devices, {}));
-  Finding worst{Verdict::Exact};
+  // At once, since a kernel may never end.
+  absl::PrintF("%s\n", session->getDevice(0)->describe());
+  std::fflush(stdout);
+  std::optional<Finding> worst;
   for (int number = 0;
        number == 0 || exists(directory / std::to_string(number)); ++number) {
     ABSL_ASSIGN_OR_RETURN(
@@ -60,11 +64,12 @@ static absl::StatusOr<Finding> replay(std::string_view device,
     ABSL_ASSIGN_OR_RETURN(std::vector<Finding> findings,
                           replay(*session, std::move(call)));
     for (const Finding &finding : findings)
-      if (finding.verdict > worst.verdict)
+      if (finding.verdict != Verdict::Empty &&
+          (!worst || finding.verdict > worst->verdict))
         worst = {.verdict = finding.verdict,
                  .detail = absl::StrCat("call ", number, ": ", finding.detail)};
   }
-  return worst;
+  return worst.value_or(Finding{Verdict::Empty});
 }
 
 int main(int argc, char **argv) {
@@ -74,11 +79,11 @@ int main(int argc, char **argv) {
   }
   absl::StatusOr<Finding> finding = replay(argv[1], argv[2]);
   if (!finding.ok()) {
-    absl::PrintF("ERROR  %s\n", finding.status().message());
+    absl::FPrintF(stderr, "%s\n", finding.status().message());
     return 1;
   }
-  bool isWrong = finding->verdict == Verdict::Mismatch;
-  absl::PrintF("%s%s\n", getName(finding->verdict),
-               isWrong ? "  " + finding->detail : "");
-  return isWrong ? 1 : 0;
+  absl::PrintF("%s\n", getName(finding->verdict));
+  if (finding->verdict >= Verdict::Undecided)
+    absl::FPrintF(stderr, "%s\n", finding->detail);
+  return finding->verdict == Verdict::Mismatch ? 1 : 0;
 }

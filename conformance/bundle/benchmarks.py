@@ -12,8 +12,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 from conformance.tensor_files import write_tensor
 
-# Along k, the period is also int4's block. The others fit no tile.
-PERIOD_M, PERIOD_N, PERIOD_K = 61, 67, 128
+# Primes, so that no two tiles along an axis hold the same values. A stage that is read too early or
+# too late therefore changes the result.
+PERIOD_M, PERIOD_N, PERIOD_K = 61, 67, 131
+# How many int4 elements share a scale. Scales do not repeat along k at all.
+BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,24 @@ def repeat(period: np.ndarray, dtype: type[np.generic], *shape: int) -> np.ndarr
     return np.tile(period.astype(dtype), counts)[tuple(map(slice, shape))]
 
 
+def draw(benchmark: Benchmark) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All of k, for one period of m and of n: activations, whole weights, each block's scales."""
+    k, random = benchmark.k, np.random.default_rng(0)
+    most = 128 if benchmark.weight == "int8" else 8
+    x = repeat(random.integers(-2, 3, (PERIOD_M, PERIOD_K)), np.int64, PERIOD_M, k)
+    w = repeat(random.integers(-most, most, (PERIOD_K, PERIOD_N)), np.int64, k, PERIOD_N)
+    exponents = random.integers(-3, 0, (k // BLOCK if benchmark.weight == "int4" else 1, PERIOD_N))
+    return x, w, repeat(2.0**exponents, np.float64, k // BLOCK, PERIOD_N)
+
+
 def write(benchmark: Benchmark, directory: Path) -> str:
     """Writes `model.onnx`, an `INPUT.safetensors` for each input, and the weight's `period.npz`.
     Gives the result's SHA-256."""
     m, n, k = benchmark.m, benchmark.n, benchmark.k
-    bf16, random = ml_dtypes.bfloat16, np.random.default_rng(0)
-    x = random.integers(-2, 3, (PERIOD_M, PERIOD_K))
-    most = 128 if benchmark.weight == "int8" else 8
-    w = random.integers(-most, most, (PERIOD_K, PERIOD_N))
-    scale = 2.0 ** random.integers(-3, 0, PERIOD_N)
-    np.savez(directory / "period.npz", w=w, scale=scale)
+    bf16 = ml_dtypes.bfloat16
+    x, w, scale = draw(benchmark)
+    plain = w * scale.repeat(BLOCK, 0)
+    np.savez(directory / "period.npz", w=w.astype(np.int8), scale=scale)
 
     def declare(name: str, *shape: int | str) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, TensorProto.BFLOAT16, shape)
@@ -65,22 +76,22 @@ def write(benchmark: Benchmark, directory: Path) -> str:
     weights = {}
     if benchmark.weight == "bf16":
         inputs.append(declare("w", k, n))
-        write_tensor(directory / "w", repeat(w * scale, bf16, k, n))
+        write_tensor(directory / "w", repeat(plain, bf16, k, n))
     elif benchmark.weight == "int8":
-        weights = {"q": repeat(w, np.int8, k, n), "scale": repeat(scale, bf16, n)}
+        weights = {"q": repeat(w, np.int8, k, n), "scale": repeat(scale[0], bf16, n)}
         nodes.insert(0, helper.make_node("DequantizeLinear", list(weights), ["w"], axis=1))
     else:
         weights = {
             "q": repeat(w, ml_dtypes.int4, k, n),
-            "scale": repeat(scale[None], bf16, k // PERIOD_K, n),
+            "scale": repeat(scale, bf16, k // BLOCK, n),
         }
         nodes.insert(
             0,
-            helper.make_node("DequantizeLinear", list(weights), ["w"], axis=0, block_size=PERIOD_K),
+            helper.make_node("DequantizeLinear", list(weights), ["w"], axis=0, block_size=BLOCK),
         )
     constants = [numpy_helper.from_array(value, name) for name, value in weights.items()]
     graph = helper.make_graph(nodes, "matmul", inputs, [declare("y", "m", n)], constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
     onnx.save(model, directory / "model.onnx")
-    result = repeat(x @ w * scale * (k // PERIOD_K), bf16, m, n)
+    result = repeat(x @ plain, bf16, m, n)
     return hashlib.sha256(result.tobytes()).hexdigest()

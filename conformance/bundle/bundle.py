@@ -1,7 +1,9 @@
 """Packs all that is needed to check and time Tercet on a machine that has only a GPU's driver."""
 
 import argparse
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+
 from build.install import BINARIES, sdk_libraries
 from conformance.bundle import benchmarks
 from conformance.bundle.benchmarks import BENCHMARKS, Benchmark
@@ -18,6 +22,12 @@ from conformance.bundle.benchmarks import BENCHMARKS, Benchmark
 MAX_BYTES = 40_000_000
 # A fuzzer's program with larger tensors is left out.
 MAX_RECORDING_BYTES = 2_000_000
+
+TINY = """func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
+  %y = arith.addi %x, %x : tensor<4xi32>
+  return %y : tensor<4xi32>
+}
+"""
 
 PROGRAMS = {
     "bin/replay": "conformance/bundle/installed/replay",
@@ -36,6 +46,8 @@ def add_programs(root: Path) -> None:
         subprocess.run([Path(sys.prefix, "bin/llvm-strip"), source, "-o", root / name], check=True)
     shutil.copy("conformance/bundle/run", root)
     shutil.copytree("conformance/bundle/peers", root / "peers")
+    version = subprocess.check_output(["conformance/bundle/ptxas", "--version"], text=True)
+    (root / "ptxas-release").write_text(re.findall(r"release ([\d.]+)", version)[0] + "\n")
 
 
 def add_recording(root: Path, source: Path) -> None:
@@ -44,6 +56,18 @@ def add_recording(root: Path, source: Path) -> None:
     size = sum(file.stat().st_size for file in folder.rglob("*"))
     if source.is_file() and size > MAX_RECORDING_BYTES:
         shutil.rmtree(folder)
+
+
+def add_tiny_recording(root: Path) -> None:
+    """The least that shows whether a device can load and run a kernel."""
+    with tempfile.TemporaryDirectory() as work:
+        (case := Path(work, "tiny")).mkdir()
+        (case / "program.mlir").write_text(TINY)
+        np.save(case / "x.npy", np.arange(1, 5, dtype=np.int32))
+        calls = [{"inputs": [{"file": "x.npy"}]}]
+        described = {"about": "Doubles.", "program": "program.mlir", "calls": calls}
+        (case / "case.json").write_text(json.dumps(described))
+        add_recording(root, case)
 
 
 def add_benchmark(root: Path, benchmark: Benchmark) -> None:
@@ -64,6 +88,7 @@ def assemble(root: Path, sources: Sequence[Path], timed: Sequence[Benchmark]) ->
     add_programs(root)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         jobs = [pool.submit(add_benchmark, root, benchmark) for benchmark in timed]
+        jobs.append(pool.submit(add_tiny_recording, root))
         jobs += [pool.submit(add_recording, root, source) for source in sources]
         for job in jobs:
             job.result()

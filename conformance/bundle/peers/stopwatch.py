@@ -1,11 +1,14 @@
 """Times calls by the GPU's own clock, so that no language's cost of launching counts."""
 
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 
 import torch
 import triton
 import triton.language as tl
+
+from .clocks import Kernel, Timing, choose_clock
 
 EVICTED_WORDS, WORDS_PER_BLOCK = 1 << 26, 4096
 
@@ -18,30 +21,36 @@ def evict(words: tl.tensor, WORDS: tl.constexpr) -> None:
         tl.store(first, 0)
 
 
-def measure(calls: Sequence[Callable[[], object]], rounds: int) -> list[float]:
-    """The median seconds from each call's first kernel to the end of its last, with L2 cold.
-    The calls take turns."""
+def measure(calls: Sequence[Callable[[], object]], rounds: int) -> Timing:
+    """The calls take turns, each with L2 cold: under CUDA events, and then under the profiler."""
     words = torch.zeros(EVICTED_WORDS, dtype=torch.int32, device="cuda")
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
 
-    def take_turns() -> None:
-        for call in calls:
-            evict[(EVICTED_WORDS // WORDS_PER_BLOCK,)](words, WORDS_PER_BLOCK)
-            torch.cuda.synchronize()
-            call()
-            torch.cuda.synchronize()
+    def take_turn(call: Callable[[], object]) -> float:
+        evict[(EVICTED_WORDS // WORDS_PER_BLOCK,)](words, WORDS_PER_BLOCK)
+        torch.cuda.synchronize()
+        start.record()
+        call()
+        # Tercet has a stream of its own and waits for it, so the peers must wait too.
+        torch.cuda.synchronize()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) * 1e-3
 
-    take_turns()
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        for _ in range(rounds):
-            take_turns()
-    kernels = [each for each in profile.events() if each.device_type.name == "CUDA"]
-    turns: list[list[float]] = []
-    for kernel in sorted(kernels, key=lambda each: each.time_range.start):
-        if kernel.name == "evict":
-            turns.append([])
-        else:
-            turns[-1] += [kernel.time_range.start, kernel.time_range.end]
-    if len(turns) != rounds * len(calls):
-        raise RuntimeError("the profiler lost kernels")
-    seconds = [(max(times) - min(times)) * 1e-6 for times in turns]
-    return [statistics.median(seconds[first :: len(calls)]) for first in range(len(calls))]
+    def take_turns(count: int) -> list[list[float]]:
+        return [[take_turn(call) for call in calls] for _ in range(count)]
+
+    take_turns(1)
+    by_events = [statistics.median(times) for times in zip(*take_turns(rounds), strict=True)]
+    kernels = []
+    try:
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+            take_turns(rounds)
+        kernels = [
+            Kernel(each.time_range.start * 1e-6, each.time_range.end * 1e-6, each.name)
+            for each in profile.events()
+            if each.device_type.name == "CUDA"
+        ]
+    except RuntimeError as error:
+        print(f"the profiler failed: {error}", file=sys.stderr)
+    return choose_clock(kernels, by_events, rounds)
