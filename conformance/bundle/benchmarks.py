@@ -14,7 +14,7 @@ from conformance.tensor_files import write_tensor
 
 # Primes, so that no two tiles along an axis hold the same values. A stage that is read too early or
 # too late therefore changes the result.
-PERIOD_M, PERIOD_N, PERIOD_K = 61, 67, 131
+PERIOD_M, PERIOD_N, PERIOD_K = 61, 131, 131
 # How many int4 elements share a scale. Scales do not repeat along k at all.
 BLOCK = 128
 
@@ -54,7 +54,9 @@ def draw(benchmark: Benchmark) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     k, random = benchmark.k, np.random.default_rng(0)
     most = 128 if benchmark.weight == "int8" else 8
     x = repeat(random.integers(-2, 3, (PERIOD_M, PERIOD_K)), np.int64, PERIOD_M, k)
-    w = repeat(random.integers(-most, most, (PERIOD_K, PERIOD_N)), np.int64, k, PERIOD_N)
+    # Each column is one sequence from another start, which compresses in any packed layout.
+    places = np.arange(k)[:, None] + 7 * np.arange(PERIOD_N)
+    w = random.integers(-most, most, PERIOD_K)[places % PERIOD_K]
     exponents = random.integers(-3, 0, (k // BLOCK if benchmark.weight == "int4" else 1, PERIOD_N))
     return x, w, repeat(2.0**exponents, np.float64, k // BLOCK, PERIOD_N)
 
