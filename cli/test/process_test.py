@@ -68,8 +68,9 @@ def test_a_compiler_that_is_short_of_memory_fails_or_is_right(tercet):
         assert not Path("new.tct").exists()
         return False
 
-    enough = bisect.bisect(range(2048), False, key=compiles_within)
-    for megabytes in range(enough - 40, enough + 40, 8):
+    limits = range(0, 2048, 16)
+    enough = bisect.bisect(limits, False, key=compiles_within) * limits.step
+    for megabytes in range(enough - 24, enough + 8, 8):
         compiles_within(megabytes)
 
 

@@ -28,24 +28,32 @@ def _make_environment() -> dict[str, str]:
 
 def run(*arguments: str) -> str:
     """Gives the command's output. Its errors are raised and its warnings issued."""
-    result = subprocess.run(
+    with subprocess.Popen(
         [PROGRAM, *arguments],
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="backslashreplace",
         env=_make_environment(),
-    )
-    message = re.sub(r"(?m)^tercet: (error|warning): ", "", result.stderr).strip()
-    if result.returncode:
-        kind = Undecided if result.returncode == 3 else Error
-        error = kind(message or f"tercet ended with status {result.returncode}")
-        if result.stdout:
-            error.add_note(result.stdout)
+    ) as process:
+        try:
+            output, errors = process.communicate()
+        except BaseException:
+            # Killing it would leave its temporary files, with the model's weights, behind.
+            process.terminate()
+            process.wait()
+            raise
+    message = re.sub(r"(?m)^tercet: (error|warning): ", "", errors).strip()
+    if process.returncode:
+        kind = Undecided if process.returncode == 3 else Error
+        error = kind(message or f"tercet ended with status {process.returncode}")
+        if output:
+            error.add_note(output)
         raise error
     if message:
         warnings.warn(message, stacklevel=3)
-    return result.stdout
+    return output
 
 
 def join(names: str | Sequence[str]) -> str:

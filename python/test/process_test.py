@@ -156,6 +156,25 @@ def test_ctrl_c_leaves_a_gpu_kernel_behind(run):
     run("matmul", "vulkan", script)
 
 
+def test_an_interrupted_check_leaves_no_files(run, tmp_path):
+    script = """
+        import pathlib
+
+        def interrupt_compiler():
+            while not list(pathlib.Path(os.environ["TMPDIR"]).glob(".tercet-*")):
+                time.sleep(0.01)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+        threading.Thread(target=interrupt_compiler).start()
+        try:
+            tercet.check(sys.argv[1].replace("0.tct", ".mlir"), dims={"?": 4000})
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run("matmul", "cpu", script, TMPDIR=str(tmp_path)) == "interrupted"
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_handler_decides_whether_a_call_goes_on(run):
     script = """
         model, seen = load(), []
@@ -206,6 +225,13 @@ def test_daemon_threads_may_be_in_calls_at_exit(run, device):
         for _ in range(3):
             threading.Thread(target=keep_calling, daemon=True).start()
         has_called.wait()
+
+        class SlowToGo:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.5)
+
+        # Calls then come back while the interpreter is ending.
+        sys.modules["slow"] = SlowToGo()
     """
     run("matmul", device, script)
 
