@@ -126,6 +126,12 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
            "position",
            options.donations)
       ->group(kCompileGroup);
+  addRepeated(command, "--free-dim", "NAME",
+              "Let the dimensions that an ONNX model calls NAME differ in size",
+              [&](const Strings &names) {
+                options.freeDimensions = {names.begin(), names.end()};
+              })
+      ->group(kCompileGroup);
 
   Strings names;
   std::string footer = "Optimisations that --disable takes:";

@@ -6,8 +6,9 @@
 
 namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
-                                   disabled, checkAlignment, allowTf32, devices,
-                                   split, transfer, dumpDirectory)
+                                   freeDimensions, disabled, checkAlignment,
+                                   allowTf32, devices, split, transfer,
+                                   dumpDirectory)
 } // namespace tercet
 
 namespace tercet::os {

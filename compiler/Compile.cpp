@@ -41,8 +41,8 @@ absl::Status compile(const std::string &modelPath,
   ErrorLog errors(context, options.warn);
 
   options.report("import", 0, 1);
-  OwningOpRef<ModuleOp> module =
-      importModel(modelPath, context, options.devices);
+  OwningOpRef<ModuleOp> module = importModel(
+      modelPath, context, {options.devices, options.freeDimensions});
   FailureOr<artifact::Contents> contents = failure();
   if (module)
     contents = runPipeline(*module, options, targets.getArrayRef());

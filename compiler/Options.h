@@ -78,6 +78,8 @@ struct CompileOptions {
   std::map<std::string, std::string> profiles;
   /// Pairs of an input and an output, each a name or a position.
   std::vector<std::pair<std::string, std::string>> donations;
+  /// Names of an ONNX model's dimensions that do not mean equal sizes.
+  std::set<std::string> freeDimensions;
   /// Names from `kOptimizations`.
   std::set<std::string, std::less<>> disabled;
   /// Whether kernels check every alignment that they rely on, for debugging.

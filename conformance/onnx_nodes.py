@@ -24,7 +24,10 @@ ROOT = Path(onnx.__file__).parent / "backend/test/data/node"
 NAMES = sorted(path.name for path in ROOT.iterdir())
 # The exact result fails these: where it is 0, the stored one has 1.9e-7 of rounding. Tercet is held
 # to the exact one, and they do not count as passed.
-MISSTATED = ["test_dft_inverse", "test_dft_inverse_opset19"]
+MISROUNDED = ["test_dft_inverse", "test_dft_inverse_opset19"]
+# The same goes for these, whose stored corners are not aligned. ONNX 1.24 corrects them.
+MISALIGNED = [f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")]
+MISSTATED = MISROUNDED + MISALIGNED
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,13 @@ def read_arrays(case: str, kind: str) -> list[np.ndarray]:
 
 
 def evaluate_in_f64(case: str) -> np.ndarray:
-    evaluator = ReferenceEvaluator(onnx.load(ROOT / case / "model.onnx"))
+    model = onnx.load(ROOT / case / "model.onnx")
     inputs = [x.astype(float) if x.dtype.kind == "f" else x for x in read_arrays(case, "input")]
+    if case in MISALIGNED:
+        # The evaluator aligns them if it is given the sizes in place of the scales.
+        model.graph.node[0].input.insert(2, "")
+        inputs[1] = np.array(read_arrays(case, "output")[0].shape)
+    evaluator = ReferenceEvaluator(model)
     (output,) = evaluator.run(None, dict(zip(evaluator.input_names, inputs, strict=True)))
     return np.asarray(output)
 

@@ -258,7 +258,7 @@ def test_functions_bind_attributes_and_absent_inputs(build: Compile) -> None:
     assert_outputs(program(x), expected)
 
 
-def test_old_opset_is_upgraded(build: Compile) -> None:
+def test_old_opset(build: Compile) -> None:
     program = build(
         """g (float[A,B,3] x) => (float[A,B,3] y, float[1,A,B,3] z) {
           y = Softmax<axis = 1>(x)

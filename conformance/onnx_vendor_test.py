@@ -263,8 +263,76 @@ def test_group_query_attention(tmp_path, is_packed, options):
         written = (ages[:, :, -1:] >= 0).swapaxes(2, 3)
         assert_outputs([cache * written for cache in caches], present * written)
     inputs[5] = inputs[5] + 1
-    with pytest.raises(Refused, match="out of range"):
+    with pytest.raises(Refused, match="a length of 8, but total_sequence_length is 7"):
         call(inputs)
+
+
+def build_step(directory, batch, capacity, tokens=1, more=(), **options):
+    """Gives GroupQueryAttention with one head, and its inputs up to the lengths."""
+    inputs = [*normal(3, batch, tokens, 16), *normal(2, batch, 1, capacity, 16)]
+    example = [*inputs, np.zeros(batch, np.int32), np.array(0, np.int32), *more]
+    options |= {"num_heads": 1, "kv_num_heads": 1, "dynamic": {(3, 1)}}
+    call = build(directory, "GroupQueryAttention", example, "ykv", **options)
+
+    def step(inputs, lengths, total):
+        return call([*inputs, np.int32(lengths) - 1, np.array(total, np.int32), *more])
+
+    return step, inputs
+
+
+@pytest.mark.parametrize("window", [-1, 2])
+def test_places_that_no_token_sees_are_never_read(tmp_path, window):
+    step, inputs = build_step(tmp_path, 2, 8, local_window_size=window)
+    for lengths in [3, 6], [6, 6]:
+        q, k, v, keys, values = (x.copy() for x in inputs)
+        expected = []
+        for row, length in enumerate(lengths):
+            first = 0 if window < 0 else length - window
+            seen = [
+                np.concatenate([cache[row, 0, first : length - 1], new[row]])[None, None]
+                for cache, new in ((keys, k), (values, v))
+            ]
+            expected.append(attend(q[None, row : row + 1], *seen, lambda scores: scores)[0])
+            for cache in keys, values:
+                cache[row, :, :first] = cache[row, :, length - 1 :] = np.nan
+        y, *_ = step([q, k, v, keys, values], lengths, 6)
+        assert_outputs([y], [np.float32(expected)])
+
+
+def test_padding_of_a_prompt_is_never_read(tmp_path):
+    step, inputs = build_step(tmp_path, 2, 0, tokens=4)
+    q, k, v = (x[:, None] for x in inputs[:3])
+    expected = attend(q, k, v, lambda scores: np.where(np.tri(4), scores, -np.inf))
+    k[0, :, 2:] = v[0, :, 2:] = np.nan
+    y, *_ = step(inputs, [2, 4], 4)
+    assert_outputs([y[0, :2], y[1]], [np.float32(expected[0, :2]), np.float32(expected[1])])
+
+
+def test_tokens_that_the_past_lacks_are_not_invented(tmp_path):
+    step, inputs = build_step(tmp_path, 1, 8)
+    with pytest.raises(Refused, match="GroupQueryAttention.: .* 20 tokens came before, .* only 8"):
+        step(inputs, [21], 21)
+
+
+@pytest.mark.parametrize("capacity", [3, 5])
+def test_sliding_cache(tmp_path, capacity):
+    """Steps of any length give what attention over the whole sequence gives."""
+    step, _ = build_step(tmp_path, 1, capacity, local_window_size=3, sliding_window_cache=1)
+    parts, caches = normal(3, 1, 13, 16), np.full((2, 1, 1, capacity, 16), np.nan, np.float32)
+    is_seen = np.tri(13) - np.tri(13, k=-3)
+    expected = attend(*parts[:, :, None], lambda scores: np.where(is_seen, scores, -np.inf))
+    for start, end in (0, 2), (2, 3), (3, 10), (10, 11), (11, 13):
+        y, *caches = step([*parts[:, :, start:end], *caches], [end], end)
+        assert_outputs([y], [np.float32(expected[:, start:end])])
+
+
+def test_norms_of_queries_and_keys(tmp_path):
+    gains = normal(2, 16)
+    options = {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 2.0, "qk_output": 0, "causal": 0}
+    step, inputs = build_step(tmp_path, 1, 0, 3, [None] * 7 + [*gains], **options)
+    q, k, v = (x[:, None] for x in inputs[:3])
+    q, k = rms(q, 0.5) * gains[0], rms(k, 2) * gains[1]
+    assert_outputs(step(inputs, [3], 3), [np.float32(attend(q, k, v, lambda x: x)), k, v])
 
 
 @pytest.mark.parametrize(("dtype", "bits"), [(ml_dtypes.int4, 4), (np.uint8, 4), (np.uint8, 8)])

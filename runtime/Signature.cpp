@@ -121,13 +121,15 @@ absl::Status Signature::check(std::span<Tensor *const> given) const {
   };
   for (auto [first, other] : equalities)
     if (getSize(first) != getSize(other))
-      return absl::InvalidArgumentError(
-          absl::StrCat("inputs disagree on dimension ",
-                       quote(inputs[first.input].shape[first.dimension].name),
-                       ": expected ", getSize(first), " as in dimension ",
-                       first.dimension, " of ", describeInput(first.input),
-                       ", got ", getSize(other), " in dimension ",
-                       other.dimension, " of ", describeInput(other.input)));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "inputs disagree on dimension ",
+          quote(inputs[first.input].shape[first.dimension].name), ": expected ",
+          getSize(first), " as in dimension ", first.dimension, " of ",
+          describeInput(first.input), ", got ", getSize(other),
+          " in dimension ", other.dimension, " of ", describeInput(other.input),
+          "; if an ONNX model gives one name to sizes that may differ, compile "
+          "it with --free-dim ",
+          quote(inputs[first.input].shape[first.dimension].name)));
   return absl::OkStatus();
 }
 

@@ -13,7 +13,7 @@ using namespace mlir;
 namespace tercet {
 
 OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
-                                  int devices) {
+                                  const ImportOptions &options) {
   DialectRegistry registry;
   registerProgramDialects(registry);
   context.appendDialectRegistry(registry);
@@ -23,7 +23,11 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
   OwningOpRef<ModuleOp> module;
   std::string extension = llvm::sys::path::extension(path).lower();
   if (extension == ".onnx")
-    module = importOnnx(path, context, devices);
+    module = importOnnx(path, context, options);
+  else if (!options.freeDimensions.empty())
+    emitError(UnknownLoc::get(&context))
+        << "--free-dim is for ONNX models; in MLIR, take the name out of "
+        << kDimsAttr;
   else if (extension == ".mlir" || extension == ".mlirbc")
     module = importMlir(path, context);
   else

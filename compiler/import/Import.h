@@ -3,6 +3,8 @@
 #ifndef TERCET_COMPILER_IMPORT_IMPORT_H
 #define TERCET_COMPILER_IMPORT_IMPORT_H
 
+#include "compiler/import/ImportOptions.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
@@ -11,9 +13,9 @@ namespace tercet {
 /// Imports a `.onnx`, `.mlir` or `.mlirbc` file as a module that holds only the
 /// entry function, loading the dialects that it needs into `context`. Emits
 /// error diagnostics and returns null if the model is refused.
-/// `devices` chooses among the configurations of an ONNX model.
 mlir::OwningOpRef<mlir::ModuleOp>
-importModel(llvm::StringRef path, mlir::MLIRContext &context, int devices = 0);
+importModel(llvm::StringRef path, mlir::MLIRContext &context,
+            const ImportOptions &options = {});
 
 } // namespace tercet
 

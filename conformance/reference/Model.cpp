@@ -25,7 +25,8 @@ absl::StatusOr<Model> Model::load(const std::string &path,
   model.imported = std::make_shared<Imported>();
   auto &[context, module, entry] = *model.imported;
   ErrorLog errors(context);
-  module = importModel(path, context);
+  module =
+      importModel(path, context, {.freeDimensions = options.freeDimensions});
   if (module)
     entry = module->lookupSymbol<func::FuncOp>(kEntryName);
   artifact::Contents contents;

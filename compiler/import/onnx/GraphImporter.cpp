@@ -2,7 +2,7 @@
 
 #include "compiler/import/onnx/DeviceConfigurations.h"
 #include "compiler/import/onnx/TensorData.h"
-#include "compiler/import/onnx/VendorSchemas.h"
+#include "compiler/import/onnx/emit/Loops.h"
 #include "compiler/import/onnx/emit/Names.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
@@ -112,14 +112,20 @@ FailureOr<Tensors> GraphImporter::lowerGraph(const onnx::GraphProto &graph,
 FailureOr<Tensors> GraphImporter::lowerSubgraph(const onnx::GraphProto &graph,
                                                 const Scope &outer,
                                                 ArrayRef<Tensor> inputs) {
-  if (graph.input_size() != std::ssize(inputs))
-    return builder.error() << "the subgraph has " << graph.input_size()
-                           << " inputs; expected " << inputs.size();
-  Scope scope{outer.frame, &outer, {}};
-  for (auto [info, input] : llvm::zip_equal(graph.input(), inputs))
-    if (!info.name().empty() && failed(define(info.name(), input, scope)))
-      return failure();
-  return lowerGraph(graph, std::move(scope));
+  auto lower = [&]() -> FailureOr<Tensors> {
+    if (graph.input_size() != std::ssize(inputs))
+      return builder.error() << "the subgraph has " << graph.input_size()
+                             << " inputs; expected " << inputs.size();
+    Scope scope{outer.frame, &outer, {}};
+    for (auto [info, input] : llvm::zip_equal(graph.input(), inputs))
+      if (!info.name().empty() && failed(define(info.name(), input, scope)))
+        return failure();
+    return lowerGraph(graph, std::move(scope));
+  };
+  FailureOr<Tensors> results = lower();
+  if (failed(builder.blame(Builder::Fault::Graph, results)))
+    return failure();
+  return results;
 }
 
 LogicalResult GraphImporter::lowerNodes(
@@ -137,6 +143,7 @@ LogicalResult GraphImporter::lowerNodes(
                    ? lowerNode(node, scope)
                    : lowerNode(bindAttributes(node, frame.attributes), scope)))
       return failure();
+    builder.branches.lowered.insert(builder.ir.getLoc());
   }
   return success();
 }
@@ -150,11 +157,12 @@ LogicalResult GraphImporter::lowerNode(const onnx::NodeProto &proto,
     if (!tensor && !name.empty())
       return builder.error()
              << "no input, initializer or earlier node gives " << quote(name)
-             << "; the name is unknown, or the nodes are unsorted or in a "
-                "cycle";
+             << "; the name is unknown, or the nodes are in a cycle";
     // A function maps an input that the call left out to a tensor of no type.
     if (tensor && tensor->type)
       settle(builder.sizes, input.emplace(*tensor));
+    if (input && input->type.isF32() && scope.frame.isDouble)
+      input = convert(builder, *input, builder.ir.getF64Type());
   }
   for (const std::string &name : proto.output())
     node.wantedOutputs.push_back(!name.empty());
@@ -194,11 +202,6 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
   std::string name = getOperatorName(proto);
   if (!schema)
     return builder.error() << "the operator " << name << " is not supported";
-  if (version < kOldestOpset && schema->domain().empty() &&
-      !findVendorSchema(proto) &&
-      schema != onnx::OpSchemaRegistry::Schema(schema->Name(), kOldestOpset))
-    return builder.error() << "the function uses opset " << version
-                           << "; expected at least " << kOldestOpset;
 
   // The schema must see which inputs the call of a function left out.
   std::optional<onnx::NodeProto> patched;
@@ -213,8 +216,7 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
       failed(verifyInputTypes(location, *schema, types)))
     return failure();
 
-  auto lowering = getLowerings().find(name);
-  if (lowering == getLowerings().end()) {
+  node.lowerByDefinition = [&]() -> LogicalResult {
     std::optional<onnx::FunctionProto> body =
         expandSchema(*schema, version, checked, describeInputs(node));
     if (!body)
@@ -222,15 +224,18 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
              << "the operator " << name
              << " is not supported with these inputs and attributes";
     return call(*body, checked, schema, node);
-  }
+  };
+  Lowering lowering = findLowering(name, version);
+  if (!lowering)
+    return node.lowerByDefinition();
   for (const onnx::AttributeProto &attribute : proto.attribute()) {
     FailureOr<AttributeValue> value = readAttribute(attribute, scope);
     if (failed(value))
       return failure();
     node.attributes.insert_or_assign(attribute.name(), std::move(*value));
   }
-  node.version = schema->since_version();
-  return lowering->second(builder, node);
+  node.version = version;
+  return builder.blame(Builder::Fault::Operands, lowering(builder, node));
 }
 
 LogicalResult GraphImporter::call(const onnx::FunctionProto &function,
@@ -242,7 +247,8 @@ LogicalResult GraphImporter::call(const onnx::FunctionProto &function,
                            << function.input_size();
   Frame frame{.opsets = Opsets(function.opset_import()),
               .caller = describeLocation(builder.ir.getLoc()),
-              .isBuiltIn = schema != nullptr};
+              .isBuiltIn = schema != nullptr,
+              .isDouble = schema && node.find(0) && node[0].type.isF64()};
   if (schema)
     for (const auto &[name, declared] : schema->attributes())
       if (declared.default_value.has_type())

@@ -29,6 +29,8 @@ private:
     std::string caller;
     /// Whether the body is ONNX's own, so that its nodes mean nothing to users.
     bool isBuiltIn = false;
+    /// Whether such a body runs on f64. What it spells as f32 is then widened.
+    bool isDouble = false;
   };
 
   /// The values of one graph. A subgraph also sees those around it.

@@ -10,7 +10,7 @@
 
 namespace tercet::onnx_import {
 
-/// Parses and surveys a model, and upgrades it if its opset is old. Emits an
+/// Parses and surveys a model, and sorts its nodes. Emits an
 /// error and returns null on failure.
 std::shared_ptr<const onnx::ModelProto> readModel(llvm::StringRef path,
                                                   mlir::MLIRContext &context);

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx/OnnxImport.h"
 
+#include "compiler/import/onnx/BranchSearch.h"
 #include "compiler/import/onnx/DeviceConfigurations.h"
 #include "compiler/import/onnx/GraphImporter.h"
 #include "compiler/import/onnx/ModelFile.h"
@@ -12,6 +13,7 @@
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"
 
@@ -20,10 +22,23 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
+/// Whether a dimension's name is only an exporter's way to say "dynamic", as
+/// "?", "-1" and "None" are.
+bool isPlaceholder(StringRef name) {
+  static constexpr StringRef kWords[] = {
+      "-1",   "any",  "dyn",       "dynamic", "n/a",     "nan",
+      "none", "null", "undefined", "unk",     "unknown", "variable"};
+  return llvm::is_contained(kWords, name.trim().lower()) ||
+         llvm::all_of(name, [](char character) {
+           return llvm::isASCII(character) && !llvm::isAlnum(character);
+         });
+}
+
 /// Builds the entry function around the lowered graph.
 class EntryBuilder {
 public:
-  EntryBuilder(Builder &builder, ModuleOp module) : builder(builder) {
+  EntryBuilder(Builder &builder, ModuleOp module, const ImportOptions &options)
+      : builder(builder), options(options) {
     builder.ir.setInsertionPointToEnd(module.getBody());
     entry = builder.ir.create<func::FuncOp>(kEntryName,
                                             builder.ir.getFunctionType({}, {}));
@@ -48,6 +63,10 @@ public:
         return builder.error() << "the input name " << quote(info.name())
                                << " is empty or is given twice";
     }
+    for (const std::string &name : options.freeDimensions)
+      if (!declaredNames.contains(name))
+        return builder.error() << "--free-dim names " << quote(name)
+                               << ", but no input has such a dimension";
     return inputs;
   }
 
@@ -80,6 +99,14 @@ public:
   }
 
 private:
+  /// The name that says which sizes are equal to this one, or else "".
+  StringRef getName(const onnx::TensorShapeProto::Dimension &dimension) const {
+    const std::string &name = dimension.dim_param();
+    if (isPlaceholder(name) || options.freeDimensions.contains(name))
+      return "";
+    return name;
+  }
+
   FailureOr<Tensor> addInput(const onnx::ValueInfoProto &info) {
     std::string what = "input " + quote(info.name());
     if (!info.type().has_tensor_type())
@@ -106,7 +133,8 @@ private:
         RankedTensorType::get(shape, getSignless(*type)), builder.ir.getLoc());
     for (auto [axis, size, dimension] :
          llvm::enumerate(shape, declared.shape().dim())) {
-      const std::string &name = dimension.dim_param();
+      declaredNames.insert(dimension.dim_param());
+      StringRef name = getName(dimension);
       if (size != ShapedType::kDynamic) {
         input.shape.emplace_back(size);
       } else if (auto known = symbols.find(name); known != symbols.end()) {
@@ -132,11 +160,11 @@ private:
     if (std::ssize(names) == declared.size()) {
       for (auto [name, size, dimension] : llvm::zip_equal(
                names, builder.sizes.simplify(tensor.shape), declared)) {
-        auto known = symbols.find(dimension.dim_param());
+        auto known = symbols.find(getName(dimension));
         if (!size.isConstant() &&
             (known == symbols.end() ||
              builder.sizes.simplify(known->second) == size))
-          name = dimension.dim_param();
+          name = getName(dimension);
       }
     }
     NamedAttrList list;
@@ -148,7 +176,9 @@ private:
   }
 
   Builder &builder;
+  const ImportOptions &options;
   func::FuncOp entry;
+  llvm::StringSet<> declaredNames;
   llvm::StringMap<Expr> symbols;
   SmallVector<DictionaryAttr> inputAttributes;
 };
@@ -165,27 +195,43 @@ void eraseRedundantOps(ModuleOp module) {
       });
 }
 
+Imported importGraph(Builder &builder,
+                     const std::shared_ptr<const onnx::ModelProto> &model,
+                     StringRef path, const ImportOptions &options) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(builder.ir.getLoc());
+  EntryBuilder entry(builder, *module, options);
+  FailureOr<llvm::StringMap<Tensor>> inputs = entry.addInputs(model->graph());
+  if (failed(inputs))
+    return {};
+  FailureOr<Tensors> outputs =
+      GraphImporter(builder, model, llvm::sys::path::parent_path(path),
+                    chooseConfiguration(*model, options.devices))
+          .lowerMainGraph(std::move(*inputs));
+  if (failed(outputs) || failed(entry.addOutputs(model->graph(), *outputs)))
+    return {};
+  Imported imported{std::move(module)};
+  for (auto [info, output] : llvm::zip_equal(model->graph().output(), *outputs))
+    if (const auto &declared = info.type().tensor_type(); declared.has_shape())
+      imported.unexpectedRanks +=
+          declared.shape().dim_size() != std::ssize(output.shape);
+  return imported;
+}
+
 } // namespace
 } // namespace tercet::onnx_import
 
 OwningOpRef<ModuleOp> tercet::importOnnx(StringRef path, MLIRContext &context,
-                                         int devices) {
+                                         const ImportOptions &options) {
   using namespace onnx_import;
   std::shared_ptr<const onnx::ModelProto> model = readModel(path, context);
   if (!model)
     return nullptr;
-  OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
-  onnx_import::Builder builder(context);
-  EntryBuilder entry(builder, *module);
-  FailureOr<llvm::StringMap<Tensor>> inputs = entry.addInputs(model->graph());
-  if (failed(inputs))
-    return nullptr;
-  FailureOr<Tensors> outputs =
-      GraphImporter(builder, model, llvm::sys::path::parent_path(path),
-                    chooseConfiguration(*model, devices))
-          .lowerMainGraph(std::move(*inputs));
-  if (failed(outputs) || failed(entry.addOutputs(model->graph(), *outputs)))
-    return nullptr;
-  eraseRedundantOps(*module);
+  OwningOpRef<ModuleOp> module =
+      searchBranches(context, [&](Branches &branches) {
+        onnx_import::Builder builder(context, branches);
+        return importGraph(builder, model, path, options);
+      });
+  if (module)
+    eraseRedundantOps(*module);
   return module;
 }

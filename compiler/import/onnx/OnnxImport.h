@@ -1,14 +1,17 @@
 #ifndef TERCET_COMPILER_IMPORT_ONNX_ONNXIMPORT_H
 #define TERCET_COMPILER_IMPORT_ONNX_ONNXIMPORT_H
 
+#include "compiler/import/ImportOptions.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
 namespace tercet {
 
 /// Reads an ONNX model and lowers it to the ops of Legality.h.
-mlir::OwningOpRef<mlir::ModuleOp>
-importOnnx(llvm::StringRef path, mlir::MLIRContext &context, int devices);
+mlir::OwningOpRef<mlir::ModuleOp> importOnnx(llvm::StringRef path,
+                                             mlir::MLIRContext &context,
+                                             const ImportOptions &options);
 
 } // namespace tercet
 

@@ -32,6 +32,9 @@ const onnx::OpSchema *Opsets::findSchema(const onnx::NodeProto &node) const {
   // ONNX Runtime's optimiser writes this into models of any opset.
   if (node.op_type() == "LayerNormalization" && version > 0)
     version = std::max(version, 17);
+  // libonnx refuses to verify the first version, whose signature is the same.
+  if (node.op_type() == "GroupNormalization" && version >= 18)
+    version = std::max(version, 21);
   return onnx::OpSchemaRegistry::Schema(node.op_type(), version,
                                         normalizeDomain(node.domain()));
 }
@@ -61,7 +64,8 @@ std::string describeNode(const onnx::NodeProto &node) {
   return name + " (" + getOperatorName(node) + ")";
 }
 
-std::string describeException(const std::exception &exception) {
+/// The first line of what libonnx threw, without its source position.
+static std::string describeException(const std::exception &exception) {
   StringRef text = StringRef(exception.what()).split('\n').first;
   if (StringRef reason = text.split("` failed: ").second; !reason.empty())
     text = reason;

@@ -14,9 +14,6 @@
 
 namespace tercet::onnx_import {
 
-/// Lowerings follow each operator as it has been since this opset.
-inline constexpr int kOldestOpset = 13;
-
 /// The version that a model or function imports of each domain.
 class Opsets {
 public:
@@ -62,9 +59,6 @@ std::optional<onnx::FunctionProto>
 expandSchema(const onnx::OpSchema &schema, int version,
              const onnx::NodeProto &node,
              const std::vector<onnx::TypeProto> &inputTypes);
-
-/// The first line of what libonnx threw, without its source position.
-std::string describeException(const std::exception &exception);
 
 } // namespace tercet::onnx_import
 

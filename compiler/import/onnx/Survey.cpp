@@ -18,15 +18,7 @@ bool isSupported(const onnx::NodeProto &node, const Opsets &opsets) {
   const onnx::OpSchema *schema = opsets.findSchema(node);
   if (!schema)
     return false;
-  // The version converter replaces Upsample and Scatter, and keeps a PRelu from
-  // before opset 7 as it is, although its slope then meant channels.
-  std::string name = getOperatorName(node);
-  if (name == "PRelu" && schema->SinceVersion() < 7)
-    return false;
-  // It also drops the batch of a Scan from before opset 9.
-  if (name == "Scan" && schema->SinceVersion() < 9)
-    return false;
-  if (getLowerings().contains(name) || name == "Upsample" || name == "Scatter")
+  if (findLowering(getOperatorName(node), opsets.getVersion(node.domain())))
     return true;
 
   // The operators in a body hardly depend on the types, which are unknown yet.

@@ -9,8 +9,8 @@ namespace tercet::onnx_import {
 namespace {
 
 /// Lists are separated by spaces. An input or an output is `name:type`, and an
-/// attribute `name:i`, `name:f` or `name:is`. Those that end in `?` are
-/// optional.
+/// attribute `name:i`, `name:f`, `name:s` or `name:is`. Those that end in `?`
+/// are optional.
 struct Description {
   StringRef name, inputs, outputs, attributes;
   StringRef domain = "com.microsoft";
@@ -25,8 +25,9 @@ constexpr Description kDescriptions[] = {
      "past_sequence_length:int32?",
      "output:T present:T?",
      "num_heads:i mask_filter_value:f? qkv_hidden_sizes:is? scale:f? "
-     "unidirectional:i?"},
-    {"BiasGelu", "A:T B:T", "C:T"},
+     "unidirectional:i? do_rotary:i? rotary_embedding_dim:i? "
+     "past_present_share_buffer:i?"},
+    {"BiasGelu", "A:D B:D", "C:D"},
     {"DynamicQuantizeMatMul",
      "A:float B:B b_scale:float b_zero_point:B? bias:float?", "Y:float"},
     {"EmbedLayerNormalization",
@@ -34,12 +35,12 @@ constexpr Description kDescriptions[] = {
      "segment_embedding:T? gamma:T beta:T mask:int32? position_ids:int32?",
      "output:T mask_index:int32? embedding_sum:T?",
      "epsilon:f? mask_index_type:i?"},
-    {"FastGelu", "X:T bias:T?", "Y:T"},
-    {"FusedMatMul", "A:T B:T", "Y:T",
+    {"FastGelu", "X:D bias:D?", "Y:D"},
+    {"FusedMatMul", "A:D B:D", "Y:D",
      "alpha:f? transA:i? transB:i? transBatchA:i? transBatchB:i?"},
     {"GatherBlockQuantized", "data:Q indices:I scales:T zero_points:Q?",
      "output:T", "bits:i? block_size:i? gather_axis:i? quantize_axis:i?"},
-    {"Gelu", "X:T", "Y:T"},
+    {"Gelu", "X:D", "Y:D"},
     {"GroupQueryAttention",
      "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
      "total_sequence_length:int32 cos_cache:T? sin_cache:T? "
@@ -47,7 +48,10 @@ constexpr Description kDescriptions[] = {
      "v_scale:float? q_norm_weight:T? k_norm_weight:T? query_seqlens:int32?",
      "output:T present_key:T? present_value:T?",
      "num_heads:i kv_num_heads:i do_rotary:i? local_window_size:i? "
-     "rotary_interleaved:i? scale:f? smooth_softmax:i? softcap:f?"},
+     "rotary_interleaved:i? scale:f? smooth_softmax:i? softcap:f? causal:i? "
+     "sliding_window_cache:i? qk_output:i? qk_norm_epsilon:f? "
+     "q_norm_epsilon:f? "
+     "k_norm_epsilon:f? k_quant_type:s? v_quant_type:s? kv_cache_bit_width:i?"},
     {"MatMulIntegerToFloat",
      "A:A B:B a_scale:T b_scale:T a_zero_point:A? b_zero_point:B? bias:T?",
      "Y:T"},
@@ -60,11 +64,12 @@ constexpr Description kDescriptions[] = {
      "cache_indirection:int32?",
      "output:T present_key:T? present_value:T?",
      "num_heads:i mask_filter_value:f? scale:f? unidirectional:i?"},
-    {"QuickGelu", "X:T", "Y:T", "alpha:f?"},
+    {"QuickGelu", "X:D", "Y:D", "alpha:f?"},
     {"RotaryEmbedding", "input:T position_ids:int64 cos_cache:T sin_cache:T",
      "output:T",
-     "interleaved:i? num_heads:i? rotary_embedding_dim:i? scale:f?"},
-    {"SimplifiedLayerNormalization", "X:T scale:V", "Y:V",
+     "interleaved:i? num_heads:i? rotary_embedding_dim:i? scale:f? "
+     "is_packed_batching:i?"},
+    {"SimplifiedLayerNormalization", "X:D scale:V", "Y:V",
      "axis:i? epsilon:f? stash_type:i?", ""},
     {"SkipLayerNormalization", "input:T skip:T gamma:T beta:T? bias:T?",
      kSkipOutputs, "epsilon:f?"},
@@ -75,10 +80,12 @@ constexpr Description kDescriptions[] = {
 constexpr std::pair<const char *, StringRef> kTypeVariables[] = {
     {"A", "int8 uint8"},
     {"B", "int8 uint8"},
+    {"D", "double float float16 bfloat16"},
     {"I", "int32 int64"},
-    {"Q", "int4 uint4 uint8"},
+    {"Q", "int4 uint4 uint8 float4e2m1 float8e4m3fn float8e4m3fnuz float8e5m2 "
+          "float8e5m2fnuz"},
     {"T", "float float16 bfloat16"},
-    {"V", "float float16 bfloat16"},
+    {"V", "double float float16 bfloat16"},
     {"Z", "uint8 float float16 bfloat16"},
 };
 
@@ -121,6 +128,7 @@ onnx::OpSchema buildSchema(const Description &description) {
              [&](int, std::string name, StringRef type, bool isOptional) {
                schema.Attr(std::move(name), "",
                            type == "i"    ? AttributeProto::INT
+                           : type == "s"  ? AttributeProto::STRING
                            : type == "is" ? AttributeProto::INTS
                                           : AttributeProto::FLOAT,
                            !isOptional);

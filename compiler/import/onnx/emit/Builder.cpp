@@ -18,6 +18,13 @@ RankedTensorType Builder::getType(ArrayRef<Expr> shape, Type type) {
   return RankedTensorType::get(dimensions, getSignless(type));
 }
 
+LogicalResult Builder::countRetry(StringRef what) {
+  constexpr int64_t kMostRetries = 1000;
+  if (++retries <= kMostRetries)
+    return success();
+  return blame(Fault::Graph, error() << what << " are nested too deeply");
+}
+
 Value Builder::castTo(Value value, Type type) {
   return value.getType() == type ? value
                                  : ir.create<tensor::CastOp>(type, value);

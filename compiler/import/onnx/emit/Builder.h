@@ -3,6 +3,7 @@
 #ifndef TERCET_COMPILER_IMPORT_ONNX_EMIT_BUILDER_H
 #define TERCET_COMPILER_IMPORT_ONNX_EMIT_BUILDER_H
 
+#include "compiler/import/onnx/emit/Branches.h"
 #include "compiler/import/onnx/emit/Scalar.h"
 #include "compiler/import/onnx/emit/Sizes.h"
 #include "compiler/import/onnx/emit/Tensor.h"
@@ -12,8 +13,28 @@ namespace tercet::onnx_import {
 /// Its location is that of the node being lowered.
 class Builder {
 public:
-  explicit Builder(mlir::MLIRContext &context)
-      : ir(mlir::UnknownLoc::get(&context), &context), sizes(ir) {}
+  /// Why a graph could not be lowered.
+  enum class Fault : uint8_t {
+    None,
+    /// A node cannot run with the operands that it has there.
+    Operands,
+    /// The graph is not valid ONNX, or is past a limit.
+    Graph,
+  };
+
+  Builder(mlir::MLIRContext &context, Branches &branches)
+      : ir(mlir::UnknownLoc::get(&context), &context), sizes(ir),
+        branches(branches) {}
+
+  /// Records the cause of a failure, unless an inner graph has done so.
+  mlir::LogicalResult blame(Fault cause, mlir::LogicalResult result) {
+    if (failed(result) && fault == Fault::None)
+      fault = cause;
+    return result;
+  }
+  /// Counts a subgraph that is lowered again. Nested ones multiply each other's
+  /// attempts, so this fails past a limit, saying that `what` nest too deeply.
+  mlir::LogicalResult countRetry(llvm::StringRef what);
 
   mlir::InFlightDiagnostic error() { return ir.emitError(); }
 
@@ -47,7 +68,10 @@ public:
 
   mlir::ImplicitLocOpBuilder ir;
   Sizes sizes;
-  /// How often the body of a loop has been built again.
+  Branches &branches;
+  Fault fault = Fault::None;
+
+private:
   int64_t retries = 0;
 };
 

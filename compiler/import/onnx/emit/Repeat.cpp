@@ -11,9 +11,6 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-/// Nested loops multiply each other's attempts.
-constexpr int64_t kMostRetries = 1000;
-
 bool mentionsSymbolFrom(const Expr &expr, unsigned first) {
   for (const symbolic::Term &term : expr.getTerms())
     for (const symbolic::AtomRef &atom : term.factors)
@@ -73,9 +70,9 @@ public:
         return failure();
       if (*isStable)
         return buildOp();
-      if (++builder.retries > kMostRetries)
-        return builder.error() << "loops that change the sizes of what they "
-                                  "carry are nested too deeply";
+      if (failed(builder.countRetry(
+              "loops that change the sizes of what they carry")))
+        return failure();
     }
   }
 

@@ -60,6 +60,14 @@ Scalar thresholdedRelu(const Scalar &x, const Node &node) {
   return (x <= node.getFloat("alpha", 1)).select(x.like(0), x);
 }
 
+Scalar shrink(const Scalar &given, const Node &node) {
+  Scalar x = given.isFloat()
+                 ? given
+                 : given.to(Float64Type::get(given.getType().getContext()));
+  float lambda = node.getFloat("lambd", 0.5F), bias = node.getFloat("bias", 0);
+  return (x < -lambda).select(x + bias, (x > lambda).select(x - bias, 0));
+}
+
 Scalar elu(const Scalar &x, const Node &node) {
   return (x < 0).select(x.apply<math::ExpM1Op>() * node.getFloat("alpha", 1),
                         x);
@@ -130,6 +138,7 @@ void addActivations(LoweringTable &table) {
   table["Reciprocal"] = activation(reciprocal);
   table["Relu"] = activation(relu);
   table["Selu"] = activation(selu);
+  table["Shrink"] = activation(shrink);
   table["Sigmoid"] = activation(sigmoid);
   table["Softplus"] = activation(softplus);
   table["Softsign"] = activation(softsign);

@@ -45,14 +45,24 @@ Lowering comparison(ScalarFunction function, HostFunction hostFunction) {
   };
 }
 
-LogicalResult lowerMean(Builder &builder, Node &node) {
+/// 16-bit floats are added in f32, where no partial sum overflows.
+Scalar addAll(Body &x, size_t count) {
+  Scalar sum = x[0].widen();
+  for (unsigned i = 1; i < count; ++i)
+    sum = sum + x[i].widen();
+  return sum;
+}
+
+LogicalResult lowerSum(Builder &builder, Node &node) {
   return node.yield(
-      map(builder, node.getPresentInputs(), node[0].type, [&](Body &x) {
-        Scalar sum = x[0].widen();
-        for (unsigned i = 1; i < node.inputs.size(); ++i)
-          sum = sum + x[i].widen();
-        return sum / static_cast<double>(node.inputs.size());
-      }));
+      map(builder, node.getPresentInputs(), node[0].type,
+          [&](Body &x) { return addAll(x, node.inputs.size()); }));
+}
+
+LogicalResult lowerMean(Builder &builder, Node &node) {
+  size_t count = node.inputs.size();
+  return node.yield(map(builder, node.getPresentInputs(), node[0].type,
+                        [&](Body &x) { return addAll(x, count) / count; }));
 }
 
 /// Rounds towards zero, and gives 0 for a divisor of 0, as a kernel does.
@@ -109,6 +119,27 @@ Scalar raiseInteger(Scalar base, const Scalar &exponent) {
   return (isNegative & ~isUnit).select(result.like(0), result);
 }
 
+/// Truncates the power. No device's `pow` is exact, and truncating would turn
+/// 8.999... into 8, so the powers that are whole numbers are found otherwise.
+Scalar raiseToReal(const Scalar &base, const Scalar &exponent) {
+  // A float is a binary fraction, and no finer root of 64 bits is whole.
+  constexpr double kFinestRoot = 32, kPowError = 0x1p-49;
+  auto isWhole = [](const Scalar &x) {
+    return x.apply<math::FloorOp>().equals(x);
+  };
+  Scalar real = base.to(exponent.getType()).apply<math::PowFOp>(exponent);
+  Scalar nearest = real.apply<math::RoundEvenOp>();
+  Scalar isExactRoot = isWhole(exponent * kFinestRoot) &
+                       ((real - nearest).abs() <= nearest.abs() * kPowError);
+  Scalar rounded = isExactRoot.select(nearest, real).to(base.getType());
+  // Past 2^53, f64 cannot hold the power at all.
+  Type byte = IntegerType::get(base.getType().getContext(), 8);
+  double limit = std::ldexp(1, base.getType().getIntOrFloatBitWidth() - 1);
+  Scalar isProduct = isWhole(exponent) & (exponent >= 0) & (exponent < 64) &
+                     (real.abs() < limit * (1 - kPowError));
+  return isProduct.select(raiseInteger(base, exponent.to(byte)), rounded);
+}
+
 LogicalResult lowerPow(Builder &builder, Node &node) {
   constexpr double kMaxUnrolledExponent = 8;
   std::optional<double> exponent = getConstantExponent(node[1]);
@@ -127,7 +158,7 @@ LogicalResult lowerPow(Builder &builder, Node &node) {
         if (!base.isFloat() && !x[1].isFloat())
           return raiseInteger(base, x[1]);
         if (!base.isFloat())
-          base = base.to(x.ir.getF64Type());
+          return raiseToReal(base, x[1].to(x.ir.getF64Type()));
         return base.apply<math::PowFOp>(x[1].to(base.getType()));
       }));
 }
@@ -160,7 +191,7 @@ void addBinaryOps(LoweringTable &table) {
   auto add = [](const auto &x, const auto &y) { return x + y; };
   auto subtract = [](const auto &x, const auto &y) { return x - y; };
   auto multiply = [](const auto &x, const auto &y) { return x * y; };
-  table["Add"] = table["Sum"] = arithmetic(add, add);
+  table["Add"] = arithmetic(add, add);
   table["Sub"] = arithmetic(subtract, subtract);
   table["Mul"] = arithmetic(multiply, multiply);
   table["Div"] = arithmetic([](auto &x, auto &y) { return x / y; }, divide);
@@ -196,6 +227,7 @@ void addBinaryOps(LoweringTable &table) {
   table["Mean"] = lowerMean;
   table["Mod"] = lowerMod;
   table["Pow"] = lowerPow;
+  table["Sum"] = lowerSum;
   table["Where"] = lowerWhere;
 }
 

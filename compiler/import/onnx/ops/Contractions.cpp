@@ -27,37 +27,10 @@ LogicalResult requireSameDepth(Builder &builder, const Expr &lhs,
 }
 
 LogicalResult lowerMatMul(Builder &builder, Node &node) {
-  const Tensor &a = node[0], &b = node[1];
-  if (failed(checkRank(builder, a, "A", 1, kMaxRank)) ||
-      failed(checkRank(builder, b, "B", 1, kMaxRank)))
+  FailureOr<Tensor> product = multiplyMatrices(builder, node[0], node[1]);
+  if (failed(product))
     return failure();
-  bool hasRows = a.getRank() > 1, hasColumns = b.getRank() > 1;
-  ArrayRef<Expr> aBatch = ArrayRef(a.shape).drop_back(hasRows ? 2 : 1);
-  ArrayRef<Expr> bBatch = ArrayRef(b.shape).drop_back(hasColumns ? 2 : 1);
-  if (failed(requireSameDepth(builder, a.shape.back(), b.shape[bBatch.size()])))
-    return failure();
-  FailureOr<Exprs> extents = broadcastShapes(builder, aBatch, bBatch);
-  if (failed(extents))
-    return failure();
-
-  unsigned batchRank = extents->size();
-  unsigned depthLoop = batchRank + hasRows + hasColumns;
-  Loops aLoops = loopRange(batchRank - aBatch.size(), batchRank + hasRows);
-  Loops bLoops = loopRange(batchRank - bBatch.size(), batchRank);
-  aLoops.push_back(depthLoop);
-  bLoops.push_back(depthLoop);
-  if (hasRows)
-    extents->push_back(a.shape[aBatch.size()]);
-  if (hasColumns) {
-    bLoops.push_back(extents->size());
-    extents->push_back(b.shape.back());
-  }
-  extents->push_back(a.shape.back());
-
-  Tensor product = contract(builder, *extents, loopRange(0, depthLoop), a.type,
-                            {accessBroadcast(builder, a, *extents, aLoops),
-                             accessBroadcast(builder, b, *extents, bLoops)});
-  return node.yield(convert(builder, product, a.type));
+  return node.yield(convert(builder, *product, node[0].type));
 }
 
 LogicalResult lowerGemm(Builder &builder, Node &node) {
@@ -228,6 +201,39 @@ LogicalResult lowerEinsum(Builder &builder, Node &node) {
 }
 
 } // namespace
+
+FailureOr<Tensor> multiplyMatrices(Builder &builder, const Tensor &a,
+                                   const Tensor &b) {
+  if (failed(checkRank(builder, a, "A", 1, kMaxRank)) ||
+      failed(checkRank(builder, b, "B", 1, kMaxRank)))
+    return failure();
+  bool hasRows = a.getRank() > 1, hasColumns = b.getRank() > 1;
+  ArrayRef<Expr> aBatch = ArrayRef(a.shape).drop_back(hasRows ? 2 : 1);
+  ArrayRef<Expr> bBatch = ArrayRef(b.shape).drop_back(hasColumns ? 2 : 1);
+  if (failed(requireSameDepth(builder, a.shape.back(), b.shape[bBatch.size()])))
+    return failure();
+  FailureOr<Exprs> extents = broadcastShapes(builder, aBatch, bBatch);
+  if (failed(extents))
+    return failure();
+
+  unsigned batchRank = extents->size();
+  unsigned depthLoop = batchRank + hasRows + hasColumns;
+  Loops aLoops = loopRange(batchRank - aBatch.size(), batchRank + hasRows);
+  Loops bLoops = loopRange(batchRank - bBatch.size(), batchRank);
+  aLoops.push_back(depthLoop);
+  bLoops.push_back(depthLoop);
+  if (hasRows)
+    extents->push_back(a.shape[aBatch.size()]);
+  if (hasColumns) {
+    bLoops.push_back(extents->size());
+    extents->push_back(b.shape.back());
+  }
+  extents->push_back(a.shape.back());
+
+  return contract(builder, *extents, loopRange(0, depthLoop), a.type,
+                  {accessBroadcast(builder, a, *extents, aLoops),
+                   accessBroadcast(builder, b, *extents, bLoops)});
+}
 
 void addContractions(LoweringTable &table) {
   table["Einsum"] = lowerEinsum;

@@ -147,9 +147,8 @@ FailureOr<Transposition> readTransposition(Builder &builder, const Node &node) {
     }
     if (failed(builder.sizes.require(both(less(0, size), less(0, kernel)),
                                      "X or W has an empty spatial axis")) ||
-        failed(builder.sizes.require(lessEqual(0, output),
-                                     "the pads leave an output size of {}",
-                                     output)))
+        failed(builder.sizes.require(
+            less(0, output), "the pads leave an output size of {}", output)))
       return failure();
     bool divides =
         dilation == 1 && kernel.getInt64() && *kernel.getInt64() % stride == 0;

@@ -55,7 +55,9 @@ static LogicalResult lowerGatherBlockQuantized(Builder &builder, Node &node) {
         auto read = [&](const Tensor &tensor, Scalars at) {
           Scalar place = at.back() % perByte;
           at.back() = at.back() / perByte;
-          Scalar element = in.read(tensor, at).to(in.ir.getI32Type());
+          Scalar element = in.read(tensor, at);
+          element = element.isFloat() ? element.widen()
+                                      : element.to(in.ir.getI32Type());
           if (perByte == 1)
             return element;
           return element.apply<arith::ShRUIOp>(

@@ -4,6 +4,8 @@
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 
 namespace tercet::onnx_import {
@@ -160,12 +162,38 @@ LogicalResult lowerOneHot(Builder &builder, Node &node) {
       }));
 }
 
+/// A window of the form `a0 - a1 cos(angle) + a2 cos(2 angle)`.
+Lowering cosineWindow(double a0, double a1, double a2) {
+  return [=](Builder &builder, Node &node) -> LogicalResult {
+    FailureOr<Type> type = getElementType(
+        builder.ir.getLoc(), node.getInt("output_datatype", 1), "the result");
+    FailureOr<Expr> size = builder.readInteger(node[0], "size");
+    if (failed(type) || failed(size) ||
+        failed(builder.sizes.require(lessEqual(0, *size),
+                                     "size is {}; expected at least 0", *size)))
+      return failure();
+    Type real = type->isF64() ? *type : builder.ir.getF32Type();
+    Expr period = node.getInt("periodic", 1) ? *size : *size - 1;
+    return node.yield(generate(builder, *size, *type, {}, [&](Body &body) {
+      Scalar angle = body.index(0).to(real) / body.size(period).to(real) *
+                     (2 * llvm::numbers::pi);
+      Scalar value = angle.like(a0) - angle.apply<math::CosOp>() * a1 +
+                     (angle * 2).apply<math::CosOp>() * a2;
+      // A symmetric window of one element is its own peak.
+      return body.size(period).equals(0).select(value.like(1), value);
+    }));
+  };
+}
+
 } // namespace
 
 void addGenerators(LoweringTable &table) {
+  table["BlackmanWindow"] = cosineWindow(0.42, 0.5, 0.08);
   table["Constant"] = lowerConstant;
   table["ConstantOfShape"] = lowerConstantOfShape;
   table["EyeLike"] = lowerEyeLike;
+  table["HammingWindow"] = cosineWindow(25.0 / 46, 21.0 / 46, 0);
+  table["HannWindow"] = cosineWindow(0.5, 0.5, 0);
   table["OneHot"] = lowerOneHot;
   table["Range"] = lowerRange;
   table["Shape"] = lowerShape;

@@ -1,4 +1,4 @@
-// Sampling an image at positions that are data.
+// Sampling an image at positions that are data, and a grid of such positions.
 
 #include "compiler/import/onnx/emit/Loops.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
@@ -130,9 +130,44 @@ LogicalResult lowerGridSample(Builder &builder, Node &node) {
       }));
 }
 
+LogicalResult lowerAffineGrid(Builder &builder, Node &node) {
+  const Tensor &theta = node[0];
+  FailureOr<Exprs> sizes = builder.readSizes(node[1], "size");
+  if (failed(sizes))
+    return failure();
+  if (sizes->size() != 4 && sizes->size() != 5)
+    return builder.error() << "size has " << sizes->size()
+                           << " entries; expected 4 or 5";
+  unsigned axes = sizes->size() - 2;
+  if (failed(requireShape(builder, theta, {sizes->front(), axes, axes + 1},
+                          "theta")))
+    return failure();
+  Exprs shape = *sizes;
+  shape.erase(shape.begin() + 1);
+  shape.push_back(axes);
+  bool alignsCorners = node.getInt("align_corners", 0);
+  return node.yield(generate(builder, shape, theta.type, {}, [&](Body &in) {
+    auto readTheta = [&](unsigned column) {
+      return in.read(theta, {in.index(0), in.index(axes + 1), in.size(column)})
+          .widen();
+    };
+    // The columns take the last axis first, and end with the offset.
+    Scalar sum = readTheta(axes);
+    for (unsigned column = 0; column < axes; ++column) {
+      Scalar size = in.size(shape[axes - column]);
+      Scalar fromCentre = in.index(axes - column) * 2 + 1 - size;
+      Scalar extent = alignsCorners ? (size - 1).max(1) : size;
+      sum = sum + fromCentre.to(sum.getType()) / extent.to(sum.getType()) *
+                      readTheta(column);
+    }
+    return sum;
+  }));
+}
+
 } // namespace
 
 void addGridSample(LoweringTable &table) {
+  table["AffineGrid"] = lowerAffineGrid;
   table["GridSample"] = lowerGridSample;
 }
 

@@ -172,6 +172,66 @@ LogicalResult lowerReverseSequence(Builder &builder, Node &node) {
 
 } // namespace
 
+LogicalResult lowerBatchedScan(Builder &builder, Node &node) {
+  ArrayRef<std::optional<Tensor>> batches = ArrayRef(node.inputs).drop_front();
+  const Tensor *lengths = node.find(0), &last = node[batches.size()];
+  int64_t states = std::ssize(batches) - node.getInt("num_scan_inputs", 0);
+  if (failed(checkRank(builder, last, "a scan input", 2, kMaxRank)) ||
+      (lengths &&
+       failed(requireShape(builder, *lengths, last.shape[0], "sequence_lens"))))
+    return failure();
+  Expr count = last.shape[0], longest = last.shape[1];
+  for (int64_t i = 0; i < std::ssize(batches); ++i) {
+    const Tensor &batch = node[i + 1];
+    if (failed(checkRank(builder, batch, "an input", i < states ? 1 : 2,
+                         kMaxRank)) ||
+        failed(builder.sizes.requireEqual(batch.shape[0], count,
+                                          "the batch of an input")) ||
+        (i >= states &&
+         failed(builder.sizes.requireEqual(batch.shape[1], longest,
+                                           "the length of a scan input"))))
+      return failure();
+  }
+
+  auto scanOne = [&](const Expr &sequence, const Tensors &) -> FailureOr<Turn> {
+    FailureOr<Expr> length =
+        lengths ? builder.readInteger(pick(builder, *lengths, 0, sequence),
+                                      "sequence_lens")
+                : longest;
+    if (failed(length) ||
+        failed(builder.sizes.require(between(0, *length, longest),
+                                     "a length is {}; expected 0 to {}",
+                                     {*length, longest})))
+      return failure();
+    Node one{.attributes = node.attributes};
+    if (const auto *ways =
+            node.findAttribute<std::vector<int64_t>>("directions"))
+      one.attributes["scan_input_directions"] = *ways;
+    for (int64_t i = 0; i < std::ssize(batches); ++i) {
+      Tensor own = pick(builder, node[i + 1], 0, sequence);
+      Slice used(own);
+      if (i >= states)
+        used.sizes[0] = *length;
+      one.inputs.emplace_back(extractSlice(builder, own, used));
+    }
+    if (failed(lowerScan(builder, one)))
+      return failure();
+    // Past the end of its sequence, a scan output holds zeros.
+    for (Tensor &output : llvm::drop_begin(one.outputs, states)) {
+      Exprs before(output.getRank(), 0), after = before;
+      after[0] = longest - *length;
+      output = pad(builder, output, before, after,
+                   Scalar::constant(builder.ir, output.type, 0));
+    }
+    return Turn{.stacked = one.outputs};
+  };
+  FailureOr<Turn> end = repeat(builder, count, {}, scanOne);
+  if (failed(end))
+    return failure();
+  node.outputs = end->stacked;
+  return success();
+}
+
 void addIterations(LoweringTable &table) {
   table["Loop"] = lowerLoop;
   table["ReverseSequence"] = lowerReverseSequence;

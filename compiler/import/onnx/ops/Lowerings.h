@@ -13,7 +13,11 @@ using Lowering = std::function<mlir::LogicalResult(Builder &, Node &)>;
 /// Keyed by operator, after "domain." for one outside ONNX's own domain.
 using LoweringTable = llvm::StringMap<Lowering>;
 
+/// Those of each operator's newest version.
 const LoweringTable &getLowerings();
+
+/// The lowering of the operator as it is in that opset, or null.
+Lowering findLowering(llvm::StringRef name, int opset);
 
 using Attributes = llvm::ArrayRef<std::pair<llvm::StringRef, AttributeValue>>;
 
@@ -26,11 +30,18 @@ Tensor lowerUnchecked(Builder &builder, llvm::StringRef name,
                       llvm::ArrayRef<Tensor> inputs,
                       Attributes attributes = {});
 
+/// MatMul, with sums that are still in the wide type.
+mlir::FailureOr<Tensor> multiplyMatrices(Builder &builder, const Tensor &a,
+                                         const Tensor &b);
+/// Scan as opset 8 has it, for each of a batch of sequences.
+mlir::LogicalResult lowerBatchedScan(Builder &builder, Node &node);
+
 void addActivations(LoweringTable &table);
 void addBinaryOps(LoweringTable &table);
 void addContractions(LoweringTable &table);
 void addControlFlow(LoweringTable &table);
 void addConvolutions(LoweringTable &table);
+void addDefinitions(LoweringTable &table);
 void addFourierTransforms(LoweringTable &table);
 void addGatherBlockQuantized(LoweringTable &table);
 void addGathers(LoweringTable &table);
@@ -50,6 +61,7 @@ void addRecurrences(LoweringTable &table);
 void addReductions(LoweringTable &table);
 void addReshapes(LoweringTable &table);
 void addResize(LoweringTable &table);
+void addRotaryEmbedding(LoweringTable &table);
 void addScans(LoweringTable &table);
 void addScatters(LoweringTable &table);
 void addSelections(LoweringTable &table);

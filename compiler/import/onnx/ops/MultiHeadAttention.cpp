@@ -112,6 +112,8 @@ LogicalResult lowerAttention(Builder &builder, Node &node) {
   };
   if (failed(checkRank(builder, node[0], "input", 3, 3)) ||
       failed(checkRank(builder, node[kWeights], "weights", 2, 2)) ||
+      failed(requireAttribute(builder, node, "do_rotary", 0)) ||
+      failed(requireAttribute(builder, node, "past_present_share_buffer", 0)) ||
       failed(refuseInputsFrom(builder, node, kEnd)))
     return failure();
   FailureOr<Tensor> all = lowerAs(builder, "MatMul", {node[0], node[kWeights]});

@@ -52,6 +52,15 @@ FailureOr<StringRef> getChoice(Builder &builder, const Node &node,
                          << "; expected one of " << llvm::join(choices, ", ");
 }
 
+LogicalResult requireAttribute(Builder &builder, const Node &node,
+                               StringRef name, int64_t supported) {
+  int64_t value = node.getInt(name, supported);
+  if (value == supported)
+    return success();
+  return builder.error() << name << " is " << value << "; only " << supported
+                         << " is supported";
+}
+
 LogicalResult checkRank(Builder &builder, const Tensor &tensor, StringRef what,
                         unsigned least, unsigned most) {
   unsigned rank = tensor.getRank();

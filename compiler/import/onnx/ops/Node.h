@@ -53,14 +53,20 @@ struct Node {
   llvm::StringMap<AttributeValue> attributes;
   llvm::SmallVector<bool> wantedOutputs;
   Tensors outputs;
-  /// The opset in which the operator last changed.
-  int version = 0;
+  /// The opset that the node is written in.
+  int version = INT_MAX;
+  /// Yields what ONNX's function body for the operator gives for `inputs`.
+  std::function<mlir::LogicalResult()> lowerByDefinition;
 };
 
 /// A string attribute that must be one of `choices`, by default the first.
 mlir::FailureOr<llvm::StringRef>
 getChoice(Builder &builder, const Node &node, llvm::StringRef name,
           llvm::ArrayRef<llvm::StringRef> choices);
+
+/// Refuses an integer attribute that has another value than this one.
+mlir::LogicalResult requireAttribute(Builder &builder, const Node &node,
+                                     llvm::StringRef name, int64_t supported);
 
 mlir::LogicalResult checkRank(Builder &builder, const Tensor &tensor,
                               llvm::StringRef what, unsigned least,

@@ -1,6 +1,7 @@
 // Softmax and the normalisations, in their numerically stable two-pass forms.
 
 #include "compiler/import/onnx/emit/Broadcast.h"
+#include "compiler/import/onnx/emit/Norms.h"
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
@@ -88,8 +89,8 @@ LogicalResult lowerSoftmax(Builder &builder, Node &node) {
       resolveAxis(builder, node.getInt("axis", -1), x.getRank());
   if (failed(axis))
     return failure();
-  // Upgrading an old opset wraps Softmax in Flatten and Reshape. Working on
-  // the tensor from before that lets the two cancel.
+  // Models that ONNX's tools have upgraded wrap Softmax in Flatten and Reshape.
+  // Working on the tensor from before that lets the two cancel.
   if (x.origin && *axis + 1 == x.getRank() && x.origin->getRank() > 0 &&
       builder.sizes.proves(equal(x.origin->shape.back(), x.shape.back())))
     return node.yield(reshape(
@@ -203,6 +204,9 @@ LogicalResult lowerBatchNormalization(Builder &builder, Node &node) {
         [&](Body &in) {
           return in[0].to(mean.type) * momentum + in[1] * (1 - momentum);
         }));
+  // Before opset 14 there are also the statistics that training saves.
+  node.outputs.append(
+      {convert(builder, mean, x.type), convert(builder, inverse, x.type)});
   return success();
 }
 
@@ -257,15 +261,42 @@ LogicalResult lowerLpNormalization(Builder &builder, Node &node) {
   if (p != 1 && p != 2)
     return builder.error() << "p is " << p << "; expected 1 or 2";
   Rows rows(builder, x, allBut(*axis, x.getRank()));
-  Tensor sums = rows.fold(Combiner::Sum, access(x), [&](Body &in) {
-    Scalar value = in[0].widen();
-    return p == 1 ? value.abs() : value * value;
-  });
+  Tensor norms =
+      computeNorm(builder, static_cast<double>(p), getWideType(x.type),
+                  [&](Combiner combiner, Formula term, const Tensor *units) {
+                    SmallVector<Access> inputs = {access(x)};
+                    if (units)
+                      inputs.push_back(rows.at(*units));
+                    return rows.fold(combiner, inputs, term);
+                  });
   return node.yield(generate(
-      builder, x.shape, x.type, {access(x), rows.at(sums)}, [&](Body &in) {
-        Scalar norm = p == 1 ? in[1] : in[1].apply<math::SqrtOp>();
-        return norm.equals(0).select(norm, in[0].widen() / norm);
+      builder, x.shape, x.type, {access(x), rows.at(norms)}, [](Body &in) {
+        return in[1].equals(0).select(in[1], in[0].widen() / in[1]);
       }));
+}
+
+/// ONNX's function body subtracts the squared mean from the mean square, which
+/// cancels where the mean is large.
+LogicalResult lowerMeanVarianceNormalization(Builder &builder, Node &node) {
+  constexpr float kEpsilon = 1e-9F;
+  const Tensor &x = node[0];
+  std::vector<int64_t> listed = node.getInts("axes", {0, 2, 3});
+  FailureOr<Axes> axes =
+      Axes::resolve(builder, Exprs(listed.begin(), listed.end()), x.getRank());
+  if (failed(axes))
+    return failure();
+  Loops kept = loopRange(0, x.getRank());
+  llvm::erase_if(kept, [&](unsigned axis) {
+    return listed.empty() || axes->contains(axis) == 1;
+  });
+  Rows rows(builder, x, kept);
+  Tensor mean = rows.mean(), variance = rows.variance(mean);
+  Tensor deviation = generate(
+      builder, variance.shape, variance.type, access(variance),
+      [&](Body &in) { return in[0].apply<math::SqrtOp>() + kEpsilon; });
+  return node.yield(generate(
+      builder, x.shape, x.type, {access(x), rows.at(mean), rows.at(deviation)},
+      [](Body &in) { return (in[0].widen() - in[1]) / in[2]; }));
 }
 
 } // namespace
@@ -277,6 +308,7 @@ void addNormalizations(LoweringTable &table) {
   table["LayerNormalization"] = lowerLayerNormalization;
   table["LogSoftmax"] = lowerSoftmax<true>;
   table["LpNormalization"] = lowerLpNormalization;
+  table["MeanVarianceNormalization"] = lowerMeanVarianceNormalization;
   table["RMSNormalization"] = lowerRMSNormalization;
   table["Softmax"] = lowerSoftmax<false>;
 }

@@ -1,5 +1,6 @@
 // Pools over a sliding window or over whole feature maps, and LRN.
 
+#include "compiler/import/onnx/emit/Norms.h"
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 #include "compiler/import/onnx/ops/Window.h"
@@ -19,7 +20,23 @@ FailureOr<Window> readPoolWindow(Builder &builder, const Node &node) {
       getWindowInts(builder, node, "kernel_shape", node[0].getRank() - 2, 1);
   if (failed(kernel))
     return failure();
-  return Window::read(builder, node, Exprs(kernel->begin(), kernel->end()));
+  FailureOr<Window> window =
+      Window::read(builder, node, Exprs(kernel->begin(), kernel->end()));
+  if (failed(window))
+    return failure();
+  for (auto [i, taps] : llvm::enumerate(*kernel)) {
+    Expr span = Expr(taps - 1) * window->dilations[i] + 1;
+    Expr widest = max(window->padBefore[i], window->padAfter[i]);
+    if (failed(builder.sizes.require(
+            less(widest, span),
+            "a pad of {} leaves a window of {} with no element of X",
+            {widest, span})) ||
+        failed(builder.sizes.require(
+            either(less(0, node[0].shape[2 + i]), equal(window->output[i], 0)),
+            "X has no pixels to pool")))
+      return failure();
+  }
+  return window;
 }
 
 /// The loops are the output's dimensions, then the kernel's. The first input
@@ -119,61 +136,82 @@ LogicalResult lowerAveragePool(Builder &builder, Node &node) {
       }));
 }
 
-Scalar raise(const Scalar &base, double exponent) {
-  if (exponent == 1)
-    return base;
-  if (exponent == 2)
-    return base * base;
-  return exponent == 0.5 ? base.apply<math::SqrtOp>()
-                         : base.apply<math::PowFOp>(base.like(exponent));
+FailureOr<double> readPower(Builder &builder, const Node &node) {
+  int64_t p = node.getInt("p", 2);
+  if (p < 1)
+    return builder.error() << "p is " << p << "; expected at least 1";
+  return static_cast<double>(p);
 }
 
 LogicalResult lowerLpPool(Builder &builder, Node &node) {
   FailureOr<Window> window = readPoolWindow(builder, node);
-  if (failed(window))
+  FailureOr<double> p = readPower(builder, node);
+  if (failed(window) || failed(p))
     return failure();
   const Tensor &x = node[0];
-  auto p = static_cast<double>(node.getInt("p", 2));
-  Tensor sums =
-      pool(builder, x, *window, Scalar::constant(builder.ir, x.type, 0),
-           Combiner::Sum, getWideType(x.type),
-           [&](Body &body) { return raise(body[0].widen().abs(), p); });
-  return node.yield(
-      generate(builder, sums.shape, x.type, access(sums),
-               [&](Body &body) { return raise(body[0], 1 / p); }));
+  Type type = getWideType(x.type);
+  Tensor norms =
+      computeNorm(builder, *p, type,
+                  [&](Combiner combiner, Formula term, const Tensor *units) {
+                    SmallVector<Access> others;
+                    if (units)
+                      others.push_back(access(*units));
+                    return pool(builder, x, *window,
+                                Scalar::constant(builder.ir, x.type, 0),
+                                combiner, type, term, others);
+                  });
+  return node.yield(convert(builder, norms, x.type));
 }
 
-LogicalResult poolGlobally(Builder &builder, Node &node, Combiner combiner,
-                           Formula term, Formula finish) {
+/// `compute` gets a fold over each feature map, and gives [batch, channel].
+LogicalResult poolGlobally(Builder &builder, Node &node,
+                           function_ref<Tensor(Fold)> compute) {
   const Tensor &x = node[0];
   if (failed(checkRank(builder, x, "X", 2, kMaxRank)))
     return failure();
-  Tensor totals = reduce(builder, x.shape, {0, 1}, combiner,
-                         getWideType(x.type), access(x), term);
-  Exprs shape = totals.shape;
+  Expr hasPixels = 1;
+  for (const Expr &size : ArrayRef(x.shape).drop_front(2))
+    hasPixels = both(hasPixels, less(0, size));
+  if (failed(builder.sizes.require(
+          either(hasPixels, either(equal(x.shape[0], 0), equal(x.shape[1], 0))),
+          "X has no pixels to pool")))
+    return failure();
+  Tensor pooled =
+      compute([&](Combiner combiner, Formula term, const Tensor *earlier) {
+        SmallVector<Access> inputs = {access(x)};
+        if (earlier)
+          inputs.push_back(access(*earlier));
+        return reduce(builder, x.shape, {0, 1}, combiner, getWideType(x.type),
+                      inputs, term);
+      });
+  Exprs shape = pooled.shape;
   shape.resize(x.getRank(), 1);
-  return node.yield(reshape(
-      builder, generate(builder, totals.shape, x.type, access(totals), finish),
-      shape));
+  return node.yield(reshape(builder, convert(builder, pooled, x.type), shape));
 }
 
 LogicalResult lowerGlobalAveragePool(Builder &builder, Node &node) {
-  return poolGlobally(builder, node, Combiner::Sum, firstInput, [&](Body &x) {
+  return poolGlobally(builder, node, [&](Fold fold) {
     Expr count = symbolic::product(ArrayRef(node[0].shape).drop_front(2));
-    return x[0] / x.size(count).to(x[0].getType());
+    Tensor sums = fold(Combiner::Sum, firstInput, nullptr);
+    return generate(builder, sums.shape, sums.type, access(sums), [&](Body &x) {
+      return x[0] / x.size(count).to(sums.type);
+    });
   });
 }
 
 LogicalResult lowerGlobalMaxPool(Builder &builder, Node &node) {
-  return poolGlobally(builder, node, Combiner::Max, firstInput, firstInput);
+  return poolGlobally(builder, node, [](Fold fold) {
+    return fold(Combiner::Max, firstInput, nullptr);
+  });
 }
 
 LogicalResult lowerGlobalLpPool(Builder &builder, Node &node) {
-  auto p = static_cast<double>(node.getInt("p", 2));
-  return poolGlobally(
-      builder, node, Combiner::Sum,
-      [&](Body &x) { return raise(x[0].widen().abs(), p); },
-      [&](Body &x) { return raise(x[0], 1 / p); });
+  FailureOr<double> p = readPower(builder, node);
+  if (failed(p))
+    return failure();
+  return poolGlobally(builder, node, [&](Fold fold) {
+    return computeNorm(builder, *p, getWideType(node[0].type), fold);
+  });
 }
 
 LogicalResult lowerLRN(Builder &builder, Node &node) {

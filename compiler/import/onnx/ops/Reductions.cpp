@@ -1,6 +1,7 @@
 // Reductions over axes, which may be run-time data, and ArgMax and its kin.
 
 #include "compiler/import/onnx/emit/Broadcast.h"
+#include "compiler/import/onnx/emit/Norms.h"
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
@@ -59,8 +60,10 @@ private:
   Access input;
 };
 
-Scalar toReal(Body &body, const Scalar &x) {
-  return x.isFloat() ? x.widen() : x.to(body.ir.getF64Type());
+/// A float in which the sums of `type` do not overflow.
+Type getRealType(Type type) {
+  return isa<FloatType>(type) ? getWideType(type)
+                              : Float64Type::get(type.getContext());
 }
 
 Tensor sumOf(const Reduction &reduction, Formula term) {
@@ -76,10 +79,33 @@ Tensor plain(const Reduction &reduction) {
   return reduction.fold(C, isExact ? type : getWideType(type), firstInput);
 }
 
+/// Rounds towards zero. No type is wider than 64 bits, so the elements are
+/// divided first, and their remainders summed apart.
+Tensor meanOfLongs(const Reduction &reduction) {
+  auto count = [&](Body &x) {
+    return x.size(reduction.count).to(reduction.getType());
+  };
+  Tensor wholes = sumOf(reduction, [&](Body &x) { return x[0] / count(x); });
+  Tensor rests = sumOf(reduction, [&](Body &x) { return x[0] % count(x); });
+  return generate(
+      reduction.builder, wholes.shape, wholes.type,
+      {access(wholes), access(rests)}, [&](Body &x) {
+        Scalar whole = x[0] + x[1] / count(x), rest = x[1] % count(x);
+        Scalar isAbove = (whole > 0) & (rest < 0);
+        Scalar isBelow = (whole < 0) & (rest > 0);
+        return whole - isAbove.to(wholes.type) + isBelow.to(wholes.type);
+      });
+}
+
 Tensor mean(const Reduction &reduction) {
-  return reduction.finish(sumOf(reduction, firstInput), [&](Body &x) {
-    return x[0] / x.size(reduction.count).to(x[0].getType());
-  });
+  Type type = reduction.getType();
+  if (type.isInteger(64))
+    return meanOfLongs(reduction);
+  Type wide =
+      type.isInteger() ? reduction.builder.ir.getI64Type() : getWideType(type);
+  return reduction.finish(
+      reduction.fold(Combiner::Sum, wide, firstInput),
+      [&](Body &x) { return x[0] / x.size(reduction.count).to(wide); });
 }
 
 Tensor l1(const Reduction &reduction) {
@@ -91,22 +117,23 @@ Tensor sumSquare(const Reduction &reduction) {
 }
 
 Tensor l2(const Reduction &reduction) {
-  return reduction.finish(sumSquare(reduction), [](Body &x) {
-    return toReal(x, x[0]).apply<math::SqrtOp>();
-  });
+  Type type = getRealType(reduction.getType());
+  return computeNorm(reduction.builder, 2, type,
+                     [&](Combiner combiner, Formula term, const Tensor *units) {
+                       return reduction.fold(combiner, type, term, units);
+                     });
 }
 
 Tensor logSum(const Reduction &reduction) {
-  return reduction.finish(sumOf(reduction, firstInput), [](Body &x) {
-    return toReal(x, x[0]).apply<math::LogOp>();
-  });
+  return reduction.finish(reduction.fold(Combiner::Sum,
+                                         getRealType(reduction.getType()),
+                                         firstInput),
+                          [](Body &x) { return x[0].apply<math::LogOp>(); });
 }
 
 Tensor logSumExp(const Reduction &reduction) {
   Builder &builder = reduction.builder;
-  Type type = isa<FloatType>(reduction.getType())
-                  ? getWideType(reduction.getType())
-                  : builder.ir.getF64Type();
+  Type type = getRealType(reduction.getType());
   Tensor maxima = reduction.fold(Combiner::Max, type, firstInput);
   // Subtracting an infinite maximum would give NaN.
   Tensor shifts =

@@ -1,4 +1,9 @@
-// Resize, one axis at a time. Coordinates are computed in f64.
+// Resize, one axis at a time.
+//
+// Coordinates are computed in f64, and where sizes are given, with one division
+// of exact integers, so that no rounding moves one into the next pixel. A scale
+// such as 0.7 is only near what its author meant. It is applied in f32, as
+// PyTorch and ONNX Runtime apply it, where 10 * 0.7 is 7 and not 6.9999999.
 
 #include "compiler/import/onnx/emit/Loops.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
@@ -15,12 +20,18 @@ namespace {
 struct ResizedAxis {
   unsigned axis;
   Expr size;
-  Scalar scale;
+  /// The scale is the first of these over the second.
+  Scalar numerator, denominator;
   /// The size before it was rounded.
   Scalar exactSize;
   /// The region of interest, as fractions of the input.
   Scalar from, to;
+
+  Scalar getScale() const { return numerator / denominator; }
 };
+
+/// A scale that is a multiple of the inverse of this is taken to be exact.
+constexpr int64_t kFinestFraction = 256;
 
 class Resizer {
 public:
@@ -34,7 +45,7 @@ public:
     SmallVector<Access> coordinates;
     for (const ResizedAxis &axis : axes) {
       if (axis.size == result.shape[axis.axis] &&
-          getConstant(axis.scale) == 1 && !crops())
+          getConstant(axis.getScale()) == 1 && !crops())
         continue;
       if (failed(builder.sizes.require(
               either(less(0, result.shape[axis.axis]), equal(axis.size, 0)),
@@ -84,7 +95,8 @@ private:
         read(mode, "mode", {"nearest", "linear", "cubic"}) &&
         read(transform, "coordinate_transformation_mode",
              {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-              "align_corners", "asymmetric", "tf_crop_and_resize"}) &&
+              "align_corners", "asymmetric", "tf_crop_and_resize",
+              "tf_half_pixel_for_nn"}) &&
         read(rounding, "nearest_mode",
              {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}) &&
         read(policy, "keep_aspect_ratio_policy",
@@ -133,7 +145,7 @@ private:
     for (auto [i, axis] : llvm::enumerate(listed))
       axes.push_back(
           {static_cast<unsigned>(axis < 0 ? axis + std::ssize(all) : axis), 0,
-           one, one, crops() ? readReal(1, i) : zero,
+           one, one, one, crops() ? readReal(1, i) : zero,
            crops() ? readReal(1, listed.size() + i) : one});
     return has(2) ? applyScales() : applySizes();
   }
@@ -142,23 +154,31 @@ private:
     return builder.materializeScalar(node[0].shape[axis.axis], real);
   }
 
+  Scalar roundToF32(const Scalar &x) const {
+    return x.to(builder.ir.getF32Type()).to(real);
+  }
+
+  /// Whether a scale stands for a nearby number.
+  static Scalar isApproximate(const Scalar &scale) {
+    Scalar steps = scale * kFinestFraction;
+    return steps.apply<math::FloorOp>() < steps;
+  }
+
   LogicalResult applyScales() {
-    // A scale that is a multiple of this keeps the size symbolic.
-    constexpr int64_t kDenominator = 256;
     for (auto [i, axis] : llvm::enumerate(axes)) {
-      axis.scale = readReal(2, i);
-      Scalar factor = axis.scale * (axis.to - axis.from).abs();
-      axis.exactSize = getInputSize(axis) * factor;
-      std::optional<double> constant = getConstant(factor * kDenominator);
-      if (constant && *constant == std::trunc(*constant) &&
-          std::abs(*constant) < INT32_MAX)
+      Scalar scale = axis.numerator = readReal(2, i);
+      axis.exactSize = getInputSize(axis) * scale;
+      // An exact scale keeps the size symbolic.
+      std::optional<double> steps = getConstant(scale * kFinestFraction);
+      if (steps && *steps == std::trunc(*steps) && std::abs(*steps) < INT32_MAX)
         axis.size =
-            floorDiv(node[0].shape[axis.axis] * static_cast<int64_t>(*constant),
-                     kDenominator);
+            floorDiv(node[0].shape[axis.axis] * static_cast<int64_t>(*steps),
+                     kFinestFraction);
       else
-        axis.size = builder.toSize(axis.exactSize);
+        axis.size = builder.toSize(isApproximate(scale).select(
+            roundToF32(axis.exactSize), axis.exactSize));
       if (failed(builder.sizes.require(
-              both(equal(builder.toSize(axis.scale > 0), 1),
+              both(equal(builder.toSize(scale > 0), 1),
                    lessEqual(0, axis.size)),
               "the scale of axis {} is not a positive number",
               Expr(axis.axis))))
@@ -171,24 +191,45 @@ private:
     FailureOr<Exprs> sizes = builder.readSizes(node[3], "sizes");
     if (failed(sizes))
       return failure();
-    std::optional<Scalar> common;
     for (auto [axis, size] : llvm::zip_equal(axes, *sizes)) {
       axis.size = size;
       axis.exactSize = builder.materializeScalar(size, real);
-      if (size != node[0].shape[axis.axis])
-        axis.scale = axis.exactSize / getInputSize(axis);
-      common = policy == "not_larger"
-                   ? axis.scale.min(common.value_or(axis.scale))
-                   : axis.scale.max(common.value_or(axis.scale));
+      if (size != node[0].shape[axis.axis]) {
+        axis.numerator = axis.exactSize;
+        axis.denominator = getInputSize(axis);
+      }
     }
-    if (policy == "stretch" || !common)
-      return success();
+    if (policy != "stretch" && !axes.empty())
+      keepAspectRatio();
+    return success();
+  }
+
+  /// Gives every axis the least or the greatest of the scales.
+  void keepAspectRatio() {
+    Scalar numerator = axes.front().numerator,
+           denominator = axes.front().denominator;
+    for (const ResizedAxis &axis : llvm::drop_begin(axes)) {
+      Scalar isLess =
+          axis.numerator * denominator < numerator * axis.denominator;
+      Scalar wins = policy == "not_larger" ? isLess : ~isLess;
+      numerator = wins.select(axis.numerator, numerator);
+      denominator = wins.select(axis.denominator, denominator);
+    }
     for (ResizedAxis &axis : axes) {
-      axis.scale = *common;
-      axis.exactSize = getInputSize(axis) * axis.scale;
+      axis.numerator = numerator;
+      axis.denominator = denominator;
+      axis.exactSize = getInputSize(axis) * numerator / denominator;
       axis.size = max(builder.toSize(axis.exactSize + 0.5), 0);
     }
-    return success();
+  }
+
+  /// Takes a coordinate of the output to the input's scale.
+  Scalar unscale(Body &body, const ResizedAxis &axis, const Scalar &x) const {
+    Scalar exact = x * axis.denominator / axis.numerator;
+    if (mode != "nearest" || !has(2))
+      return exact;
+    return isApproximate(body.capture(axis.numerator))
+        .select(roundToF32(exact), exact);
   }
 
   /// The input coordinate of each output index.
@@ -196,21 +237,22 @@ private:
     Scalar inputSize = getInputSize(axis);
     return generate(builder, axis.size, real, {}, [&](Body &body) {
       Scalar x = body.index(0).to(real), input = body.capture(inputSize);
-      Scalar exact = body.capture(axis.exactSize),
-             size = body.size(axis.size).to(real);
-      Scalar centred = (x + 0.5) / axis.scale - 0.5;
-      if (transform == "half_pixel")
-        return centred;
-      if (transform == "half_pixel_symmetric")
-        return centred + input / 2 * (x.like(1) - size / exact);
-      if (transform == "pytorch_half_pixel")
-        return (size > 1).select(centred, 0);
+      Scalar size = body.size(axis.size).to(real);
       if (transform == "asymmetric")
-        return x / axis.scale;
+        return unscale(body, axis, x);
+      Scalar centre = unscale(body, axis, x + 0.5);
+      if (transform == "tf_half_pixel_for_nn")
+        return centre;
+      if (transform == "half_pixel")
+        return centre - 0.5;
+      if (transform == "pytorch_half_pixel")
+        return (size > 1).select(centre - 0.5, 0);
+      if (transform == "half_pixel_symmetric")
+        return unscale(body, axis, x + 0.5 - size / 2) + (input - 1) / 2;
       Scalar from = body.capture(axis.from), to = body.capture(axis.to),
              last = input - 1;
       return (size > 1).select(from * last +
-                                   x * (to - from) * last / (exact - 1),
+                                   x * (to - from) * last / (size - 1),
                                crops() ? (from + to) * last / 2 : x.like(0));
     });
   }
@@ -228,6 +270,11 @@ private:
     Tensor indices =
         generate(builder, axis.size, builder.ir.getI64Type(), access(sources),
                  [&](Body &in) {
+                   // The first version has no attribute for this.
+                   if (node.version < 11)
+                     return (in.capture(axis.numerator) < 1)
+                         .select(in[0].apply<math::CeilOp>(),
+                                 in[0].apply<math::FloorOp>());
                    if (rounding == "floor" || rounding == "round_prefer_ceil")
                      return (rounding == "floor" ? in[0] : in[0] + 0.5)
                          .apply<math::FloorOp>();
@@ -255,8 +302,8 @@ private:
   Tensor interpolate(const Tensor &x, const ResizedAxis &axis,
                      const Tensor &sources) const {
     // Antialiasing stretches the filter when the axis shrinks.
-    Scalar shrink =
-        node.getInt("antialias", 0) ? axis.scale.min(1) : axis.scale.like(1);
+    Scalar shrink = node.getInt("antialias", 0) ? axis.getScale().min(1)
+                                                : axis.from.like(1);
     Scalar reach = shrink.like(mode == "linear" ? 1 : 2) / shrink;
     Expr half = max(builder.toSize(reach), 0);
     if (node.getInt("antialias", 0))

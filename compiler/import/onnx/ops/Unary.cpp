@@ -13,12 +13,20 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-/// Erf, alone of these, also takes integers.
 template <typename OpT>
 LogicalResult lowerMath(Builder &builder, Node &node) {
-  return node.yield(map(builder, node[0], node[0].type, [&](Body &x) {
-    return (x[0].isFloat() ? x[0].widen() : x[0].to(builder.ir.getF64Type()))
-        .template apply<OpT>();
+  return node.yield(map(builder, node[0], node[0].type, [](Body &x) {
+    return x[0].widen().template apply<OpT>();
+  }));
+}
+
+LogicalResult lowerErf(Builder &builder, Node &node) {
+  if (isa<FloatType>(node[0].type))
+    return lowerMath<math::ErfOp>(builder, node);
+  // The first integer whose erf is 1 in f64. Below it, truncating gives 0.
+  constexpr int kSaturated = 6;
+  return node.yield(map(builder, node[0], node[0].type, [](Body &x) {
+    return (x[0] / kSaturated).min(1).max(x[0].isUnsigned() ? 0 : -1);
   }));
 }
 
@@ -132,7 +140,7 @@ void addUnaryOps(LoweringTable &table) {
   table["Ceil"] = lowerMath<math::CeilOp>;
   table["Cos"] = lowerMath<math::CosOp>;
   table["Cosh"] = lowerMath<math::CoshOp>;
-  table["Erf"] = lowerMath<math::ErfOp>;
+  table["Erf"] = lowerErf;
   table["Exp"] = lowerMath<math::ExpOp>;
   table["Floor"] = lowerMath<math::FloorOp>;
   table["Log"] = lowerMath<math::LogOp>;

@@ -8,13 +8,13 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-/// Adds the inputs that are present, in f32.
+/// Adds the inputs that are present, in at least f32.
 FailureOr<Tensor> addInputs(Builder &builder, const Node &node,
                             ArrayRef<unsigned> inputs) {
   Tensors terms;
   for (unsigned input : inputs)
     if (node.find(input))
-      terms.push_back(convert(builder, node[input], builder.ir.getF32Type()));
+      terms.push_back(convert(builder, node[input], getWideType(node[0].type)));
   return lowerAs(builder, "Sum", terms);
 }
 
@@ -92,8 +92,16 @@ LogicalResult lowerEmbedNormalization(Builder &builder, Node &node) {
                                 {kPositionTable, kPositions},
                                 {kSegmentTable, kSegments}})
     if (node.find(table)) {
+      if (failed(checkRank(builder, node[table], "a table", 2, 2)))
+        return failure();
+      // Unlike Gather's, these indices do not count from the end.
+      Tensor checked = generate(
+          builder, node[indices].shape, node[indices].type,
+          access(node[indices]), [&](Body &in) {
+            return in.checkIndex(in[0], node[table].shape[0], /*wraps=*/false);
+          });
       FailureOr<Tensor> row =
-          lowerAs(builder, "Gather", {node[table], node[indices]});
+          lowerAs(builder, "Gather", {node[table], checked});
       if (failed(row))
         return failure();
       rows.push_back(convert(builder, *row, builder.ir.getF32Type()));
@@ -124,12 +132,13 @@ LogicalResult lowerFusedMatMul(Builder &builder, Node &node) {
       std::reverse(order.end() - 2, order.end());
     factors.push_back(transpose(builder, node[input], order));
   }
-  FailureOr<Tensor> product = lowerAs(builder, "MatMul", factors);
+  // The product is rounded only once alpha has scaled it.
+  FailureOr<Tensor> product = multiplyMatrices(builder, factors[0], factors[1]);
   if (failed(product))
     return failure();
-  return node.yield(generate(
-      builder, product->shape, product->type, access(*product),
-      [&](Body &in) { return in[0].widen() * node.getFloat("alpha", 1); }));
+  return node.yield(
+      generate(builder, product->shape, node[0].type, access(*product),
+               [&](Body &in) { return in[0] * node.getFloat("alpha", 1); }));
 }
 
 LogicalResult lowerMatMulIntegerToFloat(Builder &builder, Node &node) {

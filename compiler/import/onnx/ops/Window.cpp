@@ -35,6 +35,8 @@ FailureOr<Window> Window::read(Builder &builder, const Node &node,
   if (failed(strides) || failed(dilations) || failed(pads) || failed(autoPad))
     return failure();
 
+  constexpr StringRef kTooWide =
+      "the window spans {} elements but the padded input has only {}";
   Window window{
       .kernel = Exprs(kernel), .strides = *strides, .dilations = *dilations};
   for (size_t i = 0; i < rank; ++i) {
@@ -59,12 +61,13 @@ FailureOr<Window> Window::read(Builder &builder, const Node &node,
         output = output - lessEqual(size + before, (output - 1) * stride);
       }
     }
+    // Only an empty image may give an empty result.
     if (failed(builder.sizes.require(lessEqual(1, kernel[i]),
                                      "the kernel has a size of 0")) ||
-        failed(builder.sizes.require(
-            lessEqual(0, output),
-            "the window spans {} elements but the padded input has only {}",
-            {span, size + before + after})))
+        failed(builder.sizes.require(lessEqual(0, output), kTooWide,
+                                     {span, size + before + after})) ||
+        failed(builder.sizes.require(either(less(0, output), equal(size, 0)),
+                                     kTooWide, {span, size + before + after})))
       return failure();
     window.output.push_back(builder.sizes.settle(output));
     window.padBefore.push_back(before);
