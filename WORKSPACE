@@ -52,6 +52,22 @@ environment_repository(
 )
 
 environment_repository(
+    name = "onnxruntime",
+    build = """py_library(
+    name = "onnxruntime",
+    srcs = glob([
+        "onnxruntime/*.py",
+        "onnxruntime/capi/*.py",
+    ]),
+    data = glob(["onnxruntime/capi/*.so"]),
+    imports = ["."],
+    visibility = ["//visibility:public"],
+)""",
+    files = ["onnxruntime"],
+    lock = "//build:locks/onnxruntime.wheels",
+)
+
+environment_repository(
     name = "triton",
     build = 'exports_files(["ptxas"])',
     files = ["bin/ptxas"],

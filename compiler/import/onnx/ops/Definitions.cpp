@@ -2,6 +2,7 @@
 // where that body would go wrong.
 
 #include "compiler/import/onnx/emit/Loops.h"
+#include "compiler/import/onnx/emit/Names.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
 using namespace mlir;
@@ -21,6 +22,13 @@ LogicalResult lowerLoss(Builder &builder, Node &node) {
     if (isWanted)
       output = convert(builder, output, type);
   return success();
+}
+
+/// The body takes only i64 sizes.
+LogicalResult lowerCenterCropPad(Builder &builder, Node &node) {
+  int64_t i64 = getDataType(builder.ir.getI64Type());
+  node.inputs[1] = lowerUnchecked(builder, "Cast", node[1], {{"to", i64}});
+  return node.lowerByDefinition();
 }
 
 LogicalResult lowerAttention(Builder &builder, Node &node) {
@@ -54,6 +62,7 @@ LogicalResult lowerAttention(Builder &builder, Node &node) {
 
 void addDefinitions(LoweringTable &table) {
   table["Attention"] = lowerAttention;
+  table["CenterCropPad"] = lowerCenterCropPad;
   table["NegativeLogLikelihoodLoss"] = lowerLoss;
   table["SoftmaxCrossEntropyLoss"] = lowerLoss;
 }

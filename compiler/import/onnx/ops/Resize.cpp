@@ -22,8 +22,6 @@ struct ResizedAxis {
   Expr size;
   /// The scale is the first of these over the second.
   Scalar numerator, denominator;
-  /// The size before it was rounded.
-  Scalar exactSize;
   /// The region of interest, as fractions of the input.
   Scalar from, to;
 
@@ -145,9 +143,35 @@ private:
     for (auto [i, axis] : llvm::enumerate(listed))
       axes.push_back(
           {static_cast<unsigned>(axis < 0 ? axis + std::ssize(all) : axis), 0,
-           one, one, one, crops() ? readReal(1, i) : zero,
+           one, one, crops() ? readReal(1, i) : zero,
            crops() ? readReal(1, listed.size() + i) : one});
-    return has(2) ? applyScales() : applySizes();
+    if (failed(has(2) ? applyScales() : applySizes()))
+      return failure();
+    if (!crops() && (has(2) || policy != "stretch"))
+      keepUnchangedSizes();
+    return success();
+  }
+
+  /// A scale near 1 may leave a size as it is. PyTorch and ONNX Runtime then
+  /// copy: each such axis if they antialias, and else only a whole tensor.
+  void keepUnchangedSizes() {
+    auto isUnchanged = [&](const ResizedAxis &axis) -> Expr {
+      std::optional<double> scale = getConstant(axis.getScale());
+      if (has(2) && scale && (*scale < 1 || *scale >= 2))
+        return 0;
+      return equal(axis.size, node[0].shape[axis.axis]);
+    };
+    Expr areAllUnchanged = 1;
+    for (const ResizedAxis &axis : axes)
+      areAllUnchanged = both(areAllUnchanged, isUnchanged(axis));
+    for (ResizedAxis &axis : axes) {
+      if (getConstant(axis.getScale()) == 1)
+        continue;
+      Scalar copies = builder.materializeScalar(
+          node.getInt("antialias", 0) ? isUnchanged(axis) : areAllUnchanged,
+          builder.ir.getI1Type());
+      axis.numerator = copies.select(axis.denominator, axis.numerator);
+    }
   }
 
   Scalar getInputSize(const ResizedAxis &axis) const {
@@ -167,7 +191,7 @@ private:
   LogicalResult applyScales() {
     for (auto [i, axis] : llvm::enumerate(axes)) {
       Scalar scale = axis.numerator = readReal(2, i);
-      axis.exactSize = getInputSize(axis) * scale;
+      Scalar exact = getInputSize(axis) * scale;
       // An exact scale keeps the size symbolic.
       std::optional<double> steps = getConstant(scale * kFinestFraction);
       if (steps && *steps == std::trunc(*steps) && std::abs(*steps) < INT32_MAX)
@@ -175,8 +199,8 @@ private:
             floorDiv(node[0].shape[axis.axis] * static_cast<int64_t>(*steps),
                      kFinestFraction);
       else
-        axis.size = builder.toSize(isApproximate(scale).select(
-            roundToF32(axis.exactSize), axis.exactSize));
+        axis.size = builder.toSize(
+            isApproximate(scale).select(roundToF32(exact), exact));
       if (failed(builder.sizes.require(
               both(equal(builder.toSize(scale > 0), 1),
                    lessEqual(0, axis.size)),
@@ -193,9 +217,8 @@ private:
       return failure();
     for (auto [axis, size] : llvm::zip_equal(axes, *sizes)) {
       axis.size = size;
-      axis.exactSize = builder.materializeScalar(size, real);
       if (size != node[0].shape[axis.axis]) {
-        axis.numerator = axis.exactSize;
+        axis.numerator = builder.materializeScalar(size, real);
         axis.denominator = getInputSize(axis);
       }
     }
@@ -218,8 +241,8 @@ private:
     for (ResizedAxis &axis : axes) {
       axis.numerator = numerator;
       axis.denominator = denominator;
-      axis.exactSize = getInputSize(axis) * numerator / denominator;
-      axis.size = max(builder.toSize(axis.exactSize + 0.5), 0);
+      Scalar exact = getInputSize(axis) * numerator / denominator;
+      axis.size = max(builder.toSize(exact + 0.5), 0);
     }
   }
 
@@ -241,14 +264,18 @@ private:
       if (transform == "asymmetric")
         return unscale(body, axis, x);
       Scalar centre = unscale(body, axis, x + 0.5);
+      // This alone would move an axis that is not resized, such as the batch.
       if (transform == "tf_half_pixel_for_nn")
-        return centre;
+        return body.capture(axis.numerator)
+            .equals(axis.denominator)
+            .select(x, centre);
       if (transform == "half_pixel")
         return centre - 0.5;
       if (transform == "pytorch_half_pixel")
         return (size > 1).select(centre - 0.5, 0);
       if (transform == "half_pixel_symmetric")
-        return unscale(body, axis, x + 0.5 - size / 2) + (input - 1) / 2;
+        return (x + 0.5 - size / 2) * axis.denominator / axis.numerator +
+               (input - 1) / 2;
       Scalar from = body.capture(axis.from), to = body.capture(axis.to),
              last = input - 1;
       return (size > 1).select(from * last +

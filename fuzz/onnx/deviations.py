@@ -1,0 +1,113 @@
+"""Every kind of node on which Tercet sides against ONNX Runtime, and why.
+
+Such a node is not let off. It is held to ONNX's evaluator, or where that cannot tell, to the rule
+that the entry states.
+"""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from fuzz.onnx.draw import Node
+from fuzz.onnx.models import list_inputs
+from fuzz.onnx.oracles import (
+    Outputs,
+    has_dilated_same_padding,
+    run_evaluator,
+    run_onnxruntime,
+    spell_pads,
+)
+from fuzz.onnx.resize import Resize, sort_axes
+from fuzz.onnx.schemas import is_float
+
+
+@dataclasses.dataclass(frozen=True)
+class Deviation:
+    operators: str
+    applies: Callable[[Node], object]
+    why: str
+    oracle: Callable[[Node], Outputs] = run_evaluator
+
+
+def run_with_spelt_pads(node: Node) -> Outputs:
+    return run_onnxruntime(spell_pads(node))
+
+
+def round_to_even(node: Node) -> Outputs:
+    return [np.rint(list_inputs(node)["x0"].astype(float)).astype(np.int64)]
+
+
+def keep_first_states(node: Node) -> Outputs:
+    y, *states = run_onnxruntime(node)
+    inputs = list_inputs(node)
+    is_empty = (inputs["x4"] == 0).reshape((-1, 1, 1) if node.attributes.get("layout") else (-1, 1))
+    return [y, *(np.where(is_empty, inputs.get(f"x{i}", 0), x) for i, x in enumerate(states, 5))]
+
+
+def get_shape(node: Node, position: int) -> tuple[int, ...]:
+    return list_inputs(node)[f"x{position}"].shape
+
+
+DEVIATIONS = [
+    Deviation(
+        "AveragePool LpPool MaxPool",
+        has_dilated_same_padding,
+        "SAME padding keeps the size. ONNX Runtime forgets the dilations, and gives a smaller one.",
+        run_with_spelt_pads,
+    ),
+    Deviation(
+        "Resize",
+        lambda node: Resize(node).is_decided_by_rounding(),
+        "Nearest reads the pixel of the exact coordinate. ONNX Runtime's f32 may miss a boundary.",
+        lambda node: [Resize(node).pick_nearest()],
+    ),
+    Deviation(
+        "Resize",
+        lambda node: Resize(node).crops_without_resizing(),
+        "A region is cut out even where the size stays. ONNX Runtime copies such an axis.",
+    ),
+    Deviation(
+        "Resize",
+        lambda node: node.attributes.get("axes", [2, 3]) != [2, 3],
+        "Axes may be negative, and in any order. ONNX Runtime forgets that in some of its options.",
+        lambda node: run_onnxruntime(sort_axes(node)),
+    ),
+    Deviation(
+        "Cast CastLike",
+        lambda node: is_float(list_inputs(node)["x0"].dtype) and "int4" in str(node.outputs[0]),
+        "ONNX rounds a float to 4 bits with ties to even. ONNX Runtime rounds them away from 0.",
+        round_to_even,
+    ),
+    Deviation(
+        "Attention",
+        lambda node: node.attributes.get("is_causal") and get_shape(node, 0)[-2] == 1,
+        "ONNX Runtime drops the causal mask for one query, even where several keys are new.",
+    ),
+    Deviation(
+        "DFT",
+        lambda node: (
+            node.attributes["inverse"] and node.attributes["onesided"] and "x1" in list_inputs(node)
+        ),
+        "Bins past half of dft_length are cut off, as in NumPy. ONNX Runtime folds them in.",
+    ),
+    Deviation(
+        "GRU LSTM RNN",
+        lambda node: 0 in list_inputs(node).get("x4", []),
+        "A sequence of no steps keeps its first state, so that it can go on. ONNX Runtime gives 0.",
+        keep_first_states,
+    ),
+]
+
+
+def find_deviation(node: Node) -> Deviation | None:
+    for deviation in DEVIATIONS:
+        if node.operator in deviation.operators.split() and deviation.applies(node):
+            return deviation
+    return None
+
+
+def run_deviation(node: Node) -> Outputs:
+    deviation = find_deviation(node)
+    assert deviation
+    return deviation.oracle(node)
