@@ -9,6 +9,7 @@
 #include "runtime/error/Printable.h"
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
@@ -253,6 +254,36 @@ static bool haveSameTypes(const Signature &a, const Signature &b) {
          std::ranges::equal(a.getOutputs(), b.getOutputs(), {}, format, format);
 }
 
+/// An artifact shows which of the model's names `--free-dim` has freed: it
+/// lacks them.
+static absl::StatusOr<reference::Model>
+loadReference(const WorkloadOptions &workload,
+              const std::vector<Candidate> &candidates) {
+  CompileOptions options = workload.compile;
+  ABSL_ASSIGN_OR_RETURN(reference::Model model,
+                        reference::Model::load(workload.path, options));
+  auto listNames = [](const Signature &signature) {
+    std::set<std::string> names;
+    for (const Signature::Parameter &input : signature.getInputs())
+      for (const artifact::Dimension &dimension : input.shape)
+        names.insert(dimension.name);
+    return names;
+  };
+  auto open = std::ranges::find_if(candidates, [](const Candidate &each) {
+    return each.session != nullptr;
+  });
+  if (open == candidates.end() ||
+      !absl::EndsWithIgnoreCase(workload.path, ".onnx"))
+    return model;
+  std::set<std::string> kept = listNames(open->session->getProgram().signature);
+  for (const std::string &name : listNames(model.getSignature()))
+    if (!name.empty() && !kept.contains(name))
+      options.freeDimensions.insert(name);
+  if (options.freeDimensions == workload.compile.freeDimensions)
+    return model;
+  return reference::Model::load(workload.path, options);
+}
+
 absl::Status checkDevices(const WorkloadOptions &workload,
                           const CheckOptions &options) {
   if (!isModel(workload.path))
@@ -263,9 +294,8 @@ absl::Status checkDevices(const WorkloadOptions &workload,
                         findCandidates(options));
   ABSL_RETURN_IF_ERROR(openSessions(candidates, workload, options.artifact));
   expectFatalErrors(/*isImporting=*/true);
-  ABSL_ASSIGN_OR_RETURN(
-      reference::Model model,
-      reference::Model::load(workload.path, workload.compile));
+  ABSL_ASSIGN_OR_RETURN(reference::Model model,
+                        loadReference(workload, candidates));
   const Signature &signature = model.getSignature();
   for (const Candidate &candidate : candidates)
     if (candidate.session &&

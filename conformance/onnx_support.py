@@ -13,7 +13,7 @@ from pathlib import Path
 
 import onnx
 
-from conformance.onnx_nodes import MISSTATED, NAMES, list_devices, list_operators, passes
+from conformance.onnx_nodes import MISALIGNED, MISROUNDED, MISSTATED, NAMES, list_devices, list_operators, passes
 
 PAGE = Path("docs/onnx-support.md")
 
@@ -34,6 +34,9 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
         counted = set(cases) - set(MISSTATED)
         return [len(counted.intersection(passed)) for passed in passing.values()]
 
+    def quote(cases: list[str]) -> str:
+        return " and ".join(f"`{case}`" for case in cases)
+
     def write_row(*cells: object) -> str:
         return "| " + " | ".join(map(str, cells)) + " |"
 
@@ -50,10 +53,13 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
             "`conformance/onnx_refused.txt` lists them by cause."
             " `./bazelw run //conformance:onnx_support` writes this page.",
             "",
-            f"{' and '.join(f'`{case}`' for case in MISSTATED)} are neither refused nor counted."
-            " ONNX's runner fails them, as they",
-            "store 1.9e-7 where the exact result, and Tercet's, is 0."
-            " They are held to ONNX's evaluator in f64 instead.",
+            "Some tests are neither refused nor counted. Their stored outputs are off, so ONNX's"
+            " runner fails an exact result,",
+            "and they are held to ONNX's evaluator in f64 instead:",
+            "",
+            f"- {quote(MISROUNDED)} store 1.9e-7 where the exact result is 0.",
+            f"- {quote(MISALIGNED)}",
+            "  store corners that are not aligned, unlike those of PyTorch and ONNX Runtime.",
             "",
             write_row("Operator", "Tests", *passing),
             "|---|" + "--:|" * (1 + len(passing)),

@@ -66,6 +66,7 @@ DEVIATIONS = [
         "Resize",
         lambda node: Resize(node).crops_without_resizing(),
         "A region is cut out even where the size stays. ONNX Runtime copies such an axis.",
+        lambda node: run_evaluator(Resize(node).give_sizes()),
     ),
     Deviation(
         "Resize",

@@ -86,13 +86,20 @@ class Resize:
         return any(
             self.round(x - margin) != self.round(x + margin)
             for i in range(len(self.axes))
-            if self.scales[i] != 1 or i >= len(self.axes) - 2
-            for x in self.locate(i)[1:]
+            if self.scales[i] != 1 or (self.crops and i >= len(self.axes) - 2)
+            for x in self.locate(i)
         )
 
     def crops_without_resizing(self) -> bool:
         last = zip(self.axes[-2:], self.after[-2:], strict=True)
         return self.crops and any(self.x.shape[axis] == size for axis, size in last)
+
+    def give_sizes(self) -> Node:
+        """The node with sizes for its scales, since the evaluator crops to unrounded ones."""
+        if self.sizes:
+            return self.node
+        inputs = [*self.node.inputs[:2], None, np.array(self.after)]
+        return dataclasses.replace(self.node, inputs=inputs, opset=max(self.node.opset, 13))
 
     def pick_nearest(self) -> np.ndarray:
         y = self.x
