@@ -35,6 +35,12 @@ jobs:
         if: ${{ !cancelled() }}
         env:
           SEED: ${{ github.run_id }}-${{ matrix.shard }}
+      - run: >-
+          ./bazelw run //fuzz:operators -- --minutes 30 --seed "$SEED"
+          --device cpu,cpu,vulkan,hopper-sim
+        if: ${{ !cancelled() }}
+        env:
+          SEED: ${{ github.run_id }}-${{ matrix.shard }}
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() }}
         with:
