@@ -94,7 +94,10 @@ def _clang_tidy(target, ctx):
     # It has the sources of the binary that it is the twin of.
     if target.label.name.startswith("installed/"):
         return []
-    context = target[CcInfo].compilation_context
+    context = cc_common.merge_compilation_contexts(compilation_contexts = [
+        each[CcInfo].compilation_context
+        for each in [target] + getattr(ctx.rule.attr, "implementation_deps", [])
+    ])
     flags = _compile_flags(ctx, context) + _SDK_FLAGS
     pchs = [
         input[_PchInfo].file

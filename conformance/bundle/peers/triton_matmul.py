@@ -74,7 +74,7 @@ def add_parts(
 def list_variants(
     x: torch.Tensor, w: torch.Tensor, scales: torch.Tensor, y: torch.Tensor
 ) -> dict[str, Callable[[], object]]:
-    """Calls that write and give `y`, by name. One that does not compile raises when it is called."""
+    """Calls that write and give `y`, by name. One that does not compile raises when called."""
     (m, k), n = x.shape, len(w)
     bits = w.nbytes * 8 // (n * k)
     tiles = [(256, 128, 64), (128, 256, 64), (128, 128, 64), (128, 128, 128), (256, 128, 128)]
