@@ -70,6 +70,14 @@ PROGRAMS = {
       return %sums, %sum : tensor<?xf32>, f32
     }""",
 }
+# The host waits for each sum.
+PROGRAMS["reading-loop"] = PROGRAMS["launching-loop"].replace(
+    "scf.yield %next",
+    """%sign = tensor.extract %next[%c0] : tensor<?xi32>
+    %is_first = arith.cmpi eq, %sign, %first : i32
+    %chosen = arith.select %is_first, %x, %next : tensor<?xi32>
+    scf.yield %chosen""",
+)
 PROGRAMS["queued-sums"] = PROGRAMS["sums"].replace("%a, %b :", "%a, %b {tercet.device = 1} :")
 
 PRELUDE = """
@@ -139,10 +147,18 @@ INTERRUPT = """
         ("launching-loop", "cpu", 2),
         ("launching-loop", "vulkan", 1),
         ("launching-loop", "hopper-sim", 1),
+        ("reading-loop", "vulkan", 1),
     ],
 )
 def test_ctrl_c_stops_a_call_that_would_never_end(run, program, device, threads):
     run(program, device, INTERRUPT.format(threads=threads))
+
+
+def test_ctrl_c_stops_a_call_that_waits_for_cuda(run, tmp_path):
+    """The simulator stands in for NVIDIA's driver, whose work is only polled."""
+    (tmp_path / "libcuda.so.1").symlink_to(os.environ["SIMULATOR"])
+    script = INTERRUPT.format(threads=1).replace("ENDLESS", "ENDLESS[:4]")
+    run("reading-loop", "hopper", script, LD_LIBRARY_PATH=str(tmp_path))
 
 
 def test_ctrl_c_leaves_a_gpu_kernel_behind(run):
