@@ -71,6 +71,10 @@ void Ring::waitUntilFull(Position position) const {
 
 /// Lane i tells block i of the cluster.
 void Ring::release(Bits stage, Value condition) const {
+  // TMA writes through the async proxy, which an arrival alone does not order
+  // after this warp's loads. WGMMA's own reads have been waited for.
+  if (tiling.isReadByThreads())
+    emitPtx(b, "fence.proxy.async.shared::cta;");
   synchronizeWarp(b);
   Bits lane = getThreadId(b) & (gpu::kWarp - 1);
   Bits blocks = toInt32(b, blocksPerCluster);

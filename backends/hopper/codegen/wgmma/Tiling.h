@@ -50,6 +50,10 @@ struct Tiling {
          int64_t columns, const CompileOptions &options);
 
   bool hasRegisterOperand() const { return !arithmetic.sides[kA].isDirect; }
+  /// Whether consumers load from a stage: an operand to decode, or scales.
+  bool isReadByThreads() const {
+    return hasRegisterOperand() || feeds.size() > 2;
+  }
   int64_t countConsumerWarps() const { return rows / kRowsPerWarp; }
 
   /// As WGMMA takes A from registers, for all the steps of a stage.

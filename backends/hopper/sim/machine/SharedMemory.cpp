@@ -65,9 +65,13 @@ void SharedMemory::record(const Access &access, uint32_t address, uint32_t size,
 SharedMemory::History SharedMemory::afterWrite(const Access &access,
                                                History history, bool isChange,
                                                uint32_t address) {
-  for (uint32_t link = history.since; link != 0; link = links[link].next)
-    if (!access.follows(links[link].event))
-      failRace(access, links[link].event, address);
+  for (uint32_t link = history.since; link != 0; link = links[link].next) {
+    const Event &earlier = links[link].event;
+    if (!access.follows(earlier))
+      failRace(access, earlier, address);
+    if (access.event.use == Use::BulkWrite && !isAsyncRead(earlier.use))
+      checkFenced(access, earlier, address);
+  }
   if (isChange || history.write.use != Use::Write)
     checkVisible(access, history.write, address);
   return {access.event};
@@ -115,10 +119,15 @@ void SharedMemory::checkVisible(const Access &access, const Event &write,
     failRace(access, write, address);
   Use use = access.event.use;
   if ((isAsyncRead(use) || use == Use::BulkWrite) &&
-      (write.use == Use::Write || write.use == Use::StrongWrite) &&
-      write.time > access.known.fenced.get(write.agent))
+      (write.use == Use::Write || write.use == Use::StrongWrite))
+    checkFenced(access, write, address);
+}
+
+void SharedMemory::checkFenced(const Access &access, const Event &earlier,
+                               uint32_t address) const {
+  if (earlier.time > access.known.fenced.get(earlier.agent))
     failHazard("missing proxy fence: no fence.proxy.async lies between ",
-               describe(write), " and this use of ", describeByte(address));
+               describe(earlier), " and this use of ", describeByte(address));
 }
 
 void SharedMemory::failRace(const Access &access, const Event &earlier,

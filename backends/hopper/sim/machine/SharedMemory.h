@@ -78,6 +78,9 @@ private:
                      uint32_t address);
   History afterOther(const Access &access, History history, uint32_t address);
   void checkVisible(const Access &access, const Event &write, uint32_t address);
+  /// For an access in the async proxy, after one that is not.
+  void checkFenced(const Access &access, const Event &earlier,
+                   uint32_t address) const;
   [[noreturn]] void failRace(const Access &access, const Event &earlier,
                              uint32_t address);
   std::string describe(const Event &event) const;

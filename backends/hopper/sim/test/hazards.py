@@ -298,6 +298,21 @@ HAZARDS = {
         {load()} // here
         {wait("full", 1)} {WAIT} mov.b32 r, c0;""",
     ),
+    "stage released before its loads finish": Hazard(
+        r"missing proxy fence: no fence.proxy.async lies between the read at line",
+        0x01010101,
+        f"""{init("full", 1)} {init("empty", 128)}
+        setp.ne.u32 p, group, 0; @p bra producer;
+        {expect()} {load()} {wait("full")}
+        ld.shared.b32 r, [tile];
+        +fence.proxy.async;
+        mbarrier.arrive.shared.b64 _, [empty]; bra end;
+        producer: setp.eq.u32 first, tid, 128; {wait("empty")} {expect()}
+        {load()} // here
+        {wait("full", 1)} mov.b32 r, 0x01010101;
+        end:""",
+        threads=256,
+    ),
     "wait covers one warpgroup of two": Hazard(
         r"stage reused too early: .* by a WGMMA of warpgroup 2|missing wait: .* by a bulk copy"
         r"|deadlock",
