@@ -157,6 +157,11 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       .add_flag("--tf32", options.allowTf32,
                 "Let tensor cores cut f32 factors down to 11 significant bits")
       ->group(kCompileGroup);
+  command
+      .add_flag("--fp8-sums", options.allowFp8Sums,
+                "Let tensor cores multiply fp8 as it is, keeping 14 bits of "
+                "partial sums")
+      ->group(kCompileGroup);
   addChoice(command, "--split", kSplits, options.split,
             "Divide a model among the devices: by layers, or within each "
             "matmul and convolution");
@@ -266,10 +271,10 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
                       "Run this artifact of the model, and compile nothing")
           ->type_name("OUT.tct");
   addCallOptions(command, workload);
-  // The reference's bounds are those of f32.
-  command.remove_option(command.get_option("--tf32"));
+  // With an artifact, these two say what the reference is to allow for.
   for (CLI::Option *option : command.get_options())
-    if (option->get_group() == kCompileGroup)
+    if (option->get_group() == kCompileGroup && !option->check_name("--tf32") &&
+        !option->check_name("--fp8-sums"))
       artifact->excludes(option);
 }
 

@@ -7,8 +7,8 @@
 namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
                                    freeDimensions, disabled, checkAlignment,
-                                   allowTf32, devices, split, transfer,
-                                   dumpDirectory)
+                                   allowTf32, allowFp8Sums, devices, split,
+                                   transfer, dumpDirectory)
 } // namespace tercet
 
 namespace tercet::os {

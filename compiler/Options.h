@@ -86,6 +86,9 @@ struct CompileOptions {
   bool checkAlignment = false;
   /// Whether tensor cores may cut f32 factors down to TF32.
   bool allowTf32 = false;
+  /// Whether tensor cores may multiply fp8 as it is, and so keep only 14 bits
+  /// of a partial sum.
+  bool allowFp8Sums = false;
   /// How many logical devices will be given, or 0 if that is not known. `split`
   /// uses them all, and it chooses among an ONNX model's configurations.
   int devices = 0;

@@ -102,8 +102,10 @@ void addGraph(OpPassManager &passes, const Settings &options) {
     passes.addPass(createReadSlicesInPlace());
     normalize();
   }
-  if (options.isEnabled(kConstantFolding))
+  if (options.isEnabled(kConstantFolding)) {
     passes.addPass(createMarkWeightsWithoutNaN());
+    passes.addPass(createMarkModerateScales());
+  }
   if (options.isEnabled(kSplitReduction))
     passes.addPass(createSplitReductions());
   // Kernels and the host program are built from arith alone.

@@ -4,8 +4,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from conformance.harness import compile_mlir
-from conformance.quantized import ALL, Factor, Matmul, draw_elements, write_resources
+from conformance.harness import check_files, compile_mlir, run_files
+from conformance.quantized import ALL, DTYPES, Factor, Matmul, draw_elements, write_resources
+from conformance.tensor_files import write_tensor
 
 E8M0 = ml_dtypes.float8_e8m0fnu
 EITHER = pytest.mark.parametrize("weights", [(), ALL], ids=["input", "weight"])
@@ -222,3 +223,47 @@ def test_one_side_s_scale_undoes_the_other_s_underflow_and_overflow(tmp_path, bl
             )
             (c,) = program(elements, left, elements, right)
             np.testing.assert_array_equal(c, np.eye(16) * 2.0 ** (2 * element + tiny + huge))
+
+
+@EITHER
+@pytest.mark.parametrize("blocks", [{}, {"k": 32}], ids=["line", "blocks"])
+@pytest.mark.parametrize(
+    ("left", "right", "extreme"),
+    [
+        ("f32", "i4", "b"),
+        ("bf16", "i4", "b"),
+        ("f16", "f8E4M3FN", "b"),
+        ("i8", "i8", "a"),
+        ("i8", "i4", "b"),
+    ],
+)
+def test_a_scale_that_makes_elements_infinite(tmp_path, weights, blocks, left, right, extreme):
+    """Scaling their sum instead would give a number in place of NaN and of infinity."""
+    a = Factor("mk", left, "f32", {"m": 1} | blocks) if left == "i8" else Factor("mk", left)
+    b = Factor("nk", right, "f32", {"n": 1} | blocks, weights=weights)
+    sizes = {"m": 5, "n": 5, "k": 64}
+    # The infinite elements cancel, have one sign, come of a zero, or are not there.
+    lines = np.zeros((5, 64))
+    lines[:, 40:42] = [[4, -4], [4, 0], [4, 4], [1, 0], [2, 3]]
+    scales = np.ones((5, 2), np.float32)
+    scales[:4, 1] = [2.0**127, 2.0**127, np.inf, 2.0**127]
+    parts = {}
+    for side, factor in ("a", a), ("b", b):
+        elements = lines if side == extreme else np.ones_like(lines)
+        parts[side] = {"elements": elements.astype(DTYPES[factor.element])}
+        if factor.scale:
+            own = scales if side == extreme else np.full_like(scales, 2.0**-10)
+            parts[side]["scale"] = own if blocks else own[:, 1].copy()
+    matmul = Matmul(a, b, {"n": 5, "k": 64})
+    matmul.weights = {("b", part): parts["b"][part] for part in parts["b"] if weights}
+    inputs = [*parts["a"].values(), *([] if weights else parts["b"].values())]
+    with np.errstate(all="ignore"):
+        x, y = (f.dequantize(parts[s], sizes).astype(np.float32) for s, f in matmul.factors.items())
+        expected = (x[:, None] * y).sum(-1)
+    assert np.isnan(expected).any() and np.isinf(expected).any() and np.isfinite(expected).any()
+    artifact = compile_mlir(tmp_path, matmul.write()).artifact
+    files = [write_tensor(tmp_path / str(i), value) for i, value in enumerate(inputs)]
+    for device in "cpu", "vulkan", "hopper-sim":
+        (c,) = run_files(artifact, files, tmp_path / device, f"--device={device}")
+        np.testing.assert_array_equal(c, expected, device)
+    check_files(tmp_path / "model.mlir", files, "--artifact", artifact)

@@ -1,5 +1,6 @@
 #include "compiler/codegen/Stage.h"
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/ir/Combiners.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Kernel.h"
@@ -68,11 +69,15 @@ static bool uses(AffineMap map, unsigned loop) {
   return loop < map.getNumDims() && map.isFunctionOfDim(loop);
 }
 
+/// The window of a depthwise convolution fits in one.
+static constexpr int64_t kWindowChunk = 64;
+
 StageShape::StageShape(KernelScope &scope, Stage stage, unsigned rowRank)
     : scope(scope), b(scope.b), stage(stage), rowRank(rowRank),
       parallelLoops(stage.root.getNumParallelLoops()),
       sizes(scope.getLoopSizes(stage.root)),
-      combiners(findCombiners(stage.root)) {
+      combiners(findCombiners(stage.root)),
+      chunk(matchContraction(stage.root) ? kWindowChunk : kReductionChunk) {
   for (GenericOp op : stage.getOps())
     for (OpOperand &operand : op->getOpOperands())
       if (op.isDpsInit(&operand) || op.payloadUsesValueFromOperand(&operand))
@@ -138,6 +143,20 @@ Values StageShape::accumulate(const LaneBuilder &lanes, ArrayRef<Lanes> point,
     given[argument] = value;
   return llvm::map_to_vector(scope.evaluate(lanes, stage.root, point, given),
                              [&](Lanes next) { return lanes.widen(next); });
+}
+
+Values StageShape::reduceInOrder(const LaneBuilder &lanes,
+                                 SmallVector<Lanes> point,
+                                 ValueRange initial) const {
+  SmallVector<TermLoop> loops;
+  for (Index size : ArrayRef(sizes).drop_front(parallelLoops))
+    loops.push_back({Index(b, 0), size, Index(b, 1)});
+  return forTerms(b, loops, combiners, chunk, initial,
+                  [&](ArrayRef<Index> indices, ValueRange values) {
+                    point.resize(parallelLoops);
+                    llvm::append_range(point, indices);
+                    return accumulate(lanes, point, values);
+                  });
 }
 
 } // namespace tercet

@@ -43,6 +43,9 @@ struct StageShape {
   /// Runs the root's body once, on top of `accumulators`.
   Values accumulate(const LaneBuilder &lanes, llvm::ArrayRef<Lanes> point,
                     mlir::ValueRange accumulators) const;
+  /// Runs all of the reduction at `point` of the parallel loops, in order.
+  Values reduceInOrder(const LaneBuilder &lanes, llvm::SmallVector<Lanes> point,
+                       mlir::ValueRange initial) const;
 
   KernelScope &scope;
   Builder &b;
@@ -53,6 +56,8 @@ struct StageShape {
   /// The operands, of both ops, whose memory is touched.
   llvm::SmallVector<mlir::OpOperand *> accessed;
   llvm::SmallVector<mlir::Operation *> combiners;
+  /// The terms that an accumulator takes between two carries (LongSums.h).
+  int64_t chunk;
 
 private:
   void mergeLoops();

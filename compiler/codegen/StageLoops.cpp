@@ -1,5 +1,6 @@
 #include "compiler/codegen/StageLoops.h"
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/ir/Combiners.h"
 #include "compiler/ir/Generics.h"
 
@@ -68,29 +69,6 @@ Index StageLoops::getWorkPerPoint() {
          (vectorLoop ? cost : cost * kScalarFactor);
 }
 
-/// Nests the reduction loops from `loop` on, other than the vector loop.
-Values StageLoops::forReductions(SmallVector<Lanes> &point, unsigned loop,
-                                 ValueRange carried,
-                                 function_ref<Values(ValueRange)> body) {
-  if (loop == sizes.size())
-    return body(carried);
-  if (loop == vectorLoop)
-    return forReductions(point, loop + 1, carried, body);
-  return forRange(b, 0, sizes[loop], 1, carried,
-                  [&](Index i, ValueRange values) {
-                    point[loop] = i;
-                    return forReductions(point, loop + 1, values, body);
-                  });
-}
-
-Values StageLoops::reduceInOrder(const LaneBuilder &lanes,
-                                 SmallVector<Lanes> &point,
-                                 ValueRange initial) {
-  return forReductions(point, parallelLoops, initial, [&](ValueRange values) {
-    return accumulate(lanes, point, values);
-  });
-}
-
 /// Each lane reduces its own terms, and the lanes are folded together at the
 /// end.
 Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
@@ -122,20 +100,44 @@ Values StageLoops::reduceInLanes(SmallVector<Lanes> &point,
       }
   };
 
+  // The other reduction loops run around the vector loop.
+  SmallVector<unsigned> others;
+  SmallVector<TermLoop> nest;
+  for (unsigned other = parallelLoops; other < sizes.size(); ++other)
+    if (other != loop) {
+      others.push_back(other);
+      nest.push_back({Index(b, 0), sizes[other], Index(b, 1)});
+    }
+  auto moveTo = [&](ArrayRef<Index> indices) {
+    for (auto [other, index] : llvm::zip(others, indices))
+      point[other] = index;
+  };
+
   int64_t start = vectors.hasWidePart() ? getStep() : width;
   Values partial;
   for (Operation *combiner : combiners)
     partial.push_back(LaneBuilder(b, start).widen(
         Lanes(b.create<arith::ConstantOp>(getNeutralElement(combiner)))));
-  partial =
-      forReductions(point, parallelLoops, partial, [&](ValueRange values) {
-        return vectors.emitWidePart(b, values, step);
-      });
+  if (vectors.hasWidePart()) {
+    SmallVector<TermLoop> wide = nest;
+    wide.push_back({Index(b, 0), sizes[loop] - sizes[loop] % getStep(),
+                    Index(b, getStep())});
+    partial = forTerms(
+        b, wide, combiners, chunk, partial,
+        [&](ArrayRef<Index> indices, ValueRange values) {
+          moveTo(indices);
+          LaneBuilder lanes(b, getStep());
+          return step(lanes, lanes.count(indices.back(), /*isAligned=*/true),
+                      values);
+        });
+  }
   foldTo(partial, start, width);
-  partial =
-      forReductions(point, parallelLoops, partial, [&](ValueRange values) {
-        return vectors.emitRest(b, values, step);
-      });
+  if (vectors.hasRest())
+    partial = forTerms(b, nest, combiners, chunk / unroll, partial,
+                       [&](ArrayRef<Index> indices, ValueRange values) {
+                         moveTo(indices);
+                         return vectors.emitRest(b, values, step);
+                       });
   foldTo(partial, width, 2);
   for (auto [value, first, combiner] : llvm::zip(partial, initial, combiners)) {
     Value low = b.create<vector::ExtractOp>(value, 0);

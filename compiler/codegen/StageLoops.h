@@ -42,14 +42,8 @@ private:
   void chooseVectorLoop();
   llvm::SmallVector<Lanes> compute(const LaneBuilder &lanes,
                                    llvm::SmallVector<Lanes> point);
-  Values reduceInOrder(const LaneBuilder &lanes,
-                       llvm::SmallVector<Lanes> &point,
-                       mlir::ValueRange initial);
   Values reduceInLanes(llvm::SmallVector<Lanes> &point,
                        mlir::ValueRange initial);
-  Values forReductions(llvm::SmallVector<Lanes> &point, unsigned loop,
-                       mlir::ValueRange carried,
-                       llvm::function_ref<Values(mlir::ValueRange)> body);
 
   mlir::linalg::GenericOp absorbed;
   std::optional<unsigned> vectorLoop;

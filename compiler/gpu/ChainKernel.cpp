@@ -10,6 +10,7 @@
 
 #include "compiler/gpu/ChainKernel.h"
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/gpu/ChainRows.h"
 #include "compiler/gpu/FmaKernel.h"
 #include "compiler/gpu/GeneralKernel.h"
@@ -200,36 +201,62 @@ private:
         sum, b.create<math::ExpOp>(b.create<arith::SubFOp>(from, to)));
   }
 
+  /// Folds this thread's keys of one tile into `start`.
+  Value foldTile(GenericOp op, Index begin, Index end, Value start) {
+    Point row = getRow();
+    return forRange(b, begin + getMember(), end.onlyIf(hasRow(), 0), kTeam,
+                    start, [&](Index key, ValueRange so) {
+                      Point point = row;
+                      point.emplace_back(key);
+                      KernelScope::Arguments given;
+                      given[op.getRegionOutputArgs()[0]] = so[0];
+                      return Values{
+                          scope.evaluate(scalar, op, point, given)[0].value};
+                    })[0];
+  }
+
+  /// A thread's keys of a tile are one chunk of a sum.
+  Values addTile(GenericOp op, Index begin, Index end, CompensatedSum sum) {
+    sum.rest = foldTile(op, begin, end, sum.rest);
+    sum = sum.carry(b);
+    return {sum.total, sum.rest};
+  }
+
   /// Each thread's part of the pass's statistics.
   Values fold(ChainRows::Pass pass) {
-    Values neutral;
-    for (GenericOp op : {pass.reduction, pass.normalizer})
-      if (op)
-        neutral.push_back(b.create<arith::ConstantOp>(
-            getNeutralElement(findCombiners(op)[0])));
-    Point row = getRow();
-    return sweep(neutral, [&](Index begin, Index end, ValueRange before) {
-      auto foldTile = [&](GenericOp op, Value start) {
-        return forRange(
-            b, begin + getMember(), end.onlyIf(hasRow(), 0), kTeam, start,
-            [&](Index key, ValueRange so) {
-              Point point = row;
-              point.emplace_back(key);
-              KernelScope::Arguments given;
-              given[op.getRegionOutputArgs()[0]] = so[0];
-              return Values{scope.evaluate(scalar, op, point, given)[0].value};
-            })[0];
-      };
-      Values after = {foldTile(pass.reduction, before[0])};
-      if (!pass.normalizer)
-        return after;
-      Value maximum = pass.reduction.getResult(0), base = getBase(after[0]);
-      scope.derive(maximum, [&](ArrayRef<Lanes>) { return base; });
-      after.push_back(foldTile(pass.normalizer,
-                               rebase(before[1], getBase(before[0]), base)));
-      deriveStatistic(maximum);
+    GenericOp op = pass.reduction;
+    Operation *combiner = findCombiners(op)[0];
+    Value neutral = b.create<arith::ConstantOp>(getNeutralElement(combiner));
+    if (pass.normalizer)
+      return foldSoftmax(pass, neutral);
+    if (!isa<arith::AddFOp>(combiner))
+      return sweep(neutral, [&](Index begin, Index end, ValueRange before) {
+        return Values{foldTile(op, begin, end, before[0])};
+      });
+    Values sum = sweep({neutral, neutral},
+                       [&](Index begin, Index end, ValueRange before) {
+                         return addTile(op, begin, end, {before[0], before[1]});
+                       });
+    return {b.create<arith::AddFOp>(sum[0], sum[1])};
+  }
+
+  /// Gives the maximum, and the sum of exponentials relative to it.
+  Values foldSoftmax(ChainRows::Pass pass, Value least) {
+    Value empty = makeEmptySum(b, b.getF32Type());
+    Value statistic = pass.reduction.getResult(0);
+    Values folded = sweep({empty, empty, least}, [&](Index begin, Index end,
+                                                     ValueRange before) {
+      Value maximum = foldTile(pass.reduction, begin, end, before[2]);
+      Value from = getBase(before[2]), to = getBase(maximum);
+      scope.derive(statistic, [&](ArrayRef<Lanes>) { return to; });
+      Values after =
+          addTile(pass.normalizer, begin, end,
+                  {rebase(before[0], from, to), rebase(before[1], from, to)});
+      deriveStatistic(statistic);
+      after.push_back(maximum);
       return after;
     });
+    return {folded[2], b.create<arith::AddFOp>(folded[0], folded[1])};
   }
 
   /// Combines the parts of each team, which take the place of the scores.

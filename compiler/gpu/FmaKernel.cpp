@@ -1,5 +1,6 @@
 #include "compiler/gpu/FmaKernel.h"
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
 #include "compiler/gpu/ir/Dialect.h"
 #include "compiler/ir/Program.h"
@@ -84,6 +85,18 @@ Values FmaKernel::multiply(ValueRange sums) {
                      Tile{before, patches[0] * kLanes});
   };
   return forRange(b, 0, tiling.depth, 1, sums, step);
+}
+
+std::optional<Index> FmaKernel::getChunk() {
+  Index k = readers[0].depth;
+  if (matmul.sum.isInteger() ||
+      k.getConstant().value_or(INT64_MAX) <= kContractionChunk)
+    return std::nullopt;
+  return chooseChunk(b, k);
+}
+
+Value FmaKernel::add(Value total, Value sum) {
+  return matmul.add(vectors, total, sum);
 }
 
 /// In a loop, so that the epilogue is built only once.

@@ -23,6 +23,8 @@ private:
   Values fetch(int side, Index line, Index k) override;
   void stash(int side, Index line, Index k, mlir::ValueRange run) override;
   Values multiply(mlir::ValueRange sums) override;
+  std::optional<Index> getChunk() override;
+  mlir::Value add(mlir::Value total, mlir::Value sum) override;
   void store(mlir::ValueRange sums) override;
 
   /// Padded against bank conflicts.

@@ -14,12 +14,7 @@ SmallVector<Lanes> computeInOrder(const StageShape &shape,
   Values initial;
   for (OpOperand &init : shape.stage.root.getDpsInitsMutable())
     initial.push_back(lanes.widen(shape.scope.read(lanes, init, point)));
-  Values results = forLoops(
-      shape.b, point, shape.sizes,
-      llvm::to_vector(llvm::seq<unsigned>(shape.parallelLoops, point.size())),
-      initial, [&](const Point &term, ValueRange values) {
-        return shape.accumulate(lanes, term, values);
-      });
+  Values results = shape.reduceInOrder(lanes, point, initial);
   return {results.begin(), results.end()};
 }
 

@@ -6,7 +6,7 @@
 
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/FloatFields.h"
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/ir/ValueSet.h"
 
 using namespace mlir;
 
@@ -24,7 +24,7 @@ bool RangeWatch::isModerate(Value value) {
 
 RangeWatch::RangeWatch(Launcher &launcher, Matmul &matmul, bool scalesLate)
     : launcher(launcher), b(launcher.b), matmul(matmul),
-      depth(matmul.count(matmul.k)), scalesLate(scalesLate) {
+      scalesLate(scalesLate) {
   flushes = (matmul.sum.isF32() && launcher.traits.flushesF32) ||
             (matmul.sum.isF64() && launcher.traits.flushesF64);
   if (isModerate(matmul.sides[0].value) && isModerate(matmul.sides[1].value))
@@ -82,12 +82,8 @@ Value RangeWatch::repair(Value sum, const Point &point) {
   Value isInDoubt =
       either(b, both(b, hasDoubts, hasHuge), both(b, hasTiny, isSmallOrNaN));
   auto recompute = [&] {
-    LaneBuilder scalar(b, 1);
     Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(matmul.sum));
-    return forRange(b, 0, depth, 1, zero, [&](Index k, ValueRange before) {
-      return matmul.shape.accumulate(scalar, matmul.moveTo(point, matmul.k, k),
-                                     before);
-    });
+    return matmul.shape.reduceInOrder(LaneBuilder(b, 1), point, zero);
   };
   return branch(b, isInDoubt, matmul.sum, recompute,
                 [&] { return Values{sum}; })[0];

@@ -35,7 +35,6 @@ private:
   Launcher &launcher;
   Builder &b;
   Matmul &matmul;
-  Index depth;
   bool flushes = false;
   bool scalesLate;
   mlir::Value hasTiny, hasHuge;

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/LongSums.h"
 #include "compiler/gpu/GeneralKernel.h"
 #include "compiler/gpu/Widening.h"
 #include "compiler/ir/Combiners.h"
@@ -39,7 +40,8 @@ public:
         member(launcher.getThread() / (hasWholeWarps ? 1 : kWarp)),
         members(threads / (hasWholeWarps ? 1 : kWarp)) {}
 
-  /// Divides `loops` among the members. The last runs in `width` lanes.
+  /// Divides `loops` among the members. The last runs in `width` lanes. What
+  /// is carried, if anything, is the accumulators of the shape's reduction.
   Values
   share(const StageShape &shape, const Point &row, ArrayRef<unsigned> loops,
         int64_t width, ValueRange carried,
@@ -49,15 +51,17 @@ public:
     sizes[loops.back()] = sizes[loops.back()] / width;
     Point start = row;
     start.resize(sizes.size());
-    return forRange(b, member, product(b, pick(sizes, loops)), members, carried,
-                    [&](Index flat, ValueRange values) {
-                      LaneBuilder lanes(b, width);
-                      Point point = moveTo(start, sizes, loops, flat);
-                      Lanes &last = point[loops.back()];
-                      last = lanes.count(Index(b, last.value) * width,
-                                         /*isAligned=*/true);
-                      return body(lanes, point, values);
-                    });
+    return forTerms(
+        b, TermLoop{member, product(b, pick(sizes, loops)), members},
+        ArrayRef(shape.combiners).take_front(carried.size()), shape.chunk,
+        carried, [&](ArrayRef<Index> flat, ValueRange values) {
+          LaneBuilder lanes(b, width);
+          Point point = moveTo(start, sizes, loops, flat[0]);
+          Lanes &last = point[loops.back()];
+          last = lanes.count(Index(b, last.value) * width,
+                             /*isAligned=*/true);
+          return body(lanes, point, values);
+        });
   }
 
   /// Gives every member the results at `row`.
@@ -150,11 +154,13 @@ private:
       return fromWord(b, scalar.load(words, other * perWarp + lane).value,
                       value.getType());
     };
-    Value total =
-        forRange(b, 1, threads / warp, 1, read(Index(b, 0)),
-                 [&](Index other, ValueRange sum) {
-                   return Values{combine(combiner, sum[0], read(other))};
-                 })[0];
+    // The warps' sums are alike in size, so they soon round as one grows.
+    constexpr int64_t kChunk = 8;
+    Value total = forTerms(
+        b, TermLoop{Index(b, 1), threads / warp, Index(b, 1)}, combiner, kChunk,
+        read(Index(b, 0)), [&](ArrayRef<Index> other, ValueRange sum) {
+          return Values{combine(combiner, sum[0], read(other[0]))};
+        })[0];
     launcher.synchronize();
     return total;
   }

@@ -1,5 +1,6 @@
 #include "compiler/gpu/ThinKernel.h"
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
 #include "compiler/gpu/TileKernel.h"
 #include "compiler/gpu/ir/Dialect.h"
@@ -153,12 +154,35 @@ private:
     return after;
   }
 
+  /// Sums this thread's patches from `begin` to `end` of k.
+  Values sumChunk(Index begin, Index end, ValueRange state) {
+    return forRange(b, begin + slice * patch.depth, end, kSlices * patch.depth,
+                    withZeroSums(state), [&](Index k, ValueRange before) {
+                      return addPatch(k, before);
+                    });
+  }
+
+  Values sumChunks() {
+    // The k that a block covers while each of its sums takes one addition.
+    int64_t stride = kSlices * (patch.factor.scale ? patch.depth : 1);
+    Index k = left.depth;
+    if (matmul.sum.isInteger() ||
+        k.getConstant().value_or(INT64_MAX) <= kContractionChunk * stride)
+      return sumChunk(Index(b, 0), k, watch.start());
+    Index chunk = chooseChunk(b, k / stride) * stride;
+    return forRange(b, 0, k, chunk, withZeroSums(watch.start()),
+                    [&](Index begin, ValueRange before) {
+                      Values after = sumChunk(begin, (begin + chunk).min(k),
+                                              before.drop_back(countSums()));
+                      for (size_t i = after.size() - countSums();
+                           i < after.size(); ++i)
+                        after[i] = b.create<arith::AddFOp>(before[i], after[i]);
+                      return after;
+                    });
+  }
+
   Values accumulate() {
-    Values results =
-        forRange(b, slice * patch.depth, left.depth, kSlices * patch.depth,
-                 withZeroSums(watch.start()), [&](Index k, ValueRange before) {
-                   return addPatch(k, before);
-                 });
+    Values results = sumChunks();
     watch.conclude(ArrayRef(results).drop_back(countSums()),
                    kSlices * getPitch() * getStorageBits(matmul.sum) / 8);
     return Values(ArrayRef(results).take_back(countSums()));

@@ -60,12 +60,25 @@ Values TileKernel::start() {
   Values state = watch.start();
   watched = state.size();
   state.append(getZeroSums());
+  chunk = getChunk();
+  if (chunk)
+    state.append(getZeroSums());
   return state;
+}
+
+Values TileKernel::addToTotals(ValueRange sumsAndTotals) {
+  if (!chunk)
+    return sumsAndTotals;
+  Values totals;
+  for (auto [sum, total] : llvm::zip(
+           sumsAndTotals, sumsAndTotals.take_back(sumsAndTotals.size() / 2)))
+    totals.push_back(add(total, sum));
+  return totals;
 }
 
 void TileKernel::conclude(ValueRange state) {
   watch.conclude(state.take_front(watched), countSharedBytes());
-  store(state.drop_front(watched));
+  store(addToTotals(state.drop_front(watched)));
 }
 
 /// Visits the runs of both tiles that this thread fetches. Where threads are to
@@ -92,6 +105,23 @@ Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
                ? flag(b, true)
                : both(b, line < lines, k < tiling.depth);
   };
+  // Takes the tiles in shared memory, which end at `k`.
+  auto addTiles = [&](Index k, ValueRange before) {
+    if (!chunk)
+      return multiply(before);
+    size_t count = before.size() / 2;
+    Values after = multiply(before.take_front(count));
+    llvm::append_range(after, before.take_back(count));
+    Index inChunk(b, b.createOrFold<arith::AndIOp>(k, *chunk - 1));
+    return branch(
+        b, inChunk.equals(0), before.getTypes(),
+        [&] {
+          Values restarted = getZeroSums();
+          restarted.append(addToTotals(after));
+          return restarted;
+        },
+        [&] { return after; });
+  };
   auto round = [&](Index first, ValueRange before) {
     Values seen(before.take_front(watched));
     SmallVector<Values> runs;
@@ -103,7 +133,7 @@ Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
     ValueRange sums = before.drop_front(watched);
     Values after = branch(
         b, first.equals(begin), sums.getTypes(), [&] { return Values(sums); },
-        [&] { return multiply(sums); });
+        [&] { return addTiles(first, sums); });
     launcher.synchronize();
     const Values *run = runs.begin();
     forRuns([&](int side, Index line, Index k) {

@@ -49,6 +49,11 @@ protected:
   virtual void stash(int side, Index line, Index k, mlir::ValueRange run) = 0;
   /// Adds the product of the tiles in shared memory.
   virtual Values multiply(mlir::ValueRange sums) = 0;
+  /// How much of k is summed before it is added to a total, which is a power of
+  /// two (compiler/codegen/LongSums.h). Nothing if the sums are the total.
+  virtual std::optional<Index> getChunk() = 0;
+  /// Adds two of the values that `getZeroSums` gives.
+  virtual mlir::Value add(mlir::Value total, mlir::Value sum) = 0;
   /// Passes all the tile's sums to `finish`.
   virtual void store(mlir::ValueRange sums) = 0;
   /// Of what `getShared` gives the subclass, a multiple of 16.
@@ -68,13 +73,17 @@ protected:
 
 private:
   void forRuns(llvm::function_ref<void(int side, Index line, Index k)> body);
+  /// Adds the sums to the totals, if there are any.
+  Values addToTotals(mlir::ValueRange sumsAndTotals);
   Point locate(Index row, Index column) const;
   mlir::Value repair(Index row, Index column, mlir::Value sums);
 
   Widening widening;
   RangeWatch watch;
-  /// How much of the state is the watch's. The rest is the sums.
+  /// How much of the state is the watch's. Then come the sums, and with a
+  /// chunk, as many totals.
   size_t watched = 0;
+  std::optional<Index> chunk;
   /// The tile's first row and column.
   llvm::SmallVector<Index> firsts;
 };

@@ -101,6 +101,11 @@ def MarkWeightsWithoutNaN : Pass<"tercet-mark-weights-without-nan",
   let summary = "Spares the decoding of 8-bit float weights its test for NaN";
 }
 
+def MarkModerateScales : Pass<"tercet-mark-moderate-scales",
+                              "mlir::func::FuncOp"> {
+  let summary = "Spares a scaled matmul its test for extreme constant scales";
+}
+
 def SplitReductions : Pass<"tercet-split-reductions", "mlir::func::FuncOp"> {
   let summary = "Gives the reduction of a whole tensor parallel loops";
   let description = [{

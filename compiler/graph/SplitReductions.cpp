@@ -102,14 +102,15 @@ Value split(GenericOp op) {
         Index first = index(0) * length;
         return addTerm(first + index(1), sum);
       });
-  Value whole =
-      reduce(b, parts, op.getOutputs().front(), [&](Value part, Value sum) {
-        Operation *clone = b.clone(*combiner);
-        clone->setOperands({sum, part});
-        return clone->getResult(0);
-      });
-  return reduce(b, empty(size % kParts), whole, [&](Value, Value sum) {
-    return addTerm(index(0) + length * kParts, sum);
+  // The terms that are left over go first, as each would round a large sum.
+  Value leftOver = reduce(b, empty(size % kParts), op.getOutputs().front(),
+                          [&](Value, Value sum) {
+                            return addTerm(index(0) + length * kParts, sum);
+                          });
+  return reduce(b, parts, leftOver, [&](Value part, Value sum) {
+    Operation *clone = b.clone(*combiner);
+    clone->setOperands({sum, part});
+    return clone->getResult(0);
   });
 }
 

@@ -1,6 +1,10 @@
 #include "compiler/ir/Quantization.h"
 
+#include "compiler/ir/ValueSet.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -91,6 +95,26 @@ Scaled splitScale(const Contraction::Factor &factor) {
       if (!dependsOn(product->getOperand(side), factor.getElement()))
         return {product->getOperand(1 - side), product->getOperand(side)};
   return {factor.value, {}};
+}
+
+bool canScaleLate(const Contraction::Factor &factor) {
+  auto [unscaled, scale] = splitScale(factor);
+  return scale &&
+         (!mayHaveExtremeScale(factor) ||
+          ValueSets().get({unscaled}).getMagnitude() <= kLargestUnscaled);
+}
+
+bool mayHaveExtremeScale(const Contraction::Factor &factor) {
+  return splitScale(factor).scale &&
+         !factor.value.getDefiningOp()->hasAttr(kModerateAttr);
+}
+
+Value isExtremeScale(Builder &b, Value scales) {
+  return b.create<arith::CmpFOp>(
+      arith::CmpFPredicate::OGT, b.create<math::AbsFOp>(scales),
+      createScalarOrSplatConstant(
+          b, b.getLoc(), scales.getType(),
+          APFloat(static_cast<float>(kLargestLateScale))));
 }
 
 std::optional<QuantizedIntegers>

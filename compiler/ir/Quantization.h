@@ -4,6 +4,7 @@
 #define TERCET_COMPILER_IR_QUANTIZATION_H
 
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Index.h"
 
 namespace tercet {
 
@@ -14,6 +15,24 @@ struct Scaled {
   mlir::Value scale;
 };
 Scaled splitScale(const Contraction::Factor &factor);
+
+// A kernel may scale late: it sums products of unscaled elements, and then
+// scales their sum. That misses an element which its scale makes infinite, and
+// so would give a number where the program gives NaN. Within these limits,
+// neither an element nor such a sum overflows. A larger scale is extreme, and
+// must be applied to each element.
+
+inline constexpr double kLargestUnscaled = 0x1p32, kLargestLateScale = 0x1p64;
+
+/// On the op that scales a factor: both operands are within those limits.
+inline constexpr llvm::StringLiteral kModerateAttr = "moderate";
+
+/// Whether the factor has a scale, and unscaled values within their limit.
+bool canScaleLate(const Contraction::Factor &factor);
+/// Whether a kernel that scales late has to look at the scales.
+bool mayHaveExtremeScale(const Contraction::Factor &factor);
+/// An `i1` for each lane of `scales`.
+mlir::Value isExtremeScale(Builder &b, mlir::Value scales);
 
 /// The factor is exactly `(element - zeroPoint) * scale`, for an integer
 /// element of 8 bits or fewer. Either of the two may be null.

@@ -115,12 +115,14 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          hasOnly(value, where,
                  {"about", "program", "disable", "donate", "profiles", "error",
                   "calls", "exclusions", "devices", "split", "transfer",
-                  "schedule"}) &&
+                  "schedule", "tf32", "fp8-sums"}) &&
          object.map("about", index.test.about) &&
          object.map("program", index.test.programName) &&
          object.mapOptional("disable", index.disabled) &&
          object.mapOptional("donate", index.donations) &&
          object.mapOptional("profiles", index.test.options.profiles) &&
+         object.mapOptional("tf32", index.test.options.allowTf32) &&
+         object.mapOptional("fp8-sums", index.test.options.allowFp8Sums) &&
          object.mapOptional("devices", index.test.options.devices) &&
          readChoice(value, where, "split", kSplits, index.test.options.split) &&
          readChoice(value, where, "transfer", kTransferPolicies,
@@ -217,6 +219,10 @@ absl::Status Case::write(const path &directory) const {
                      {"calls", std::move(entries)}};
   if (!options.disabled.empty())
     index["disable"] = json::Array(options.disabled);
+  if (options.allowTf32)
+    index["tf32"] = true;
+  if (options.allowFp8Sums)
+    index["fp8-sums"] = true;
   auto addMap = [&](llvm::StringRef key, const auto &pairs) {
     json::Object object;
     for (const auto &[name, value] : pairs)

@@ -4,7 +4,8 @@
 
 namespace tercet::reference {
 
-static std::optional<std::vector<Ball>> readBalls(const Array &array) {
+static std::optional<std::vector<Ball>> readBalls(const Array &array,
+                                                  bool allowsTf32) {
   requireMemory(array.getCount(), sizeof(Ball));
   std::vector<Ball> balls(array.getCount());
   for (int64_t offset = 0; offset < array.getCount(); ++offset) {
@@ -13,13 +14,16 @@ static std::optional<std::vector<Ball>> readBalls(const Array &array) {
         (!element.isExact() && element.state != State::Bounded))
       return std::nullopt;
     balls[offset] = {element.real, element.isExact() ? 0 : element.getRadius()};
+    if (allowsTf32)
+      balls[offset].radius += getTf32Error(balls[offset]);
   }
   return balls;
 }
 
 bool addProducts(const Sizes &loops, Factor left, Factor right,
-                 const Indexing &output, std::span<Sum> sums) {
-  auto a = readBalls(*left.array), b = readBalls(*right.array);
+                 const Indexing &output, std::span<Sum> sums, bool allowsTf32) {
+  auto a = readBalls(*left.array, allowsTf32),
+       b = readBalls(*right.array, allowsTf32);
   if (!a || !b)
     return false;
 

@@ -52,6 +52,9 @@ public:
   void need(const Scalar &value) const;
 
   Latitude latitude;
+  /// The precision that tensor cores may give up, as in `CompileOptions`.
+  bool allowsTf32 = false;
+  bool allowsFp8Sums = false;
   /// Whether a device may fail the call although the reference has not.
   bool mayFail = false;
   /// Whether a device may decide something otherwise. No bound then holds.

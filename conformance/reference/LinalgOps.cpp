@@ -31,10 +31,35 @@ Operation *findCombiner(linalg::LinalgOp op, OpOperand &output) {
              : nullptr;
 }
 
+/// Whether `value` is computed from fp8, by no op that sums.
+bool derivesFromFp8(Value value) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Value source = sources[next];
+    if (isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(source)))
+      return true;
+    Operation *op = source.getDefiningOp();
+    auto loops = dyn_cast<linalg::LinalgOp>(
+        op ? op : source.getParentBlock()->getParentOp());
+    if (loops && !op)
+      sources.insert(
+          loops->getOperand(cast<BlockArgument>(source).getArgNumber()));
+    else if (op && !loops)
+      sources.insert_range(op->getOperands());
+    else if (loops && loops.getNumReductionLoops() == 0)
+      sources.insert_range(loops.getBlock()->back().getOperands());
+  }
+  return false;
+}
+
 struct Output {
   Operation *combiner;
   /// The combiner's other operand, or else what the body yields.
   Value term;
+  /// What tensor cores may do to the sums, if they are those of a matmul.
+  bool allowsTf32 = false;
+  bool allowsFp8Sums = false;
 
   Array array;
   /// One of these has an entry for each element, if there is a combiner.
@@ -78,6 +103,9 @@ struct Output {
         array.set(offset, total);
       }
     };
+    if (allowsFp8Sums)
+      for (Sum &sum : sums)
+        sum.allowFp8Sums();
     end(sums);
     end(products);
   }
@@ -97,6 +125,14 @@ public:
                 ? 1
                 : 0);
       blanks.push_back({combiner, term});
+      if (auto product = term.getDefiningOp<arith::MulFOp>();
+          product && isa_and_present<arith::AddFOp>(combiner) &&
+          term.getType().isF32()) {
+        blanks.back().allowsTf32 = in.allowsTf32;
+        blanks.back().allowsFp8Sums =
+            in.allowsFp8Sums &&
+            llvm::all_of(product->getOperands(), derivesFromFp8);
+      }
       combiners.push_back(combiner);
     }
     body = in.decode(*op.getBlock(), combiners);
@@ -170,8 +206,15 @@ private:
       }
     }
     std::vector<const Scalar *> terms;
-    for (const Output &output : outputs)
+    // Empty for an output whose factors stay as they are.
+    std::vector<std::vector<Scalar *>> cutFactors;
+    for (const Output &output : outputs) {
       terms.push_back(&in.getScalar(output.term));
+      cutFactors.push_back(in.getScalars(
+          output.allowsTf32
+              ? ValueRange(output.term.getDefiningOp()->getOperands())
+              : ValueRange()));
+    }
 
     Shape &current = in.getPoint(op);
     forEachIndex(loops, [&](Shape point) {
@@ -180,9 +223,13 @@ private:
         if (int64_t offset = read.indexing->getOffset(point); read.to)
           *read.to = read.array->get(offset);
       body();
-      for (size_t i = 0; i < outputs.size(); ++i)
-        outputs[i].update(indexings[inputCount + i].getOffset(point),
-                          *terms[i]);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        int64_t offset = indexings[inputCount + i].getOffset(point);
+        outputs[i].update(offset, *terms[i]);
+        if (!cutFactors[i].empty())
+          outputs[i].sums[offset].allowTf32(*cutFactors[i][0],
+                                            *cutFactors[i][1]);
+      }
     });
   }
 
@@ -211,7 +258,7 @@ private:
                          &indexings[argument.getArgNumber()]});
     }
     return addProducts(loops, factors[0], factors[1], indexings.back(),
-                       outputs[0].sums);
+                       outputs[0].sums, outputs[0].allowsTf32);
   }
 
   Interpreter &in;

@@ -22,6 +22,8 @@ struct Model::Imported {
 absl::StatusOr<Model> Model::load(const std::string &path,
                                   const CompileOptions &options) {
   Model model;
+  model.allowsTf32 = options.allowTf32;
+  model.allowsFp8Sums = options.allowFp8Sums;
   model.imported = std::make_shared<Imported>();
   auto &[context, module, entry] = *model.imported;
   ErrorLog errors(context);
@@ -59,6 +61,8 @@ Evaluation Model::evaluate(std::span<Tensor *const> inputs,
   if (!evaluation.status.ok())
     return evaluation;
   Interpreter in(policy);
+  in.allowsTf32 = allowsTf32;
+  in.allowsFp8Sums = allowsFp8Sums;
   try {
     evaluation.outputs = run(in, imported->entry.front(), inputs);
   } catch (const Refusal &refusal) {

@@ -14,7 +14,8 @@ namespace tercet::reference {
 /// A model, imported.
 class Model {
 public:
-  /// Of the options, only the donations matter, and only to the signature.
+  /// Of the options, the donations matter to the signature, and those that
+  /// lower precision widen the bounds.
   static absl::StatusOr<Model> load(const std::string &path,
                                     const CompileOptions &options);
 
@@ -35,6 +36,8 @@ private:
 
   std::shared_ptr<Imported> imported;
   Signature signature;
+  bool allowsTf32 = false;
+  bool allowsFp8Sums = false;
 };
 
 } // namespace tercet::reference

@@ -86,7 +86,7 @@ uint64_t drawElement(Random &random, Type type, Mode mode) {
 
 uint64_t drawScale(Random &random, Type type, Mode mode) {
   if (isa<Float8E8M0FNUType>(type)) {
-    constexpr std::array<uint64_t, 4> kEdges = {0, 1, 150, 255};
+    constexpr std::array<uint64_t, 5> kEdges = {0, 1, 150, 254, 255};
     return mode == Mode::Special && random() % 32 == 0
                ? kEdges[random() % kEdges.size()]
                : drawElement(random, type, Mode::Exact);
@@ -95,7 +95,8 @@ uint64_t drawScale(Random &random, Type type, Mode mode) {
     return encode(type,
                   std::ldexp(1.0, static_cast<int>(drawWhole(random, 1))));
   if (mode == Mode::Special && random() % 64 == 0)
-    return encode(type, std::array{0.0, 1e-40, std::nan("")}[random() % 3]);
+    return encode(type, std::array{0.0, 1e-40, -3e38, HUGE_VAL,
+                                   std::nan("")}[random() % 5]);
   return drawElement(random, type, Mode::Realistic);
 }
 

@@ -33,6 +33,8 @@ struct Settings {
       if (choose.oneIn(8))
         disabled.emplace(optimization.name);
     knowsVulkanDevice = choose.oneIn(3);
+    // TF32 may turn a NaN into an infinity, which the reference does not allow.
+    lowersPrecision = choose.oneIn(4) && mode != Mode::Special;
   }
 
   Mode mode;
@@ -46,6 +48,7 @@ struct Settings {
   /// It is slow, and the simulator does not need it.
   bool runsPtxas;
   bool knowsVulkanDevice;
+  bool lowersPrecision;
   std::set<std::string, std::less<>> disabled;
 };
 
@@ -125,6 +128,7 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
     options.profiles["cpu"] = settings.cpu;
   if (settings.knowsVulkanDevice)
     options.profiles["vulkan"] = "local";
+  options.allowTf32 = options.allowFp8Sums = settings.lowersPrecision;
   if (!settings.runsPtxas)
     options.profiles["hopper"] = "ptx";
   SmallVector<Type> untaken(function.getResultTypes());

@@ -1,5 +1,6 @@
 #include "backends/cpu/codegen/Blocking.h"
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/ir/Program.h"
 
 using namespace mlir;
@@ -44,12 +45,17 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
   Value streamsWeight = both(b, isOneStrip, flag(b, problem.isStreamable));
 
   Index k = problem.k.max(1);
-  int64_t depthBytes = problem.turnsA ? kBlockBytes / kMaxColumns : kDepthBytes;
+  // An A that is turned takes the least depth, to leave room for more panels.
+  int64_t units =
+      problem.turnsA ? 1 : kDepthBytes / (kContractionChunk * bytes);
   Index maxDepth = index(kStreams).onlyIf(
-      inPlace, k.onlyIf(streamsWeight, depthBytes / bytes));
-  Index depth = k.ceilDiv(k.ceilDiv(maxDepth)).roundUp(problem.depthMultiple);
+      inPlace, k.onlyIf(streamsWeight, problem.chunks.unit * units));
+  Index depth = k.min(maxDepth).roundUp(problem.depthMultiple);
 
-  Index fitting = (index(kBlockBytes) / (depth * (columns * bytes))).max(1);
+  Index fitting =
+      problem.turnsA
+          ? index(kMaxColumns / columns)
+          : (index(kBlockBytes) / (depth * (columns * bytes))).max(1);
   Index maxPanels =
       index(kMaxStreamedColumns / columns)
           .onlyIf(inPlace, index(kMaxColumns / columns)

@@ -1,6 +1,7 @@
 #ifndef TERCET_BACKENDS_CPU_CODEGEN_BLOCKING_H
 #define TERCET_BACKENDS_CPU_CODEGEN_BLOCKING_H
 
+#include "backends/cpu/codegen/Chunks.h"
 #include "backends/cpu/codegen/Strip.h"
 #include "backends/cpu/codegen/Task.h"
 
@@ -30,6 +31,7 @@ struct Blocking {
     Index m;
     Index n;
     Index k;
+    Chunks chunks;
     int64_t depthMultiple;
     bool isPrepacked;
     /// B is a weight that one strip can use without packing it.
@@ -44,7 +46,8 @@ struct Blocking {
 
   Cut strips;
   Cut panels;
-  /// Every block of depth but the last has this size, which is never 0.
+  /// Every block of depth but the last has this size, which is never 0. Each
+  /// is whole chunks, or lies within one.
   Index depth;
   /// At least 1, so that a sum of nothing is still written.
   Index depthBlocks;

@@ -11,6 +11,7 @@
 
 #include "backends/cpu/codegen/ChainKernel.h"
 
+#include "backends/cpu/codegen/Chunks.h"
 #include "backends/cpu/codegen/Panels.h"
 #include "backends/cpu/codegen/RowStages.h"
 #include "compiler/ir/Link.h"
@@ -55,11 +56,13 @@ struct Product : MatmulScope {
         strip{sum, lanes, columns / lanes, /*isPacked=*/true},
         panels(n.ceilDiv(columns)), panelSize(k * columns),
         // The extra vector keeps rows from falling into the same cache sets.
-        stride(panels * columns + lanes) {}
+        stride(panels * columns + lanes), chunks(b, k), toPartial(b, 0) {}
 
-  void allocate(Index height) {
+  /// With `cutsChunks`, a chunk may take several calls of a strip.
+  void allocate(Index height, Value cutsChunks) {
     packed = task.allocateScratch(sum, panels * panelSize);
-    sums = task.allocateScratch(sum, height * stride);
+    toPartial = (height * stride).onlyIf(cutsChunks, 0);
+    sums = task.allocateScratch(sum, toPartial + height * stride);
   }
 
   void pack(const Point &origin, Range block, Range depth) {
@@ -74,19 +77,30 @@ struct Product : MatmulScope {
     for (int64_t row = 0; row < Strip::kRows; ++row)
       offsets.push_back(first + (rows.begin + row) * step + depth.begin);
     Index inB = block.begin * panelSize + depth.begin * columns;
-    return {.a = a,
-            .b = packed,
-            .c = sums,
-            .aOffsets = offsets,
-            .bOffset = inB,
-            .bStride = panelSize,
-            .bAhead = inB,
-            .cOffset = rows.begin * stride + block.begin * columns,
-            .cStride = stride,
-            .rows = rows.getSize(),
-            .panels = block.getSize(),
-            .depth = depth.getSize(),
-            .accumulate = Index(b, 0) < depth.begin};
+    Strip::Operands x{.a = a,
+                      .b = packed,
+                      .c = sums,
+                      .aOffsets = offsets,
+                      .bOffset = inB,
+                      .bStride = panelSize,
+                      .bAhead = inB,
+                      .cOffset = rows.begin * stride + block.begin * columns,
+                      .cStride = stride,
+                      .rows = rows.getSize(),
+                      .panels = block.getSize(),
+                      .depth = depth.getSize()};
+    x.placeInSum(b, depth.begin, k, chunks.length, x.cOffset + toPartial);
+    return x;
+  }
+
+  /// Cuts k into blocks of at most `size`, each within one chunk. A sum of
+  /// nothing is still written.
+  void forDepths(Index size, function_ref<void(Range)> body) {
+    forRange(b, 0, k.max(1), chunks.unit, [&](Index first) {
+      Index end = (first + chunks.unit).min(k);
+      forRange(b, first, end.max(1), size,
+               [&](Index begin) { body({begin, (begin + size).min(end)}); });
+    });
   }
 
   /// Computes a row of A into `memref`.
@@ -110,6 +124,9 @@ struct Product : MatmulScope {
   Index panels;
   Index panelSize;
   Index stride;
+  Chunks chunks;
+  /// From a sum to that of its unfinished chunk, in `sums`.
+  Index toPartial;
   Value packed;
   Value sums;
 };
@@ -131,8 +148,8 @@ public:
   SmallVector<Strip> emit(int64_t width) {
     // A row that is passed on takes the place of the sums that it came from.
     first.stride = first.stride.max(second.k.roundUp(first.lanes));
-    first.allocate(height);
-    second.allocate(height);
+    first.allocate(height, first.chunks.unit < first.chunks.length);
+    second.allocate(height, flag(b, true));
     if (!readsAInPlace)
       packedA = task.allocateScratch(first.sum, height * first.k);
     if (second.matmul.a.isPlain()) {
@@ -228,13 +245,15 @@ private:
                       (row - band.begin) * first.k);
       });
     }
-    Range depth{Index(b, 0), first.k};
+    Range whole{Index(b, 0), first.k};
     Index size = Index(b, kBlockElements) / first.panelSize.max(1);
     forBlocks(first.panels, size.max(1), [&](Range block) {
-      when(b, packs, [&] { first.pack(origin, block, depth); });
-      forBlocks(band.getSize(), Index(b, Strip::kRows), [&](Range rows) {
-        first.strip.call(b,
-                         first.getOperands(a, start, step, rows, block, depth));
+      when(b, packs, [&] { first.pack(origin, block, whole); });
+      first.forDepths(first.chunks.unit, [&](Range depth) {
+        forBlocks(band.getSize(), Index(b, Strip::kRows), [&](Range rows) {
+          first.strip.call(
+              b, first.getOperands(a, start, step, rows, block, depth));
+        });
       });
     });
   }
@@ -245,32 +264,27 @@ private:
     // With one strip, a packed B would be used only once.
     Value inPlace = both(b, flag(b, mayReadBInPlace), second.m <= Strip::kRows);
     Index size = Index(b, kBlockElements) / second.n.max(1);
-    // A sum of nothing is still written.
-    forBlocks(second.k.max(1), size.max(1).roundUp(Matmul::kMaxSpan),
-              [&](Range depth) {
-                depth.end = depth.end.min(second.k);
-                auto getOperands = [&](Range rows) {
-                  return second.getOperands(first.sums, Index(b, 0),
-                                            first.stride, rows, all, depth);
-                };
-                when(b, negate(b, inPlace), [&] {
-                  when(b, packs, [&] { second.pack(origin, all, depth); });
-                  forBlocks(band.getSize(), Index(b, Strip::kRows),
-                            [&](Range rows) {
-                              second.strip.call(b, getOperands(rows));
-                            });
-                });
-                if (!mayReadBInPlace)
-                  return;
-                when(b, inPlace, [&] {
-                  Strip::Operands x = getOperands({Index(b, 0), second.m});
-                  x.b = second.getView(matmul.b).memref;
-                  x.bOffset = second.getOffset(
-                      matmul.b, second.at(origin, matmul.k, depth.begin));
-                  x.bStride = second.getStride(matmul.b, matmul.k[0]);
-                  getUnpackedStrip().call(b, x);
-                });
-              });
+    second.forDepths(size.max(1).roundUp(Matmul::kMaxSpan), [&](Range depth) {
+      auto getOperands = [&](Range rows) {
+        return second.getOperands(first.sums, Index(b, 0), first.stride, rows,
+                                  all, depth);
+      };
+      when(b, negate(b, inPlace), [&] {
+        when(b, packs, [&] { second.pack(origin, all, depth); });
+        forBlocks(band.getSize(), Index(b, Strip::kRows),
+                  [&](Range rows) { second.strip.call(b, getOperands(rows)); });
+      });
+      if (!mayReadBInPlace)
+        return;
+      when(b, inPlace, [&] {
+        Strip::Operands x = getOperands({Index(b, 0), second.m});
+        x.b = second.getView(matmul.b).memref;
+        x.bOffset = second.getOffset(matmul.b,
+                                     second.at(origin, matmul.k, depth.begin));
+        x.bStride = second.getStride(matmul.b, matmul.k[0]);
+        getUnpackedStrip().call(b, x);
+      });
+    });
   }
 
   Task &task;

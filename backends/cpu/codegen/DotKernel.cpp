@@ -5,6 +5,7 @@
 //       split B's words, and multiply   the integer sums stay in registers
 //       correct for B's zero point, scale, and add to the sums in L1
 //     run the epilogue
+// do again, term by term, whatever met an extreme scale
 //
 // B is stored unsigned, with the zero point q. Since
 //   sum(a * (b - q)) = sum(a * b) - q * sum(a),
@@ -17,6 +18,8 @@
 #include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/Descriptors.h"
 #include "compiler/codegen/Bits.h"
+#include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
@@ -83,8 +86,16 @@ public:
         task.allocateScratch(b.getI32Type(), height * spans * countFields());
     if (isShifted)
       columnSums = task.allocateScratch(b.getI32Type(), spans * matmul.columns);
+    if (mayHaveExtremeScale(a)) {
+      metExtremeRow = task.allocateScratch(b.getI32Type(), Index(b, 1));
+      setMetExtremeRow(0);
+    }
     copied = task.allocateScratch(b.getIntegerType(bits), padded);
     sums = task.allocateScratch(matmul.sum, height * matmul.columns);
+    if (matmul.sum.isF32() &&
+        spans.getConstant().value_or(INT64_MAX) > kContractionChunk)
+      chunkTotals =
+          task.allocateScratch(matmul.sum, Index(b, tileRows * matmul.columns));
 
     Index batch = matmul.count(matmul.matmul.batch);
     Index panels = matmul.n.ceilDiv(matmul.columns);
@@ -92,11 +103,15 @@ public:
         batch * blocks * panels,
         task.countTasks(batch * matmul.m * matmul.n * matmul.k.max(1),
                         kTasksPerThread));
-    forRange(b, begin, end, 1, [&](Index unit) {
-      Index panel = unit % panels.max(1);
-      Index block = unit / panels.max(1) % blocks;
-      Point origin = matmul.getOrigin(unit / panels.max(1) / blocks);
-      Range rows{block * height, (block * height + height).min(matmul.m)};
+    auto forUnits = [&](auto body) {
+      forRange(b, begin, end, 1, [&](Index unit) {
+        Index block = unit / panels.max(1) % blocks;
+        body(unit, matmul.getOrigin(unit / panels.max(1) / blocks),
+             Range{block * height, (block * height + height).min(matmul.m)},
+             unit % panels.max(1));
+      });
+    };
+    forUnits([&](Index unit, const Point &origin, Range rows, Index panel) {
       when(b, either(b, unit.equals(begin), panel.equals(0)), [&] {
         forRange(b, rows.begin, rows.end, 1, [&](Index row) {
           packRow(matmul.at(origin, matmul.matmul.m, row), row - rows.begin);
@@ -110,13 +125,29 @@ public:
         forRange(b, std::exchange(first, last), last, count,
                  [&](Index row) { multiply(origin, row, count, panel); });
       }
-      matmul.finish(origin, rows, {panel, panel + 1},
-                    TensorView::getDense(b, sums, matmul.sum,
-                                         {height, Index(b, matmul.columns)}));
+      finish(origin, rows, panel);
     });
+    // Apart from that loop, which has no register to spare.
+    if (metExtremeRow || mayHaveExtremeScale(matmul.matmul.b))
+      forUnits([&](Index, const Point &origin, Range rows, Index panel) {
+        redoIfExtreme(origin, rows, panel);
+      });
   }
 
 private:
+  void finish(const Point &origin, Range rows, Index panel) {
+    matmul.finish(
+        origin, rows, {panel, panel + 1},
+        TensorView::getDense(b, sums, matmul.sum,
+                             {rows.getSize(), Index(b, matmul.columns)}));
+  }
+
+  void setMetExtremeRow(int32_t value) {
+    b.create<memref::StoreOp>(
+        b.create<arith::ConstantOp>(b.getI32IntegerAttr(value)), metExtremeRow,
+        Value(Index(b, 0)));
+  }
+
   Value zeros(int64_t count, Type element) {
     return b.create<arith::ConstantOp>(
         b.getZeroAttr(VectorType::get(count, element)));
@@ -222,9 +253,13 @@ private:
                     : b.create<arith::ConstantOp>(b.getI32IntegerAttr(0)));
       b.create<memref::StoreOp>(total * -1, fields,
                                 placeField(row, current, Field::Offset));
-      if (left.scale)
-        b.create<memref::StoreOp>(Bits(b, evaluate(left.scale)), fields,
-                                  placeField(row, current, Field::Scale));
+      if (!left.scale)
+        return;
+      Value scale = evaluate(left.scale);
+      b.create<memref::StoreOp>(Bits(b, scale), fields,
+                                placeField(row, current, Field::Scale));
+      if (metExtremeRow)
+        when(b, isExtremeScale(b, scale), [&] { setMetExtremeRow(1); });
     });
   }
 
@@ -288,6 +323,31 @@ private:
 
   void multiply(const Point &origin, Index firstRow, int64_t rows,
                 Index panel) {
+    if (!chunkTotals)
+      return multiplyChunk(origin, firstRow, rows, panel, {Index(b, 0), spans});
+    auto type = VectorType::get(matmul.columns, matmul.sum);
+    for (int64_t row = 0; row < rows; ++row)
+      b.create<vector::StoreOp>(zeros(matmul.columns, matmul.sum), chunkTotals,
+                                Value(Index(b, row * matmul.columns)));
+    Index chunk = chooseChunk(b, spans);
+    forRange(b, 0, spans, chunk, [&](Index first) {
+      multiplyChunk(origin, firstRow, rows, panel,
+                    {first, (first + chunk).min(spans)});
+      for (int64_t row = 0; row < rows; ++row) {
+        Value inSums = (firstRow + row) * matmul.columns;
+        Value inTotals = Index(b, row * matmul.columns);
+        Value before = b.create<vector::LoadOp>(type, chunkTotals, inTotals);
+        Value total = b.create<arith::AddFOp>(
+            before, b.create<vector::LoadOp>(type, sums, inSums));
+        b.create<vector::StoreOp>(total, chunkTotals, inTotals);
+        b.create<vector::StoreOp>(total, sums, inSums);
+      }
+    });
+  }
+
+  /// Sets the rows' sums to those of some spans.
+  void multiplyChunk(const Point &origin, Index firstRow, int64_t rows,
+                     Index panel, Range chunk) {
     for (int64_t row = 0; row < rows; ++row)
       b.create<vector::StoreOp>(zeros(matmul.columns, matmul.sum), sums,
                                 Value((firstRow + row) * matmul.columns));
@@ -296,7 +356,7 @@ private:
       return b.create<memref::LoadOp>(
           words, Value((firstRow + row) * rowWords + word));
     };
-    forRange(b, 0, spans, 1, [&](Index current) {
+    forRange(b, chunk.begin, chunk.end, 1, [&](Index current) {
       Range depth = getDepth(current);
       Values dots = multiplySpan(read, rows, start, depth);
       for (int64_t vector = 0; vector < vectors; ++vector) {
@@ -358,6 +418,75 @@ private:
       b.create<vector::StoreOp>(totals[row], sums, place(row));
   }
 
+  Value hasExtremeScale(const Point &row) {
+    if (!metExtremeRow)
+      return flag(b, false);
+    return forRange(
+        b, 0, matmul.k, span, flag(b, false), [&](Index k, ValueRange before) {
+          Value scale = matmul.evaluate(LaneBuilder(b, 1), left.scale,
+                                        matmul.at(row, matmul.matmul.k, k));
+          return Values{either(b, before[0], isExtremeScale(b, scale))};
+        })[0];
+  }
+
+  /// Only a row's and a panel's own scales decide, so that threads change no
+  /// bit.
+  void redoIfExtreme(const Point &origin, Range rows, Index panel) {
+    Value inPanel = matmul.hasExtremeScale(origin, panel), inAny = inPanel;
+    if (metExtremeRow) {
+      Bits met(b, b.create<memref::LoadOp>(metExtremeRow, Value(Index(b, 0))));
+      inAny = either(b, inPanel, met.equals(1));
+    }
+    forRange(b, rows.begin, rows.end.onlyIf(inAny, 0), 1, [&](Index row) {
+      Point start = matmul.at(origin, matmul.matmul.m, row);
+      when(b, either(b, inPanel, hasExtremeScale(start)), [&] {
+        forRange(b, 0, matmul.columns, lanes.width, [&](Index column) {
+          b.create<vector::StoreOp>(multiplyAsWritten(start, panel, column),
+                                    sums, Value(column));
+        });
+        finish(origin, {row, row + 1}, panel);
+      });
+    });
+  }
+
+  /// Gives one vector of sums, with each element scaled before it is
+  /// multiplied.
+  Value multiplyAsWritten(const Point &start, Index panel, Index column) {
+    const Factor &weight = matmul.matmul.b;
+    Operation *addition = matmul.stage.root.getBody()
+                              ->getTerminator()
+                              ->getOperand(0)
+                              .getDefiningOp();
+    auto addProduct = [&](ArrayRef<Index> k, ValueRange before) {
+      Point point = matmul.at(start, matmul.matmul.k, k[0]);
+      KernelScope::Arguments known =
+          matmul.readParameters(point, panel, column, lanes.width);
+      known[weight.getElement()] =
+          readElements(matmul.countRowsBefore(start, panel), k[0], column);
+      Value product = b.create<arith::MulFOp>(
+          matmul.evaluate(lanes, a.value, point),
+          lanes.widen(matmul.scope.evaluate(lanes, weight.value, {}, known)));
+      return Values{b.create<arith::AddFOp>(before[0], product)};
+    };
+    return forTerms(b, TermLoop{Index(b, 0), matmul.k, Index(b, 1)}, addition,
+                    kContractionChunk, zeros(lanes.width, matmul.sum),
+                    addProduct)[0];
+  }
+
+  /// One vector of row `k` of the panel at `start`, as the program has them.
+  Value readElements(Index start, Index k, Index column) {
+    int64_t perWord = 32 / bits;
+    Index slot = k % (32 / weightBits);
+    Value shift = b.create<arith::IndexCastOp>(
+        b.getI32Type(),
+        Value(slot / perWord * weightBits + slot % perWord * bits));
+    Bits stored(b, matmul.loadWords(start + k - slot, column, lanes.width));
+    Bits elements =
+        stored >> lanes.widen(shift) ^ (right.isSigned << (weightBits - 1));
+    return fromStorage(b, elements.resize(8),
+                       matmul.matmul.b.getElement().getType());
+  }
+
   MatmulScope &matmul;
   Builder &b;
   const Factor &a;
@@ -379,8 +508,13 @@ private:
   Value words;
   Value fields;
   Value columnSums;
+  /// One word: whether a row that this task packed has an extreme scale. Null
+  /// if none can.
+  Value metExtremeRow;
   Value copied;
   Value sums;
+  /// Of one tile, over the chunks so far. Null if one chunk has all the spans.
+  Value chunkTotals;
 };
 
 } // namespace

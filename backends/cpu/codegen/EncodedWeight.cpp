@@ -4,6 +4,7 @@
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
 #include "compiler/codegen/TinyFloats.h"
 #include "compiler/ir/Program.h"
@@ -60,7 +61,8 @@ public:
   Decoder(MatmulScope &matmul, const Point &origin, Index panel, Value staging)
       : matmul(matmul), b(matmul.b), factor(matmul.matmul.b), origin(origin),
         panel(panel), lanes(b, matmul.columns), staging(staging),
-        wanted(staging ? splitScale(factor) : Scaled{factor.value, {}}),
+        wanted(staging && canScaleLate(factor) ? splitScale(factor)
+                                               : Scaled{factor.value, {}}),
         extension(staging ? findTinyExtension(factor) : nullptr),
         element(factor.getElement().getType()), bits(getStorageBits(element)),
         group(getWordBits(element) / bits), span(matmul.matmul.getSpan(factor)),
@@ -241,12 +243,19 @@ Index prepareA(MatmulScope &matmul, const TensorView &a) {
 }
 
 void multiplyByPanel(MatmulScope &matmul, Decoder decoder, Index whole,
-                     const TensorView &a, const TensorView &c) {
+                     const TensorView &a, const TensorView &c,
+                     const TensorView &partial) {
   Builder &b = matmul.b;
   LaneBuilder lanes(b, matmul.columns);
   LaneBuilder scalar(b, 1);
-  auto placeInC = [&](Index row) {
-    return lanes.getAddress(c, {row, lanes.count(Index(b, 0))});
+  auto load = [&](const TensorView &sums, Index row) {
+    return lanes
+        .load(sums, lanes.getAddress(sums, {row, lanes.count(Index(b, 0))}))
+        .value;
+  };
+  auto store = [&](const TensorView &sums, Index row, Value vector) {
+    lanes.store(sums, lanes.getAddress(sums, {row, lanes.count(Index(b, 0))}),
+                vector);
   };
   auto accumulate = [&](Index row, const Slab &slab, Value sums) {
     auto depth = static_cast<int64_t>(slab.rows.size());
@@ -261,27 +270,41 @@ void multiplyByPanel(MatmulScope &matmul, Decoder decoder, Index whole,
                      {{sums}, 1})[0];
   };
 
-  Range depth{Index(b, 0), matmul.k};
   Index rows = a.sizes[0];
+  auto forChunks = [&](function_ref<void(Range)> body) {
+    // The products of a slab are added as one term.
+    Index chunk = chooseChunk(b, matmul.k / kSlabRows) * 2;
+    forRange(b, 0, matmul.k, chunk, [&](Index begin) {
+      body({begin, (begin + chunk).min(matmul.k)});
+    });
+  };
+  auto addToC = [&](Index row, Value sums) {
+    store(c, row, b.create<arith::AddFOp>(load(c, row), sums));
+  };
+  forRange(b, 0, rows, 1, [&](Index row) { store(c, row, splat(lanes, 0)); });
   // One row has too little work to hide the way of its sums through memory.
   when(b, rows.equals(1), [&] {
-    Values sums = decoder.forSlabs(
-        depth, whole, splat(lanes, 0),
-        [&](const Slab &slab, ValueRange before) {
-          return Values{accumulate(Index(b, 0), slab, before[0])};
-        });
-    lanes.store(c, placeInC(Index(b, 0)), sums[0]);
+    forChunks([&](Range depth) {
+      Values sums = decoder.forSlabs(
+          depth, whole, splat(lanes, 0),
+          [&](const Slab &slab, ValueRange before) {
+            return Values{accumulate(Index(b, 0), slab, before[0])};
+          });
+      addToC(Index(b, 0), sums[0]);
+    });
   });
   when(b, Index(b, 1) < rows, [&] {
-    forRange(b, 0, rows, 1, [&](Index row) {
-      lanes.store(c, placeInC(row), splat(lanes, 0));
-    });
-    decoder.forSlabs(depth, whole, {}, [&](const Slab &slab, ValueRange) {
-      forRange(b, 0, rows, 1, [&](Index row) {
-        lanes.store(c, placeInC(row),
-                    accumulate(row, slab, lanes.load(c, placeInC(row)).value));
+    forChunks([&](Range depth) {
+      forRange(b, 0, rows, 1,
+               [&](Index row) { store(partial, row, splat(lanes, 0)); });
+      decoder.forSlabs(depth, whole, {}, [&](const Slab &slab, ValueRange) {
+        forRange(b, 0, rows, 1, [&](Index row) {
+          store(partial, row, accumulate(row, slab, load(partial, row)));
+        });
+        return Values();
       });
-      return Values();
+      forRange(b, 0, rows, 1,
+               [&](Index row) { addToC(row, load(partial, row)); });
     });
   });
 }
@@ -313,12 +336,28 @@ Value allocateStaging(MatmulScope &matmul) {
 }
 
 void multiplyByPanels(MatmulScope &matmul, const Point &origin, Range panels,
-                      const TensorView &a, TensorView c, Value staging) {
-  Index whole = prepareA(matmul, a);
+                      const TensorView &a, TensorView c,
+                      const TensorView &partial, Value staging) {
+  Builder &b = matmul.b;
+  const Factor &factor = matmul.matmul.b;
+  bool mayBeExtreme = canScaleLate(factor) && mayHaveExtremeScale(factor);
   Index first = c.offset;
-  forRange(matmul.b, panels.begin, panels.end, 1, [&](Index panel) {
-    c.offset = first + (panel - panels.begin) * matmul.columns;
-    multiplyByPanel(matmul, {matmul, origin, panel, staging}, whole, a, c);
+  // Panels with an extreme scale go first, while `a` is as it was given.
+  forRange(b, mayBeExtreme ? 0 : 1, 2, 1, [&](Index pass) {
+    Value takesExtreme = pass.equals(0);
+    Index whole(b, branch(
+                       b, takesExtreme, b.getIndexType(),
+                       [&] { return Values{Index(b, 0)}; },
+                       [&] { return Values{prepareA(matmul, a)}; })[0]);
+    forRange(b, panels.begin, panels.end, 1, [&](Index panel) {
+      Value isExtreme =
+          mayBeExtreme ? matmul.hasExtremeScale(origin, panel) : flag(b, false);
+      c.offset = first + (panel - panels.begin) * matmul.columns;
+      when(b, Bits(b, isExtreme).equals(takesExtreme), [&] {
+        multiplyByPanel(matmul, {matmul, origin, panel, staging}, whole, a, c,
+                        partial);
+      });
+    });
   });
 }
 

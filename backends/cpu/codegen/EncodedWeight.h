@@ -16,9 +16,11 @@ void decodePanel(MatmulScope &matmul, const Point &origin, Index panel,
 mlir::Value allocateStaging(MatmulScope &matmul);
 
 /// Sets the rows of `c` to those of `a` times whole panels, which never leave
-/// the registers. All are f32. `a` is a copy, and is spoilt.
+/// the registers. All are f32. `a` is a copy, and is spoilt. `partial` is
+/// scratch for one panel of those rows.
 void multiplyByPanels(MatmulScope &matmul, const Point &origin, Range panels,
-                      const TensorView &a, TensorView c, mlir::Value staging);
+                      const TensorView &a, TensorView c,
+                      const TensorView &partial, mlir::Value staging);
 
 } // namespace tercet::cpu
 

@@ -5,6 +5,7 @@
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
+#include "compiler/ir/Quantization.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -183,6 +184,20 @@ KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
                width * bits);
   }
   return known;
+}
+
+Value MatmulScope::hasExtremeScale(const Point &origin, Index panel) {
+  if (!mayHaveExtremeScale(matmul.b))
+    return flag(b, false);
+  LaneBuilder all(b, columns);
+  auto search = [&](Index row, ValueRange before) {
+    KernelScope::Arguments known =
+        readParameters(at(origin, matmul.k, row), panel, Index(b, 0), columns);
+    Value scales =
+        all.widen(scope.evaluate(all, splitScale(matmul.b).scale, {}, known));
+    return Values{either(b, before[0], all.any(isExtremeScale(b, scales)))};
+  };
+  return forRange(b, 0, k, matmul.getSpan(matmul.b), flag(b, false), search)[0];
 }
 
 void MatmulScope::finish(const Point &origin, Range rows, Range panels,

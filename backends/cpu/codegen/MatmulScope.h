@@ -63,6 +63,10 @@ struct MatmulScope {
   KernelScope::Arguments readParameters(Point point, Index panel, Index column,
                                         int64_t width);
 
+  /// Whether any scale of this panel of a packed B is extreme
+  /// (compiler/ir/Quantization.h).
+  mlir::Value hasExtremeScale(const Point &origin, Index panel);
+
   /// Adds the initial values to `sums`, whose row 0 and column 0 are the first
   /// of these, runs the epilogue and stores.
   void finish(const Point &origin, Range rows, Range panels, TensorView sums);

@@ -16,39 +16,45 @@ namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
 
-/// Indices that follow the three memrefs and precede `accumulate`.
-constexpr size_t kIndices = Strip::kRows + 8;
+/// The arguments are three memrefs, the indices, two flags, and the gaps.
+constexpr size_t kIndices = Strip::kRows + 9;
 
 Values flatten(const Strip::Operands &x) {
   Values values = {x.a, x.b, x.c};
   values.append(x.aOffsets.begin(), x.aOffsets.end());
   values.append({x.bOffset, x.bStride, x.bAhead, x.cOffset, x.cStride, x.rows,
-                 x.panels, x.depth, x.accumulate});
+                 x.panels, x.depth, x.resumeOffset, x.resumes, x.accumulate});
   values.append(x.gaps.begin(), x.gaps.end());
   return values;
 }
 
 Strip::Operands unflatten(Builder &b, ValueRange values) {
-  SmallVector<Index> offsets;
-  for (Value value : values.slice(3, kIndices))
-    offsets.emplace_back(b, value);
-  SmallVector<Index> rest(ArrayRef(offsets).drop_front(Strip::kRows));
-  offsets.truncate(Strip::kRows);
-  return {values[0],
-          values[1],
-          values[2],
-          offsets,
-          rest[0],
-          rest[1],
-          rest[2],
-          rest[3],
-          rest[4],
-          rest[5],
-          rest[6],
-          rest[7],
-          values[3 + kIndices],
-          llvm::map_to_vector(values.drop_front(4 + kIndices),
-                              [&](Value gap) { return Index(b, gap); })};
+  auto take = [&] {
+    return std::exchange(values, values.drop_front()).front();
+  };
+  auto takeIndex = [&] { return Index(b, take()); };
+  auto takeIndices = [&](size_t count) {
+    SmallVector<Index> indices;
+    while (indices.size() < count)
+      indices.push_back(takeIndex());
+    return indices;
+  };
+  return {.a = take(),
+          .b = take(),
+          .c = take(),
+          .aOffsets = takeIndices(Strip::kRows),
+          .bOffset = takeIndex(),
+          .bStride = takeIndex(),
+          .bAhead = takeIndex(),
+          .cOffset = takeIndex(),
+          .cStride = takeIndex(),
+          .rows = takeIndex(),
+          .panels = takeIndex(),
+          .depth = takeIndex(),
+          .resumeOffset = takeIndex(),
+          .resumes = take(),
+          .accumulate = take(),
+          .gaps = takeIndices(values.size())};
 }
 
 func::FuncOp declare(const Strip &strip, ModuleOp module) {
@@ -59,7 +65,7 @@ func::FuncOp declare(const Strip &strip, ModuleOp module) {
   SmallVector<Type> types(3,
                           MemRefType::get(ShapedType::kDynamic, strip.element));
   types.append(kIndices, b.getIndexType());
-  types.push_back(b.getI1Type());
+  types.append(2, b.getI1Type());
   types.append(strip.hasGaps ? 3 : 0, b.getIndexType());
   auto function = b.create<func::FuncOp>(name, b.getFunctionType(types, {}));
   function.setPrivate();
@@ -80,24 +86,36 @@ public:
     // One value for each register, so that LLVM sees no wider vector to split.
     SmallVector<Type> types(rows * vectors, type);
     Values sums = branch(
-        b, x.accumulate, types,
-        [&] {
-          Values loaded;
-          for (int64_t i = 0; i < rows * vectors; ++i)
-            loaded.push_back(b.create<vector::LoadOp>(type, x.c, placeInC(i)));
-          return loaded;
-        },
+        b, x.resumes, types, [&] { return loadSums(x.resumeOffset); },
         [&] {
           return Values(types.size(),
                         b.create<arith::ConstantOp>(b.getZeroAttr(type)));
         });
-
     sums = strip.hasGaps ? multiplyRuns(sums) : multiplyRun(sums);
+    sums = branch(
+        b, x.accumulate, types,
+        [&] {
+          Values totals = loadSums(x.cOffset);
+          for (auto [total, sum] : llvm::zip(totals, sums))
+            total = isa<FloatType>(strip.element)
+                        ? Value(b.create<arith::AddFOp>(total, sum))
+                        : b.create<arith::AddIOp>(total, sum);
+          return totals;
+        },
+        [&] { return sums; });
     for (int64_t i = 0; i < rows * vectors; ++i)
-      b.create<vector::StoreOp>(sums[i], x.c, placeInC(i));
+      b.create<vector::StoreOp>(sums[i], x.c, placeInC(x.cOffset, i));
   }
 
 private:
+  Values loadSums(Index offset) {
+    Values loaded;
+    for (int64_t i = 0; i < rows * vectors; ++i)
+      loaded.push_back(
+          b.create<vector::LoadOp>(type, x.c, placeInC(offset, i)));
+    return loaded;
+  }
+
   Values multiplyRun(Values sums) {
     // SSE needs a register for each product, and has none left for unrolling.
     bool hasRoom =
@@ -147,9 +165,9 @@ private:
     return carried;
   }
 
-  Value placeInC(int64_t sum) {
-    return x.cOffset + x.cStride * (sum / vectors) +
-           first * strip.getColumns() + sum % vectors * strip.lanes;
+  Value placeInC(Index offset, int64_t sum) {
+    return offset + x.cStride * (sum / vectors) + first * strip.getColumns() +
+           sum % vectors * strip.lanes;
   }
 
   Index placeInB(Index k, int64_t vector) {
@@ -202,6 +220,16 @@ private:
 };
 
 } // namespace
+
+void Strip::Operands::placeInSum(Builder &builder, Index begin, Index k,
+                                 Index length, Index partial) {
+  Index lead = begin % length, end = begin + depth;
+  Value endsChunk = either(builder, length.equals(lead + depth), end.equals(k));
+  resumeOffset = partial;
+  resumes = Index(builder, 0) < lead;
+  accumulate = both(builder, endsChunk, length <= begin);
+  cOffset = cOffset.onlyIf(endsChunk, partial);
+}
 
 std::string Strip::getName() const {
   return llvm::formatv("strip_{0}x{1}x{2}{3}", vectors, lanes, element,

@@ -20,6 +20,13 @@ struct Strip {
 
   /// Offsets and strides are in elements.
   struct Operands {
+    /// Sets `resumes`, `accumulate` and their offsets, for a depth that starts
+    /// at `begin` of a sum of `k` terms and lies within one chunk of `length`
+    /// (Chunks.h). `cOffset` must have been set. The sums of a chunk that does
+    /// not end here wait at `partial`, which is laid out like it.
+    void placeInSum(Builder &builder, Index begin, Index k, Index length,
+                    Index partial);
+
     mlir::Value a;
     mlir::Value b;
     mlir::Value c;
@@ -36,7 +43,10 @@ struct Strip {
     Index rows;
     Index panels;
     Index depth;
-    /// Whether to add to C, or to overwrite it.
+    /// The sums start from those at this place of `c` if `resumes`, or from 0.
+    Index resumeOffset = cOffset;
+    mlir::Value resumes;
+    /// Whether they are then added to C, or overwrite it.
     mlir::Value accumulate;
     /// With `hasGaps`: how much of the depth comes before the first gap in a
     /// row of A, how much between two, and the length of one.

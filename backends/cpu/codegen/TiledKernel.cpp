@@ -41,12 +41,14 @@ public:
                         matmul.k.size() == 1 &&
                         getStride(matmul.b, matmul.n).is(1) &&
                         m.getConstant().value_or(0) <= Strip::kRows),
+        chunks(b, k),
         blocking(Blocking::choose(
             task,
             {.batch = count(matmul.batch),
              .m = m,
              .n = n,
              .k = k,
+             .chunks = chunks,
              .depthMultiple = matmul.a.isPlain() && matmul.b.isPlain()
                                   ? Strip::kPrefetchShares
                                   : Matmul::kMaxSpan,
@@ -57,7 +59,8 @@ public:
             strip)),
         // The extra vector keeps rows from falling into the same cache sets.
         cStride(blocking.panels.getLargest() * columns + strip.lanes),
-        aStride(blocking.depth.roundUp(lanes) + lanes), runs(findRuns()) {
+        aStride(blocking.depth.roundUp(lanes) + lanes), runs(findRuns()),
+        toPartial(b, 0) {
     strip.hasGaps = readsAInPlace && runs && runs->step;
   }
 
@@ -65,10 +68,15 @@ public:
     Index keptStrips = Index(b, stripsInBand)
                            .onlyIf(blocking.depthBlocks.equals(1),
                                    blocking.strips.getLargest());
-    sums = task.allocateScratch(
-        strip.element,
+    // A chunk that takes several blocks of depth is unfinished in every strip
+    // at once, and any other in one strip at a time.
+    outlastsBlock = blocking.depth < chunks.length.min(k);
+    Index partialStrips = keptStrips.onlyIf(outlastsBlock, 1);
+    toPartial =
         (keptStrips * Strip::kRows + (writesAcrossRows(*this) ? lanes : 0)) *
-            cStride);
+        cStride;
+    sums = task.allocateScratch(
+        strip.element, toPartial + partialStrips * Strip::kRows * cStride);
     if (!isPrepacked)
       packedB = task.allocateScratch(
           strip.element, Index(b, 0).onlyIf(blocking.streamsWeight,
@@ -220,7 +228,7 @@ private:
   /// With one strip, a decoded panel would be used only once.
   void multiplyInRegisters(const Point &origin, Range panels) {
     multiplyByPanels(*this, origin, panels, getPackedA(), getSums(Index(b, 0)),
-                     staging);
+                     getSums(toPartial), staging);
   }
 
   /// `rows` start at row `inBand` of a band whose sums are at `bandPlace`.
@@ -229,6 +237,7 @@ private:
                 Index firstPacked, Range depth, Index inBand, Index bandPlace,
                 Index turn) {
     Index place = bandPlace + inBand * cStride;
+    Index partial = toPartial + place.onlyIf(outlastsBlock, 0);
     SmallVector<Index> rowOffsets;
     for (int64_t row = 0; row < Strip::kRows; ++row)
       rowOffsets.push_back(
@@ -237,11 +246,12 @@ private:
               : (inBand + row) * aStride);
 
     auto multiplyRun = [&](Range run) {
-      Index shift(b, 0);
+      Index shift = run.begin - depth.begin;
       if (readsAInPlace)
         shift = getOffset(matmul.a, at(origin, matmul.k, run.begin)) -
                 getOffset(matmul.a, origin);
       Index inPackedB = (run.begin - depth.begin) * columns;
+      Index unpacked = (firstPacked - panels.begin) * columns;
       Strip::Operands x{.a = readsAInPlace ? getView(matmul.a).memref : packedA,
                         .b = packedB,
                         .c = sums,
@@ -250,13 +260,12 @@ private:
                         .bOffset = inPackedB,
                         .bStride = blocking.depth * columns,
                         .bAhead = inPackedB,
-                        .cOffset =
-                            place + (firstPacked - panels.begin) * columns,
+                        .cOffset = place + unpacked,
                         .cStride = cStride,
                         .rows = rows.getSize(),
                         .panels = panels.end - firstPacked,
-                        .depth = run.getSize(),
-                        .accumulate = Index(b, 0) < run.begin};
+                        .depth = run.getSize()};
+      x.placeInSum(b, run.begin, k, chunks.length, partial + unpacked);
       if (strip.hasGaps) {
         Index length = runs->length.max(1);
         x.gaps = {length - run.begin % length, length, *runs->step - length};
@@ -266,8 +275,8 @@ private:
         x.bOffset = placeInWeight(origin, panels.begin, run.begin);
         x.bStride = k * columns;
         // The first strips each fetch their share of the block that comes next.
-        Index share = run.begin - depth.begin +
-                      run.getSize() * turn / Strip::kPrefetchShares;
+        Index share = (run.begin - depth.begin + depth.getSize() * turn) /
+                      Strip::kPrefetchShares;
         Index next = placeInWeight(
             origin, panels.begin.onlyIf(depth.end < k, panels.end),
             depth.end.onlyIf(depth.end < k, 0) + share);
@@ -289,13 +298,18 @@ private:
       x.b = getView(matmul.b).memref;
       x.bOffset = getOffset(matmul.b, corner);
       x.bStride = getStride(matmul.b, matmul.k[0]);
-      x.cOffset = place;
+      x.cOffset = x.cOffset - unpacked;
+      x.resumeOffset = partial;
       x.panels = firstPacked - panels.begin;
       when(b, panels.begin < firstPacked,
            [&] { getUnpackedStrip().call(b, x); });
     };
-    readsAInPlace && !strip.hasGaps ? forRuns(depth, multiplyRun)
-                                    : multiplyRun(depth);
+    // No call may cross from one chunk into the next.
+    forRange(b, depth.begin, depth.end.max(1), chunks.unit, [&](Index begin) {
+      Range part{begin, (begin + chunks.unit).min(depth.end)};
+      readsAInPlace && !strip.hasGaps ? forRuns(part, multiplyRun)
+                                      : multiplyRun(part);
+    });
   }
 
   Strip strip;
@@ -305,10 +319,14 @@ private:
   bool turnsA;
   int64_t stripsInBand;
   bool mayReadBInPlace;
+  Chunks chunks;
   Blocking blocking;
   Index cStride;
   Index aStride;
   std::optional<Runs> runs;
+  /// Where in `sums` those of unfinished chunks start.
+  Index toPartial;
+  Value outlastsBlock;
   std::optional<Square> square;
   Value sums;
   Value packedA;

@@ -12,6 +12,11 @@
 
 namespace tercet::hopper {
 
+/// CUDA 13.3, as its driver counts releases. The ptxas of an older one, alone
+/// or within a driver, may reuse registers that a WGMMA still reads as an
+/// operand.
+inline constexpr int kFirstSoundRelease = 13030;
+
 /// One run of a launcher. It keeps the first error, after which the table does
 /// nothing.
 struct Dispatch;

@@ -30,8 +30,10 @@ namespace {
 /// module of all the launchers.
 class Compilation {
 public:
-  Compilation(MLIRContext &context, const CompileOptions &options)
-      : options(options), nowhere(UnknownLoc::get(&context)),
+  Compilation(MLIRContext &context, const CompileOptions &options,
+              bool mayUseRegisters)
+      : options(options), mayUseRegisters(mayUseRegisters),
+        nowhere(UnknownLoc::get(&context)),
         launchers(ModuleOp::create(nowhere, "hopper-launchers")),
         library(ModuleOp::create(nowhere)) {}
 
@@ -63,7 +65,7 @@ private:
     auto &packings = compiled.packings.emplace_back();
     bool hasRegisterOperands = false;
     compiled.paths.push_back(gpu::emitKernel(launcher, [&] {
-      std::optional<WgmmaKernel> wgmma = emitWgmma(launcher);
+      std::optional<WgmmaKernel> wgmma = emitWgmma(launcher, mayUseRegisters);
       if (!wgmma)
         return gpu::emitPart(launcher).str();
       packings.merge(wgmma->packings);
@@ -148,6 +150,8 @@ private:
   }
 
   const CompileOptions &options;
+  /// Whether a WGMMA may have an operand in registers.
+  bool mayUseRegisters;
   Location nowhere;
   OwningOpRef<ModuleOp> launchers;
   OwningOpRef<ModuleOp> library;
@@ -171,20 +175,21 @@ class HopperBackend final : public Backend {
   compile(MLIRContext &context, ArrayRef<func::FuncOp> kernels,
           const CompileOptions &options) const override {
     auto profile = options.profiles.find("hopper");
-    std::optional<Ptxas> ptxas;
-    if (profile == options.profiles.end() || profile->second == "cubin")
-      ptxas = Ptxas::find([&](std::string_view message) {
-        if (options.warn)
-          options.warn(message);
-      });
-    else if (profile->second != "ptx")
+    bool wantsCubin =
+        profile == options.profiles.end() || profile->second == "cubin";
+    if (!wantsCubin && profile->second != "ptx")
       return emitError(UnknownLoc::get(&context),
                        "code for hopper has no form '")
              << profile->second << "'; give cubin or ptx";
     context.loadDialect<HopperDialect, gpu::GpuDialect, NVVM::NVVMDialect,
                         memref::MemRefDialect, scf::SCFDialect,
                         tensor::TensorDialect>();
-    return Compilation(context, options).run(kernels, ptxas);
+    std::optional<Ptxas> ptxas = wantsCubin ? Ptxas::find() : std::nullopt;
+    // With no ptxas, the code must be right whichever driver compiles it. PTX
+    // that is asked for keeps its register operands, and old drivers refuse it.
+    return Compilation(context, options,
+                       /*mayUseRegisters=*/ptxas || !wantsCubin)
+        .run(kernels, ptxas);
   }
 };
 

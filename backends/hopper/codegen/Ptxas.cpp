@@ -1,5 +1,6 @@
 #include "backends/hopper/codegen/Ptxas.h"
 
+#include "backends/hopper/abi/LaunchAbi.h"
 #include "compiler/WriteFile.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -13,11 +14,6 @@ using namespace llvm;
 
 namespace tercet::hopper {
 namespace {
-
-constexpr VersionTuple kFirstSound(13, 3);
-constexpr char kRisk[] =
-    "before 13.3 may reuse registers that a WGMMA still reads, which gives "
-    "wrong results; set TERCET_PTXAS to a newer ptxas";
 
 class TemporaryFile {
 public:
@@ -72,22 +68,17 @@ Expected<std::string> Ptxas::run(ArrayRef<StringRef> arguments) const {
   return output;
 }
 
-std::optional<Ptxas> Ptxas::find(function_ref<void(std::string_view)> warn) {
+std::optional<Ptxas> Ptxas::find() {
   Ptxas ptxas(locate());
-  Expected<std::string> banner = ptxas.run({"--version"});
-  if (!banner) {
-    warn("cannot run ptxas (" + toString(banner.takeError()) +
-         "), so the artifact has no cubin, and a GPU's driver will compile its "
-         "PTX; a driver for CUDA " +
-         kRisk);
-    return std::nullopt;
-  }
+  std::optional<std::string> banner =
+      expectedToOptional(ptxas.run({"--version"}));
   VersionTuple version;
-  if (version.tryParse(
+  if (!banner ||
+      version.tryParse(
           StringRef(*banner).split("release ").second.split(',').first) ||
-      version < kFirstSound)
-    warn(ptxas.path + " is of release " + version.getAsString() + ", and one " +
-         kRisk);
+      version < VersionTuple(kFirstSoundRelease / 1000,
+                             kFirstSoundRelease % 1000 / 10))
+    return std::nullopt;
   return ptxas;
 }
 

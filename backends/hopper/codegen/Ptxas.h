@@ -12,9 +12,8 @@ namespace tercet::hopper {
 class Ptxas {
 public:
   /// Takes `TERCET_PTXAS`, or else the one beside this program, or on the PATH.
-  /// Says through `warn` if there is none, or if it is too old.
-  static std::optional<Ptxas>
-  find(llvm::function_ref<void(std::string_view)> warn);
+  /// Nothing if that does not run, or is older than `kFirstSoundRelease`.
+  static std::optional<Ptxas> find();
 
   /// Gives a cubin. Safe to call from several threads.
   mlir::FailureOr<std::string> assemble(mlir::Location loc,

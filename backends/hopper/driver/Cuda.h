@@ -28,6 +28,7 @@ namespace tercet::hopper {
   X(getDevice, cuDeviceGet)                                                    \
   X(getDeviceAttribute, cuDeviceGetAttribute)                                  \
   X(getDeviceName, cuDeviceGetName)                                            \
+  X(getDriverVersion, cuDriverGetVersion)                                      \
   X(getFunction, cuModuleGetFunction)                                          \
   X(getPool, cuDeviceGetDefaultMemPool)                                        \
   X(initialize, cuInit)                                                        \

@@ -26,6 +26,17 @@ static absl::Status loadModule(const Cuda &cuda, const format::ModuleT &module,
     whyPtx =
         absl::StrCat("the driver refused the cubins (", status.message(), ")");
   }
+  if (takesCubins && module.has_register_operands) {
+    int release = 0;
+    ABSL_RETURN_IF_ERROR(cuda.getDriverVersion(&release));
+    if (release < kFirstSoundRelease)
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the artifact has no cubin, and a driver for CUDA ", release / 1000,
+          ".", release % 1000 / 10,
+          " might compile its PTX wrongly; install a driver for CUDA 13.3 or "
+          "newer, or compile without --hopper=ptx and with the ptxas of "
+          "`pip install 'tercet[hopper]'`"));
+  }
   return cuda.loadModule(&loaded, module.ptx.c_str());
 }
 

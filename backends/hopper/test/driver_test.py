@@ -1,7 +1,6 @@
 """What a user is told when the GPU, its driver or ptxas is not as it should be."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 
 from backends.hopper.test.layers import make_layer
 from conformance.harness import Refused, assert_outputs, normal, tercet
+from conformance.quantized import ALL, Factor, Matmul
 
 NEGATE = """
 func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
@@ -51,27 +51,51 @@ def test_ptx_stands_in_for_a_refused_cubin_only_where_that_is_safe(build, driver
         build(layer.write(), form="cubin")(*layer.draw_call()[0], device="hopper")
 
 
-@pytest.mark.parametrize(
-    ("release", "warning", "has_cubin"),
-    [("13.3", "", True), ("12.9", "is of release 12.9", True), (None, "cannot run ptxas", False)],
-)
-def test_an_old_or_missing_ptxas(tmp_path, release, warning, has_cubin):
-    ptxas, model = tmp_path / "ptxas", tmp_path / "model.mlir"
+def test_an_old_driver_is_not_given_ptx_that_it_may_miscompile(build, driver):
+    """The simulator passes for a driver of the release of its `cuda.h`, which is before 13.3."""
+    driver.symlink_to(os.environ["SIMULATOR"])
+    layer = make_layer("int8", "right", m=16, n=64, k=64)
+    with pytest.raises(Refused, match=r"might compile its PTX wrongly.*tercet\[hopper\]"):
+        build(layer.write())(*layer.draw_call()[0], device="hopper")
+
+
+@pytest.fixture
+def ptxas(tmp_path, monkeypatch):
+    """Where the compiler looks for it."""
+    monkeypatch.setenv("TERCET_PTXAS", str(tmp_path / "ptxas"))
+    return tmp_path / "ptxas"
+
+
+@pytest.mark.parametrize("release", ["13.3", "13.2", None])
+def test_only_a_sound_ptxas_is_used_and_given_register_operands(build, tmp_path, ptxas, release):
     if release:
         ptxas.write_text(f"""#!/bin/sh
             [ "$1" = --version ] || exec '{os.environ["PTXAS"]}' "$@"
             echo 'Cuda compilation tools, release {release}, V{release}.1'""")
         ptxas.chmod(0o755)
-    model.write_text(NEGATE)
-    flags = ["-o", tmp_path / "model.tct", "--target=hopper", f"--dump={tmp_path}"]
-    result = subprocess.run(
-        [os.environ["TERCET"], "compile", model, *flags],
-        capture_output=True,
-        text=True,
-        check=True,
-        env=os.environ | {"TERCET_PTXAS": str(ptxas)},
-    )
-    assert warning in result.stderr
-    assert ("reuse registers that a WGMMA still reads" in result.stderr) == bool(warning)
-    assert len(list(tmp_path.glob("*.ptx"))) == 1
-    assert len(list(tmp_path.glob("*.cubin"))) == has_cubin
+    layer = make_layer("int8", "right", m=16, n=64, k=64)
+    program = build(layer.write(), f"--dump={tmp_path}", form="cubin")
+    inputs, expected = layer.draw_call()
+    assert_outputs(program(*inputs), [expected], 0, 0)
+    is_sound = release == "13.3"
+    assert bool(list(tmp_path.glob("*.cubin"))) == is_sound
+    assert bool(program.count("wgmmas_from_registers")) == is_sound
+    assert bool(program.count("wgmmas_from_shared")) != is_sound
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (Factor("mk", "bf16"), Factor("kn", "i4", "f16", {"n": 1, "k": 32}, True, ALL)),
+        (Factor("km", "f4E2M1FN", "f8E8M0FNU", {"m": 1, "k": 32}), Factor("kn", "f16")),
+        (Factor("mk", "i8", "f32", {"m": 1}), Factor("kn", "i8", "f32", {"n": 1})),
+        (Factor("mk", "f8E4M3FN"), Factor("nk", "f8E4M3FN")),
+    ],
+)
+def test_with_no_ptxas_any_driver_runs_the_artifact(build, driver, ptxas, left, right):
+    driver.symlink_to(os.environ["SIMULATOR"])
+    matmul = Matmul(left, right, {"n": 72, "k": 200})
+    program = build(matmul.write(), form="cubin")
+    inputs, expected = matmul.draw_call(m=19)
+    assert_outputs(program(*inputs, device="hopper"), [expected], 0, 0)
+    assert program.count("wgmmas_from_registers") == 0

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from backends.hopper.test.layers import make_layer
-from conformance.harness import assert_outputs
+from conformance.harness import Refused, assert_outputs, check_files, tercet
 from conformance.quantized import ALL, DTYPES, Factor, Matmul
+from conformance.tensor_files import write_tensor
 
 
 def check(program, matmul, multiprocessors=4, **sizes):
@@ -37,7 +38,7 @@ def test_native_types_at_strides_for_tma_and_others(build, element, a, b):
     matmul = Matmul(
         Factor(a, element), Factor(b, element), {}, sums="i32" if element[1:] == "8" else "f32"
     )
-    program = build(matmul.write())
+    program = build(matmul.write(), "--fp8-sums")
     spelling = {"i8": "si8", "u8": "ui8"}.get(element, element)
     assert f"wgmma of {spelling}" in program.paths[-1]
     for m, n, k in (144, 80, 208), (20, 260, 76), (131, 7, 67):
@@ -85,7 +86,7 @@ def test_block_scales_on_both_sides(build, a, b, scale, block, operands):
     left = Factor("mk", a, scale, {"m": 1, "k": block})
     right = Factor("nk", b, scale, {"n": 128 if block == 128 else 1, "k": block}, weights=ALL)
     matmul = Matmul(left, right, {"n": 136, "k": 304})
-    program = build(matmul.write())
+    program = build(matmul.write(), "--fp8-sums")
     assert f"wgmma of {operands}" in program.paths[-1]
     assert operands == "bf16" or "promoted" in program.paths[-1]
     check(program, matmul, m=70)
@@ -137,6 +138,46 @@ def test_f32_takes_tensor_cores_only_when_asked(build):
     assert build(matmul.write()).paths == ["tiles of multiply-adds"]
     program = build(matmul.write(), "--tf32")
     check(program, matmul)
+
+
+@pytest.mark.parametrize("scale", [None, "f32"])
+def test_fp8_is_multiplied_in_f16_unless_asked(build, scale):
+    left = Factor("mk", "f8E4M3FN", scale, {"m": 1, "k": 128})
+    right = Factor("nk", "f8E5M2", scale, {"n": 128, "k": 128}, weights=ALL)
+    matmul = Matmul(left, right, {"n": 72, "k": 304})
+    program = build(matmul.write())
+    assert "wgmma of f16" in program.paths[-1]
+    check(program, matmul, m=40)
+
+
+def test_check_allows_for_tf32_only_when_told(build):
+    program = build(
+        Matmul(Factor("mk"), Factor("nk"), {"m": 16, "n": 16, "k": 32}).write(), "--tf32"
+    )
+    command = "check", program.folder / "model.mlir", "--device=hopper-sim"
+    for flags in ["--tf32"], ["--tf32", "--artifact", program.artifact]:
+        assert "UNDECIDED" not in tercet(*command, *flags)
+    with pytest.raises(Refused, match="but the reference has"):
+        tercet(*command, "--artifact", program.artifact)
+
+
+def test_check_allows_for_the_sums_of_fp8_and_no_others(tmp_path):
+    def find_allowed(element, *flags):
+        factors = Factor("mk", element), Factor("nk", element)
+        (model := tmp_path / "model.mlir").write_text(Matmul(*factors, {}).write())
+        values = np.resize([1.125, 96], (2, 32)).astype(DTYPES[element])
+        inputs = [write_tensor(tmp_path / element, values)] * 2
+        return float(check_files(model, inputs, "--device=hopper-sim", *flags).split()[-1])
+
+    assert find_allowed("f8E4M3FN") < 1 < find_allowed("f8E4M3FN", "--fp8-sums") < 1000
+    assert find_allowed("f16", "--fp8-sums") < 1
+
+
+def test_a_long_sum_is_split_even_where_tiles_are_many(build):
+    matmul = Matmul(Factor("mk", "f16"), Factor("nk", "f16"), {"m": 16, "n": 16})
+    program = build(matmul.write(), "--disable=split-reduction")
+    check(program, matmul, k=40_000)
+    assert "finish" in list_kernels(program)
 
 
 def test_convolution_with_an_epilogue_is_one_kernel(build):

@@ -1,9 +1,10 @@
 #include "backends/vulkan/codegen/CooperativeKernel.h"
 
 #include "compiler/codegen/Bits.h"
+#include "compiler/codegen/LongSums.h"
 #include "compiler/gpu/Kernels.h"
 #include "compiler/gpu/TileKernel.h"
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/ir/ValueSet.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
@@ -21,6 +22,7 @@ constexpr int64_t kSide = 2, kSubgroups = kSide * kSide;
 /// The matrices along k in one tile.
 constexpr int64_t kSteps = 2;
 constexpr int64_t kRunWords = 4;
+constexpr int64_t kSmallRepeats = 2, kLargeRepeats = 4;
 
 /// Each subgroup has a square of `repeats` matrices.
 class CooperativeKernel final : public gpu::TileKernel {
@@ -100,13 +102,12 @@ private:
   }
 
   Values fetch(int side, Index line, Index k) override {
-    gpu::Number source =
-        gpu::ValueSets().skipConversions({matmul.sides[side].value});
+    Number source = ValueSets().skipConversions({matmul.sides[side].value});
     auto pack = [&](ValueRange run) {
       Values words(kRunWords, getInt32(0));
       for (auto [i, value] : llvm::enumerate(run)) {
-        Bits bits(b, gpu::convertExactly(b, {value, source.isUnsigned},
-                                         matrix.getElement()));
+        Bits bits(b, convertExactly(b, {value, source.isUnsigned},
+                                    matrix.getElement()));
         words[i / perWord] = bits.resize(32) << i % perWord * bits.getWidth() |
                              words[i / perWord];
       }
@@ -153,6 +154,20 @@ private:
     return sums;
   }
 
+  /// Large tiles have no registers for totals.
+  std::optional<Index> getChunk() override {
+    Index k = readers[0].depth;
+    int64_t perStep = matrix.getK();
+    if (matmul.sum.isInteger() || repeats == kLargeRepeats ||
+        k.getConstant().value_or(INT64_MAX) <= kContractionChunk * perStep)
+      return std::nullopt;
+    return chooseChunk(b, k / perStep) * perStep;
+  }
+
+  Value add(Value total, Value sum) override {
+    return b.create<spirv::FAddOp>(total, sum);
+  }
+
   /// Each matrix passes through shared memory, as nothing says which thread has
   /// which element.
   void store(ValueRange sums) override {
@@ -192,7 +207,7 @@ private:
 bool holds(CooperativeAttr matrix, const gpu::Matmul &matmul) {
   return matmul.sum == matrix.getElementTypes().back() &&
          llvm::all_of(matmul.sides, [&](const gpu::Matmul::Factor &side) {
-           return gpu::ValueSets().get({side.value}).fits(matrix.getElement());
+           return ValueSets().get({side.value}).fits(matrix.getElement());
          });
 }
 
@@ -213,9 +228,14 @@ std::optional<StringRef> emitCooperative(VulkanLauncher &launcher,
     for (const std::string &feature : profile.getFeatures(*matrix))
       needed.insert(feature);
     gpu::TileKernel::orient(*matmul);
+    bool isShort = matmul->sum.isInteger() ||
+                   matmul->count(matmul->k).getConstant().value_or(INT64_MAX) <=
+                       kTensorCoreChunk;
     bool isLarge =
-        gpu::TileKernel::fillsGpu(*matmul, kSide * 4 * matrix->getM());
-    CooperativeKernel(launcher, *matmul, *matrix, isLarge ? 4 : 2)
+        isShort && gpu::TileKernel::fillsGpu(*matmul, kSide * kLargeRepeats *
+                                                          matrix->getM());
+    CooperativeKernel(launcher, *matmul, *matrix,
+                      isLarge ? kLargeRepeats : kSmallRepeats)
         .emit("cooperative");
     return "cooperative matrices";
   });

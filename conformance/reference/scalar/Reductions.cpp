@@ -15,6 +15,36 @@ static double getQuantum(double value) {
   return std::ldexp(1.0, exponent - 53 + std::countr_zero(significand));
 }
 
+double getTf32Error(Ball factor) {
+  // TF32 drops 13 bits of f32's fraction, so 2^-136 is its least number.
+  constexpr double kRoundoff = 0x1p-10, kTiniest = 0x1p-136;
+  double size = std::abs(factor.value) + factor.radius;
+  bool fits = factor.radius == 0 && getQuantum(factor.value) >= kTiniest &&
+              getQuantum(factor.value) > size * kRoundoff / 2;
+  return fits ? 0 : std::max(size * kRoundoff, kTiniest);
+}
+
+void Sum::allowTf32(const Scalar &left, const Scalar &right) {
+  auto addError = [&](const Scalar &cut, const Scalar &other) {
+    if (!std::isfinite(cut.real) || std::isnan(other.real))
+      return;
+    double error = getTf32Error({cut.real, cut.getRadius()});
+    if (error != 0)
+      radius += error * std::max(std::abs(other.low), std::abs(other.high));
+  };
+  addError(left, right);
+  addError(right, left);
+}
+
+void Sum::allowFp8Sums() {
+  // Each term, and the sum so far at each of four instructions, is cut to 13
+  // bits below the leading bit of the largest among them.
+  constexpr double kRoundoff = 0x1p-13, kMostTerms = 128, kInstructions = 4;
+  if (radius != 0 || magnitude * kRoundoff >= quantum)
+    radius += (std::min(count, kMostTerms) + kInstructions) * kRoundoff *
+              (magnitude + radius);
+}
+
 bool Sum::mayBeExact() const {
   return radius == 0 && magnitude < quantum * 0x1p53;
 }

@@ -13,9 +13,17 @@ struct Ball {
   double radius;
 };
 
+/// How far cutting an f32 factor down to TF32 may move it.
+double getTf32Error(Ball factor);
+
 /// Floats that a device may add in any order. The value is rounded once.
 class Sum {
 public:
+  /// Allows for a product that has been added having factors cut to TF32.
+  void allowTf32(const Scalar &left, const Scalar &right);
+  /// Allows for tensor cores that keep 14 bits of sums of up to 128 terms. All
+  /// terms must have been added.
+  void allowFp8Sums();
   void add(const Scalar &term);
   /// Adds each `left[i] * right[i]`.
   void addProducts(std::span<const Ball> left, std::span<const Ball> right);

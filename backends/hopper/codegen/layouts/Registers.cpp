@@ -11,7 +11,6 @@ using namespace mlir;
 namespace tercet::hopper {
 
 using gpu::LinearMap;
-using gpu::Number;
 
 static int64_t countPerWord(Type type) {
   return 32 / type.getIntOrFloatBitWidth();
@@ -127,7 +126,7 @@ Value Registers::tryPacked(Number number, int64_t first, Type type) {
     // The low byte of an integer is the same whichever way it is read.
     if (isa<arith::TruncIOp>(op) && element.getIntOrFloatBitWidth() >= 8)
       return getPacked({op->getOperand(0)}, first, type);
-    std::optional<gpu::ValueSet> exact = sets.getExactResult(op);
+    std::optional<ValueSet> exact = sets.getExactResult(op);
     return exact && exact->fits(element, number.isUnsigned)
                ? tryArithmetic(op, first, type)
                : Value();
@@ -139,7 +138,7 @@ Value Registers::tryPacked(Number number, int64_t first, Type type) {
   if (isa<arith::TruncFOp>(op) && element == type &&
       getElementTypeOrSelf(op->getOperand(0)).isF32())
     return tryArithmetic(op->getOperand(0).getDefiningOp(), first, type);
-  std::optional<gpu::ValueSet> exact = sets.getExactResult(op);
+  std::optional<ValueSet> exact = sets.getExactResult(op);
   if (element == type || element.isF32() ||
       (exact && exact->fits(element, number.isUnsigned)))
     return tryArithmetic(op, first, type);
@@ -161,7 +160,7 @@ Value Registers::tryArithmetic(Operation *op, int64_t first, Type type) {
 Value Registers::packEach(Number number, int64_t first, Type type) {
   int64_t count = countPerWord(type);
   auto convert = [&](int64_t place) {
-    return gpu::convertExactly(
+    return convertExactly(
         b, {getElement(number.value, place), number.isUnsigned}, type);
   };
   // One instruction rounds two floats and packs them.

@@ -3,7 +3,7 @@
 
 #include "backends/hopper/codegen/Ptx.h"
 #include "backends/hopper/codegen/ir/Dialect.h"
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/ir/ValueSet.h"
 
 namespace tercet::hopper {
 
@@ -39,14 +39,14 @@ private:
 
   /// The elements from `first` as `type`, which must hold them exactly. For
   /// `i8` they need only be integers, and wrap.
-  Bits getPacked(gpu::Number number, int64_t first, mlir::Type type);
+  Bits getPacked(Number number, int64_t first, mlir::Type type);
   /// Null if that takes work on each element.
-  mlir::Value tryPacked(gpu::Number number, int64_t first, mlir::Type type);
+  mlir::Value tryPacked(Number number, int64_t first, mlir::Type type);
   mlir::Value tryArithmetic(mlir::Operation *op, int64_t first,
                             mlir::Type type);
-  mlir::Value packEach(gpu::Number number, int64_t first, mlir::Type type);
+  mlir::Value packEach(Number number, int64_t first, mlir::Type type);
 
-  gpu::ValueSets sets;
+  ValueSets sets;
   llvm::DenseMap<mlir::Value, int64_t> varyingBits;
   llvm::DenseMap<Key, mlir::Value> built;
   llvm::DenseMap<std::pair<mlir::Operation *, int64_t>, Values> loaded;

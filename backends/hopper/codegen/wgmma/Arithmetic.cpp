@@ -1,9 +1,9 @@
 #include "backends/hopper/codegen/wgmma/Arithmetic.h"
 
 #include "compiler/codegen/Bits.h"
-#include "compiler/gpu/ValueSet.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
+#include "compiler/ir/ValueSet.h"
 
 #include <numeric>
 
@@ -12,8 +12,6 @@ using namespace mlir;
 namespace tercet::hopper {
 
 using gpu::Matmul;
-using gpu::Number;
-using gpu::ValueSet;
 
 SmallVector<OpOperand *> findInputs(Value value) {
   SmallVector<OpOperand *> inputs;
@@ -83,17 +81,28 @@ public:
         b(Builder::atBlockTerminator(matmul.shape.stage.root.getLoc(),
                                      matmul.shape.stage.root.getBody())) {}
 
-  std::optional<Arithmetic> choose(bool allowTf32) {
+  std::optional<Arithmetic> choose(const CompileOptions &options,
+                                   bool mayUseRegisters) {
+    // Sums of fp8 keep fewer bits than f32 has. Those of f16 do not, and one
+    // instruction converts two elements to it.
+    Kind narrowFloat =
+        options.allowFp8Sums || !tryKind(Kind::Fp8) ? Kind::Fp8 : Kind::F16;
     std::optional<Arithmetic> best;
-    for (Kind kind : {Kind::Int8, Kind::Fp8, Kind::BF16, Kind::F16})
+    for (Kind kind : {Kind::Int8, narrowFloat, Kind::BF16, Kind::F16})
       if (std::optional<Arithmetic> next = tryKind(kind);
           next && (!best || getCost(*next) < getCost(*best)))
         best = next;
-    if (!best && allowTf32 && matmul.sum.isF32())
+    if (!best && options.allowTf32 && matmul.sum.isF32())
       best = tryKind(Kind::TF32);
     if (!best)
       return std::nullopt;
-    if (getClaimToA(*best, kB) > getClaimToA(*best, kA)) {
+    bool swaps = getClaimToA(*best, kB) > getClaimToA(*best, kA);
+    if (!mayUseRegisters && !staysDirect(*best, swaps ? kB : kA)) {
+      swaps = !swaps;
+      if (!staysDirect(*best, swaps ? kB : kA))
+        return std::nullopt;
+    }
+    if (swaps) {
       std::swap(best->sides[kA], best->sides[kB]);
       std::swap(matmul.sides[kA], matmul.sides[kB]);
     }
@@ -188,6 +197,15 @@ private:
             matmul.count(side).getConstant().value_or(0)};
   }
 
+  /// Whether the side could be A and need no registers, even once it is
+  /// complete.
+  bool staysDirect(const Arithmetic &arithmetic, int side) {
+    const Arithmetic::Side &own = arithmetic.sides[side];
+    return own.isDirect && !matmul.sides[side].ownLoops.empty() &&
+           (!own.scale ||
+            isModerate(sets.get({arithmetic.sides[1 - side].operand})));
+  }
+
   Type getSignless(Type type) {
     return type.isInteger() ? b.getI8Type() : type;
   }
@@ -217,7 +235,7 @@ private:
       side.isStored = side.isDirect = false;
       plain = {side.operand};
     }
-    side.operand = gpu::convertExactly(b, plain, getSignless(side.type));
+    side.operand = convertExactly(b, plain, getSignless(side.type));
   }
 
   /// A total that extreme block scales have spoilt is beyond what a later scale
@@ -234,19 +252,21 @@ private:
 
   Matmul &matmul;
   Builder b;
-  gpu::ValueSets sets;
+  ValueSets sets;
 };
 
 } // namespace
 
-std::optional<Arithmetic> Arithmetic::choose(Matmul &matmul, bool allowTf32) {
+std::optional<Arithmetic> Arithmetic::choose(Matmul &matmul,
+                                             const CompileOptions &options,
+                                             bool mayUseRegisters) {
   if ((!matmul.sum.isF32() && !matmul.sum.isInteger(32)) || isTooThin(matmul) ||
       !llvm::all_of(matmul.shape.stage.root.getDpsInputOperands(),
                     [&](OpOperand *input) {
                       return isStageable(matmul.shape.scope, input);
                     }))
     return std::nullopt;
-  return Chooser(matmul).choose(allowTf32);
+  return Chooser(matmul).choose(options, mayUseRegisters);
 }
 
 Value applyScales(Builder &b, Value sums, ValueRange scales) {

@@ -43,8 +43,11 @@ struct Arithmetic {
   };
 
   /// Nothing if tensor cores do not suit. Otherwise adds to the body, and puts
-  /// the side that takes more decoding first.
-  static std::optional<Arithmetic> choose(gpu::Matmul &matmul, bool allowTf32);
+  /// the side that takes more decoding first. Without `mayUseRegisters`, it
+  /// puts first one that WGMMA can read from shared memory.
+  static std::optional<Arithmetic> choose(gpu::Matmul &matmul,
+                                          const CompileOptions &options,
+                                          bool mayUseRegisters);
 
   int64_t getBits() const { return sides[kA].type.getIntOrFloatBitWidth(); }
   /// How much of k one WGMMA takes, and one stage of the ring.

@@ -5,7 +5,8 @@
 #include "backends/hopper/codegen/wgmma/Epilogue.h"
 
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/codegen/LongSums.h"
+#include "compiler/ir/ValueSet.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -55,7 +56,7 @@ void Epilogue::stage(const TensorView &staging, Index piece, int64_t columns,
       for (int64_t i = 0; i < each; i += lanes.width) {
         Values values;
         for (int64_t j = 0; j < lanes.width; ++j)
-          values.push_back(gpu::convertExactly(
+          values.push_back(convertExactly(
               b, {b.createOrFold<vector::ExtractOp>(sums, first + i + j)},
               matmul.sum));
         Index slot = getSlot(lane / 4 + getRowOfSum(i),
@@ -162,11 +163,12 @@ void Epilogue::emitSecondLaunch() {
         return scalar.load(*parts, locatePart(scalar, split, at[0], lines))
             .value;
       };
-      Value sum =
-          forRange(b, 1, splits, 1, read(Index(b, 0)),
-                   [&](Index split, ValueRange before) {
-                     return Values{matmul.add(scalar, before[0], read(split))};
-                   })[0];
+      Value sum = forTerms(b, TermLoop{Index(b, 1), splits, Index(b, 1)},
+                           matmul.addition, kReductionChunk, read(Index(b, 0)),
+                           [&](ArrayRef<Index> split, ValueRange before) {
+                             return Values{
+                                 matmul.add(scalar, before[0], read(split[0]))};
+                           })[0];
       finish(scalar, matmul.getOrigin(at[0]), lines, sum);
     });
     launcher.startEarly();

@@ -1,7 +1,7 @@
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
 
 #include "compiler/codegen/FloatFields.h"
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/ir/ValueSet.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -252,7 +252,7 @@ Value MainLoop::promote(const Turn &turn, int64_t k, Value sums, Value totals) {
     Type type = tiling.matmul.sum;
     Values after;
     for (int64_t i = 0; i < std::ssize(parts); ++i) {
-      Value part = gpu::convertExactly(b, {parts[i]}, type);
+      Value part = convertExactly(b, {parts[i]}, type);
       if (isCareful)
         part = applyScales(b, part, {getScale(kA, i), getScale(kB, i)});
       for (int side : {kA, kB})

@@ -1,5 +1,6 @@
 #include "backends/hopper/codegen/wgmma/PackedFeed.h"
 
+#include "backends/hopper/codegen/layouts/Addresses.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Program.h"
 
@@ -137,6 +138,15 @@ Index PackedFeed::locate(const gpu::Point &origin, Index tile,
     matrix = matrix * count(loop) + origin[loop].value;
   return ((matrix * tiles + tile) * copies + stage / stagesPerCopy) *
          feed.countBytes();
+}
+
+Lanes PackedFeed::read(const gpu::Point &origin, Index line, Index k) const {
+  Builder &b = matmul.shape.b;
+  Bits inStage = toInt32(b, line % feed.lines * feed.depth + k % feed.depth);
+  Index bit = locate(origin, line / feed.lines, k / feed.depth) * 8 +
+              toIndex(b, evaluate(feed.slots, inStage)) * feed.bits;
+  const TensorView &view = matmul.shape.scope.getView(feed.input->get());
+  return LaneBuilder(b, 1).load(view, bit / getStorageBits(view.element));
 }
 
 } // namespace tercet::hopper

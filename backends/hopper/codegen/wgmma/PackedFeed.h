@@ -17,6 +17,8 @@ public:
   Packing getPacking() const;
   /// The offset in bytes of what a stage gets.
   Index locate(const gpu::Point &origin, Index tile, Index stage) const;
+  /// One element, from global memory.
+  Lanes read(const gpu::Point &origin, Index line, Index k) const;
 
 private:
   /// The offset in the plain weight of each point of `loops`.

@@ -1,5 +1,7 @@
 #include "backends/hopper/codegen/wgmma/Schedule.h"
 
+#include "compiler/codegen/LongSums.h"
+
 using namespace mlir;
 
 namespace tercet::hopper {
@@ -19,11 +21,12 @@ Schedule::Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul,
       blocks(total) {
   Index places = launcher.countMultiprocessors() * residents;
   if (launcher.options.isEnabled(kSplitReduction) &&
-      stages.getConstant().value_or(INT64_MAX) >= 2 * kLeastStagesPerSplit) {
+      stages.getConstant().value_or(INT64_MAX) >= 2 * kLeastStagesPerSplit)
     splits = (places / total.max(1)).min(stages / kLeastStagesPerSplit).max(1);
-    stagesPerSplit = stages.ceilDiv(splits);
-    total = total * splits;
-  }
+  if (matmul.sum.isF32())
+    splits = splits.max(stages.ceilDiv(kTensorCoreChunk / depth));
+  stagesPerSplit = stages.ceilDiv(splits);
+  total = total * splits;
   blocks = total.min((places / 2 * 2).max(1));
 }
 

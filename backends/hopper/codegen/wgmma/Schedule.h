@@ -35,7 +35,8 @@ struct Schedule {
   Index matrices;
   std::array<Index, 2> tiles;
   Index stages;
-  /// The parts that k is cut into, to occupy the GPU if tiles are few.
+  /// The parts that k is cut into, to occupy the GPU if tiles are few, and so
+  /// that no sum is longer than `kTensorCoreChunk`.
   Index splits;
   Index stagesPerSplit;
   Index total;

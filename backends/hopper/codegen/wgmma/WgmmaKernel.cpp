@@ -4,6 +4,7 @@
 #include "backends/hopper/codegen/wgmma/WgmmaKernel.h"
 
 #include "backends/hopper/codegen/wgmma/Epilogue.h"
+#include "backends/hopper/codegen/wgmma/ExtremeScales.h"
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
 #include "backends/hopper/codegen/wgmma/PackedFeed.h"
 #include "backends/hopper/codegen/wgmma/Producer.h"
@@ -133,12 +134,13 @@ WgmmaKernel describe(const Tiling &tiling) {
 
 } // namespace
 
-std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher) {
+std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher,
+                                     bool mayUseRegisters) {
   std::optional<gpu::Matmul> matmul = gpu::Matmul::match(launcher);
   if (!matmul)
     return std::nullopt;
   std::optional<Arithmetic> arithmetic =
-      Arithmetic::choose(*matmul, launcher.options.allowTf32);
+      Arithmetic::choose(*matmul, launcher.options, mayUseRegisters);
   if (!arithmetic)
     return std::nullopt;
 
@@ -167,6 +169,8 @@ std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher) {
            [&] { launch(launcher, tiling, schedule, epilogue); });
   });
   epilogue.emitSecondLaunch();
+  when(launcher.b, Index(launcher.b, 0) < schedule.total,
+       [&] { redoExtremeLines(launcher, tilings.front()); });
   return describe(tilings.front());
 }
 

@@ -13,8 +13,10 @@ struct WgmmaKernel {
   bool hasRegisterOperands = false;
 };
 
-/// Builds the kernel if it is a contraction that tensor cores can take.
-std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher);
+/// Builds the kernel if it is a contraction that tensor cores can take. Without
+/// `mayUseRegisters`, no WGMMA has an operand in registers.
+std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher,
+                                     bool mayUseRegisters);
 
 } // namespace tercet::hopper
 

@@ -1,7 +1,7 @@
 #include "backends/vulkan/codegen/floats/Functions.h"
 #include "backends/vulkan/codegen/floats/Routine.h"
 #include "backends/vulkan/codegen/lower/Passes.h"
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/ir/ValueSet.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -56,15 +56,15 @@ Real raise(Real base, Bits exponent) {
 }
 
 /// Whether flushing subnormal numbers could change a sum or a product.
-bool mayFlush(Operation *op, gpu::ValueSets &sets) {
+bool mayFlush(Operation *op, ValueSets &sets) {
   FloatFields fields(op->getResult(0).getType());
   int least = 1 - fields.bias;
-  gpu::ValueSet x = sets.get({op->getOperand(0)});
-  gpu::ValueSet y = sets.get({op->getOperand(1)});
+  ValueSet x = sets.get({op->getOperand(0)});
+  ValueSet y = sets.get({op->getOperand(1)});
   if (isa<arith::MulFOp>(op))
     return std::min({x.quantum, y.quantum, x.quantum + y.quantum}) < least;
   double large = std::ldexp(1, least + fields.fraction + 3);
-  auto isLarge = [&](const gpu::ValueSet &set) {
+  auto isLarge = [&](const ValueSet &set) {
     return set.least >= large || set.most <= -large;
   };
   return std::min(x.quantum, y.quantum) < least && !isLarge(x) && !isLarge(y);
@@ -157,7 +157,7 @@ struct ExpandFloats : impl::ExpandFloatsBase<ExpandFloats> {
   using Base::Base;
 
   void runOnOperation() override {
-    gpu::ValueSets sets;
+    ValueSets sets;
     SmallVector<Operation *> chosen;
     getOperation().walk([&](Operation *op) {
       if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||

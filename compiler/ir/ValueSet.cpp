@@ -1,4 +1,4 @@
-#include "compiler/gpu/ValueSet.h"
+#include "compiler/ir/ValueSet.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -9,7 +9,7 @@
 using namespace mlir;
 using llvm::APFloat;
 
-namespace tercet::gpu {
+namespace tercet {
 namespace {
 
 ValueSet between(double least, double most, int quantum, bool isFinite = true) {
@@ -105,6 +105,11 @@ ValueSet ValueSets::get(Number number) {
              : set;
 }
 
+void ValueSets::assumeMagnitude(Value value, double magnitude) {
+  ValueSet all = ValueSet::ofType(value.getType());
+  known[value] = {-magnitude, magnitude, all.precision, all.quantum};
+}
+
 std::optional<ValueSet> ValueSets::getExactResult(Operation *op) {
   if (!isa_and_present<arith::AddFOp, arith::AddIOp, arith::MulFOp,
                        arith::MulIOp, arith::SubFOp, arith::SubIOp>(op))
@@ -142,8 +147,12 @@ ValueSet ValueSets::infer(Value value) {
   if (set->fits(type))
     return *set;
   // Rounding keeps a multiple one.
-  if (isa<FloatType>(type) && type.getIntOrFloatBitWidth() >= 16)
+  if (isa<FloatType>(type) && type.getIntOrFloatBitWidth() >= 16) {
     all.quantum = std::max(all.quantum, set->quantum);
+    // Nor does it double a number.
+    if (double bound = 2 * set->getMagnitude(); bound <= all.most)
+      return {-bound, bound, all.precision, all.quantum, set->isFinite};
+  }
   return all;
 }
 
@@ -156,4 +165,4 @@ Number ValueSets::skipConversions(Number number) {
   return skipConversions(*source);
 }
 
-} // namespace tercet::gpu
+} // namespace tercet

@@ -1,12 +1,12 @@
 // Which numbers a value can be, to tell which types hold it exactly. A value is
 // a scalar, or stands for each element of a tensor.
 
-#ifndef TERCET_COMPILER_GPU_VALUESET_H
-#define TERCET_COMPILER_GPU_VALUESET_H
+#ifndef TERCET_COMPILER_IR_VALUESET_H
+#define TERCET_COMPILER_IR_VALUESET_H
 
 #include "compiler/ir/Index.h"
 
-namespace tercet::gpu {
+namespace tercet {
 
 /// Multiples of 2^quantum from `least` to `most`, each of at most `precision`
 /// significant bits.
@@ -37,6 +37,8 @@ mlir::Value convertExactly(Builder &b, Number number, mlir::Type type);
 class ValueSets {
 public:
   ValueSet get(Number number);
+  /// Says that a float is finite and no larger, before anything is asked.
+  void assumeMagnitude(mlir::Value value, double magnitude);
   /// What a sum, a difference or a product gives before it rounds or wraps.
   /// Nothing for any other op.
   std::optional<ValueSet> getExactResult(mlir::Operation *op);
@@ -50,6 +52,6 @@ private:
   llvm::DenseMap<mlir::Value, ValueSet> known;
 };
 
-} // namespace tercet::gpu
+} // namespace tercet
 
-#endif // TERCET_COMPILER_GPU_VALUESET_H
+#endif // TERCET_COMPILER_IR_VALUESET_H

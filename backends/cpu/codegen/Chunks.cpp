@@ -1,0 +1,18 @@
+#include "backends/cpu/codegen/Chunks.h"
+
+#include "backends/cpu/codegen/Matmul.h"
+#include "compiler/codegen/LongSums.h"
+
+namespace tercet::cpu {
+
+static Index chooseUnit(Builder &b, Index k) {
+  Index units = Index(b, 1).onlyIf(k <= kContractionChunk,
+                                   k.ceilDiv(2 * kContractionChunk) * 2);
+  return k.ceilDiv(units).roundUp(Matmul::kMaxSpan);
+}
+
+Chunks::Chunks(Builder &b, Index k)
+    : unit(chooseUnit(b, k.max(1))),
+      length(unit * (chooseChunk(b, k) / kContractionChunk)) {}
+
+} // namespace tercet::cpu

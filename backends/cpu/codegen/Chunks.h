@@ -1,0 +1,24 @@
+#ifndef TERCET_BACKENDS_CPU_CODEGEN_CHUNKS_H
+#define TERCET_BACKENDS_CPU_CODEGEN_CHUNKS_H
+
+#include "compiler/ir/Index.h"
+
+namespace tercet::cpu {
+
+/// How strips cut a sum of `k` products into chunks (compiler/codegen/
+/// LongSums.h). That depends on `k` alone, so a result has the same bits
+/// however its work is blocked, and in a chain as in a matmul of its own.
+struct Chunks {
+  Chunks(Builder &b, Index k);
+
+  /// At most `kContractionChunk`, and a multiple of any encoded weight's span.
+  /// Where k has several, they come in pairs of about the same length.
+  Index unit;
+  /// Of each chunk but the last. It is one unit unless k is huge, and then an
+  /// even number of them.
+  Index length;
+};
+
+} // namespace tercet::cpu
+
+#endif // TERCET_BACKENDS_CPU_CODEGEN_CHUNKS_H

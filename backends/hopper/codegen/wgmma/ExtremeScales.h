@@ -1,0 +1,18 @@
+#ifndef TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_EXTREMESCALES_H
+#define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_EXTREMESCALES_H
+
+#include "backends/hopper/codegen/HopperLauncher.h"
+#include "backends/hopper/codegen/wgmma/Tiling.h"
+
+namespace tercet::hopper {
+
+/// Tensor cores multiply unscaled elements, and so miss an element that its
+/// scale makes infinite. For each side whose scales are not known to be
+/// moderate, this adds a launch in which a warp looks at the scales of one
+/// line. If one is extreme, the warp computes that line's results again, term
+/// by term as the program has them.
+void redoExtremeLines(HopperLauncher &launcher, const Tiling &tiling);
+
+} // namespace tercet::hopper
+
+#endif // TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_EXTREMESCALES_H
