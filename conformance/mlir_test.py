@@ -127,3 +127,66 @@ def test_constants_that_upstream_folds_wrongly(tmp_path: Path) -> None:
     )
     expected = [[np.nan, 2.0**-127], 6, np.nan, np.nan]
     assert_outputs(program(), [np.array(value, np.float32) for value in expected], 0, 0)
+
+
+UNDOING_RESHAPES = {
+    "expand and collapse": """
+        %0 = tensor.expand_shape %x [[0, 1], [2]] output_shape [%n, 2, 2]
+            : tensor<?x2xf32> into tensor<?x2x2xf32>
+        %y = tensor.collapse_shape %0 [[0, 1], [2]] : tensor<?x2x2xf32> into tensor<?x2xf32>""",
+    "collapse and expand": """
+        %rows = arith.addi %n, %n : index
+        %0 = tensor.collapse_shape %x [[0, 1]] : tensor<?x2xf32> into tensor<?xf32>
+        %y = tensor.expand_shape %0 [[0, 1]] output_shape [%rows, 2]
+            : tensor<?xf32> into tensor<?x2xf32>""",
+    "reshape": """
+        %two = arith.constant 2 : index
+        %rows = arith.addi %n, %n : index
+        %shape = tensor.from_elements %rows, %two : tensor<2xindex>
+        %y = tensor.reshape %x(%shape) : (tensor<?x2xf32>, tensor<2xindex>) -> tensor<?x2xf32>""",
+}
+
+
+@pytest.mark.parametrize("name", UNDOING_RESHAPES)
+def test_reshapes_that_undo_each_other_are_checked(tmp_path: Path, name: str) -> None:
+    program = compile_mlir(
+        tmp_path,
+        f"""func.func @main(%x: tensor<?x2xf32>, %n: index) -> tensor<?x2xf32> {{
+          {UNDOING_RESHAPES[name]}
+          return %y : tensor<?x2xf32>
+        }}""",
+    )
+    assert_outputs(program(normal(6, 2), np.int64(3)), [normal(6, 2)])
+    with pytest.raises(Refused, match=r"model\.mlir:\d+.*elements cannot be reshaped"):
+        program(normal(6, 2), np.int64(2))
+
+
+def test_named_ops_of_rank_0(tmp_path: Path) -> None:
+    program = compile_mlir(
+        tmp_path,
+        """!t = tensor<f32>
+        func.func @main(%x: !t, %y: !t) -> !t {
+          %0 = linalg.transpose ins(%x : !t) outs(%y : !t) permutation = []
+          %1 = linalg.broadcast ins(%0 : !t) outs(%y : !t) dimensions = []
+          %2 = linalg.reduce { arith.addf } ins(%1 : !t) outs(%y : !t) dimensions = []
+          %3 = linalg.map { arith.mulf } ins(%2, %x : !t, !t) outs(%y : !t)
+          %4 = linalg.copy ins(%3 : !t) outs(%y : !t) -> !t
+          %5 = linalg.sub ins(%4, %y : !t, !t) outs(%y : !t) -> !t
+          %6 = linalg.elementwise kind = #linalg.elementwise_kind<negf> ins(%5 : !t) outs(%y : !t) -> !t
+          return %6 : !t
+        }""",
+    )
+    assert_outputs(program(np.float32(2), np.float32(5)), [np.float32(-9)])
+
+
+def test_softmax_of_the_least_floats(tmp_path: Path) -> None:
+    program = compile_mlir(
+        tmp_path,
+        """!t = tensor<?x?xf32>
+        func.func @main(%x: !t) -> !t {
+          %y = linalg.softmax dimension(1) ins(%x : !t) outs(%x : !t) -> !t
+          return %y : !t
+        }""",
+    )
+    x = np.float32([[-np.inf, np.finfo(np.float32).min], [-np.inf, -np.inf], [np.nan, 0], [3, 3]])
+    assert_outputs(program(x), [np.float32([[0, 1], [np.nan] * 2, [np.nan] * 2, [0.5] * 2])])

@@ -9,7 +9,11 @@
 
 namespace tercet {
 
-/// Leaves in place any TOSA op that upstream cannot lower.
+/// Puts a check before each reshape that could change the number of elements.
+/// Lowering folds away reshapes that undo each other, and the checks stay.
+void checkReshapes(mlir::func::FuncOp entry);
+
+/// Leaves in place any TOSA op that cannot be lowered.
 mlir::LogicalResult lowerTosa(mlir::func::FuncOp entry);
 
 void populateControlFlowPatterns(mlir::RewritePatternSet &patterns);
@@ -18,6 +22,9 @@ void populateRelayoutPatterns(mlir::RewritePatternSet &patterns);
 void populateScalingPatterns(mlir::RewritePatternSet &patterns);
 void populateScatterPatterns(mlir::RewritePatternSet &patterns);
 void populateTensorPatterns(mlir::RewritePatternSet &patterns);
+void populateTosaExtremumPatterns(mlir::RewritePatternSet &patterns);
+void populateTosaResamplingPatterns(mlir::RewritePatternSet &patterns);
+void populateTosaWindowPatterns(mlir::RewritePatternSet &patterns);
 
 } // namespace tercet
 

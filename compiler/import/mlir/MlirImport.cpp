@@ -97,6 +97,7 @@ OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
   FailureOr<func::FuncOp> entry = isolateEntry(*module);
   if (failed(entry) || failed(readAnnotations(*entry)))
     return nullptr;
+  checkReshapes(*entry);
   hideOperandsFromFolders(*entry);
   if (failed(normalizeBoundary(*entry)) || failed(lowerTosa(*entry)) ||
       failed(lowerAffineRegions(*entry)))

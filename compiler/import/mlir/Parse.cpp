@@ -3,6 +3,8 @@
 #include "compiler/import/Limits.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IntegerSet.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -108,6 +110,25 @@ private:
   llvm::DenseMap<const void *, int> leastRoom;
 };
 
+/// Upstream's verifier crashes on a transpose with an empty permutation, so
+/// that becomes a cast which does nothing. No op has been verified yet.
+WalkResult replaceScalarTranspose(linalg::TransposeOp op) {
+  DenseI64ArrayAttr permutation = op.getPermutationAttr();
+  if (!permutation || !permutation.empty())
+    return WalkResult::advance();
+  auto type = op->getNumResults() == 1
+                  ? dyn_cast<RankedTensorType>(op->getResult(0).getType())
+                  : nullptr;
+  if (!type || type.getRank() != 0 ||
+      !llvm::equal(op->getOperandTypes(), SmallVector<Type>(2, type)))
+    return emitError(op.getLoc(),
+                     "a transpose with an empty permutation takes "
+                     "and gives tensors of rank 0 and of one type");
+  IRRewriter(op).replaceOpWithNewOp<tensor::CastOp>(op, type,
+                                                    op->getOperand(0));
+  return WalkResult::advance();
+}
+
 } // namespace
 
 OwningOpRef<ModuleOp> parseMlir(StringRef path, MLIRContext &context) {
@@ -151,6 +172,7 @@ OwningOpRef<ModuleOp> parseMlir(StringRef path, MLIRContext &context) {
       emitError(nowhere) << path << " is truncated or corrupt, or is bytecode "
                          << "of another version of MLIR";
     if (module && succeeded(DepthChecker().check(*module, 0)) &&
+        !module->walk(replaceScalarTranspose).wasInterrupted() &&
         succeeded(verify(*module)))
       result = std::move(module);
   }).join();

@@ -1,9 +1,11 @@
 #include "compiler/import/mlir/Lowerings.h"
+#include "compiler/import/mlir/TosaBuilder.h"
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Tosa/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -34,6 +36,44 @@ static LogicalResult convert(func::FuncOp entry,
   return applyPartialConversion(entry, target, std::move(patterns));
 }
 
+/// Upstream's lowerings of these ops take each size to be static in all of an
+/// op's tensors or in none. So if one is dynamic, casts make them all dynamic.
+/// Static sizes spread through those again once the op is lowered.
+static void makeSizesAlike(Operation *op) {
+  if (!isa<tosa::FFT2dOp, tosa::GatherOp, tosa::IdentityOp, tosa::RFFT2dOp,
+           tosa::ReduceAllOp, tosa::ReduceAnyOp, tosa::ReduceProductOp,
+           tosa::ReduceSumOp, tosa::ReverseOp, tosa::TransposeOp>(op) ||
+      !TosaBuilder::suits(op))
+    return;
+  auto isStatic = [](Type type) {
+    return cast<ShapedType>(type).hasStaticShape();
+  };
+  if (llvm::all_of(op->getOperandTypes(), isStatic) &&
+      llvm::all_of(op->getResultTypes(), isStatic))
+    return;
+  auto loosen = [](Value value, std::optional<int64_t> unitAxis) {
+    auto type = cast<RankedTensorType>(value.getType());
+    SmallVector<int64_t> shape(type.getRank(), ShapedType::kDynamic);
+    if (unitAxis)
+      shape[*unitAxis] = 1;
+    return type.clone(shape);
+  };
+  Builder b(op->getLoc(), op);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(b.create<tensor::CastOp>(loosen(operand.get(), std::nullopt),
+                                         operand.get()));
+  std::optional<int64_t> reduced;
+  if (auto axis = op->getAttrOfType<IntegerAttr>("axis");
+      axis && !isa<tosa::ReverseOp>(op))
+    reduced = axis.getInt();
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    auto declared = b.create<tensor::CastOp>(result.getType(), result);
+    result.replaceAllUsesExcept(declared, declared);
+    result.setType(loosen(result, reduced));
+  }
+}
+
 LogicalResult lowerTosa(func::FuncOp entry) {
   bool hasTosa = false;
   entry.walk([&](Operation *op) {
@@ -49,6 +89,9 @@ LogicalResult lowerTosa(func::FuncOp entry) {
   tosa::populateTosaDecomposeTransposeConv(context, decompositions);
   // Upstream's lowering of a scatter is a loop with a kernel for each row.
   populateScatterPatterns(decompositions);
+  populateTosaExtremumPatterns(decompositions);
+  populateTosaResamplingPatterns(decompositions);
+  populateTosaWindowPatterns(decompositions);
   if (failed(passes.run(entry)) ||
       failed(applyPatternsGreedily(entry, std::move(decompositions))))
     return failure();
@@ -60,6 +103,7 @@ LogicalResult lowerTosa(func::FuncOp entry) {
   if (failed(applyPatternsGreedily(entry, std::move(controlFlow))))
     return failure();
 
+  entry.walk(makeSizesAlike);
   // Each step makes TOSA ops that a later one lowers.
   auto named = [&](RewritePatternSet *patterns) {
     tosa::populateTosaToLinalgNamedConversionPatterns(converter, patterns, {});
