@@ -44,11 +44,14 @@ llvm::Error runLinker(ArrayRef<std::string> arguments) {
 llvm::Error checkSymbols(llvm::MemoryBufferRef linked) {
   // Looking in libm also looks in libc, which it needs.
   static auto library = llvm::sys::DynamicLibrary::getLibrary("libm.so.6");
-  auto object = llvm::object::ELF64LEObjectFile::create(linked);
+  // Not ELFObjectFile itself. The program would export its copy of that
+  // template, and a Vulkan driver with another LLVM would then call it.
+  auto object = llvm::object::ObjectFile::createELFObjectFile(linked);
   if (!object)
     return object.takeError();
   for (llvm::object::ELFSymbolRef symbol :
-       object->getDynamicSymbolIterators()) {
+       cast<llvm::object::ELFObjectFileBase>(**object)
+           .getDynamicSymbolIterators()) {
     std::string name = llvm::cantFail(symbol.getName()).str();
     if ((llvm::cantFail(symbol.getFlags()) &
          llvm::object::SymbolRef::SF_Undefined) &&
