@@ -47,6 +47,12 @@ class Sampler:
             "uniform": lambda: noise,
         }[self.kind]().astype(np.float32)
 
+    def factor(self, lines: int, *shape: int) -> np.ndarray:
+        """Each line has a level of its own. The error of a sum of equal terms depends wildly on
+        their value, so with only one, either engine might round luckily."""
+        levels = self.generator.uniform(1, 2, (lines, *[1] * len(shape))).astype(np.float32)
+        return self.values(lines, *shape) * (levels if lines > 1 else 1)
+
     def length(self, others: int) -> int:
         """Of the long axis, if the other sizes multiply to `others`."""
         return int(self.elements / others * self.random.uniform(0.5, 1))
@@ -150,7 +156,7 @@ def pool(s: Sampler) -> Problem:
 def matmul(s: Sampler) -> Problem:
     m, n = s.random.choice([(1, 1), (1, 1), (1, 40), (40, 1), (3, 20), (20, 20)])
     k = s.length(m + n)
-    a, b = s.values(m, k), s.values(k, n)
+    a, b = s.factor(m, k), s.factor(n, k).T.copy()
     exact = a.astype(float) @ b.astype(float)
     problem = s.random.choice(
         [
@@ -165,7 +171,7 @@ def matmul(s: Sampler) -> Problem:
 
 def convolution(s: Sampler) -> Problem:
     channels = s.length(200)
-    x, w = s.values(1, channels, 8, 8), s.values(16, channels, 3, 3)
+    x, w = s.values(1, channels, 8, 8), s.factor(16, channels, 3, 3)
     windows = sliding_window_view(x.astype(float), (3, 3), (2, 3))  # type: ignore[call-overload]
     problem = make("Conv", [x, w], np.einsum("nchwij,fcij->nfhw", windows, w, optimize=True))
     problem.node.constants = {1}

@@ -59,6 +59,7 @@ def run_campaign(options: argparse.Namespace) -> int:
         if outcome.model is None and options.verbose:
             print(f"{about}: no oracle: {outcome.fault}", flush=True)
         elif outcome.model and outcome.fault:
+            about += f"-{outcome.kind}"
             found[about] += 1
             if found[about] == 1:
                 write_case(options.findings / about, outcome.fault, outcome.model, outcome.calls)

@@ -1,7 +1,7 @@
 """Puts a node into a model: plainly for the oracles, and as untidily as exporters do for Tercet."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -64,22 +64,28 @@ def are_calls_of_one_model(first: Node, second: Node) -> bool:
     return summarize(first) == summarize(second)
 
 
-def choose_shapes(calls: Sequence[Node], rng: random.Random) -> dict[str, Dimensions]:
-    """Chooses the inputs that are given at run time, and how their sizes are declared."""
+def choose_shapes(
+    calls: Sequence[Node], naming: str | None, is_weight: Callable[[], bool]
+) -> dict[str, Dimensions]:
+    """Chooses the inputs that are given at run time, and how their sizes are declared.
+
+    `naming` is the format of the name of a dimension that changes from call to call.
+    """
     shapes: dict[str, Dimensions] = {}
-    naming = rng.choice(["{}", "{}", None, "None", "?", "-1"])
-    constant_share = rng.choice([0, 0.5, 1])
     for name, first in list_inputs(calls[0]).items():
         values = [list_inputs(call)[name] for call in calls]
         is_fixed = all(x.shape == first.shape and x.tobytes() == first.tobytes() for x in values)
-        is_weight = name != "x0" and rng.random() < constant_share
-        if is_fixed and (is_weight or int(name[1:]) in calls[0].constants):
+        if is_fixed and ((name != "x0" and is_weight()) or int(name[1:]) in calls[0].constants):
             continue
         shapes[name] = [
             sizes[0] if len(set(sizes)) == 1 else naming and naming.format(sizes)
             for sizes in zip(*(x.shape for x in values), strict=True)
         ]
     return shapes
+
+
+def make_tidy_model(calls: Sequence[Node]) -> onnx.ModelProto:
+    return make_model(calls[0], [make_node(calls[0])], choose_shapes(calls, None, lambda: True))
 
 
 def admits(operator: str, node: Node, dtypes: Sequence[np.dtype]) -> bool:
@@ -101,7 +107,8 @@ def wrap_in_branch(node: Node, subject: onnx.NodeProto) -> list[onnx.NodeProto]:
 
 def make_untidy_model(calls: Sequence[Node], rng: random.Random) -> onnx.ModelProto:
     """Means what the plain model does. It may have one more input, the boolean `choice`."""
-    node, shapes = calls[0], choose_shapes(calls, rng)
+    naming, share = rng.choice(["{}", "{}", None, "None", "?", "-1"]), rng.choice([0, 0.5, 1])
+    node, shapes = calls[0], choose_shapes(calls, naming, lambda: rng.random() < share)
     inputs = list_inputs(node)
     is_relayed = rng.random() < 0.4 and admits("Identity", node, [x.dtype for x in inputs.values()])
     subject = make_node(node, "relayed_x" if is_relayed else "x")

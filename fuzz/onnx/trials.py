@@ -1,5 +1,6 @@
 """One trial of import: draws a node, and holds Tercet's results to an oracle's."""
 
+import dataclasses
 import random
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from onnx.defs import OpSchema
 from conformance.harness import Refused
 from fuzz.onnx.deviations import find_deviation, run_deviation
 from fuzz.onnx.draw import RECIPES, Draw, Node
-from fuzz.onnx.models import are_calls_of_one_model, list_inputs, make_untidy_model
+from fuzz.onnx.models import are_calls_of_one_model, list_inputs, make_tidy_model, make_untidy_model
 from fuzz.onnx.oracles import NoAnswer, Oracles, Outputs, run_evaluator, run_onnxruntime
 from fuzz.onnx.recipes import (  # noqa: F401
     attention,
@@ -59,6 +60,8 @@ class Outcome:
     model: onnx.ModelProto | None = None
     # The inputs and the right outputs.
     calls: list[tuple[Arrays, Arrays]] = field(default_factory=list)
+    # Sets apart the faults of one operator.
+    kind: str = "wrong"
 
 
 def list_forms(operator: str) -> list[Form]:
@@ -145,19 +148,28 @@ def try_form(form: Form, seed: str, device: str, oracles: Oracles) -> Outcome:
         judges, expected = zip(*(consult(oracles, node) for node in nodes), strict=True)
     except NoAnswer as refusal:
         return Outcome("no oracle", f"{nodes[0]}: {str(refusal)[:300]}")
-    model = make_untidy_model(nodes, rng)
-    values = [list_inputs(node) | {"choice": np.array(rng.random() < 0.5)} for node in nodes]
-    inputs = [[each[x.name] for x in model.graph.input] for each in values]
-    outcome = Outcome(judges[0], "", model, list(zip(inputs, expected, strict=True)))
-    try:
-        with tempfile.TemporaryDirectory() as directory:
-            results = run_calls(model, inputs, device, Path(directory))
-    except (Refused, AssertionError) as error:
-        outcome.fault = f"{nodes[0]}: {' '.join(str(error).split())[:300]}"
+
+    def try_model(model: onnx.ModelProto) -> Outcome:
+        values = [list_inputs(node) | {"choice": np.array(rng.random() < 0.5)} for node in nodes]
+        inputs = [[each[x.name] for x in model.graph.input] for each in values]
+        outcome = Outcome(judges[0], "", model, list(zip(inputs, expected, strict=True)))
+        try:
+            with tempfile.TemporaryDirectory() as directory:
+                results = run_calls(model, inputs, device, Path(directory))
+        except (Refused, AssertionError) as error:
+            outcome.fault = f"{nodes[0]}: {' '.join(str(error).split())[:300]}"
+            outcome.kind = "refused"
+            return outcome
+        for node, judge, actual, wanted in zip(nodes, judges, results, expected, strict=True):
+            if difference := find_difference(node, actual, wanted):
+                tie = f", and {describe_tie(oracles, node, actual)}" * (judge == "ONNX Runtime")
+                outcome.fault = f"{node}: {difference} by {judge}{tie}"
+                break
         return outcome
-    for node, judge, actual, wanted in zip(nodes, judges, results, expected, strict=True):
-        if difference := find_difference(node, actual, wanted):
-            tie = f", and {describe_tie(oracles, node, actual)}" * (judge == "ONNX Runtime")
-            outcome.fault = f"{node}: {difference} by {judge}{tie}"
-            break
-    return outcome
+
+    untidy = try_model(make_untidy_model(nodes, rng))
+    if not untidy.fault:
+        return untidy
+    # A fault of the node itself is the simpler finding, and must not hide behind the other.
+    tidy = try_model(make_tidy_model(nodes))
+    return tidy if tidy.fault else dataclasses.replace(untidy, kind=f"{untidy.kind}-if-untidy")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fuzz.onnx.draw import Draw, Node, recipe
+from fuzz.onnx.draw import Draw, Node, Shape, recipe
 from fuzz.onnx.schemas import is_float
 
 
@@ -14,14 +14,24 @@ def reduce(d: Draw) -> Node:
     return d.node(shape, axes=d.maybe(d.axes(len(shape)) or None))
 
 
-@recipe("ReduceL2 ReduceLogSum ReduceMean")
+def draw_large(d: Draw, shape: Shape, share: float) -> np.ndarray:
+    """Up to that share of the type's range, or of the integers that ONNX Runtime's f64 holds."""
+    largest = 30_000.0 if is_float(d.dtype) else min(np.iinfo(d.dtype).max, 2**40)
+    return d.uniform(shape, 1, d.pick(9, largest * share, largest * share))
+
+
+@recipe("ReduceL2 ReduceLogSum")
 def reduce_and_shrink(d: Draw) -> Node:
     """The result fits its type where the sum of the terms may not."""
     shape = d.shape()
-    largest = 30_000.0 if is_float(d.dtype) else min(np.iinfo(d.dtype).max, 2**40)
-    largest /= math.sqrt(6**4) if d.name == "ReduceL2" else 1
-    x = d.uniform(shape, 1, d.pick(9, largest)) * (d.name != "ReduceMean" or d.pick(1, -1))
-    return d.node(abs(x) if d.dtype.kind == "u" else x, axes=d.maybe(d.axes(len(shape)) or None))
+    x = draw_large(d, shape, 1 / math.sqrt(6**4) if d.name == "ReduceL2" else 1)
+    return d.node(x, axes=d.maybe(d.axes(len(shape)) or None))
+
+
+@recipe("ReduceMean")
+def average(d: Draw) -> Node:
+    shape, sign = d.shape(), d.pick(1, 1 if d.dtype.kind == "u" else -1)
+    return d.node(draw_large(d, shape, 1) * sign, axes=d.maybe(d.axes(len(shape)) or None))
 
 
 @recipe("ReduceProd")
