@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @sum
 //       CHECK:   %[[PARTS:.+]] = tercet.dispatch @k0_reduction_32
-//       CHECK:   %[[SUM:.+]] = tercet.dispatch @k1_rows_scalar(%[[PARTS]],
+//       CHECK:   %[[SUM:.+]] = tercet.dispatch @k1_rows_scalar({{.*}}%[[PARTS]])
 //       CHECK:   return %[[SUM]]
 func.func @sum(%x: tensor<?x7xf32>, %start: tensor<f32>) -> tensor<f32> {
   %0 = linalg.reduce { arith.addf } ins(%x : tensor<?x7xf32>) outs(%start : tensor<f32>) dimensions = [0, 1]
