@@ -125,13 +125,13 @@ def test_a_normalisation_after_a_convolution_which_keeps_channels_last(tmp_path,
 
 def test_a_dot_product_counts_past_2_to_the_24(tmp_path, run):
     model = parse_onnx(
-        """g (int8[1, K] a) => (float[1, 1] y) {
+        """g (int8[2, K] a) => (float[2, 2] y) {
           row = Cast<to = 1>(a)
           column = Transpose(row)
           y = MatMul(row, column)
         }"""
     )
-    assert run(compile_onnx(tmp_path, model), [np.ones((1, 20_000_000), np.int8)]).item() == 2e7
+    assert (run(compile_onnx(tmp_path, model), [np.ones((2, 20_000_000), np.int8)]) == 2e7).all()
 
 
 def fill_matmul(a, b, **sizes):
