@@ -26,7 +26,7 @@ def build(directory, signature, nodes):
 def test_declared_rank_chooses_the_branch(tmp_path):
     program = build(tmp_path, "(float[n,c] x) => (float[n] y)", squeeze("x", "y"))
     assert_outputs(program(normal(3, 1)), [normal(3, 1)[:, 0]])
-    with pytest.raises(Refused, match='"squeeze_y" .If.: this call takes the else branch'):
+    with pytest.raises(Refused, match=r'"squeeze_y" \(If\): this call takes the else branch'):
         program(normal(3, 2))
     program = build(tmp_path, "(float[n,c] x) => (float[n,c] y)", squeeze("x", "y"))
     assert_outputs(program(normal(3, 2)), [normal(3, 2)])
@@ -58,7 +58,7 @@ def test_branch_that_can_never_run(tmp_path):
                           else_branch = e () => (b) { b = Neg(x) }>"""
     program, x = build(tmp_path, "(float[n,2] x, bool c) => (y)", nodes), normal(3, 2)
     assert_outputs(program(x, np.False_), [-x])
-    with pytest.raises(Refused, match='"doomed" .Squeeze.: axis 1 has size 2'):
+    with pytest.raises(Refused, match=r'"doomed" \(Squeeze\): axis 1 has size 2'):
         program(x, np.True_)
 
 

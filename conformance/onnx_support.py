@@ -13,7 +13,15 @@ from pathlib import Path
 
 import onnx
 
-from conformance.onnx_nodes import MISALIGNED, MISROUNDED, MISSTATED, NAMES, list_devices, list_operators, passes
+from conformance.onnx_nodes import (
+    MISALIGNED,
+    MISROUNDED,
+    MISSTATED,
+    NAMES,
+    list_devices,
+    list_operators,
+    passes,
+)
 
 PAGE = Path("docs/onnx-support.md")
 

@@ -310,7 +310,7 @@ def test_padding_of_a_prompt_is_never_read(tmp_path):
 
 def test_tokens_that_the_past_lacks_are_not_invented(tmp_path):
     step, inputs = build_step(tmp_path, 1, 8)
-    with pytest.raises(Refused, match="GroupQueryAttention.: .* 20 tokens came before, .* only 8"):
+    with pytest.raises(Refused, match=r"GroupQueryAttention.: .* 20 tokens came before, .* only 8"):
         step(inputs, [21], 21)
 
 

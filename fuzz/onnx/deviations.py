@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Callable
 
 import numpy as np
+from onnx import helper
 
 from fuzz.onnx.draw import Node
 from fuzz.onnx.models import list_inputs
@@ -36,6 +37,12 @@ def run_with_spelt_pads(node: Node) -> Outputs:
 
 def round_to_even(node: Node) -> Outputs:
     return [np.rint(list_inputs(node)["x0"].astype(float)).astype(np.int64)]
+
+
+def run_as_cast(node: Node) -> Outputs:
+    to = helper.np_dtype_to_tensor_dtype(list_inputs(node)["x1"].dtype)
+    cast = Node("Cast", node.opset, node.inputs[:1], node.attributes | {"to": to}, node.outputs)
+    return run_onnxruntime(cast)
 
 
 def keep_first_states(node: Node) -> Outputs:
@@ -79,6 +86,17 @@ DEVIATIONS = [
         lambda node: is_float(list_inputs(node)["x0"].dtype) and "int4" in str(node.outputs[0]),
         "ONNX rounds a float to 4 bits with ties to even. ONNX Runtime rounds them away from 0.",
         round_to_even,
+    ),
+    Deviation(
+        "CastLike",
+        lambda node: "round_mode" in node.attributes,
+        "CastLike is Cast. ONNX Runtime runs a function body that leaves round_mode out.",
+        run_as_cast,
+    ),
+    Deviation(
+        "Dropout",
+        lambda node: node.opset < 12 and len(node.outputs) > 1,
+        "The mask says what is kept, which is all. Before opset 12, ONNX Runtime gives zeros.",
     ),
     Deviation(
         "Attention",

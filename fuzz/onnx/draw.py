@@ -147,7 +147,9 @@ class Draw:
         if is_float(dtype):
             return np.asarray(generator.standard_normal(shape) * 1.5).astype(dtype)
         low = 0 if dtype.name.startswith(("u", "b")) else -7
-        return np.asarray(generator.integers(low, 2 if dtype == bool else 8, shape)).astype(dtype)
+        return np.asarray(generator.integers(low, 2 if dtype == np.bool_ else 8, shape)).astype(
+            dtype
+        )
 
     def extremes(self, shape: Shape, dtype: np.dtype | None = None) -> np.ndarray:
         """Integers from the whole range, or floats with zeros, ties, infinities and NaN."""

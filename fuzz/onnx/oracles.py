@@ -97,6 +97,18 @@ def spell_pads(node: Node) -> Node:
     return dataclasses.replace(node, attributes=attributes)
 
 
+def match_signs(node: Node) -> Node:
+    """Moves the unsigned weights of a signed input, and their zero point, down by 128."""
+    inputs = list_inputs(node)
+    if (inputs["x0"].dtype, inputs["x3"].dtype) != (np.int8, np.uint8):
+        return node
+    moved = [
+        np.asarray(x ^ np.uint8(128)).view(np.int8) if x is not None and i in (3, 5) else x
+        for i, x in enumerate(node.inputs)
+    ]
+    return dataclasses.replace(node, inputs=moved)
+
+
 def has_dilated_same_padding(node: Node) -> bool:
     is_same = "SAME" in node.attributes.get("auto_pad", "") and "kernel_shape" in node.attributes
     return is_same and max(node.attributes.get("dilations", [1])) > 1
@@ -106,6 +118,8 @@ def run_onnxruntime(node: Node) -> Outputs:
     """Restates the forms that it refuses, where an equal one is at hand."""
     if "Conv" in node.operator and has_dilated_same_padding(node):
         node = spell_pads(node)
+    if node.operator.startswith("QLinear"):
+        node = match_signs(node)
     if node.attributes.get("layout"):
         return run_time_first(node)
     errors = []

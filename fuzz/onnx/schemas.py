@@ -65,7 +65,7 @@ def list_histories() -> dict[str, list[OpSchema]]:
         if schema.domain == VENDOR or name_operator(schema) == "SimplifiedLayerNormalization"
     ]
     histories = defaultdict(list)
-    for schema in onnx.defs.get_all_schemas_with_history() + vendors:
+    for schema in *onnx.defs.get_all_schemas_with_history(), *vendors:
         histories[name_operator(schema)].append(schema)
     return {
         name: sorted(history, key=lambda schema: schema.since_version)

@@ -53,7 +53,8 @@ def linear_attention(d: Draw) -> Node:
 @recipe("RotaryEmbedding com.microsoft.RotaryEmbedding")
 def rotate(d: Draw) -> Node:
     (batch, tokens), heads, turned = d.sizes(2, 1, 3), d.between(1, 3), d.maybe(4)
-    is_merged, table = d.flip(), (9, (turned or 8) // 2)
+    is_merged = d.flip()
+    table: Shape = (9, (turned or 8) // 2)
     positions: object = d.integers((batch, tokens), 0, 9)
     if d.flip():
         # ONNX's has an angle for each token instead, and ONNX Runtime's counts on from one start.

@@ -121,7 +121,7 @@ def reinterpret(d: Draw) -> Node:
     def count_bits(dtype: np.dtype) -> int:
         return 4 if dtype.name in ("int4", "uint4", "float4_e2m1fn") else 8 * dtype.itemsize
 
-    if count_bits(d.types["T2"]) != count_bits(d.dtype) or d.types["T2"] == bool:
+    if count_bits(d.types["T2"]) != count_bits(d.dtype) or d.types["T2"] == np.bool_:
         bits = count_bits(d.dtype)
         d.types["T2"] = np.dtype(ml_dtypes.uint4 if bits == 4 else f"uint{bits}")
     return d.node(d.shape(), to=d.code("T2"))

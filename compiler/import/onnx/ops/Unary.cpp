@@ -23,8 +23,8 @@ LogicalResult lowerMath(Builder &builder, Node &node) {
 LogicalResult lowerErf(Builder &builder, Node &node) {
   if (isa<FloatType>(node[0].type))
     return lowerMath<math::ErfOp>(builder, node);
-  // The first integer whose erf is 1 in f64. Below it, truncating gives 0.
-  constexpr int kSaturated = 6;
+  // The first integer whose erf is 1 in f32. Below it, truncating gives 0.
+  constexpr int kSaturated = 4;
   return node.yield(map(builder, node[0], node[0].type, [](Body &x) {
     return (x[0] / kSaturated).min(1).max(x[0].isUnsigned() ? 0 : -1);
   }));
