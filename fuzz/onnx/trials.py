@@ -73,8 +73,8 @@ def list_forms(operator: str) -> list[Form]:
 
 
 def order_forms(operators: Sequence[str], rng: random.Random) -> Iterator[Form]:
-    """Goes through every form again and again. Each other turn goes to a random recipe, mostly in
-    f32, since the recipes with the fewest operators have the most options."""
+    """Goes through every form again and again. Each other turn goes to a random recipe, in a usual
+    type, since the recipes with the fewest operators have the most options."""
     forms = {operator: list_forms(operator) for operator in operators}
     every = [form for own in forms.values() for form in own]
     recipes = list(dict.fromkeys(RECIPES[operator] for operator in operators))
@@ -83,8 +83,8 @@ def order_forms(operators: Sequence[str], rng: random.Random) -> Iterator[Form]:
             yield form
             chosen = rng.choice(recipes)
             own = forms[rng.choice([name for name in operators if RECIPES[name] is chosen])]
-            common = [each for each in own if each.dtype == np.float32]
-            yield rng.choice(common if common and rng.random() < 0.6 else own)
+            usual = rng.choice([np.float32, np.float32, np.int32, np.float16])
+            yield rng.choice([each for each in own if each.dtype == usual] or own)
 
 
 def draw_calls(form: Form, seed: str) -> list[Node]:
