@@ -172,7 +172,8 @@ def test_named_ops_of_rank_0(tmp_path: Path) -> None:
           %3 = linalg.map { arith.mulf } ins(%2, %x : !t, !t) outs(%y : !t)
           %4 = linalg.copy ins(%3 : !t) outs(%y : !t) -> !t
           %5 = linalg.sub ins(%4, %y : !t, !t) outs(%y : !t) -> !t
-          %6 = linalg.elementwise kind = #linalg.elementwise_kind<negf> ins(%5 : !t) outs(%y : !t) -> !t
+          %6 = linalg.elementwise kind = #linalg.elementwise_kind<negf>
+              ins(%5 : !t) outs(%y : !t) -> !t
           return %6 : !t
         }""",
     )

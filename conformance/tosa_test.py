@@ -230,7 +230,8 @@ def test_reshapes_that_undo_each_other_are_checked(tmp_path):
     program = compile_mlir(
         tmp_path,
         """func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
-          %rows = tosa.const_shape {values = dense<[-1, 4]> : tensor<2xindex>} : () -> !tosa.shape<2>
+          %rows = tosa.const_shape {values = dense<[-1, 4]> : tensor<2xindex>}
+              : () -> !tosa.shape<2>
           %flat = tosa.const_shape {values = dense<-1> : tensor<1xindex>} : () -> !tosa.shape<1>
           %0 = tosa.reshape %x, %rows : (tensor<?xf32>, !tosa.shape<2>) -> tensor<?x4xf32>
           %1 = tosa.reshape %0, %flat : (tensor<?x4xf32>, !tosa.shape<1>) -> tensor<?xf32>

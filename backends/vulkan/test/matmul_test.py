@@ -55,6 +55,12 @@ def test_any_shape(build, element, sum_type, path, transposed):
         check_product(program, element, sum_type, transposed, shape)
 
 
+def test_no_term_is_lost_between_the_chunks_of_cooperative_matrices(build):
+    program = build(write_matmul("f16", "f32"), "--vulkan=local")
+    assert program.paths == ["cooperative matrices"]
+    check_product(program, "f16", "f32", "", (17, 18, 9000))
+
+
 @pytest.mark.parametrize("profile", ["portable", "local"])
 def test_large_tiles(build, profile):
     shape = 1536, 1540, 40
