@@ -73,6 +73,13 @@ def test_normalizing_a_large_mean(dtype, mean, spread, error, tmp_path):
     assert y.dtype == dtype and abs(y - exact).max() < error
 
 
+def test_normalizing_constant_rows(tmp_path):
+    """A mean that is off by one ulp would give results near 1, with so small an epsilon."""
+    x, gain = np.repeat(f32([[0.1], [0.9], [3.3], [77.7]]), 4099, 1), np.ones(4099, f32)
+    program = build(tmp_path, "LayerNormalization<epsilon = 1e-12>(a, b)", [x, gain])
+    assert not program(x, gain, may_be_undecided=True)[0].any()
+
+
 @pytest.mark.parametrize(("dtype", "error"), [(f16, 5e-3), (f64, 1e-13)])
 def test_attention_with_two_masks_in_another_type(dtype, error, tmp_path):
     inputs = [*normal(3, 1, 2, 4, 3).astype(dtype), normal(4, 4).astype(dtype)]

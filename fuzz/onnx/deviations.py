@@ -99,6 +99,12 @@ DEVIATIONS = [
         "The mask says what is kept, which is all. Before opset 12, ONNX Runtime gives zeros.",
     ),
     Deviation(
+        "ReduceLogSumExp",
+        lambda node: node.attributes.get("noop_with_empty_axes") and len(node.inputs) == 1,
+        "Over no axis it is the identity. ONNX Runtime truncates an integer's inexact log(exp(x)).",
+        lambda node: [list_inputs(node)["x0"]],
+    ),
+    Deviation(
         "Attention",
         lambda node: node.attributes.get("is_causal") and get_shape(node, 0)[-2] == 1,
         "ONNX Runtime drops the causal mask for one query, even where several keys are new.",

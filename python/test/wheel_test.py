@@ -49,12 +49,13 @@ def test_loads_beside_the_cpp_library_of_its_tag(environment):
 
 
 def test_extra_ptxas_is_found(environment, tmp_path):
-    script = "import tercet; print(tercet.compile('program.mlir', 'hopper').inputs[0].shape)"
+    """Only with it are there cubins, and neither way is there a warning."""
+    script = "import tercet; tercet.compile('program.mlir', 'hopper', flags=['--dump=dump'])"
     Path(tmp_path, "program.mlir").write_text(Path("examples/attention.mlir").read_text())
-    with pytest.raises(subprocess.CalledProcessError):
-        run_blocks(environment, tmp_path, [("python", script)], PYTHONWARNINGS="error")
+    run_blocks(environment, tmp_path, [("python", script)], PYTHONWARNINGS="error")
+    assert list(tmp_path.glob("dump/*.ptx")) and not list(tmp_path.glob("dump/*.cubin"))
     ptxas = environment / "lib/python3.11/site-packages/nvidia/cu13/bin/ptxas"
     ptxas.parent.mkdir(parents=True)
     ptxas.symlink_to(os.environ["PTXAS"])
-    shape = run_blocks(environment, tmp_path, [("python", script)], PYTHONWARNINGS="error")
-    assert re.fullmatch(r"\(.*, 64\)\n", shape)
+    run_blocks(environment, tmp_path, [("python", script)], PYTHONWARNINGS="error")
+    assert list(tmp_path.glob("dump/*.cubin"))

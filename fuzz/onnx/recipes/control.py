@@ -6,6 +6,7 @@ from onnx import helper
 
 from fuzz.onnx.draw import Draw, Node, recipe
 from fuzz.onnx.models import declare
+from fuzz.onnx.schemas import is_numpy_type
 
 
 def combine(d: Draw, left: str, right: str, output: str) -> onnx.NodeProto:
@@ -27,7 +28,8 @@ def branch(d: Draw) -> Node:
 
 @recipe("Loop")
 def loop(d: Draw) -> Node:
-    flag, shape = np.dtype(bool), d.shape(0, 2)
+    # Only the evaluator loops over the narrowest types, and it can stack only vectors.
+    flag, shape = np.dtype(bool), d.shape(0, 2) if is_numpy_type(d.dtype) else d.sizes(1)
     steps = [helper.make_node("Identity", ["goes"], ["still"])]
     steps += [combine(d, "a", "b", "c"), combine(d, "b", "a", "d"), combine(d, "c", "a", "item")]
     inputs = [declare("i", np.dtype(np.int64), []), declare("goes", flag, [])]

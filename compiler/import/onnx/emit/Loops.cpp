@@ -10,10 +10,12 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
-/// Builds the op, with `output` as the last input of `formula`.
-Tensor buildGeneric(Builder &builder, unsigned loopCount,
-                    ArrayRef<Access> inputs, const Access &output,
-                    Formula formula) {
+/// Builds the op, with `outputs` as the last inputs of `formulas`. They are all
+/// indexed alike.
+Tensors buildGeneric(Builder &builder, unsigned loopCount,
+                     ArrayRef<Access> inputs, ArrayRef<Access> outputs,
+                     Formulas formulas) {
+  const Access &output = outputs.front();
   MLIRContext *context = builder.ir.getContext();
   SmallVector<utils::IteratorType> iterators(loopCount,
                                              utils::IteratorType::reduction);
@@ -33,26 +35,38 @@ Tensor buildGeneric(Builder &builder, unsigned loopCount,
     operands.push_back(builder.materialize(input.tensor));
     maps.push_back(AffineMap::get(loopCount, 0, input.indices, context));
   }
-  maps.push_back(AffineMap::get(loopCount, 0, output.indices, context));
+  maps.append(outputs.size(),
+              AffineMap::get(loopCount, 0, output.indices, context));
 
   // The copy is moved into the body, while `builder` stays in front of the op.
   ImplicitLocOpBuilder ir = builder.ir;
-  Tensor result = output.tensor;
+  Tensors results;
+  SmallVector<Value> starts;
+  for (const Access &each : outputs) {
+    results.push_back(each.tensor);
+    starts.push_back(each.tensor.value);
+  }
   auto buildBody = [&](OpBuilder &, Location, ValueRange arguments) {
     Scalars scalars;
     auto argument = arguments.begin();
     for (auto [input, uniform] : llvm::zip_equal(inputs, uniforms))
       scalars.emplace_back(ir, uniform ? uniform->getValue() : *argument++,
                            input.tensor.type);
-    scalars.emplace_back(ir, arguments.back(), result.type);
+    for (const Tensor &result : results)
+      scalars.emplace_back(ir, *argument++, result.type);
     Body body(builder, ir, scalars);
-    ir.create<linalg::YieldOp>(formula(body).to(result.type).getValue());
+    SmallVector<Value> values;
+    Scalars computed = formulas(body);
+    for (auto [scalar, result] : llvm::zip_equal(computed, results))
+      values.push_back(scalar.to(result.type).getValue());
+    ir.create<linalg::YieldOp>(values);
   };
-  result.value =
-      ir.create<linalg::GenericOp>(result.value.getType(), operands,
-                                   result.value, maps, iterators, buildBody)
-          .getResult(0);
-  return result;
+  auto op =
+      ir.create<linalg::GenericOp>(ValueRange(starts).getTypes(), operands,
+                                   starts, maps, iterators, buildBody);
+  for (auto [result, value] : llvm::zip_equal(results, op.getResults()))
+    result.value = value;
+  return results;
 }
 
 } // namespace
@@ -108,7 +122,9 @@ Tensor generate(Builder &builder, ArrayRef<Expr> shape, Type type,
   Tensor empty = builder.createEmpty(shape, type);
   if (builder.isEmpty(shape))
     return empty;
-  return buildGeneric(builder, shape.size(), inputs, access(empty), formula);
+  return buildGeneric(builder, shape.size(), inputs, access(empty),
+                      [&](Body &body) { return Scalars{formula(body)}; })
+      .front();
 }
 
 Scalar combine(Combiner combiner, const Scalar &lhs, const Scalar &rhs) {
@@ -134,6 +150,15 @@ Scalar getIdentity(Builder &builder, Combiner combiner, Type type) {
 Tensor reduce(Builder &builder, ArrayRef<Expr> extents, ArrayRef<unsigned> kept,
               Combiner combiner, Type type, ArrayRef<Access> inputs,
               Formula formula) {
+  return reduceTogether(builder, extents, kept, combiner, type, inputs, 1,
+                        [&](Body &body) { return Scalars{formula(body)}; })
+      .front();
+}
+
+Tensors reduceTogether(Builder &builder, ArrayRef<Expr> extents,
+                       ArrayRef<unsigned> kept, Combiner combiner, Type type,
+                       ArrayRef<Access> inputs, unsigned count,
+                       Formulas formulas) {
   auto getExtents = [&](ArrayRef<unsigned> loops) {
     return llvm::map_to_vector(loops,
                                [&](unsigned loop) { return extents[loop]; });
@@ -141,7 +166,7 @@ Tensor reduce(Builder &builder, ArrayRef<Expr> extents, ArrayRef<unsigned> kept,
   Tensor start = builder.createFilled(getExtents(kept),
                                       getIdentity(builder, combiner, type));
   if (builder.isEmpty(extents))
-    return start;
+    return Tensors(count, start);
 
   // Linalg takes the size of a loop from an operand that the loop indexes
   // directly, so loops that have none get a window operand with no contents.
@@ -159,11 +184,15 @@ Tensor reduce(Builder &builder, ArrayRef<Expr> extents, ArrayRef<unsigned> kept,
     operands.push_back(access(
         builder.createEmpty(getExtents(windowLoops), type), windowLoops));
 
-  return buildGeneric(builder, extents.size(), operands, access(start, kept),
-                      [&](Body &body) {
-                        return combine(combiner, body.getInputs().back(),
-                                       formula(body).to(type));
-                      });
+  return buildGeneric(
+      builder, extents.size(), operands,
+      SmallVector<Access>(count, access(start, kept)), [&](Body &body) {
+        Scalars terms = formulas(body);
+        for (auto [term, total] :
+             llvm::zip_equal(terms, body.getInputs().take_back(count)))
+          term = combine(combiner, total, term.to(type));
+        return terms;
+      });
 }
 
 Tensor convert(Builder &builder, const Tensor &tensor, Type type) {

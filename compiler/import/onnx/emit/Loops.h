@@ -55,6 +55,7 @@ private:
 };
 
 using Formula = llvm::function_ref<Scalar(Body &)>;
+using Formulas = llvm::function_ref<Scalars(Body &)>;
 
 /// The formula that gives the first input.
 inline Scalar firstInput(Body &body) { return body[0]; }
@@ -73,6 +74,12 @@ Scalar getIdentity(Builder &builder, Combiner combiner, mlir::Type type);
 Tensor reduce(Builder &builder, llvm::ArrayRef<Expr> extents,
               llvm::ArrayRef<unsigned> kept, Combiner combiner, mlir::Type type,
               llvm::ArrayRef<Access> inputs, Formula formula);
+
+/// Likewise for `count` formulas, in one pass over the inputs.
+Tensors reduceTogether(Builder &builder, llvm::ArrayRef<Expr> extents,
+                       llvm::ArrayRef<unsigned> kept, Combiner combiner,
+                       mlir::Type type, llvm::ArrayRef<Access> inputs,
+                       unsigned count, Formulas formulas);
 
 /// Converts each element as ONNX's Cast does.
 Tensor convert(Builder &builder, const Tensor &tensor, mlir::Type type);

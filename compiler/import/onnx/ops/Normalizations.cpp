@@ -13,6 +13,10 @@ using namespace mlir;
 namespace tercet::onnx_import {
 namespace {
 
+struct Moments {
+  Tensor mean, variance;
+};
+
 /// Statistics of a tensor over all of its dimensions but `kept`.
 class Rows {
 public:
@@ -29,26 +33,41 @@ public:
   }
 
   Tensor average(ArrayRef<Access> inputs, Formula formula) const {
+    Tensor sums = fold(Combiner::Sum, inputs, formula);
+    return generate(builder, sums.shape, sums.type, access(sums),
+                    [&](Body &sum) { return divideByCount(sum, sum[0]); });
+  }
+
+  /// The corrected two-pass algorithm. Deviations from the rounded mean sum to
+  /// its error, which a small variance would otherwise magnify.
+  Moments findMoments() const {
+    Tensor rough = average(access(x), firstInput);
+    Tensors sums =
+        reduceTogether(builder, x.shape, kept, Combiner::Sum, rough.type,
+                       {access(x), at(rough)}, 2, [](Body &in) {
+                         Scalar deviation = in[0].widen() - in[1];
+                         return Scalars{deviation, deviation * deviation};
+                       });
+    return {
+        generate(builder, rough.shape, rough.type,
+                 {access(rough), access(sums[0])},
+                 [&](Body &in) { return in[0] + divideByCount(in, in[1]); }),
+        generate(builder, rough.shape, rough.type,
+                 {access(sums[0]), access(sums[1])}, [&](Body &in) {
+                   Scalar error = divideByCount(in, in[0]);
+                   return (divideByCount(in, in[1]) - error * error).max(0);
+                 })};
+  }
+
+private:
+  Scalar divideByCount(Body &body, const Scalar &sum) const {
     Expr count = 1;
     for (auto [axis, size] : llvm::enumerate(x.shape))
       if (!llvm::is_contained(kept, axis))
         count = count * size;
-    Tensor sums = fold(Combiner::Sum, inputs, formula);
-    return generate(
-        builder, sums.shape, sums.type, access(sums),
-        [&](Body &sum) { return sum[0] / sum.size(count).to(sums.type); });
+    return sum / body.size(count).to(sum.getType());
   }
 
-  Tensor mean() const { return average(access(x), firstInput); }
-
-  Tensor variance(const Tensor &mean) const {
-    return average({access(x), at(mean)}, [](Body &body) {
-      Scalar deviation = body[0].widen() - body[1];
-      return deviation * deviation;
-    });
-  }
-
-private:
   Builder &builder;
   const Tensor &x;
   Loops kept;
@@ -127,9 +146,8 @@ LogicalResult lowerLayerNormalization(Builder &builder, Node &node) {
       (bias && failed(requireBroadcastsTo(builder, *bias, x.shape, "B"))))
     return failure();
   Rows rows(builder, x, loopRange(0, *axis));
-  Tensor mean = rows.mean();
-  Tensor inverse =
-      invertDeviation(builder, node, rows.variance(mean), mean.type);
+  auto [mean, variance] = rows.findMoments();
+  Tensor inverse = invertDeviation(builder, node, variance, mean.type);
   SmallVector<Access> inputs{access(x), rows.at(mean), rows.at(inverse),
                              accessBroadcast(builder, node[1], x.shape)};
   if (bias)
@@ -187,8 +205,8 @@ LogicalResult lowerBatchNormalization(Builder &builder, Node &node) {
   const Tensor &x = node[0];
   Rows rows(builder, x, {1});
   bool isTraining = node.getInt("training_mode", 0);
-  Tensor mean = isTraining ? rows.mean() : node[3];
-  Tensor variance = isTraining ? rows.variance(mean) : node[4];
+  auto [mean, variance] =
+      isTraining ? rows.findMoments() : Moments{node[3], node[4]};
   Tensor inverse =
       invertDeviation(builder, node, variance, getWideType(x.type));
   node.outputs.push_back(
@@ -214,9 +232,8 @@ LogicalResult lowerBatchNormalization(Builder &builder, Node &node) {
 Tensor normalizeInstances(Builder &builder, const Node &node, const Tensor &x,
                           const Access &scale, const Access &bias) {
   Rows rows(builder, x, {0, 1});
-  Tensor mean = rows.mean();
-  Tensor inverse =
-      invertDeviation(builder, node, rows.variance(mean), mean.type);
+  auto [mean, variance] = rows.findMoments();
+  Tensor inverse = invertDeviation(builder, node, variance, mean.type);
   return normalize(builder,
                    {access(x), rows.at(mean), rows.at(inverse), scale, bias});
 }
@@ -290,7 +307,7 @@ LogicalResult lowerMeanVarianceNormalization(Builder &builder, Node &node) {
     return listed.empty() || axes->contains(axis) == 1;
   });
   Rows rows(builder, x, kept);
-  Tensor mean = rows.mean(), variance = rows.variance(mean);
+  auto [mean, variance] = rows.findMoments();
   Tensor deviation = generate(
       builder, variance.shape, variance.type, access(variance),
       [&](Body &in) { return in[0].apply<math::SqrtOp>() + kEpsilon; });
