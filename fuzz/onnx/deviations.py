@@ -45,6 +45,13 @@ def run_as_cast(node: Node) -> Outputs:
     return run_onnxruntime(cast)
 
 
+def run_on_reals(node: Node) -> Outputs:
+    """Rounding keeps a whole result, such as log(exp(2)), from falling just short."""
+    inputs = [list_inputs(node)["x0"].astype(float), *node.inputs[1:]]
+    (y,) = run_onnxruntime(dataclasses.replace(node, inputs=inputs, outputs=[np.dtype(float)]))
+    return [y.round(10)]
+
+
 def keep_first_states(node: Node) -> Outputs:
     y, *states = run_onnxruntime(node)
     inputs = list_inputs(node)
@@ -100,9 +107,14 @@ DEVIATIONS = [
     ),
     Deviation(
         "ReduceLogSumExp",
-        lambda node: node.attributes.get("noop_with_empty_axes") and len(node.inputs) == 1,
-        "Over no axis it is the identity. ONNX Runtime truncates an integer's inexact log(exp(x)).",
-        lambda node: [list_inputs(node)["x0"]],
+        lambda node: not is_float(list_inputs(node)["x0"].dtype),
+        "Only the result is truncated. ONNX Runtime truncates each exponential of an integer too.",
+        run_on_reals,
+    ),
+    Deviation(
+        "Sign",
+        lambda node: list_inputs(node)["x0"].dtype.name in ("float16", "bfloat16"),
+        "NaN propagates, as in f32. For 16-bit floats ONNX Runtime gives 0.",
     ),
     Deviation(
         "Attention",
