@@ -31,8 +31,8 @@ def list_imported(directory):
     imported = set()
     for opset in 9, onnx.defs.onnx_opset_version():
         nodes = [
-            helper.make_node(name.rpartition(".")[2], [], ["y"], domain=name.rpartition(".")[0])
-            for name in sorted(known)
+            helper.make_node(schema.name, ["x"] * schema.min_input, ["y"], domain=schema.domain)
+            for schema in (list_histories()[name][-1] for name in sorted(known))
         ]
         domains = {node.domain for node in nodes} | {"local"}
         opsets = [helper.make_opsetid(domain, 1 if domain else opset) for domain in domains]
