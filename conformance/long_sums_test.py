@@ -13,6 +13,8 @@ DEVICES = ["cpu", "vulkan", "hopper-sim"]
 ULP = 2.0**-23
 # What adding 256 terms one by one, and then as many such sums, can lose at worst.
 CHUNKED = 128 * ULP
+# A huge contraction's chunks have 64 terms, and its total loses nothing.
+COMPENSATED = 10 * ULP
 TENTH = np.float32(0.1)
 
 
@@ -168,7 +170,7 @@ def test_matmuls_on_the_cpu(tmp_path, run, name, k):
     for m in 1, 3, 13:
         matmul, inputs, expected = fill_matmul(*FACTORS[name], m=m, n=17, k=k)
         program = program or compile_mlir(tmp_path, matmul.write())
-        assert_within(run(program, inputs), expected, CHUNKED)
+        assert_within(run(program, inputs), expected, COMPENSATED if k > 65_536 else CHUNKED)
 
 
 @pytest.mark.parametrize("device", DEVICES[1:])
@@ -176,7 +178,9 @@ def test_matmuls_on_the_cpu(tmp_path, run, name, k):
 def test_matmuls_on_a_gpu(tmp_path, run, device, m, k):
     matmul, inputs, expected = fill_matmul(*FACTORS["inputs"], m=m, n=9, k=k)
     program = compile_mlir(tmp_path, matmul.write())
-    assert_within(run(program, inputs, device), expected, CHUNKED, device)
+    assert_within(
+        run(program, inputs, device), expected, COMPENSATED if m == 1 else CHUNKED, device
+    )
 
 
 @pytest.mark.parametrize(("m", "n"), [(1, 70), (5, 130), (20, 70)])

@@ -239,5 +239,5 @@ def test_reshapes_that_undo_each_other_are_checked(tmp_path):
         }""",
     )
     assert_outputs(program(normal(8)), [normal(8)])
-    with pytest.raises(Refused, match=r"model\.mlir:4.*7 elements cannot be reshaped into 4"):
+    with pytest.raises(Refused, match=r"model\.mlir:5.*7 elements cannot be reshaped into 4"):
         program(normal(7))

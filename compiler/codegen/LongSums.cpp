@@ -160,12 +160,9 @@ private:
 
 } // namespace
 
-Index chooseChunk(Builder &b, Index terms) {
-  constexpr int64_t kLongest = 16 << 10;
-  Index chunk(b, kContractionChunk);
-  for (int64_t longer = 2 * kContractionChunk; longer <= kLongest; longer *= 2)
-    chunk = chunk.onlyIf(terms <= longer * longer / 2, longer);
-  return chunk;
+Index chooseChunk(Builder &b, Index k) {
+  return Index(b, kContractionChunk)
+      .onlyIf(k <= kHugeContraction, kHugeContractionChunk);
 }
 
 Value makeEmptySum(Builder &b, Type type) {

@@ -5,8 +5,8 @@
 //
 //  - A reduction has short chunks and a compensated total (Kahan's), so its
 //    error does not grow with its length.
-//  - A tiled contraction has no time for that. Its chunks are long, and its
-//    total is a plain sum.
+//  - A contraction has longer chunks, which cost it next to nothing. A huge one
+//    gives up about a tenth of its speed for shorter ones.
 
 #ifndef TERCET_COMPILER_CODEGEN_LONGSUMS_H
 #define TERCET_COMPILER_CODEGEN_LONGSUMS_H
@@ -17,14 +17,15 @@ namespace tercet {
 
 inline constexpr int64_t kReductionChunk = 16;
 inline constexpr int64_t kContractionChunk = 256;
+/// Contractions over more terms than this take `kHugeContractionChunk`.
+inline constexpr int64_t kHugeContraction = 64 << 10;
+inline constexpr int64_t kHugeContractionChunk = 64;
 /// For tensor cores whose sums fill the registers, and leave none for a total.
 /// They round once for every 8 to 32 products.
 inline constexpr int64_t kTensorCoreChunk = 32 << 10;
 
-/// The chunk of a contraction in which an accumulator takes `terms` additions:
-/// a power of two from `kContractionChunk` up. It follows their square root,
-/// since the total then rounds no more often than a chunk's sum does.
-Index chooseChunk(Builder &b, Index terms);
+/// How many additions make a chunk of a contraction over `k` terms.
+Index chooseChunk(Builder &b, Index k);
 
 /// A scalar or vector sum whose value is `total + rest`.
 struct CompensatedSum {

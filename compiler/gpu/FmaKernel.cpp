@@ -95,8 +95,8 @@ std::optional<Index> FmaKernel::getChunk() {
   return chooseChunk(b, k);
 }
 
-Value FmaKernel::add(Value total, Value sum) {
-  return matmul.add(vectors, total, sum);
+CompensatedSum FmaKernel::carry(const CompensatedSum &sum) {
+  return sum.carry(b);
 }
 
 /// In a loop, so that the epilogue is built only once.

@@ -24,7 +24,7 @@ private:
   void stash(int side, Index line, Index k, mlir::ValueRange run) override;
   Values multiply(mlir::ValueRange sums) override;
   std::optional<Index> getChunk() override;
-  mlir::Value add(mlir::Value total, mlir::Value sum) override;
+  CompensatedSum carry(const CompensatedSum &sum) override;
   void store(mlir::ValueRange sums) override;
 
   /// Padded against bank conflicts.

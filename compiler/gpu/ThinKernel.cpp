@@ -154,31 +154,39 @@ private:
     return after;
   }
 
-  /// Sums this thread's patches from `begin` to `end` of k.
-  Values sumChunk(Index begin, Index end, ValueRange state) {
-    return forRange(b, begin + slice * patch.depth, end, kSlices * patch.depth,
-                    withZeroSums(state), [&](Index k, ValueRange before) {
-                      return addPatch(k, before);
-                    });
+  /// Adds this thread's patches from `begin` to `end` of k.
+  Values addChunk(Index begin, Index end, ValueRange state) {
+    return forRange(
+        b, begin + slice * patch.depth, end, kSlices * patch.depth, state,
+        [&](Index k, ValueRange before) { return addPatch(k, before); });
   }
 
   Values sumChunks() {
     // The k that a block covers while each of its sums takes one addition.
     int64_t stride = kSlices * (patch.factor.scale ? patch.depth : 1);
     Index k = left.depth;
+    Values start = withZeroSums(watch.start());
     if (matmul.sum.isInteger() ||
         k.getConstant().value_or(INT64_MAX) <= kContractionChunk * stride)
-      return sumChunk(Index(b, 0), k, watch.start());
-    Index chunk = chooseChunk(b, k / stride) * stride;
-    return forRange(b, 0, k, chunk, withZeroSums(watch.start()),
-                    [&](Index begin, ValueRange before) {
-                      Values after = sumChunk(begin, (begin + chunk).min(k),
-                                              before.drop_back(countSums()));
-                      for (size_t i = after.size() - countSums();
-                           i < after.size(); ++i)
-                        after[i] = b.create<arith::AddFOp>(before[i], after[i]);
-                      return after;
-                    });
+      return addChunk(Index(b, 0), k, start);
+    // The loop carries the watch's state, the sums, and then their totals.
+    size_t count = countSums(), firstSum = start.size() - count;
+    Index chunk = chooseChunk(b, k) * stride;
+    Values results = forRange(
+        b, 0, k, chunk, withZeroSums(start),
+        [&](Index begin, ValueRange before) {
+          Values after =
+              addChunk(begin, (begin + chunk).min(k), before.drop_back(count));
+          for (size_t sum = firstSum; sum < firstSum + count; ++sum) {
+            CompensatedSum next =
+                CompensatedSum{before[sum + count], after[sum]}.carry(b);
+            after[sum] = next.rest;
+            after.push_back(next.total);
+          }
+          return after;
+        });
+    results.erase(&results[firstSum], &results[firstSum + count]);
+    return results;
   }
 
   Values accumulate() {

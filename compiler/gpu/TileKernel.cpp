@@ -66,19 +66,23 @@ Values TileKernel::start() {
   return state;
 }
 
-Values TileKernel::addToTotals(ValueRange sumsAndTotals) {
-  if (!chunk)
-    return sumsAndTotals;
-  Values totals;
-  for (auto [sum, total] : llvm::zip(
-           sumsAndTotals, sumsAndTotals.take_back(sumsAndTotals.size() / 2)))
-    totals.push_back(add(total, sum));
-  return totals;
+Values TileKernel::carryAll(ValueRange sumsAndTotals) {
+  Values next(sumsAndTotals);
+  for (size_t sum = 0, total = next.size() / 2; total < next.size();
+       ++sum, ++total) {
+    CompensatedSum carried = carry({next[total], next[sum]});
+    next[total] = carried.total;
+    next[sum] = carried.rest;
+  }
+  return next;
 }
 
 void TileKernel::conclude(ValueRange state) {
   watch.conclude(state.take_front(watched), countSharedBytes());
-  store(addToTotals(state.drop_front(watched)));
+  ValueRange sums = state.drop_front(watched);
+  if (!chunk)
+    return store(sums);
+  store(ValueRange(carryAll(sums)).take_back(sums.size() / 2));
 }
 
 /// Visits the runs of both tiles that this thread fetches. Where threads are to
@@ -115,12 +119,7 @@ Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
     Index inChunk(b, b.createOrFold<arith::AndIOp>(k, *chunk - 1));
     return branch(
         b, inChunk.equals(0), before.getTypes(),
-        [&] {
-          Values restarted = getZeroSums();
-          restarted.append(addToTotals(after));
-          return restarted;
-        },
-        [&] { return after; });
+        [&] { return carryAll(after); }, [&] { return after; });
   };
   auto round = [&](Index first, ValueRange before) {
     Values seen(before.take_front(watched));

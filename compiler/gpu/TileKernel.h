@@ -1,6 +1,7 @@
 #ifndef TERCET_COMPILER_GPU_TILEKERNEL_H
 #define TERCET_COMPILER_GPU_TILEKERNEL_H
 
+#include "compiler/codegen/LongSums.h"
 #include "compiler/gpu/FactorReader.h"
 #include "compiler/gpu/RangeWatch.h"
 
@@ -52,8 +53,8 @@ protected:
   /// How much of k is summed before it is added to a total, which is a power of
   /// two (compiler/codegen/LongSums.h). Nothing if the sums are the total.
   virtual std::optional<Index> getChunk() = 0;
-  /// Adds two of the values that `getZeroSums` gives.
-  virtual mlir::Value add(mlir::Value total, mlir::Value sum) = 0;
+  /// Moves a chunk's sum into its total, and gives what the next one starts at.
+  virtual CompensatedSum carry(const CompensatedSum &sum) = 0;
   /// Passes all the tile's sums to `finish`.
   virtual void store(mlir::ValueRange sums) = 0;
   /// Of what `getShared` gives the subclass, a multiple of 16.
@@ -73,8 +74,7 @@ protected:
 
 private:
   void forRuns(llvm::function_ref<void(int side, Index line, Index k)> body);
-  /// Adds the sums to the totals, if there are any.
-  Values addToTotals(mlir::ValueRange sumsAndTotals);
+  Values carryAll(mlir::ValueRange sumsAndTotals);
   Point locate(Index row, Index column) const;
   mlir::Value repair(Index row, Index column, mlir::Value sums);
 

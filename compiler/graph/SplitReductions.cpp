@@ -21,7 +21,7 @@ constexpr int64_t kMinElements = 1 << 16;
 
 bool isWorthSplitting(GenericOp op) {
   if (op.getNumLoops() == 0 || op.getNumParallelLoops() != 0 ||
-      !isRegular(op) || findCombiners(op).size() != 1 ||
+      !isRegular(op) || findCombiners(op).empty() ||
       !op.getBody()->getOps<linalg::IndexOp>().empty() ||
       llvm::any_of(*op.getBody(),
                    [](Operation &step) { return step.getNumRegions() != 0; }))
@@ -39,29 +39,42 @@ bool isWorthSplitting(GenericOp op) {
   });
 }
 
-/// Reduces into `init`, which has a rank of 0 or 1, over one more loop whose
-/// length the one input gives. `body` takes that input's element and the result
-/// so far.
-Value reduce(Builder &b, Value input, Value init,
-             function_ref<Value(Value, Value)> body) {
-  auto rank = static_cast<unsigned>(cast<ShapedType>(init.getType()).getRank());
+/// Reduces into `inits`, which have a rank of 0 or 1, over one more loop whose
+/// length the inputs give. `body` takes their elements and the results so far.
+Values reduce(Builder &b, ValueRange inputs, ValueRange inits,
+              function_ref<Values(ValueRange, ValueRange)> body) {
+  auto rank =
+      static_cast<unsigned>(cast<ShapedType>(inits[0].getType()).getRank());
   AffineMap loops = b.getMultiDimIdentityMap(rank + 1);
+  SmallVector<AffineMap> maps(inputs.size(), loops.getSubMap({rank}));
+  maps.append(inits.size(), loops.dropResult(rank));
   SmallVector<IteratorType> iterators(rank, IteratorType::parallel);
   iterators.push_back(IteratorType::reduction);
-  auto op = b.create<GenericOp>(
-      init.getType(), input, init,
-      ArrayRef{loops.getSubMap({rank}), loops.dropResult(rank)}, iterators,
-      [](OpBuilder &, Location, ValueRange) {});
+  auto op =
+      b.create<GenericOp>(inits.getTypes(), inputs, inits, maps, iterators,
+                          [](OpBuilder &, Location, ValueRange) {});
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(op.getBody());
   b.create<linalg::YieldOp>(
-      body(op.getBody()->getArgument(0), op.getBody()->getArgument(1)));
-  return op.getResult(0);
+      body(op.getRegionInputArgs(), op.getRegionOutputArgs()));
+  return op.getResults();
 }
 
-Value split(GenericOp op) {
+/// A partial result for each part, with no term in it yet.
+Value startParts(Builder &b, Operation *combiner) {
+  Value neutral = b.create<arith::ConstantOp>(getNeutralElement(combiner));
+  Value unset = b.create<tensor::EmptyOp>(ArrayRef(kParts), neutral.getType());
+  auto start = b.create<GenericOp>(
+      unset.getType(), ValueRange(), unset, b.getDimIdentityMap(),
+      IteratorType::parallel, [&](OpBuilder &body, Location loc, ValueRange) {
+        body.create<linalg::YieldOp>(loc, neutral);
+      });
+  return start.getResult(0);
+}
+
+Values split(GenericOp op) {
   Builder b(op.getLoc(), op);
-  Operation *combiner = findCombiners(op).front();
+  SmallVector<Operation *> combiners = findCombiners(op);
   Values flat;
   for (Value input : op.getInputs())
     flat.push_back(op.getNumLoops() == 1
@@ -72,45 +85,49 @@ Value split(GenericOp op) {
   Index size = getSize(b, flat.front(), 0);
   Index length = size / kParts;
 
-  auto empty = [&](Index count) -> Value {
+  // An input with no contents, which gives a loop its length.
+  auto loopOver = [&](Index count) -> Value {
     return b.create<tensor::EmptyOp>(count.getFoldResult(),
-                                     combiner->getResult(0).getType());
+                                     combiners[0]->getResult(0).getType());
   };
   auto index = [&](unsigned loop) {
     return Index(b, b.create<linalg::IndexOp>(loop).getResult());
   };
-  auto addTerm = [&](Index position, Value sum) {
+  auto addTerm = [&](Index position, ValueRange sums) {
     IRMapping mapping;
     for (auto [argument, input] : llvm::zip(op.getRegionInputArgs(), flat))
       mapping.map(argument,
                   b.create<tensor::ExtractOp>(input, Value(position)));
-    mapping.map(op.getRegionOutputArgs().front(), sum);
+    mapping.map(op.getRegionOutputArgs(), sums);
     for (Operation &step : op.getBody()->without_terminator())
       b.clone(step, mapping);
-    return mapping.lookup(combiner->getResult(0));
+    Values results;
+    for (Operation *combiner : combiners)
+      results.push_back(mapping.lookup(combiner->getResult(0)));
+    return results;
   };
 
-  Value neutral = b.create<arith::ConstantOp>(getNeutralElement(combiner));
-  Value unset = empty(Index(b, kParts));
-  auto start = b.create<GenericOp>(
-      unset.getType(), ValueRange(), unset, b.getDimIdentityMap(),
-      IteratorType::parallel, [&](OpBuilder &body, Location loc, ValueRange) {
-        body.create<linalg::YieldOp>(loc, neutral);
-      });
-  Value parts =
-      reduce(b, empty(length), start.getResult(0), [&](Value, Value sum) {
+  Values starts;
+  for (Operation *combiner : combiners)
+    starts.push_back(startParts(b, combiner));
+  Values parts =
+      reduce(b, loopOver(length), starts, [&](ValueRange, ValueRange sums) {
         Index first = index(0) * length;
-        return addTerm(first + index(1), sum);
+        return addTerm(first + index(1), sums);
       });
   // The terms that are left over go first, as each would round a large sum.
-  Value leftOver = reduce(b, empty(size % kParts), op.getOutputs().front(),
-                          [&](Value, Value sum) {
-                            return addTerm(index(0) + length * kParts, sum);
-                          });
-  return reduce(b, parts, leftOver, [&](Value part, Value sum) {
-    Operation *clone = b.clone(*combiner);
-    clone->setOperands({sum, part});
-    return clone->getResult(0);
+  Values leftOver = reduce(b, loopOver(size % kParts), op.getOutputs(),
+                           [&](ValueRange, ValueRange sums) {
+                             return addTerm(index(0) + length * kParts, sums);
+                           });
+  return reduce(b, parts, leftOver, [&](ValueRange terms, ValueRange sums) {
+    Values results;
+    for (auto [combiner, term, sum] : llvm::zip_equal(combiners, terms, sums)) {
+      Operation *clone = b.clone(*combiner);
+      clone->setOperands({sum, term});
+      results.push_back(clone->getResult(0));
+    }
+    return results;
   });
 }
 

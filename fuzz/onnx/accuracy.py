@@ -48,10 +48,11 @@ class Sampler:
         }[self.kind]().astype(np.float32)
 
     def factor(self, lines: int, *shape: int) -> np.ndarray:
-        """Each line has a level of its own. The error of a sum of equal terms depends wildly on
-        their value, so with only one, either engine might round luckily."""
+        """Half the time, each line has a level of its own."""
+        if lines == 1 or self.random.random() < 0.5:
+            return self.values(lines, *shape)
         levels = self.generator.uniform(1, 2, (lines, *[1] * len(shape))).astype(np.float32)
-        return self.values(lines, *shape) * (levels if lines > 1 else 1)
+        return self.values(lines, *shape) * levels
 
     def length(self, others: int) -> int:
         """Of the long axis, if the other sizes multiply to `others`."""

@@ -58,10 +58,10 @@ struct Product : MatmulScope {
         // The extra vector keeps rows from falling into the same cache sets.
         stride(panels * columns + lanes), chunks(b, k), toPartial(b, 0) {}
 
-  /// With `cutsChunks`, a chunk may take several calls of a strip.
-  void allocate(Index height, Value cutsChunks) {
+  /// With `hasPartialSums`, some may wait between two calls of a strip.
+  void allocate(Index height, Value hasPartialSums) {
     packed = task.allocateScratch(sum, panels * panelSize);
-    toPartial = (height * stride).onlyIf(cutsChunks, 0);
+    toPartial = (height * stride).onlyIf(hasPartialSums, 0);
     sums = task.allocateScratch(sum, toPartial + height * stride);
   }
 
@@ -89,15 +89,15 @@ struct Product : MatmulScope {
                       .rows = rows.getSize(),
                       .panels = block.getSize(),
                       .depth = depth.getSize()};
-    x.placeInSum(b, depth.begin, k, chunks.length, x.cOffset + toPartial);
+    x.placeInSum(b, depth.begin, k, chunks, x.cOffset + toPartial);
     return x;
   }
 
   /// Cuts k into blocks of at most `size`, each within one chunk. A sum of
   /// nothing is still written.
   void forDepths(Index size, function_ref<void(Range)> body) {
-    forRange(b, 0, k.max(1), chunks.unit, [&](Index first) {
-      Index end = (first + chunks.unit).min(k);
+    forRange(b, 0, k.max(1), chunks.length, [&](Index first) {
+      Index end = (first + chunks.length).min(k);
       forRange(b, first, end.max(1), size,
                [&](Index begin) { body({begin, (begin + size).min(end)}); });
     });
@@ -148,7 +148,7 @@ public:
   SmallVector<Strip> emit(int64_t width) {
     // A row that is passed on takes the place of the sums that it came from.
     first.stride = first.stride.max(second.k.roundUp(first.lanes));
-    first.allocate(height, first.chunks.unit < first.chunks.length);
+    first.allocate(height, first.chunks.isCompensated);
     second.allocate(height, flag(b, true));
     if (!readsAInPlace)
       packedA = task.allocateScratch(first.sum, height * first.k);
@@ -249,7 +249,7 @@ private:
     Index size = Index(b, kBlockElements) / first.panelSize.max(1);
     forBlocks(first.panels, size.max(1), [&](Range block) {
       when(b, packs, [&] { first.pack(origin, block, whole); });
-      first.forDepths(first.chunks.unit, [&](Range depth) {
+      first.forDepths(first.chunks.length, [&](Range depth) {
         forBlocks(band.getSize(), Index(b, Strip::kRows), [&](Range rows) {
           first.strip.call(
               b, first.getOperands(a, start, step, rows, block, depth));

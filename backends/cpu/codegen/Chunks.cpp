@@ -8,11 +8,14 @@ namespace tercet::cpu {
 static Index chooseUnit(Builder &b, Index k) {
   Index units = Index(b, 1).onlyIf(k <= kContractionChunk,
                                    k.ceilDiv(2 * kContractionChunk) * 2);
-  return k.ceilDiv(units).roundUp(Matmul::kMaxSpan);
+  return k.ceilDiv(units)
+      .roundUp(Matmul::kMaxSpan)
+      .onlyIf(k <= kHugeContraction, kContractionChunk);
 }
 
 Chunks::Chunks(Builder &b, Index k)
     : unit(chooseUnit(b, k.max(1))),
-      length(unit * (chooseChunk(b, k) / kContractionChunk)) {}
+      length(unit.onlyIf(k <= kHugeContraction, kHugeContractionChunk)),
+      isCompensated(Index(b, kHugeContraction) < k) {}
 
 } // namespace tercet::cpu

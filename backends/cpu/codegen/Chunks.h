@@ -11,12 +11,15 @@ namespace tercet::cpu {
 struct Chunks {
   Chunks(Builder &b, Index k);
 
-  /// At most `kContractionChunk`, and a multiple of any encoded weight's span.
-  /// Where k has several, they come in pairs of about the same length.
+  /// Blocks of depth are made of these. It is at most `kContractionChunk`, and
+  /// a multiple of any encoded weight's span. Where k has several, they come in
+  /// pairs of about the same length.
   Index unit;
-  /// Of each chunk but the last. It is one unit unless k is huge, and then an
-  /// even number of them.
+  /// Of each chunk but the last. It divides `unit`.
   Index length;
+  /// Whether the total is compensated, as it is only where k is huge. What it
+  /// rounds away then waits in memory for the next chunk.
+  mlir::Value isCompensated;
 };
 
 } // namespace tercet::cpu

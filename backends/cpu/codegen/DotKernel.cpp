@@ -323,34 +323,42 @@ private:
 
   void multiply(const Point &origin, Index firstRow, int64_t rows,
                 Index panel) {
-    if (!chunkTotals)
-      return multiplyChunk(origin, firstRow, rows, panel, {Index(b, 0), spans});
     auto type = VectorType::get(matmul.columns, matmul.sum);
-    for (int64_t row = 0; row < rows; ++row)
-      b.create<vector::StoreOp>(zeros(matmul.columns, matmul.sum), chunkTotals,
-                                Value(Index(b, row * matmul.columns)));
-    Index chunk = chooseChunk(b, spans);
+    auto forRows = [&](function_ref<void(Value inSums, Value inTotals)> body) {
+      for (int64_t row = 0; row < rows; ++row)
+        body((firstRow + row) * matmul.columns, Index(b, row * matmul.columns));
+    };
+    auto load = [&](Value memref, Value place) -> Value {
+      return b.create<vector::LoadOp>(type, memref, place);
+    };
+    Value zero = zeros(matmul.columns, matmul.sum);
+    forRows([&](Value inSums, Value inTotals) {
+      b.create<vector::StoreOp>(zero, sums, inSums);
+      if (chunkTotals)
+        b.create<vector::StoreOp>(zero, chunkTotals, inTotals);
+    });
+    if (!chunkTotals)
+      return addChunk(origin, firstRow, rows, panel, {Index(b, 0), spans});
+    Index chunk = chooseChunk(b, matmul.k);
     forRange(b, 0, spans, chunk, [&](Index first) {
-      multiplyChunk(origin, firstRow, rows, panel,
-                    {first, (first + chunk).min(spans)});
-      for (int64_t row = 0; row < rows; ++row) {
-        Value inSums = (firstRow + row) * matmul.columns;
-        Value inTotals = Index(b, row * matmul.columns);
-        Value before = b.create<vector::LoadOp>(type, chunkTotals, inTotals);
-        Value total = b.create<arith::AddFOp>(
-            before, b.create<vector::LoadOp>(type, sums, inSums));
-        b.create<vector::StoreOp>(total, chunkTotals, inTotals);
-        b.create<vector::StoreOp>(total, sums, inSums);
-      }
+      addChunk(origin, firstRow, rows, panel,
+               {first, (first + chunk).min(spans)});
+      forRows([&](Value inSums, Value inTotals) {
+        CompensatedSum next =
+            CompensatedSum{load(chunkTotals, inTotals), load(sums, inSums)}
+                .carry(b);
+        b.create<vector::StoreOp>(next.total, chunkTotals, inTotals);
+        b.create<vector::StoreOp>(next.rest, sums, inSums);
+      });
+    });
+    forRows([&](Value inSums, Value inTotals) {
+      b.create<vector::StoreOp>(load(chunkTotals, inTotals), sums, inSums);
     });
   }
 
-  /// Sets the rows' sums to those of some spans.
-  void multiplyChunk(const Point &origin, Index firstRow, int64_t rows,
-                     Index panel, Range chunk) {
-    for (int64_t row = 0; row < rows; ++row)
-      b.create<vector::StoreOp>(zeros(matmul.columns, matmul.sum), sums,
-                                Value((firstRow + row) * matmul.columns));
+  /// Adds the products of some spans to the rows' sums.
+  void addChunk(const Point &origin, Index firstRow, int64_t rows, Index panel,
+                Range chunk) {
     Index start = matmul.countRowsBefore(origin, panel);
     auto read = [&](int64_t row, Index word) -> Value {
       return b.create<memref::LoadOp>(

@@ -272,21 +272,27 @@ void multiplyByPanel(MatmulScope &matmul, Decoder decoder, Index whole,
 
   Index rows = a.sizes[0];
   auto forChunks = [&](function_ref<void(Range)> body) {
-    // The products of a slab are added as one term.
-    Index chunk = chooseChunk(b, matmul.k / kSlabRows) * 2;
+    // A slab's products are one addition, so this is half as many of those.
+    Index chunk = chooseChunk(b, matmul.k) * (kSlabRows / 2);
     forRange(b, 0, matmul.k, chunk, [&](Index begin) {
       body({begin, (begin + chunk).min(matmul.k)});
     });
   };
+  // `partial` keeps what the total rounds away, for the next chunk to start at.
   auto addToC = [&](Index row, Value sums) {
-    store(c, row, b.create<arith::AddFOp>(load(c, row), sums));
+    CompensatedSum next = CompensatedSum{load(c, row), sums}.carry(b);
+    store(c, row, next.total);
+    store(partial, row, next.rest);
   };
-  forRange(b, 0, rows, 1, [&](Index row) { store(c, row, splat(lanes, 0)); });
+  forRange(b, 0, rows, 1, [&](Index row) {
+    store(c, row, splat(lanes, 0));
+    store(partial, row, splat(lanes, 0));
+  });
   // One row has too little work to hide the way of its sums through memory.
   when(b, rows.equals(1), [&] {
     forChunks([&](Range depth) {
       Values sums = decoder.forSlabs(
-          depth, whole, splat(lanes, 0),
+          depth, whole, load(partial, Index(b, 0)),
           [&](const Slab &slab, ValueRange before) {
             return Values{accumulate(Index(b, 0), slab, before[0])};
           });
@@ -295,8 +301,6 @@ void multiplyByPanel(MatmulScope &matmul, Decoder decoder, Index whole,
   });
   when(b, Index(b, 1) < rows, [&] {
     forChunks([&](Range depth) {
-      forRange(b, 0, rows, 1,
-               [&](Index row) { store(partial, row, splat(lanes, 0)); });
       decoder.forSlabs(depth, whole, {}, [&](const Slab &slab, ValueRange) {
         forRange(b, 0, rows, 1, [&](Index row) {
           store(partial, row, accumulate(row, slab, load(partial, row)));

@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen/Strip.h"
 
 #include "backends/cpu/codegen/Descriptors.h"
+#include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
 #include "compiler/ir/Program.h"
 
@@ -16,14 +17,15 @@ namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
 
-/// The arguments are three memrefs, the indices, two flags, and the gaps.
+/// The arguments are three memrefs, the indices, three flags, and the gaps.
 constexpr size_t kIndices = Strip::kRows + 9;
 
 Values flatten(const Strip::Operands &x) {
   Values values = {x.a, x.b, x.c};
   values.append(x.aOffsets.begin(), x.aOffsets.end());
   values.append({x.bOffset, x.bStride, x.bAhead, x.cOffset, x.cStride, x.rows,
-                 x.panels, x.depth, x.resumeOffset, x.resumes, x.accumulate});
+                 x.panels, x.depth, x.resumeOffset, x.resumes, x.accumulate,
+                 x.compensates});
   values.append(x.gaps.begin(), x.gaps.end());
   return values;
 }
@@ -54,6 +56,7 @@ Strip::Operands unflatten(Builder &b, ValueRange values) {
           .resumeOffset = takeIndex(),
           .resumes = take(),
           .accumulate = take(),
+          .compensates = take(),
           .gaps = takeIndices(values.size())};
 }
 
@@ -65,7 +68,7 @@ func::FuncOp declare(const Strip &strip, ModuleOp module) {
   SmallVector<Type> types(3,
                           MemRefType::get(ShapedType::kDynamic, strip.element));
   types.append(kIndices, b.getIndexType());
-  types.append(2, b.getI1Type());
+  types.append(3, b.getI1Type());
   types.append(strip.hasGaps ? 3 : 0, b.getIndexType());
   auto function = b.create<func::FuncOp>(name, b.getFunctionType(types, {}));
   function.setPrivate();
@@ -92,8 +95,24 @@ public:
                         b.create<arith::ConstantOp>(b.getZeroAttr(type)));
         });
     sums = strip.hasGaps ? multiplyRuns(sums) : multiplyRun(sums);
+    if (!isa<FloatType>(strip.element))
+      return addToTotals(sums);
+    auto compensate = [&] {
+      // Going through memory keeps this rare path from taking registers.
+      storeSums(sums, x.resumeOffset);
+      carryToTotals();
+      return Values();
+    };
+    branch(b, x.compensates, {}, compensate, [&] {
+      addToTotals(sums);
+      return Values();
+    });
+  }
+
+private:
+  void addToTotals(Values sums) {
     sums = branch(
-        b, x.accumulate, types,
+        b, x.accumulate, ValueRange(sums).getTypes(),
         [&] {
           Values totals = loadSums(x.cOffset);
           for (auto [total, sum] : llvm::zip(totals, sums))
@@ -103,11 +122,29 @@ public:
           return totals;
         },
         [&] { return sums; });
-    for (int64_t i = 0; i < rows * vectors; ++i)
-      b.create<vector::StoreOp>(sums[i], x.c, placeInC(x.cOffset, i));
+    storeSums(sums, x.cOffset);
   }
 
-private:
+  void storeSums(const Values &sums, Index offset) {
+    for (int64_t i = 0; i < rows * vectors; ++i)
+      b.create<vector::StoreOp>(sums[i], x.c, placeInC(offset, i));
+  }
+
+  void carryToTotals() {
+    forRange(b, 0, rows, 1, [&](Index row) {
+      forRange(b, 0, vectors * strip.lanes, strip.lanes, [&](Index column) {
+        Index place = row * x.cStride + first * strip.getColumns() + column;
+        Value total = x.cOffset + place, rest = x.resumeOffset + place;
+        CompensatedSum next =
+            CompensatedSum{b.create<vector::LoadOp>(type, x.c, total),
+                           b.create<vector::LoadOp>(type, x.c, rest)}
+                .carry(b);
+        b.create<vector::StoreOp>(next.total, x.c, total);
+        b.create<vector::StoreOp>(next.rest, x.c, rest);
+      });
+    });
+  }
+
   Values loadSums(Index offset) {
     Values loaded;
     for (int64_t i = 0; i < rows * vectors; ++i)
@@ -222,12 +259,18 @@ private:
 } // namespace
 
 void Strip::Operands::placeInSum(Builder &builder, Index begin, Index k,
-                                 Index length, Index partial) {
-  Index lead = begin % length, end = begin + depth;
+                                 const Chunks &chunks, Index partial) {
+  Index length = chunks.length, lead = begin % length, end = begin + depth;
   Value endsChunk = either(builder, length.equals(lead + depth), end.equals(k));
+  Value isCompensated = isa<FloatType>(getElementTypeOrSelf(c.getType()))
+                            ? chunks.isCompensated
+                            : flag(builder, false);
+  // The first chunk's sum is the total, so the second is the first to round it.
+  Value findsRest = both(builder, isCompensated, length * 2 <= begin);
   resumeOffset = partial;
-  resumes = Index(builder, 0) < lead;
+  resumes = either(builder, Index(builder, 0) < lead, findsRest);
   accumulate = both(builder, endsChunk, length <= begin);
+  compensates = both(builder, accumulate, isCompensated);
   cOffset = cOffset.onlyIf(endsChunk, partial);
 }
 

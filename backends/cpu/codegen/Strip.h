@@ -3,7 +3,7 @@
 #ifndef TERCET_BACKENDS_CPU_CODEGEN_STRIP_H
 #define TERCET_BACKENDS_CPU_CODEGEN_STRIP_H
 
-#include "compiler/ir/Index.h"
+#include "backends/cpu/codegen/Chunks.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -20,12 +20,12 @@ struct Strip {
 
   /// Offsets and strides are in elements.
   struct Operands {
-    /// Sets `resumes`, `accumulate` and their offsets, for a depth that starts
-    /// at `begin` of a sum of `k` terms and lies within one chunk of `length`
-    /// (Chunks.h). `cOffset` must have been set. The sums of a chunk that does
-    /// not end here wait at `partial`, which is laid out like it.
-    void placeInSum(Builder &builder, Index begin, Index k, Index length,
-                    Index partial);
+    /// Sets the flags and their offsets, for a depth that starts at `begin` of
+    /// a sum of `k` terms and lies within one chunk. `cOffset` must have been
+    /// set. What has not reached the total yet waits at `partial`, which is
+    /// laid out like it.
+    void placeInSum(Builder &builder, Index begin, Index k,
+                    const Chunks &chunks, Index partial);
 
     mlir::Value a;
     mlir::Value b;
@@ -48,6 +48,8 @@ struct Strip {
     mlir::Value resumes;
     /// Whether they are then added to C, or overwrite it.
     mlir::Value accumulate;
+    /// Whether what that addition rounds away is kept, at `resumeOffset`.
+    mlir::Value compensates;
     /// With `hasGaps`: how much of the depth comes before the first gap in a
     /// row of A, how much between two, and the length of one.
     llvm::SmallVector<Index> gaps;

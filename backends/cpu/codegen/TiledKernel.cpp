@@ -68,9 +68,10 @@ public:
     Index keptStrips = Index(b, stripsInBand)
                            .onlyIf(blocking.depthBlocks.equals(1),
                                    blocking.strips.getLargest());
-    // A chunk that takes several blocks of depth is unfinished in every strip
-    // at once, and any other in one strip at a time.
-    outlastsBlock = blocking.depth < chunks.length.min(k);
+    // What outlasts a block of depth waits for every strip at once, and any
+    // other partial sum for one strip at a time.
+    outlastsBlock =
+        either(b, chunks.isCompensated, blocking.depth < chunks.length.min(k));
     Index partialStrips = keptStrips.onlyIf(outlastsBlock, 1);
     toPartial =
         (keptStrips * Strip::kRows + (writesAcrossRows(*this) ? lanes : 0)) *
@@ -265,7 +266,7 @@ private:
                         .rows = rows.getSize(),
                         .panels = panels.end - firstPacked,
                         .depth = run.getSize()};
-      x.placeInSum(b, run.begin, k, chunks.length, partial + unpacked);
+      x.placeInSum(b, run.begin, k, chunks, partial + unpacked);
       if (strip.hasGaps) {
         Index length = runs->length.max(1);
         x.gaps = {length - run.begin % length, length, *runs->step - length};
@@ -305,8 +306,8 @@ private:
            [&] { getUnpackedStrip().call(b, x); });
     };
     // No call may cross from one chunk into the next.
-    forRange(b, depth.begin, depth.end.max(1), chunks.unit, [&](Index begin) {
-      Range part{begin, (begin + chunks.unit).min(depth.end)};
+    forRange(b, depth.begin, depth.end.max(1), chunks.length, [&](Index begin) {
+      Range part{begin, (begin + chunks.length).min(depth.end)};
       readsAInPlace && !strip.hasGaps ? forRuns(part, multiplyRun)
                                       : multiplyRun(part);
     });

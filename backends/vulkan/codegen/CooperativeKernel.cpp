@@ -161,11 +161,15 @@ private:
     if (matmul.sum.isInteger() || repeats == kLargeRepeats ||
         k.getConstant().value_or(INT64_MAX) <= kContractionChunk * perStep)
       return std::nullopt;
-    return chooseChunk(b, k / perStep) * perStep;
+    // The total is a plain sum, so it should take few additions too.
+    return Index(b, kContractionChunk * perStep)
+        .onlyIf(k <= kHugeContraction * perStep, kTensorCoreChunk);
   }
 
-  Value add(Value total, Value sum) override {
-    return b.create<spirv::FAddOp>(total, sum);
+  /// Matrices cannot be compared, as compensation would need for infinities.
+  CompensatedSum carry(const CompensatedSum &sum) override {
+    return {b.create<spirv::FAddOp>(sum.total, sum.rest),
+            getZeroSums().front()};
   }
 
   /// Each matrix passes through shared memory, as nothing says which thread has

@@ -1,6 +1,7 @@
 // Elementwise operators that broadcast several inputs.
 
 #include "compiler/import/onnx/emit/Broadcast.h"
+#include "compiler/import/onnx/emit/Means.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -60,9 +61,10 @@ LogicalResult lowerSum(Builder &builder, Node &node) {
 }
 
 LogicalResult lowerMean(Builder &builder, Node &node) {
-  size_t count = node.inputs.size();
-  return node.yield(map(builder, node.getPresentInputs(), node[0].type,
-                        [&](Body &x) { return addAll(x, count) / count; }));
+  return node.yield(
+      map(builder, node.getPresentInputs(), node[0].type, [&](Body &x) {
+        return average(x.getInputs().take_front(node.inputs.size()));
+      }));
 }
 
 /// Rounds towards zero, and gives 0 for a divisor of 0, as a kernel does.

@@ -1,5 +1,6 @@
 // Pools over a sliding window or over whole feature maps, and LRN.
 
+#include "compiler/import/onnx/emit/Means.h"
 #include "compiler/import/onnx/emit/Norms.h"
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
@@ -39,20 +40,30 @@ FailureOr<Window> readPoolWindow(Builder &builder, const Node &node) {
   return window;
 }
 
-/// The loops are the output's dimensions, then the kernel's. The first input
-/// of `formula` is the window's element, followed by those of `others`.
-Tensor pool(Builder &builder, const Tensor &input, const Window &window,
-            const Scalar &padding, Combiner combiner, Type type,
-            Formula formula, ArrayRef<Access> others = {}) {
+/// The loops of a pool are the output's dimensions, then the kernel's.
+Exprs getExtents(const Tensor &input, const Window &window) {
   Exprs extents{input.shape[0], input.shape[1]};
   llvm::append_range(extents, window.output);
   llvm::append_range(extents, window.kernel);
-  SmallVector<Access> inputs{
-      access(window.padInput(builder, input, padding), {0, 1})};
-  window.appendIndices(inputs.front(), 2, input.getRank());
+  return extents;
+}
+
+Access accessWindows(Builder &builder, const Tensor &input,
+                     const Window &window, const Scalar &padding) {
+  Access windows = access(window.padInput(builder, input, padding), {0, 1});
+  window.appendIndices(windows, 2, input.getRank());
+  return windows;
+}
+
+/// The first input of `formula` is the window's element, followed by those of
+/// `others`.
+Tensor pool(Builder &builder, const Tensor &input, const Window &window,
+            const Scalar &padding, Combiner combiner, Type type,
+            Formula formula, ArrayRef<Access> others = {}) {
+  SmallVector<Access> inputs{accessWindows(builder, input, window, padding)};
   llvm::append_range(inputs, others);
-  return reduce(builder, extents, loopRange(0, input.getRank()), combiner, type,
-                inputs, formula);
+  return reduce(builder, getExtents(input, window),
+                loopRange(0, input.getRank()), combiner, type, inputs, formula);
 }
 
 /// The position of each maximum in the flattened input: the least of those
@@ -118,22 +129,22 @@ LogicalResult lowerAveragePool(Builder &builder, Node &node) {
   if (failed(window))
     return failure();
   const Tensor &x = node[0];
-  Tensor sums =
-      pool(builder, x, *window, Scalar::constant(builder.ir, x.type, 0),
-           Combiner::Sum, getWideType(x.type), firstInput);
   bool countsPads = node.getInt("count_include_pad", 0);
-  return node.yield(
-      generate(builder, sums.shape, x.type, access(sums), [&](Body &body) {
-        Scalar count = body[0].like(1);
-        for (unsigned i = 0; i < window->kernel.size(); ++i) {
-          Expr begin = window->padBefore[i], end = begin + x.shape[2 + i];
-          count = count *
-                  countTaps(builder, body, *window, i, countsPads ? 0 : begin,
+  auto countTerms = [&](Body &body) {
+    Scalar count = body[0].like(1);
+    for (unsigned i = 0; i < window->kernel.size(); ++i) {
+      Expr begin = window->padBefore[i], end = begin + x.shape[2 + i];
+      count =
+          count * countTaps(builder, body, *window, i, countsPads ? 0 : begin,
                             countsPads ? end + window->padAfter[i] : end)
-                      .to(sums.type);
-        }
-        return body[0] / count;
-      }));
+                      .to(count.getType());
+    }
+    return count;
+  };
+  Scalar zero = Scalar::constant(builder.ir, x.type, 0);
+  return node.yield(
+      average(builder, getExtents(x, *window), loopRange(0, x.getRank()),
+              accessWindows(builder, x, *window, zero), countTerms));
 }
 
 FailureOr<double> readPower(Builder &builder, const Node &node) {
@@ -190,12 +201,11 @@ LogicalResult poolGlobally(Builder &builder, Node &node,
 }
 
 LogicalResult lowerGlobalAveragePool(Builder &builder, Node &node) {
-  return poolGlobally(builder, node, [&](Fold fold) {
-    Expr count = symbolic::product(ArrayRef(node[0].shape).drop_front(2));
-    Tensor sums = fold(Combiner::Sum, firstInput, nullptr);
-    return generate(builder, sums.shape, sums.type, access(sums), [&](Body &x) {
-      return x[0] / x.size(count).to(sums.type);
-    });
+  return poolGlobally(builder, node, [&](Fold) {
+    const Tensor &x = node[0];
+    Expr count = symbolic::product(ArrayRef(x.shape).drop_front(2));
+    return average(builder, x.shape, {0, 1}, access(x),
+                   [&](Body &body) { return body.size(count); });
   });
 }
 

@@ -1,6 +1,7 @@
 // Reductions over axes, which may be run-time data, and ArgMax and its kin.
 
 #include "compiler/import/onnx/emit/Broadcast.h"
+#include "compiler/import/onnx/emit/Means.h"
 #include "compiler/import/onnx/emit/Norms.h"
 #include "compiler/import/onnx/emit/Views.h"
 #include "compiler/import/onnx/ops/Lowerings.h"
@@ -45,6 +46,12 @@ public:
 
   Tensor finish(const Tensor &folded, Formula formula) const {
     return generate(builder, folded.shape, getType(), access(folded), formula);
+  }
+
+  /// Of floats.
+  Tensor findMean() const {
+    return average(builder, extents, kept, input,
+                   [&](Body &x) { return x.size(count); });
   }
 
   Type getType() const { return input.tensor.type; }
@@ -101,8 +108,9 @@ Tensor mean(const Reduction &reduction) {
   Type type = reduction.getType();
   if (type.isInteger(64))
     return meanOfLongs(reduction);
-  Type wide =
-      type.isInteger() ? reduction.builder.ir.getI64Type() : getWideType(type);
+  if (isa<FloatType>(type))
+    return reduction.findMean();
+  Type wide = reduction.builder.ir.getI64Type();
   return reduction.finish(
       reduction.fold(Combiner::Sum, wide, firstInput),
       [&](Body &x) { return x[0] / x.size(reduction.count).to(wide); });
