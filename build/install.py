@@ -15,7 +15,7 @@ BINARIES = {
     "bin/tercet": "cli/installed/bin/tercet",
     "libexec/tercet/tercet-compile": "cli/installed/libexec/tercet/tercet-compile",
     "libexec/tercet/tercet-reference": "cli/installed/libexec/tercet/tercet-reference",
-    "lib/libtercet.so.1": "runtime/capi/installed/libtercet.so",
+    "lib/libtercet.so.1": "capi/installed/libtercet.so",
     "lib/libtercet_hopper_sim.so": "backends/hopper/sim/installed/libtercet_hopper_sim.so",
 }
 PTXAS = {"libexec/tercet/ptxas": "external/nvidia/ptxas"}

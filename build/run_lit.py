@@ -1,4 +1,4 @@
-"""Runs one lit test under Bazel. Usage: run_lit.py TEST TOOL..."""
+"""Runs a folder of lit tests under Bazel. Usage: run_lit.py FOLDER TOOL..."""
 
 import os
 import sys
@@ -10,23 +10,24 @@ CONFIG = """
 import lit.formats
 config.name = "tercet"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [{suffix!r}]
+config.suffixes = [".mlir", ".onnxtxt"]
 config.test_source_root = {source!r}
 config.test_exec_root = {scratch!r}
 config.environment["PATH"] = {path!r}
 """
 
 if __name__ == "__main__":
-    test, *tools = (Path(argument).absolute() for argument in sys.argv[1:])
+    folder, *tools = (Path(argument).absolute() for argument in sys.argv[1:])
     scratch = Path(os.environ["TEST_TMPDIR"])
     path = [str(tool.parent) for tool in tools] + [os.environ["PATH"]]
     (scratch / "lit.cfg.py").write_text(
         CONFIG.format(
-            suffix=test.suffix,
-            source=str(test.parent),
+            source=str(folder),
             scratch=str(scratch),
             path=os.pathsep.join(path),
         )
     )
-    sys.argv[1:] = ["--verbose", "--workers=1", str(scratch / test.name)]
+    report = f"--xunit-xml-output={os.environ['XML_OUTPUT_FILE']}"
+    selection = f"--filter={os.environ.get('TESTBRIDGE_TEST_ONLY', '.')}"
+    sys.argv[1:] = ["--verbose", "--workers=1", report, selection, str(scratch)]
     main()

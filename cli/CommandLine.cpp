@@ -1,9 +1,9 @@
 #include "cli/CommandLine.h"
 
 #include "backends/drivers/Drivers.h"
-#include "cli/CompileRequest.h"
-#include "cli/Compiler.h"
-#include "cli/Devices.h"
+#include "cli/commands/Devices.h"
+#include "cli/compile/CompileRequest.h"
+#include "cli/compile/Compiler.h"
 #include "cli/process/Console.h"
 #include "cli/process/Signals.h"
 #include "runtime/os/AtomicFile.h"

@@ -1,7 +1,7 @@
 #ifndef TERCET_CLI_COMMANDLINE_H
 #define TERCET_CLI_COMMANDLINE_H
 
-#include "cli/Commands.h"
+#include "cli/commands/Commands.h"
 
 namespace tercet::cli {
 

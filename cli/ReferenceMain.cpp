@@ -1,12 +1,12 @@
 // tercet-reference: what `tercet` becomes for a command that needs the
 // reference.
 
-#include "cli/Check.h"
 #include "cli/CommandLine.h"
-#include "cli/Compiler.h"
-#include "cli/Devices.h"
-#include "cli/FatalErrors.h"
-#include "conformance/reference/Model.h"
+#include "cli/commands/Check.h"
+#include "cli/commands/Devices.h"
+#include "cli/compile/Compiler.h"
+#include "cli/process/FatalErrors.h"
+#include "reference/interpreter/Model.h"
 
 #include "absl/status/status_macros.h"
 

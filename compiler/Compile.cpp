@@ -1,9 +1,9 @@
 #include "compiler/Compile.h"
 
 #include "compiler/Pipeline.h"
-#include "compiler/import/Import.h"
+#include "compiler/codegen/native/Native.h"
+#include "compiler/frontend/Import.h"
 #include "compiler/ir/ErrorLog.h"
-#include "compiler/native/Native.h"
 #include "runtime/artifact/Writer.h"
 #include "runtime/os/AvailableCpus.h"
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from onnx.helper import make_node
 
-from perf.cases import random_floats, save_model
-from perf.compilers import compile_with_tercet
-from perf.engines import Tercet, find_difference
-from perf.timing import Call, in_new_process, interleave
+from perf.harness.cases import random_floats, save_model
+from perf.harness.timing import Call, in_new_process, interleave
+from perf.peers.compilers import compile_with_tercet
+from perf.peers.engines import Tercet, find_difference
 
 CALLS = 10_000
 ROUNDS = 7

@@ -18,16 +18,16 @@ from pathlib import Path
 
 import numpy as np
 
-from perf.cases import Case, Model
-from perf.compilers import compile_with_iree, compile_with_tercet, fix_shapes
-from perf.engines import Inputs, OnnxRuntime, Tercet
-from perf.iree_engine import Iree
-from perf.llm import LANGUAGE_MODELS
-from perf.page import write_page
-from perf.race import Loaders, race
-from perf.results import PEERS, STATIC, TERCET, Results, Row
-from perf.suite import SUITE, parse_options
-from perf.xla_engine import Xla
+from perf.harness.cases import Case, Model
+from perf.harness.page import write_page
+from perf.harness.race import Loaders, race
+from perf.harness.results import PEERS, STATIC, TERCET, Results, Row
+from perf.peers.compilers import compile_with_iree, compile_with_tercet, fix_shapes
+from perf.peers.engines import Inputs, OnnxRuntime, Tercet
+from perf.peers.iree_engine import Iree
+from perf.peers.xla_engine import Xla
+from perf.workloads.llm import LANGUAGE_MODELS
+from perf.workloads.suite import SUITE, parse_options
 
 LINE = "{:<32} {:>4} {:>9} {:>12} {:>9} {:>9} {:>7} {:>13} {:>9} {:>6}  {}"
 
@@ -109,7 +109,9 @@ class Comparison:
         np.savez(archive := self.directory / "inputs.npz", allow_pickle=False, **case.make_inputs())
         for engine, file in (TERCET, self.artifact), (PEERS[0], self.source):
             arguments = map(str, [file, self.options.threads, archive])
-            size = subprocess.check_output([sys.executable, "-m", "perf.peak_memory", *arguments])
+            size = subprocess.check_output(
+                [sys.executable, "-m", "perf.harness.peak_memory", *arguments]
+            )
             row.figures[engine] = [int(size) / 1e6]
         return row
 

@@ -17,11 +17,11 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from perf.cases import random_floats, save_model
-from perf.compilers import compile_with_tercet
-from perf.engines import Inputs, Tercet
-from perf.models import download_minilm, minilm_inputs
-from perf.race import Loaders, race
+from perf.harness.cases import random_floats, save_model
+from perf.harness.race import Loaders, race
+from perf.peers.compilers import compile_with_tercet
+from perf.peers.engines import Inputs, Tercet
+from perf.workloads.models import download_minilm, minilm_inputs
 
 LEAST_SPEEDUP = 1.7
 MOST_GROWTH = 15

@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 import scipy
 
-from perf.cases import Case, Model
-from perf.compilers import compile_with_tercet
-from perf.engines import Tercet
-from perf.race import Loaders, race
-from perf.suite import SUITE, parse_options
+from perf.harness.cases import Case, Model
+from perf.harness.race import Loaders, race
+from perf.peers.compilers import compile_with_tercet
+from perf.peers.engines import Tercet
+from perf.workloads.suite import SUITE, parse_options
 
 # Where code and data happen to lie moves a time by a few percent.
 MOST_SLOWDOWN = 1.04

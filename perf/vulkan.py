@@ -17,13 +17,13 @@ from pathlib import Path
 
 import numpy as np
 
-from perf.cases import Model
-from perf.compilers import compile_with_iree, compile_with_tercet, fix_shapes
-from perf.engines import TOLERANCE, Inputs, Tercet, find_difference
-from perf.iree_turn import take_iree_turn
-from perf.matmuls import matmul, matmul_nbits
-from perf.models import MODELS
-from perf.timing import in_new_process, interleave
+from perf.harness.cases import Model
+from perf.harness.timing import in_new_process, interleave
+from perf.peers.compilers import compile_with_iree, compile_with_tercet, fix_shapes
+from perf.peers.engines import TOLERANCE, Inputs, Tercet, find_difference
+from perf.peers.iree_turn import take_iree_turn
+from perf.workloads.matmuls import matmul, matmul_nbits
+from perf.workloads.models import MODELS
 
 ROW = "{:<38} {:>11} {:>11} {:>6}  {}"
 SHAPES = {"minilm": ("1x7", "1x128"), "resnet50": ("1x3x224x224",)}

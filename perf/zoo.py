@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from perf.cases import Case, Model, random_floats
 from perf.compare import main
-from perf.engines import Inputs, Tolerance
-from perf.models import download_minilm, export, minilm_inputs, resnet_inputs
-from perf.results import PEERS
+from perf.harness.cases import Case, Model, random_floats
+from perf.harness.results import PEERS
+from perf.peers.engines import Inputs, Tolerance
+from perf.workloads.models import download_minilm, export, minilm_inputs, resnet_inputs
 
 
 def t5_inputs(batch: int, sequence: int, target: int) -> Inputs:

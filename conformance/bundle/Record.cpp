@@ -1,15 +1,13 @@
-// record CASE|INPUT DIRECTORY: makes a recording of a conformance case, or of
-// the program that an input of the fuzzer stands for. It makes none if there is
-// nothing to call.
+// record CASE DIRECTORY: makes a recording of a conformance case. It makes none
+// if there is nothing to call.
 
 #include "backends/Backends.h"
 #include "compiler/Compile.h"
 #include "conformance/bundle/Recording.h"
-#include "conformance/reference/Model.h"
-#include "fuzz/generator/Generator.h"
+#include "conformance/harness/Case.h"
+#include "reference/interpreter/Model.h"
 
 #include "absl/status/status_macros.h"
-#include "llvm/Support/MemoryBuffer.h"
 
 #include <fstream>
 
@@ -17,17 +15,8 @@ using namespace tercet;
 using namespace tercet::conformance;
 using std::filesystem::path;
 
-static absl::StatusOr<Case> readCase(const path &source) {
-  if (is_directory(source))
-    return Case::read(source);
-  auto file = llvm::MemoryBuffer::getFile(source.string());
-  if (!file)
-    return absl::NotFoundError(file.getError().message());
-  return fuzz::generate(llvm::arrayRefFromStringRef((*file)->getBuffer())).test;
-}
-
 static absl::Status record(const path &source, const path &directory) {
-  ABSL_ASSIGN_OR_RETURN(Case test, readCase(source));
+  ABSL_ASSIGN_OR_RETURN(Case test, Case::read(source));
   if (test.calls.empty())
     return absl::OkStatus();
   create_directories(directory);
@@ -53,7 +42,7 @@ static absl::Status record(const path &source, const path &directory) {
 
 int main(int argc, char **argv) {
   if (argc != 3) {
-    llvm::errs() << "usage: record CASE|INPUT DIRECTORY\n";
+    llvm::errs() << "usage: record CASE DIRECTORY\n";
     return 2;
   }
   absl::Status status = record(argv[1], argv[2]);

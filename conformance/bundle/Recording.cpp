@@ -1,6 +1,6 @@
 #include "conformance/bundle/Recording.h"
 
-#include "cli/tensor_file/TensorFile.h"
+#include "formats/TensorFile.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -76,10 +76,10 @@ absl::Status RecordedCall::write(const path &directory,
                 {"may_diverge", expected.mayDiverge}};
   absl::Status status;
   auto save = [&](const char *kind, const Tensor &tensor) {
-    std::string name = absl::StrCat(kind, index[kind].size(),
-                                    cli::getFileExtension(tensor.getType()));
+    std::string name = absl::StrCat(
+        kind, index[kind].size(), formats::getFileExtension(tensor.getType()));
     index[kind].push_back(name);
-    status.Update(cli::writeTensorFile(directory / name, tensor, "value"));
+    status.Update(formats::writeTensorFile(directory / name, tensor, "value"));
   };
   for (const Tensor *input : inputs)
     save("inputs", *input);
@@ -103,7 +103,7 @@ absl::Status RecordedCall::write(const path &directory,
 absl::StatusOr<RecordedCall> RecordedCall::read(const path &directory) try {
   json index = json::parse(std::ifstream(directory / kIndex));
   auto load = [&](const char *kind, size_t position) {
-    return cli::readTensorFile(
+    return formats::readTensorFile(
         directory / index.at(kind).at(position).get<std::string>(), "");
   };
   RecordedCall call{
@@ -115,8 +115,8 @@ absl::StatusOr<RecordedCall> RecordedCall::read(const path &directory) try {
     ABSL_ASSIGN_OR_RETURN(call.inputs.emplace_back(), load("inputs", i));
   }
   for (size_t i = 0; i < index.at("outputs").size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(cli::HostTensor values, load("outputs", i));
-    ABSL_ASSIGN_OR_RETURN(cli::HostTensor bounds, load("bounds", i));
+    ABSL_ASSIGN_OR_RETURN(formats::HostTensor values, load("outputs", i));
+    ABSL_ASSIGN_OR_RETURN(formats::HostTensor bounds, load("bounds", i));
     ABSL_ASSIGN_OR_RETURN(call.expected.outputs.emplace_back(),
                           join(values.tensor, bounds.tensor));
   }

@@ -4,8 +4,8 @@
 #ifndef TERCET_CONFORMANCE_BUNDLE_RECORDING_H
 #define TERCET_CONFORMANCE_BUNDLE_RECORDING_H
 
-#include "cli/tensor_file/HostTensor.h"
-#include "conformance/reference/Evaluation.h"
+#include "formats/HostTensor.h"
+#include "reference/interpreter/Evaluation.h"
 
 #include <filesystem>
 
@@ -22,7 +22,7 @@ struct RecordedCall {
   static absl::StatusOr<RecordedCall>
   read(const std::filesystem::path &directory);
 
-  std::vector<cli::HostTensor> inputs;
+  std::vector<formats::HostTensor> inputs;
   reference::Evaluation expected;
 };
 

@@ -4,7 +4,7 @@
 
 #include "backends/drivers/Drivers.h"
 #include "conformance/bundle/Recording.h"
-#include "conformance/check/Judgement.h"
+#include "reference/check/Judgement.h"
 #include "runtime/Session.h"
 
 #include "absl/status/status_macros.h"
@@ -25,7 +25,7 @@ static absl::StatusOr<std::vector<Finding>> replay(Session &session,
     return absl::DataLossError("the recording is of another program");
   std::vector<Tensor> outputs(signature.getOutputs().size());
   std::vector<Tensor *> from, to;
-  for (cli::HostTensor &input : call.inputs)
+  for (formats::HostTensor &input : call.inputs)
     from.push_back(&input.tensor);
   for (Tensor &output : outputs)
     to.push_back(&output);

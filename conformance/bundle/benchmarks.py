@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from conformance.tensor_files import write_tensor
+from conformance.harness.tensor_files import write_tensor
 
 # Primes, so that no two tiles along an axis hold the same values. A stage that is read too early or
 # too late therefore changes the result.

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,8 +20,10 @@ from conformance.bundle import benchmarks
 from conformance.bundle.benchmarks import BENCHMARKS, Benchmark
 
 MAX_BYTES = 40_000_000
-# A fuzzer's program with larger tensors is left out.
+# A further case with larger tensors is left out.
 MAX_RECORDING_BYTES = 2_000_000
+
+CASES = Path("conformance/cases")
 
 TINY = """func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
   %y = arith.addi %x, %x : tensor<4xi32>
@@ -51,10 +53,10 @@ def add_programs(root: Path) -> None:
 
 
 def add_recording(root: Path, source: Path) -> None:
-    folder = root / "recordings" / (source.name if source.is_dir() else f"fuzz-{source.name[:12]}")
+    folder = root / "recordings" / source.name
     subprocess.run(["conformance/bundle/record", source, folder], check=True)
     size = sum(file.stat().st_size for file in folder.rglob("*"))
-    if source.is_file() and size > MAX_RECORDING_BYTES:
+    if source.parent != CASES and size > MAX_RECORDING_BYTES:
         shutil.rmtree(folder)
 
 
@@ -94,15 +96,13 @@ def assemble(root: Path, sources: Sequence[Path], timed: Sequence[Benchmark]) ->
             job.result()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        prog="./bazelw run //conformance/bundle --", description=__doc__
-    )
+def main(target: str = "//conformance/bundle", further_cases: Iterable[Path] = ()) -> None:
+    parser = argparse.ArgumentParser(prog=f"./bazelw run {target} --", description=__doc__)
     parser.add_argument("archive", type=Path, help="the .tar.gz to write")
     archive = os.environ.get("BUILD_WORKING_DIRECTORY", ".") / parser.parse_args().archive
     if not archive.parent.is_dir():
         parser.error(f"there is no folder {archive.parent}")
-    sources = sorted([*Path("conformance/cases").iterdir(), *Path("fuzz/corpus").iterdir()])
+    sources = sorted([*CASES.iterdir(), *further_cases])
     with tempfile.TemporaryDirectory() as work:
         root, packed = Path(work, "tercet-bundle"), Path(work, "packed")
         assemble(root, sources, BENCHMARKS)

@@ -20,7 +20,7 @@ CASES = ["row-sums-keep-negative-zero", "scatter-refuses-a-window-outside"]
 def original(tmp_path_factory):
     root = tmp_path_factory.mktemp("bundle")
     sources = [Path("conformance/cases", name) for name in CASES]
-    sources += sorted(Path("fuzz/corpus").iterdir())[:4]
+    sources += sorted(Path("conformance/cases").glob("scatter-w*"))
     assemble(root, sources, [benchmark.shrink() for benchmark in BENCHMARKS[1:]])
     return root
 

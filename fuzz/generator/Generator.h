@@ -1,7 +1,7 @@
 #ifndef TERCET_FUZZ_GENERATOR_GENERATOR_H
 #define TERCET_FUZZ_GENERATOR_GENERATOR_H
 
-#include "conformance/case/Case.h"
+#include "conformance/harness/Case.h"
 
 #include <cstdint>
 

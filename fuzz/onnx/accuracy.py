@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from conformance.harness import Refused
+from conformance.harness.programs import Refused
 from fuzz.onnx.draw import Node, Shape
 from fuzz.onnx.models import list_inputs, make_model, make_node
 from fuzz.onnx.oracles import Oracles, run_onnxruntime

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from conformance.harness import run_files, tercet
-from conformance.tensor_files import write_tensor
+from conformance.harness.programs import run_files, tercet
+from conformance.harness.tensor_files import write_tensor
 
 Arrays = Sequence[np.ndarray]
 

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 from onnx.defs import OpSchema
 
-from conformance.harness import Refused
+from conformance.harness.programs import Refused
 from fuzz.onnx.deviations import find_deviation, run_deviation
 from fuzz.onnx.draw import RECIPES, Draw, Node
 from fuzz.onnx.models import are_calls_of_one_model, list_inputs, make_tidy_model, make_untidy_model

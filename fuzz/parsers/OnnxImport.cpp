@@ -1,6 +1,6 @@
 // Imports the input as an ONNX model, which gives valid IR or a reason.
 
-#include "compiler/import/Import.h"
+#include "compiler/frontend/Import.h"
 #include "compiler/ir/ErrorLog.h"
 #include "fuzz/parsers/InputFile.h"
 

@@ -1,6 +1,6 @@
 // Reads the input as each kind of tensor file.
 
-#include "cli/tensor_file/TensorFile.h"
+#include "formats/TensorFile.h"
 #include "fuzz/parsers/InputFile.h"
 
 #include <cstdlib>
@@ -11,7 +11,8 @@ using namespace tercet;
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (const char *extension : {".npy", ".safetensors", ".pb"}) {
     fuzz::InputFile file({data, size}, extension);
-    absl::StatusOr<cli::HostTensor> read = cli::readTensorFile(file.path, "x");
+    absl::StatusOr<formats::HostTensor> read =
+        formats::readTensorFile(file.path, "x");
     if (!read.ok())
       continue;
     const Tensor &tensor = read->tensor;

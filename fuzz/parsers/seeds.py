@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from conformance.tensor_files import TYPES_BEYOND_NUMPY, write_tensor
+from conformance.harness.tensor_files import TYPES_BEYOND_NUMPY, write_tensor
 
 MAX_BYTES = 2048
 

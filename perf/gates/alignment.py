@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from backends.hopper.test.sass import disassemble
+from conformance.kernels.hopper.sass import disassemble
 from perf.gates.gate import Counts, Gate, build
 
 # The slice is of memory that the runtime has allocated.

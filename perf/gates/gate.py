@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance.harness import tercet
+from conformance.harness.programs import tercet
 
 Counts = dict[str, int]
 

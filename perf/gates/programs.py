@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from conformance.harness import name_inputs, normal, parse_onnx, tercet
-from conformance.tensor_files import write_tensor
+from conformance.harness.programs import name_inputs, normal, parse_onnx, tercet
+from conformance.harness.tensor_files import write_tensor
 from perf.gates.gate import Counts, Gate, build
 
 Program = tuple[onnx.ModelProto, list[np.ndarray]]

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from backends.hopper.test.layers import FORMATS, make_layer
-from backends.hopper.test.sass import assemble, has_register_operand, list_hgmmas
-from conformance.harness import assert_outputs, run_files
-from conformance.tensor_files import write_tensor
+from conformance.harness.programs import assert_outputs, run_files
+from conformance.harness.tensor_files import write_tensor
+from conformance.kernels.hopper.layers import FORMATS, make_layer
+from conformance.kernels.hopper.sass import assemble, has_register_operand, list_hgmmas
 from perf.gates.gate import Counts, Gate, build
 
 

@@ -3,7 +3,7 @@
 #include "runtime/artifact/Reader.h"
 #include "runtime/artifact/Writer.h"
 #include "runtime/testing/Expect.h"
-#include "runtime/testing/FakeProgram.h"
+#include "runtime/testing/Files.h"
 
 #include <csignal>
 #include <filesystem>

@@ -11,8 +11,8 @@
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
-#include "compiler/native/Link.h"
-#include "compiler/native/Native.h"
+#include "compiler/codegen/native/Link.h"
+#include "compiler/codegen/native/Native.h"
 
 #include "mlir/IR/Threading.h"
 #include "mlir/Transforms/Passes.h"

@@ -3,9 +3,9 @@
 #include "backends/cpu/abi/KernelAbi.h"
 #include "compiler/codegen/Alignment.h"
 #include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/native/Words.h"
 #include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
-#include "compiler/native/Words.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 

@@ -4,10 +4,10 @@
 #include "backends/hopper/codegen/Ptx.h"
 #include "compiler/codegen/Alignment.h"
 #include "compiler/codegen/KernelInterface.h"
-#include "compiler/gpu/HostFunction.h"
+#include "compiler/codegen/gpu/HostFunction.h"
+#include "compiler/codegen/native/Words.h"
 #include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
-#include "compiler/native/Words.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 

@@ -15,7 +15,7 @@ class AlignmentAnalysis;
 
 namespace tercet::hopper {
 
-// References (compiler/gpu/HostFunction.h).
+// References (compiler/codegen/gpu/HostFunction.h).
 
 mlir::Value referToShared(Builder &b, int64_t offset, mlir::Type element,
                           int64_t count);

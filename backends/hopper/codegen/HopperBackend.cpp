@@ -10,9 +10,9 @@
 #include "compiler/Backend.h"
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
-#include "compiler/gpu/Kernels.h"
-#include "compiler/gpu/ir/Dialect.h"
-#include "compiler/native/Native.h"
+#include "compiler/codegen/gpu/Kernels.h"
+#include "compiler/codegen/gpu/ir/Dialect.h"
+#include "compiler/codegen/native/Native.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/Threading.h"

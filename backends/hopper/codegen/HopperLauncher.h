@@ -3,7 +3,7 @@
 
 #include "backends/hopper/codegen/Entries.h"
 #include "backends/hopper/codegen/ir/Dialect.h"
-#include "compiler/gpu/Launcher.h"
+#include "compiler/codegen/gpu/Launcher.h"
 
 namespace tercet::hopper {
 

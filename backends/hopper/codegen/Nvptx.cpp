@@ -2,7 +2,7 @@
 
 #include "backends/hopper/codegen/NvptxFaults.h"
 #include "compiler/Dump.h"
-#include "compiler/native/LlvmPasses.h"
+#include "compiler/codegen/native/LlvmPasses.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"

@@ -5,7 +5,7 @@
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/IndexChecks.h"
 #include "compiler/codegen/KernelInterface.h"
-#include "compiler/gpu/TileKernel.h"
+#include "compiler/codegen/gpu/TileKernel.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -2,8 +2,8 @@
 
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/LongSums.h"
-#include "compiler/gpu/Kernels.h"
-#include "compiler/gpu/TileKernel.h"
+#include "compiler/codegen/gpu/Kernels.h"
+#include "compiler/codegen/gpu/TileKernel.h"
 #include "compiler/ir/ValueSet.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

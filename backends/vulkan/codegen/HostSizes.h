@@ -2,7 +2,7 @@
 #define TERCET_BACKENDS_VULKAN_CODEGEN_HOSTSIZES_H
 
 #include "backends/vulkan/codegen/lower/Range.h"
-#include "compiler/gpu/HostFunction.h"
+#include "compiler/codegen/gpu/HostFunction.h"
 
 namespace tercet::vulkan {
 

@@ -9,8 +9,8 @@
 
 namespace tercet::vulkan {
 
-/// A reference (compiler/gpu/HostFunction.h). Equal ones are the same memory,
-/// and others never overlap.
+/// A reference (compiler/codegen/gpu/HostFunction.h). Equal ones are the same
+/// memory, and others never overlap.
 mlir::Value referToShared(Builder &b, int64_t offset, mlir::Type element,
                           int64_t count);
 

@@ -6,8 +6,8 @@
 #include "backends/vulkan/codegen/lower/Passes.h"
 #include "compiler/Backend.h"
 #include "compiler/Dump.h"
-#include "compiler/gpu/Kernels.h"
-#include "compiler/gpu/ir/Dialect.h"
+#include "compiler/codegen/gpu/Kernels.h"
+#include "compiler/codegen/gpu/ir/Dialect.h"
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/IR/Threading.h"

@@ -3,7 +3,7 @@
 
 #include "backends/vulkan/codegen/Checks.h"
 #include "backends/vulkan/codegen/Profile.h"
-#include "compiler/gpu/Launcher.h"
+#include "compiler/codegen/gpu/Launcher.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

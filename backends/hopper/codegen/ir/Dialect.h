@@ -1,7 +1,7 @@
 #ifndef TERCET_BACKENDS_HOPPER_CODEGEN_IR_DIALECT_H
 #define TERCET_BACKENDS_HOPPER_CODEGEN_IR_DIALECT_H
 
-#include "compiler/gpu/LinearMap.h"
+#include "compiler/codegen/gpu/LinearMap.h"
 #include "compiler/ir/Ops.h"
 
 #include "backends/hopper/codegen/ir/Dialect.h.inc"

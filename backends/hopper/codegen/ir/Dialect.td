@@ -32,7 +32,7 @@ def Hopper_Layout : AttrDef<Hopper_Dialect, "Layout"> {
   let mnemonic = "layout";
   let summary = "Which thread holds which elements of a tile";
   let description = [{
-    Two maps of compiler/gpu/LinearMap.h, whose XOR is an element's row-major
+    Two maps of compiler/codegen/gpu/LinearMap.h, whose XOR is an element's row-major
     index. One takes the element's place among those of a thread, and the other
     the thread's number: five bits for its lane, and the rest for its warp.
   }];

@@ -4,7 +4,7 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_LAYOUTS_ADDRESSES_H
 
 #include "backends/hopper/codegen/Ptx.h"
-#include "compiler/gpu/LinearMap.h"
+#include "compiler/codegen/gpu/LinearMap.h"
 
 namespace tercet::hopper {
 

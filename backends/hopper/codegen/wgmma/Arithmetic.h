@@ -4,7 +4,7 @@
 #ifndef TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_ARITHMETIC_H
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_ARITHMETIC_H
 
-#include "compiler/gpu/Matmul.h"
+#include "compiler/codegen/gpu/Matmul.h"
 
 namespace tercet::hopper {
 

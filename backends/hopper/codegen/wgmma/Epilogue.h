@@ -2,7 +2,7 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_EPILOGUE_H
 
 #include "backends/hopper/codegen/wgmma/Schedule.h"
-#include "compiler/gpu/Widening.h"
+#include "compiler/codegen/gpu/Widening.h"
 
 namespace tercet::hopper {
 

@@ -4,7 +4,7 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_TILING_H
 
 #include "backends/hopper/codegen/wgmma/Arithmetic.h"
-#include "compiler/gpu/LinearMap.h"
+#include "compiler/codegen/gpu/LinearMap.h"
 
 namespace tercet::hopper {
 

@@ -1,0 +1,29 @@
+"""Programs and libraries that go into an installed prefix."""
+
+load("@sdk//:prefix.bzl", "SDK_PREFIX")
+load("//backends/hopper/sim:simulator.bzl", "find_simulator")
+
+def installable_binary(name, private_libraries, linkopts = [], **kwargs):
+    """A cc_binary, and `installed/NAME`: the same, with no tie to the SDK's place.
+
+    Args:
+      name: the binary that runs from the build tree.
+      private_libraries: the way from its installed folder to lib/tercet.
+      linkopts: for both.
+      **kwargs: for both.
+    """
+    native.cc_binary(name = name, linkopts = linkopts + find_simulator(name), **kwargs)
+    native.cc_binary(
+        name = "installed/" + name,
+        linkopts = linkopts + [
+            # The SDK's default configuration adds the SDK to the search path.
+            "--no-default-config",
+            "--sysroot=%s/x86_64-conda-linux-gnu/sysroot" % SDK_PREFIX,
+            "-L%s/lib" % SDK_PREFIX,
+            # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH.
+            "-Wl,--disable-new-dtags,-rpath,$$ORIGIN/" + private_libraries,
+            # The simulator is in lib.
+            "-Wl,-rpath,$$ORIGIN/%s/.." % private_libraries,
+        ],
+        **(kwargs | {"data": []})
+    )

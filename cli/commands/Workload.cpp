@@ -1,0 +1,90 @@
+#include "cli/commands/Workload.h"
+
+#include "cli/commands/Devices.h"
+#include "cli/compile/Compiler.h"
+#include "formats/TensorFile.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+
+#include <algorithm>
+
+namespace tercet::cli {
+
+std::vector<Tensor *> getAddresses(std::vector<Tensor> &tensors) {
+  std::vector<Tensor *> addresses;
+  addresses.reserve(tensors.size());
+  for (Tensor &tensor : tensors)
+    addresses.push_back(&tensor);
+  return addresses;
+}
+
+absl::StatusOr<std::shared_ptr<const Program>>
+obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
+              size_t count) {
+  if (std::ranges::count(devices, getDriversAndReference().back(),
+                         &DeviceId::driver) != 0)
+    return absl::InvalidArgumentError("the reference cannot share a program "
+                                      "with other devices; list it alone");
+  if (!isModel(options.path))
+    return Program::load(options.path, options.loading);
+  // A mistyped file name should not cost a compilation.
+  for (const auto &[name, path] : options.inputs)
+    ABSL_RETURN_IF_ERROR(os::openForReading(path).status());
+  CompileOptions compile = options.compile;
+  compile.devices = static_cast<int>(count);
+  if (compile.targets.empty())
+    for (DeviceId device : devices)
+      if (!std::ranges::count(compile.targets, device.driver->getTarget()))
+        compile.targets.emplace_back(device.driver->getTarget());
+  return compileToProgram(options.path, compile);
+}
+
+absl::StatusOr<Inputs> Inputs::readSome(const Signature &signature,
+                                        const WorkloadOptions &options) {
+  Inputs inputs;
+  inputs.files.resize(signature.getInputs().size());
+  inputs.tensors.resize(signature.getInputs().size());
+  for (const auto &[name, path] : options.inputs) {
+    ABSL_ASSIGN_OR_RETURN(size_t position, signature.findInput(name));
+    if (inputs.tensors[position].hasValue())
+      return absl::InvalidArgumentError(signature.describeInput(position) +
+                                        " is given twice");
+    ABSL_ASSIGN_OR_RETURN(
+        inputs.files[position],
+        formats::readTensorFile(path, signature.getInputs()[position].name),
+        _.SetPrepend() << signature.describeInput(position) << ": ");
+    inputs.tensors[position] = std::move(inputs.files[position].tensor);
+  }
+  return inputs;
+}
+
+absl::StatusOr<Inputs> Inputs::read(const Signature &signature,
+                                    const WorkloadOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(Inputs inputs, readSome(signature, options));
+  if (absl::Status status = signature.check(getAddresses(inputs.tensors));
+      !status.ok())
+    return absl::Status(
+        status.code(),
+        absl::StrCat(status.message(),
+                     options.inputs.size() < inputs.tensors.size()
+                         ? "; give each with --input NAME=FILE"
+                         : ""));
+  return inputs;
+}
+
+absl::StatusOr<Workload> Workload::prepare(const WorkloadOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
+                        findDevices(options.devices, getDriversAndReference()));
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
+                        obtainProgram(options, devices, devices.size()));
+  Workload workload;
+  ABSL_ASSIGN_OR_RETURN(workload.session,
+                        Session::create(program, devices, options.device));
+  ABSL_ASSIGN_OR_RETURN(workload.inputs,
+                        Inputs::read(program->signature, options));
+  workload.outputs.resize(program->signature.getOutputs().size());
+  return workload;
+}
+
+} // namespace tercet::cli

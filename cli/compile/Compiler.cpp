@@ -1,0 +1,115 @@
+#include "cli/compile/Compiler.h"
+
+#include "cli/compile/CompileRequest.h"
+#include "cli/process/ScratchDirectory.h"
+#include "runtime/error/Printable.h"
+#include "runtime/os/AtomicFile.h"
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace tercet::cli {
+namespace fs = std::filesystem;
+
+std::string findHelperProgram(std::string_view name) {
+  fs::path folder = fs::canonical("/proc/self/exe").parent_path();
+  // One helper may start another.
+  return folder.parent_path().filename() == "libexec" &&
+                 folder.filename() == "tercet"
+             ? folder / name
+             : folder.parent_path() / "libexec/tercet" / name;
+}
+
+static absl::Status interpret(const siginfo_t &end) {
+  if (end.si_code == CLD_EXITED && end.si_status == 0)
+    return absl::OkStatus();
+  if (end.si_code == CLD_EXITED && end.si_status == 1)
+    return absl::AbortedError("");
+  if (end.si_code == CLD_EXITED)
+    return absl::InternalError(
+        absl::StrCat("the compiler ended with exit status ", end.si_status));
+  return absl::InternalError(absl::StrCat(
+      "the compiler was ended by a signal (", strsignal(end.si_status), "); ",
+      end.si_status == SIGKILL
+          ? "it may have run out of memory"
+          : "this is a fault in Tercet, please report it with the model"));
+}
+
+/// The compiler inherits the blocked interruptions, so that only this process
+/// reacts to them.
+static absl::Status runCompiler(const CompileRequest &request) {
+  std::string program = findHelperProgram("tercet-compile");
+  std::string encoded = request.encode();
+  char *arguments[] = {program.data(), encoded.data(), nullptr};
+
+  auto lock = deferInterruption();
+  pid_t child = 0;
+  if (int error = posix_spawn(&child, program.c_str(), nullptr, nullptr,
+                              arguments, environ))
+    return absl::ErrnoToStatus(error,
+                               "cannot start the compiler " + quote(program));
+  OnInterruption stop([child] {
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  });
+  lock.unlock();
+
+  // The child is reaped only under the lock, so `stop` cannot hit a reused id.
+  siginfo_t end{};
+  TEMP_FAILURE_RETRY(waitid(P_PID, child, &end, WEXITED | WNOWAIT));
+  lock.lock();
+  waitpid(child, nullptr, 0);
+  return interpret(end);
+}
+
+/// Gives the artifact's path in `scratch`, and notes the files that were read.
+static absl::StatusOr<std::string> compileIn(const ScratchDirectory &scratch,
+                                             const std::string &modelPath,
+                                             const CompileOptions &options) {
+  CompileRequest request{modelPath, scratch.getPath() / "model.tct", options,
+                         os::getLedger(), scratch.getPath() / "read"};
+  ABSL_RETURN_IF_ERROR(runCompiler(request));
+  std::ifstream list(request.listPath);
+  for (std::string path; std::getline(list, path, '\0');)
+    ABSL_RETURN_IF_ERROR(os::noteRead(path, "the model's external data"));
+  return request.outputPath;
+}
+
+bool isModel(std::string_view path) {
+  return absl::EndsWithIgnoreCase(path, ".onnx") ||
+         absl::EndsWithIgnoreCase(path, ".mlir") ||
+         absl::EndsWithIgnoreCase(path, ".mlirbc");
+}
+
+absl::Status compileToFile(const std::string &modelPath,
+                           const std::string &outputPath,
+                           const CompileOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(fs::path destination,
+                        os::AtomicFile::resolve(outputPath));
+  // A compiler that is killed cannot remove its partial file itself.
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
+                        ScratchDirectory::create(destination.parent_path()));
+  ABSL_ASSIGN_OR_RETURN(std::string artifact,
+                        compileIn(*scratch, modelPath, options));
+  return os::AtomicFile::publish(artifact, destination);
+}
+
+absl::StatusOr<std::shared_ptr<const Program>>
+compileToProgram(const std::string &modelPath, const CompileOptions &options) {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
+                        ScratchDirectory::create(fs::temp_directory_path()));
+  ABSL_ASSIGN_OR_RETURN(std::string artifact,
+                        compileIn(*scratch, modelPath, options));
+  // The file is about to lose its name, so nothing can write to it.
+  return Program::load(artifact, artifact::Loading::Map);
+}
+
+} // namespace tercet::cli

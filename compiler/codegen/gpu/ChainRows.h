@@ -1,0 +1,30 @@
+#ifndef TERCET_COMPILER_CODEGEN_GPU_CHAINROWS_H
+#define TERCET_COMPILER_CODEGEN_GPU_CHAINROWS_H
+
+#include "compiler/codegen/Stage.h"
+
+namespace tercet::gpu {
+
+/// The middle of a chain (ir/Kernel.h), if it needs no whole row at once: each
+/// element depends only on the score at its place and on statistics of its row.
+struct ChainRows {
+  /// One sweep along the row, which finds a statistic.
+  struct Pass {
+    mlir::linalg::GenericOp reduction;
+    /// If that is the maximum `m` of some `x`, a sum of `exp(x - m)` that the
+    /// same sweep finds, by rescaling it whenever `m` grows. May be null.
+    mlir::linalg::GenericOp normalizer;
+  };
+
+  /// `scores` is the tensor that `part` is passed.
+  static std::optional<ChainRows> match(mlir::Value scores, const Part &part);
+
+  llvm::SmallVector<mlir::linalg::GenericOp> elementwise;
+  llvm::SmallVector<Pass> passes;
+  /// The results of the passes, each in f32.
+  llvm::SmallVector<mlir::Value> statistics;
+};
+
+} // namespace tercet::gpu
+
+#endif // TERCET_COMPILER_CODEGEN_GPU_CHAINROWS_H

@@ -1,0 +1,92 @@
+#include "compiler/codegen/gpu/Launcher.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace tercet::gpu {
+
+void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
+                            function_ref<void(ArrayRef<Index>)> body) {
+  constexpr int64_t kThreads = 256;
+  Index total = product(b, sizes);
+  Index threads = fitThreads(total.min(kThreads));
+  launch(name, {total.ceilDiv(kThreads), threads, kThreads}, [&] {
+    Index flat = getBlock() * kThreads + getThread();
+    when(b, flat < total, [&] { body(unflatten(flat, sizes)); });
+  });
+}
+
+Value Launcher::combineFlags(Value flags, int64_t offset) {
+  Value shared = getShared(offset, b.getI32Type(), 1), first = Index(b, 0);
+  Value zero = b.create<arith::ConstantOp>(b.getI32IntegerAttr(0));
+  synchronize();
+  when(b, getThread().equals(0),
+       [&] { b.create<memref::StoreOp>(zero, shared, first); });
+  synchronize();
+  when(b, b.create<arith::CmpIOp>(arith::CmpIPredicate::ne, flags, zero), [&] {
+    b.create<memref::AtomicRMWOp>(arith::AtomicRMWKind::ori, flags, shared,
+                                  first);
+  });
+  synchronize();
+  return b.create<memref::LoadOp>(shared, first);
+}
+
+SmallVector<Index> unflatten(Index flat, ArrayRef<Index> sizes) {
+  SmallVector<Index> indices(sizes.size(), flat * 0);
+  SmallVector<Index> counted(
+      llvm::make_filter_range(sizes, [](Index size) { return !size.is(1); }));
+  SmallVector<Index> found = delinearize(flat, counted);
+  const Index *next = found.begin();
+  for (auto [index, size] : llvm::zip(indices, sizes))
+    if (!size.is(1))
+      index = *next++;
+  return indices;
+}
+
+Index countElements(Builder &b, ArrayRef<Index> sizes) {
+  Index tooMany(b, int64_t{1} << 52), count(b, 1);
+  for (Index size : sizes)
+    count = (count * size).onlyIf(count <= tooMany / size.max(1), tooMany);
+  return count;
+}
+
+SmallVector<Index> pick(ArrayRef<Index> sizes, ArrayRef<unsigned> loops) {
+  return llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; });
+}
+
+Point moveTo(Point point, ArrayRef<Index> sizes, ArrayRef<unsigned> loops,
+             Index flat) {
+  for (auto [loop, index] :
+       llvm::zip(loops, unflatten(flat, pick(sizes, loops))))
+    point[loop] = index;
+  return point;
+}
+
+Values forLoops(Builder &b, Point point, ArrayRef<Index> sizes,
+                ArrayRef<unsigned> loops, ValueRange carried,
+                function_ref<Values(const Point &, ValueRange)> body) {
+  if (loops.empty())
+    return body(point, carried);
+  return forRange(
+      b, 0, sizes[loops.front()], 1, carried, [&](Index i, ValueRange values) {
+        point[loops.front()] = i;
+        return forLoops(b, point, sizes, loops.drop_front(), values, body);
+      });
+}
+
+void choose(Builder &b, Value condition, function_ref<void()> whenTrue,
+            function_ref<void()> whenFalse) {
+  branch(
+      b, condition, {},
+      [&] {
+        whenTrue();
+        return Values();
+      },
+      [&] {
+        whenFalse();
+        return Values();
+      });
+}
+
+} // namespace tercet::gpu

@@ -1,0 +1,127 @@
+#ifndef TERCET_COMPILER_CODEGEN_GPU_LAUNCHER_H
+#define TERCET_COMPILER_CODEGEN_GPU_LAUNCHER_H
+
+#include "compiler/Options.h"
+#include "compiler/codegen/Stage.h"
+#include "compiler/codegen/gpu/HostFunction.h"
+#include "compiler/ir/Ops.h"
+
+namespace tercet::gpu {
+
+/// As many threads as should access neighbouring elements.
+inline constexpr int64_t kWarp = 32;
+
+using Point = llvm::SmallVector<Lanes>;
+
+struct Grid {
+  Index blocks;
+  /// Of one block: what `fitThreads` can give, and at most `maxThreads`.
+  Index threads;
+  int64_t maxThreads;
+};
+
+/// What differs between GPUs and is known when compiling.
+struct Traits {
+  /// The most that a block should have of each.
+  int64_t threads;
+  int64_t sharedBytes;
+  /// What the narrowest element takes in shared memory.
+  int64_t leastSharedBits = 8;
+  /// A subgroup is the threads that can shuffle values among them.
+  int64_t leastSubgroup = kWarp, mostSubgroup = kWarp;
+  /// Whether the tile op may take a subnormal number for zero.
+  bool flushesF32 = false, flushesF64 = false;
+  bool hasTensorCores = false;
+};
+
+/// Builds the host code that runs one kernel (ir/Kernel.h) on a GPU, and within
+/// it, the body of each launch. A body uses the host's values freely; they
+/// become its parameters. A back end supplies what is virtual.
+class Launcher {
+public:
+  Launcher(HostFunction &host, mlir::func::FuncOp kernel,
+           const CompileOptions &options, const Traits &traits)
+      : host(host), scope(host.scope), b(host.b), kernel(kernel),
+        options(options), traits(traits) {}
+  virtual ~Launcher() = default;
+
+  // For the host's code.
+
+  virtual void launch(llvm::StringRef name, Grid grid,
+                      llvm::function_ref<void()> body) = 0;
+  /// Launches a thread for each point of a box, in row-major order.
+  void launchPoints(llvm::StringRef name, llvm::ArrayRef<Index> sizes,
+                    llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
+  /// Uninitialised memory that lasts until the kernel's last launch ends.
+  virtual mlir::Value allocateScratch(mlir::Type element, Index count) = 0;
+  virtual Index countMultiprocessors() = 0;
+  /// A size for a block: whole subgroups, and no fewer threads than are wanted
+  /// unless that is too many. A multiple of `kWarp` stays one.
+  virtual Index fitThreads(Index wanted) = 0;
+
+  // For either.
+
+  /// A part of each block's shared memory, from a multiple of 16 bytes.
+  virtual mlir::Value getShared(int64_t offset, mlir::Type element,
+                                int64_t count) = 0;
+
+  // For a body.
+
+  virtual Index getBlock() = 0;
+  /// Within its block.
+  virtual Index getThread() = 0;
+  /// The thread's number over a power of two, in a form that shows where a
+  /// whole subgroup has the same.
+  virtual Index divideThread(int64_t by) { return getThread() / by; }
+  virtual Index getSubgroupSize() = 0;
+  /// The `i32` that the thread `lane ^ mask` of the subgroup gives.
+  virtual mlir::Value shuffle(mlir::Value word, int64_t mask) = 0;
+  /// A barrier for the block.
+  virtual void synchronize() = 0;
+  /// Likewise, but if a check has ended any of its `threads`, it ends all.
+  virtual void synchronizeOrLeave(Index threads) = 0;
+
+  /// The bitwise or of an `i32` over the block. It needs a word of shared
+  /// memory at `offset` to itself.
+  mlir::Value combineFlags(mlir::Value flags, int64_t offset);
+
+  /// Whether the kernel's own ops hold a check.
+  bool canFail() const { return holdsCheck(kernel); }
+
+  HostFunction &host;
+  KernelScope &scope;
+  Builder &b;
+  mlir::func::FuncOp kernel;
+  const CompileOptions &options;
+  const Traits traits;
+  /// Of the kernel, what is being built.
+  Part part;
+};
+
+/// As `delinearize`, but the index along a size of 1 is a constant.
+llvm::SmallVector<Index> unflatten(Index flat, llvm::ArrayRef<Index> sizes);
+
+/// A count that would overflow becomes one that the driver will refuse.
+Index countElements(Builder &b, llvm::ArrayRef<Index> sizes);
+
+llvm::SmallVector<Index> pick(llvm::ArrayRef<Index> sizes,
+                              llvm::ArrayRef<unsigned> loops);
+
+/// Sets `loops` of `point`, whose sizes are among `sizes`, to their point
+/// number `flat`.
+Point moveTo(Point point, llvm::ArrayRef<Index> sizes,
+             llvm::ArrayRef<unsigned> loops, Index flat);
+
+/// Runs `loops` of `point` in order, carrying values through them.
+Values
+forLoops(Builder &b, Point point, llvm::ArrayRef<Index> sizes,
+         llvm::ArrayRef<unsigned> loops, mlir::ValueRange carried,
+         llvm::function_ref<Values(const Point &, mlir::ValueRange)> body);
+
+void choose(Builder &b, mlir::Value condition,
+            llvm::function_ref<void()> whenTrue,
+            llvm::function_ref<void()> whenFalse);
+
+} // namespace tercet::gpu
+
+#endif // TERCET_COMPILER_CODEGEN_GPU_LAUNCHER_H

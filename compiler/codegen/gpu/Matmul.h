@@ -1,0 +1,64 @@
+#ifndef TERCET_COMPILER_CODEGEN_GPU_MATMUL_H
+#define TERCET_COMPILER_CODEGEN_GPU_MATMUL_H
+
+#include "compiler/codegen/gpu/Launcher.h"
+#include "compiler/ir/Generics.h"
+
+namespace tercet::gpu {
+
+/// A contraction seen as `C[batch, i, j] += X[batch, i, k] * Y[batch, j, k]`,
+/// where each index stands for any number of loops. A line of a side is one
+/// value of its i or j. A convolution is the case in which a line and k
+/// together pick an element of the image.
+struct Matmul {
+  using Factor = Contraction::Factor;
+
+  /// Nothing for another kernel, or if tiles are disabled.
+  static std::optional<Matmul> match(Launcher &launcher);
+
+  Index count(llvm::ArrayRef<unsigned> loops) const {
+    return product(shape.b, pick(shape.sizes, loops));
+  }
+  /// The lines of a side.
+  Index count(int side) const { return count(sides[side].ownLoops); }
+
+  /// The point with only its batch loops set.
+  Point getOrigin(Index matrix) const;
+  Point moveTo(const Point &point, llvm::ArrayRef<unsigned> loops,
+               Index flat) const {
+    return gpu::moveTo(point, shape.sizes, loops, flat);
+  }
+
+  /// Whether one step of the last of `loops` is one element of `operand`.
+  bool isContiguous(mlir::OpOperand *operand,
+                    llvm::ArrayRef<unsigned> loops) const;
+  /// The side whose lines lie next to each other in the result.
+  int getContiguousSide() const;
+  bool isWeight(mlir::OpOperand *operand) const;
+
+  /// A value of the contraction's body, in every lane.
+  mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,
+                       const Point &point) const;
+  mlir::Value add(const LaneBuilder &lanes, mlir::Value x, mlir::Value y) const;
+  /// Adds the initial values to `sums`.
+  mlir::Value addStart(const LaneBuilder &lanes, const Point &point,
+                       mlir::Value sums) const;
+  /// Does that, runs the epilogue and stores.
+  void finish(const LaneBuilder &lanes, const Point &point,
+              mlir::Value sums) const;
+
+  /// No loops are merged.
+  StageShape shape;
+  /// Own loops are in the order in which their factor is stored.
+  std::array<Factor, 2> sides;
+  llvm::SmallVector<unsigned> batch;
+  /// Likewise, for a factor that is no weight.
+  llvm::SmallVector<unsigned> k;
+  /// The type of the sums.
+  mlir::Type sum;
+  mlir::Operation *addition = nullptr;
+};
+
+} // namespace tercet::gpu
+
+#endif // TERCET_COMPILER_CODEGEN_GPU_MATMUL_H

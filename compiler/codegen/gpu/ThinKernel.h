@@ -1,0 +1,20 @@
+// Matmuls with so few lines on one side that their time goes into reading the
+// other. That one goes straight to registers, and is decoded there.
+
+#ifndef TERCET_COMPILER_CODEGEN_GPU_THINKERNEL_H
+#define TERCET_COMPILER_CODEGEN_GPU_THINKERNEL_H
+
+#include "compiler/codegen/gpu/Matmul.h"
+
+namespace tercet::gpu {
+
+/// A tile would be mostly padding for this many lines.
+inline constexpr int64_t kMostThin = 8;
+
+/// The side that is more likely to have few lines.
+int findThinSide(const Matmul &matmul);
+void emitThin(Launcher &launcher, Matmul &matmul, int thinSide);
+
+} // namespace tercet::gpu
+
+#endif // TERCET_COMPILER_CODEGEN_GPU_THINKERNEL_H

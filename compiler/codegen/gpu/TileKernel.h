@@ -1,0 +1,96 @@
+#ifndef TERCET_COMPILER_CODEGEN_GPU_TILEKERNEL_H
+#define TERCET_COMPILER_CODEGEN_GPU_TILEKERNEL_H
+
+#include "compiler/codegen/LongSums.h"
+#include "compiler/codegen/gpu/FactorReader.h"
+#include "compiler/codegen/gpu/RangeWatch.h"
+
+namespace tercet::gpu {
+
+/// A matmul in which each block makes one tile of the result, from tiles of the
+/// factors that pass through shared memory. Rows are the lines of side 0, and
+/// columns those of side 1.
+class TileKernel {
+public:
+  /// The columns that `finish` takes.
+  static constexpr int64_t kLanes = 4;
+
+  struct Tiling {
+    std::array<int64_t, 2> lines;
+    int64_t depth;
+    int64_t threads;
+    /// The elements that a thread fetches at once.
+    int64_t run;
+  };
+
+  /// Swaps the sides, if that makes columns neighbours in the result.
+  static void orient(Matmul &matmul);
+  /// Whether tiles of this side are known to be enough to fill a GPU.
+  static bool fillsGpu(const Matmul &matmul, int64_t side);
+
+  TileKernel(Launcher &launcher, Matmul &matmul, Tiling tiling);
+  virtual ~TileKernel() = default;
+
+  void emit(llvm::StringRef name);
+
+  // The steps of that, for another kernel's body.
+
+  void moveTo(Index matrix, Index firstRow, Index firstColumn);
+  /// The state that a thread carries.
+  Values start();
+  /// Adds the terms of a range of k, which starts at a multiple of the depth.
+  Values accumulate(mlir::ValueRange state, Index begin, Index end);
+  void conclude(mlir::ValueRange state);
+
+protected:
+  virtual Values getZeroSums() = 0;
+  /// Reads a run into registers, as `FactorReader` does.
+  virtual Values fetch(int side, Index line, Index k) = 0;
+  /// Puts that into shared memory. Here, `line` and `k` are within the tile.
+  virtual void stash(int side, Index line, Index k, mlir::ValueRange run) = 0;
+  /// Adds the product of the tiles in shared memory.
+  virtual Values multiply(mlir::ValueRange sums) = 0;
+  /// How much of k is summed before it is added to a total, which is a power of
+  /// two (compiler/codegen/LongSums.h). Nothing if the sums are the total.
+  virtual std::optional<Index> getChunk() = 0;
+  /// Moves a chunk's sum into its total, and gives what the next one starts at.
+  virtual CompensatedSum carry(const CompensatedSum &sum) = 0;
+  /// Passes all the tile's sums to `finish`.
+  virtual void store(mlir::ValueRange sums) = 0;
+  /// Of what `getShared` gives the subclass, a multiple of 16.
+  virtual int64_t countSharedBytes() const = 0;
+
+  /// Takes a vector of sums, at a place within the tile.
+  void finish(Index row, Index column, mlir::Value sums);
+  /// Runs the epilogue for one that starts within the matrix, at that place.
+  virtual void finishInside(Index row, Index column, mlir::Value sums);
+
+  Launcher &launcher;
+  Builder &b;
+  Matmul &matmul;
+  const Tiling tiling;
+  std::array<FactorReader, 2> readers;
+  Point origin;
+
+private:
+  void forRuns(llvm::function_ref<void(int side, Index line, Index k)> body);
+  Values carryAll(mlir::ValueRange sumsAndTotals);
+  Point locate(Index row, Index column) const;
+  mlir::Value repair(Index row, Index column, mlir::Value sums);
+
+  Widening widening;
+  RangeWatch watch;
+  /// How much of the state is the watch's. Then come the sums, and with a
+  /// chunk, as many totals.
+  size_t watched = 0;
+  std::optional<Index> chunk;
+  /// The tile's first row and column.
+  llvm::SmallVector<Index> firsts;
+};
+
+/// The one of `values` that is at `position`.
+mlir::Value selectAmong(Builder &b, mlir::ValueRange values, Index position);
+
+} // namespace tercet::gpu
+
+#endif // TERCET_COMPILER_CODEGEN_GPU_TILEKERNEL_H

@@ -1,0 +1,182 @@
+#include "compiler/codegen/Bits.h"
+#include "compiler/codegen/PlainArithmetic.h"
+#include "compiler/codegen/native/Passes.h"
+
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace tercet {
+#define GEN_PASS_DEF_EXPANDMATH
+#include "compiler/codegen/native/Passes.h.inc"
+
+namespace {
+
+/// Builds f32 arithmetic on values of one shape.
+struct Floats {
+  Value constant(float value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), type, APFloat(value));
+  }
+  Value integer(int64_t value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), getIntegerType(), value);
+  }
+  Type getIntegerType() { return withElement(type, b.getI32Type()); }
+  Value multiply(Value x, Value y) { return b.create<arith::MulFOp>(x, y); }
+  /// Fused where the target can, and never a library call where it cannot.
+  Value multiplyAdd(Value x, Value y, Value z) {
+    return b.create<arith::AddFOp>(multiply(x, y), z);
+  }
+  /// Coefficients come highest first.
+  Value polynomial(Value x, ArrayRef<float> coefficients) {
+    Value sum = constant(coefficients.front());
+    for (float coefficient : coefficients.drop_front())
+      sum = multiplyAdd(sum, x, constant(coefficient));
+    return sum;
+  }
+  /// False for NaN.
+  Value less(Value x, Value y) {
+    return b.create<arith::CmpFOp>(arith::CmpFPredicate::OLT, x, y);
+  }
+  Value select(Value condition, Value x, Value y) {
+    return b.create<arith::SelectOp>(condition, x, y);
+  }
+  /// Keeps a NaN in `x`.
+  Value atMost(Value x, float limit) {
+    return select(less(constant(limit), x), constant(limit), x);
+  }
+
+  Builder &b;
+  Type type;
+  bool hasAvx512;
+};
+
+constexpr int64_t kAvx512Lanes = 16;
+
+/// `x * 2^n`, rounded once, for whole AVX-512 vectors.
+Value scaleByInstruction(Builder &b, Value x, Value n) {
+  constexpr int64_t kCurrentRounding = 4;
+  Value all = b.create<arith::ConstantOp>(b.getI16IntegerAttr(-1));
+  Value rounding =
+      b.create<arith::ConstantOp>(b.getI32IntegerAttr(kCurrentRounding));
+  Value result = x;
+  for (int64_t lane = 0; lane < cast<VectorType>(x.getType()).getNumElements();
+       lane += kAvx512Lanes) {
+    auto cut = [&](Value whole) -> Value {
+      return b.create<vector::ExtractStridedSliceOp>(whole, lane, kAvx512Lanes,
+                                                     1);
+    };
+    Value part = cut(x);
+    auto scaled = b.create<LLVM::CallIntrinsicOp>(
+        part.getType(), b.getStringAttr("llvm.x86.avx512.mask.scalef.ps.512"),
+        ValueRange{part, cut(n), part, all, rounding});
+    result = b.create<vector::InsertStridedSliceOp>(scaled.getResult(0), result,
+                                                    lane, 1);
+  }
+  return result;
+}
+
+/// e^x = 2^n * e^r with |r| <= ln(2) / 2.
+Value expandExp(Floats f, Value x) {
+  Builder &b = f.b;
+  // Below this the result rounds to zero. It is selected and not computed, as
+  // an underflow is slow on many CPUs and masked attention scores cause many.
+  Value vanishes = f.less(x, f.constant(-103.98F));
+  x = f.atMost(f.select(vanishes, f.constant(0), x), 89);
+
+  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
+  Value magic = f.constant(0x1.8p23F);
+  Value shifted =
+      f.multiplyAdd(x, f.constant(std::numbers::log2e_v<float>), magic);
+  Value n = b.create<arith::SubFOp>(shifted, magic);
+  // ln(2) in two parts, the first short enough for its product to be exact.
+  Value r = f.multiplyAdd(n, f.constant(-0x1.62e4p-1F), x);
+  r = f.multiplyAdd(n, f.constant(-0x1.7f7d1cp-20F), r);
+  Value power = f.polynomial(r, {0.00138145604F, 0.00836873613F, 0.041668389F,
+                                 0.166665211F, 0.49999994F, 1, 1});
+
+  if (auto vector = dyn_cast<VectorType>(f.type);
+      f.hasAvx512 && vector && vector.getRank() == 1 &&
+      vector.getNumElements() % kAvx512Lanes == 0)
+    return f.select(vanishes, f.constant(0), scaleByInstruction(b, power, n));
+
+  // 2^n in two factors, each a normal number even where the result is not.
+  // Shifting into the exponent field discards the bits of the magic number.
+  Value bits = b.create<arith::AddIOp>(
+      b.create<arith::BitcastOp>(f.getIntegerType(), shifted),
+      f.integer(2 * 127));
+  Value half = b.create<arith::ShRUIOp>(bits, f.integer(1));
+  for (Value exponent : {half, Value(b.create<arith::SubIOp>(bits, half))})
+    power = f.multiply(
+        power, b.create<arith::BitcastOp>(
+                   f.type, b.create<arith::ShLIOp>(exponent, f.integer(23))));
+  return f.select(vanishes, f.constant(0), power);
+}
+
+/// `x * P(x^2) / Q(x^2)`, for an odd function that rounds to 1 past `limit`.
+/// The coefficients are minimax fits for relative error.
+Value expandSaturating(Floats f, Value x, float limit, ArrayRef<float> p,
+                       ArrayRef<float> q) {
+  Value size = f.b.create<math::AbsFOp>(x);
+  Value square = f.multiply(size, size);
+  Value numerator = f.multiply(size, f.polynomial(square, p));
+  Value ratio = f.atMost(
+      f.b.create<arith::DivFOp>(numerator, f.polynomial(square, q)), 1);
+  return f.b.create<math::CopySignOp>(
+      f.select(f.less(f.constant(limit), size), f.constant(1), ratio), x);
+}
+
+Value expandErf(Floats f, Value x) {
+  return expandSaturating(f, x, 3.92F,
+                          {1.9867814e-06F, 0.000284567184F, 0.00388338207F,
+                           0.05310186F, 0.193545893F, 1.12837911F},
+                          {3.74202318e-05F, 0.0011855812F, 0.015207326F,
+                           0.115350351F, 0.504858136F, 1});
+}
+
+Value expandTanh(Floats f, Value x) {
+  return expandSaturating(
+      f, x, 9.01F,
+      {1.32429054e-08F, 2.05341221e-05F, 0.00349129201F, 0.133775011F, 1},
+      {7.73248132e-07F, 0.000327842368F, 0.0258609205F, 0.46710822F, 1});
+}
+
+struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(makeArithmeticPlain(getOperation(), convertsBFloat16)))
+      return signalPassFailure();
+    getOperation().walk([&](Operation *op) {
+      auto *expand = isa<math::ExpOp>(op)    ? expandExp
+                     : isa<math::ErfOp>(op)  ? expandErf
+                     : isa<math::TanhOp>(op) ? expandTanh
+                                             : nullptr;
+      if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
+        return;
+      Builder b(op->getLoc(), op);
+      IRRewriter(b).replaceOp(op,
+                              expand({b, op->getResult(0).getType(), hasAvx512},
+                                     op->getOperand(0)));
+    });
+
+    RewritePatternSet patterns(&getContext());
+    populateMathToLibmConversionPatterns(patterns);
+    if (failed(
+            convertOps(getOperation(), std::move(patterns), [](Operation *op) {
+              return isa<math::AcoshOp, math::AsinhOp, math::AtanhOp,
+                         math::CbrtOp, math::ErfOp, math::ErfcOp, math::ExpM1Op,
+                         math::Log1pOp>(op);
+            })))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tercet

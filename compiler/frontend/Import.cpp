@@ -1,0 +1,42 @@
+#include "compiler/frontend/Import.h"
+
+#include "compiler/frontend/Legality.h"
+#include "compiler/frontend/mlir/MlirImport.h"
+#include "compiler/frontend/onnx/OnnxImport.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
+                                  const ImportOptions &options) {
+  DialectRegistry registry;
+  registerProgramDialects(registry);
+  context.appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    context.getOrLoadDialect(name);
+
+  OwningOpRef<ModuleOp> module;
+  std::string extension = llvm::sys::path::extension(path).lower();
+  if (extension == ".onnx")
+    module = importOnnx(path, context, options);
+  else if (!options.freeDimensions.empty())
+    emitError(UnknownLoc::get(&context))
+        << "--free-dim is for ONNX models; in MLIR, take the name out of "
+        << kDimsAttr;
+  else if (extension == ".mlir" || extension == ".mlirbc")
+    module = importMlir(path, context);
+  else
+    emitError(UnknownLoc::get(&context))
+        << path << " is not a model: expected a .onnx, .mlir or .mlirbc file";
+
+  if (!module || failed(checkLegality(*module)) || failed(verify(*module)))
+    return nullptr;
+  return module;
+}
+
+} // namespace tercet

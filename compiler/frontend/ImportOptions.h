@@ -1,0 +1,18 @@
+#ifndef TERCET_COMPILER_FRONTEND_IMPORTOPTIONS_H
+#define TERCET_COMPILER_FRONTEND_IMPORTOPTIONS_H
+
+#include <set>
+#include <string>
+
+namespace tercet {
+
+struct ImportOptions {
+  /// Chooses among the device configurations of an ONNX model.
+  int devices = 0;
+  /// Names of an ONNX model's dimensions that do not mean equal sizes.
+  std::set<std::string> freeDimensions;
+};
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_FRONTEND_IMPORTOPTIONS_H

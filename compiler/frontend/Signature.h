@@ -1,0 +1,18 @@
+#ifndef TERCET_COMPILER_FRONTEND_SIGNATURE_H
+#define TERCET_COMPILER_FRONTEND_SIGNATURE_H
+
+#include "compiler/Options.h"
+#include "runtime/artifact/Contents.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tercet {
+
+/// Fills in the inputs and outputs of `contents`, donations included.
+mlir::LogicalResult describeSignature(mlir::func::FuncOp entry,
+                                      const CompileOptions &options,
+                                      artifact::Contents &contents);
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_FRONTEND_SIGNATURE_H

@@ -1,0 +1,112 @@
+#include "compiler/frontend/mlir/MlirImport.h"
+
+#include "compiler/frontend/mlir/Annotations.h"
+#include "compiler/frontend/mlir/Boundary.h"
+#include "compiler/frontend/mlir/Entry.h"
+#include "compiler/frontend/mlir/Lowerings.h"
+#include "compiler/frontend/mlir/Parse.h"
+#include "compiler/ir/Folding.h"
+#include "compiler/ir/Ops.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Affine/Transforms/Transforms.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/ScopeExit.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+/// affine.apply, min and max stay, since later analyses understand them.
+static LogicalResult lowerAffineRegions(func::FuncOp entry) {
+  ConversionTarget target(*entry.getContext());
+  target.addIllegalOp<affine::AffineForOp, affine::AffineIfOp>();
+  target.addDynamicallyLegalOp<affine::AffineYieldOp>([](Operation *op) {
+    return isa<affine::AffineParallelOp>(op->getParentOp());
+  });
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  RewritePatternSet patterns(entry.getContext());
+  populateAffineToStdConversionPatterns(patterns);
+  return applyPartialConversion(entry, target, std::move(patterns));
+}
+
+static LogicalResult lowerRemainingOps(func::FuncOp entry) {
+  RewritePatternSet patterns(entry.getContext());
+  affine::populateAffineExpandIndexOpsAsAffinePatterns(patterns);
+  populateControlFlowPatterns(patterns);
+  populateIndexPatterns(patterns);
+  populateRelayoutPatterns(patterns);
+  populateScalingPatterns(patterns);
+  populateScatterPatterns(patterns);
+  populateTensorPatterns(patterns);
+  RequireOp::getCanonicalizationPatterns(patterns, entry.getContext());
+  if (failed(applyPatternsGreedily(entry, std::move(patterns))))
+    return emitError(entry.getLoc(), "lowering the function did not converge");
+  return success();
+}
+
+static constexpr StringLiteral kHiddenAttr = "tercet.hidden";
+
+/// Lowering folds as it goes. A cast with two operands is one that never folds.
+static void hideOperandsFromFolders(func::FuncOp entry) {
+  entry.walk([](Operation *op) {
+    if (!mayFoldWrongly(op))
+      return;
+    OpBuilder builder(op);
+    for (OpOperand &operand : op->getOpOperands()) {
+      Value value = operand.get();
+      auto cast = builder.create<UnrealizedConversionCastOp>(
+          op->getLoc(), value.getType(), ValueRange{value, value});
+      cast->setAttr(kHiddenAttr, builder.getUnitAttr());
+      operand.set(cast.getResult(0));
+    }
+  });
+}
+
+static void revealOperands(func::FuncOp entry) {
+  entry.walk([](UnrealizedConversionCastOp op) {
+    if (op->hasAttr(kHiddenAttr))
+      IRRewriter(op).replaceOp(op, op.getInputs().front());
+  });
+}
+
+OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
+  // Ops that are not supported must still parse, to be reported all together.
+  context.loadDialect<bufferization::BufferizationDialect,
+                      cf::ControlFlowDialect, index::IndexDialect,
+                      tosa::TosaDialect, vector::VectorDialect>();
+  auto restore = llvm::make_scope_exit(
+      [&context, allowed = context.allowsUnregisteredDialects()] {
+        context.allowUnregisteredDialects(allowed);
+      });
+  context.allowUnregisteredDialects();
+
+  OwningOpRef<ModuleOp> module = parseMlir(path, context);
+  if (!module)
+    return nullptr;
+  // Upstream folds away a pad that keeps its static shape, even if it shifts.
+  module->walk([](tensor::PadOp op) { op.setNofold(true); });
+  FailureOr<func::FuncOp> entry = isolateEntry(*module);
+  if (failed(entry) || failed(readAnnotations(*entry)))
+    return nullptr;
+  checkReshapes(*entry);
+  hideOperandsFromFolders(*entry);
+  if (failed(normalizeBoundary(*entry)) || failed(lowerTosa(*entry)) ||
+      failed(lowerAffineRegions(*entry)))
+    return nullptr;
+  eraseSignedness(*entry);
+  if (failed(lowerRemainingOps(*entry)))
+    return nullptr;
+  revealOperands(*entry);
+  return module;
+}
+
+} // namespace tercet

@@ -1,0 +1,194 @@
+// If. Where a branch cannot run, or the two differ in rank, one is kept and a
+// run-time check stands for the other.
+
+#include "compiler/frontend/builder/Names.h"
+#include "compiler/frontend/onnx/ops/Lowerings.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace tercet::frontend {
+namespace {
+
+/// A branch, lowered into a block that belongs to no op yet, because the op's
+/// result types depend on both branches.
+struct Branch {
+  std::unique_ptr<Region> region = std::make_unique<Region>();
+  Tensors results;
+  /// Why it cannot run, if it cannot.
+  std::optional<Diagnostic> refusal;
+};
+
+/// Keeps the first error in `error`, and emits none.
+FailureOr<Tensors> lowerHoldingError(Builder &builder, const Subgraph &graph,
+                                     std::optional<Diagnostic> &error) {
+  ScopedDiagnosticHandler handler(
+      builder.ir.getContext(), [&](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+          return failure();
+        if (!error)
+          error = std::move(diagnostic);
+        return success();
+      });
+  return graph({});
+}
+
+LogicalResult emit(Builder &builder, std::optional<Diagnostic> &error) {
+  if (error)
+    builder.ir.getContext()->getDiagEngine().emit(std::move(*error));
+  return failure();
+}
+
+LogicalResult lowerBranch(Builder &builder, const Subgraph &graph,
+                          const Expr &premise, Branch &branch) {
+  OpBuilder::InsertionGuard guard(builder.ir);
+  Sizes::Scope scope(builder.sizes, premise);
+  builder.ir.createBlock(branch.region.get());
+  FailureOr<Tensors> results =
+      lowerHoldingError(builder, graph, branch.refusal);
+  if (failed(results)) {
+    if (branch.refusal && builder.fault == Builder::Fault::Operands &&
+        !builder.sizes.hasOverflowed()) {
+      builder.fault = Builder::Fault::None;
+      builder.branches.hasDeadBranch = true;
+      return success();
+    }
+    return emit(builder, branch.refusal);
+  }
+  for (const Tensor &result : *results)
+    branch.results.push_back({.type = result.type,
+                              .shape = builder.sizes.simplify(result.shape),
+                              .value = builder.materialize(result)});
+  return success();
+}
+
+LogicalResult checkBranchesAgree(Builder &builder, const Tensors &lhs,
+                                 const Tensors &rhs) {
+  if (lhs.size() != rhs.size())
+    return builder.error() << "the branches give " << lhs.size() << " and "
+                           << rhs.size() << " outputs";
+  for (auto [index, left, right] : llvm::enumerate(lhs, rhs))
+    if (left.type != right.type)
+      return builder.error() << "output " << index << " is "
+                             << getTypeName(left.type) << " in one branch and "
+                             << getTypeName(right.type) << " in the other";
+  return success();
+}
+
+LogicalResult inlineBranch(Node &node, const Subgraph &graph) {
+  FailureOr<Tensors> results = graph({});
+  if (failed(results))
+    return failure();
+  node.outputs = *results;
+  return success();
+}
+
+/// Inlines the branch that `premise` selects. A call in which the other is
+/// taken fails with `message`, at `location`.
+LogicalResult keepBranch(Builder &builder, Node &node, const Subgraph &graph,
+                         const Expr &premise, Location location,
+                         StringRef message) {
+  Location own = builder.ir.getLoc();
+  builder.ir.setLoc(location);
+  LogicalResult required = builder.sizes.require(premise, message);
+  builder.ir.setLoc(own);
+  if (failed(required))
+    return failure();
+  // Only a branch that is itself being tried is lowered more than twice.
+  bool isNested = !builder.ir.getInsertionBlock()->getParentOp();
+  if (isNested && failed(builder.countRetry("Ifs that keep one branch")))
+    return failure();
+  return inlineBranch(node, graph);
+}
+
+/// Builds an `scf.if` of two branches that agree in types and ranks.
+void join(Builder &builder, Node &node, const Expr &condition,
+          std::array<Branch, 2> &branches) {
+  // A size that both branches give mentions nothing that only one defines.
+  SmallVector<Type> types;
+  for (auto [left, right] :
+       llvm::zip_equal(branches[0].results, branches[1].results)) {
+    SmallVector<int64_t> shape;
+    for (auto [size, other] : llvm::zip_equal(left.shape, right.shape))
+      shape.push_back(size == other
+                          ? size.getInt64().value_or(ShapedType::kDynamic)
+                          : ShapedType::kDynamic);
+    types.push_back(RankedTensorType::get(shape, getSignless(left.type)));
+  }
+  ImplicitLocOpBuilder &ir = builder.ir;
+  auto op =
+      ir.create<scf::IfOp>(types, builder.sizes.materializeCondition(condition),
+                           /*addThenBlock=*/false, /*addElseBlock=*/false);
+  for (auto [branch, region] : llvm::zip_equal(branches, op->getRegions())) {
+    OpBuilder::InsertionGuard guard(ir);
+    region.takeBody(*branch.region);
+    ir.setInsertionPointToEnd(&region.front());
+    SmallVector<Value> values;
+    for (auto [result, type] : llvm::zip_equal(branch.results, types))
+      values.push_back(builder.castTo(result.value, type));
+    ir.create<scf::YieldOp>(values);
+  }
+  for (auto [value, left, right] : llvm::zip_equal(
+           op.getResults(), branches[0].results, branches[1].results)) {
+    Tensor output{.type = left.type, .shape = left.shape, .value = value};
+    for (auto [axis, size] : llvm::enumerate(output.shape))
+      if (size != right.shape[axis])
+        size = builder.sizes.define(ir.create<tensor::DimOp>(value, axis));
+    node.outputs.push_back(output);
+  }
+}
+
+LogicalResult lowerIf(Builder &builder, Node &node) {
+  FailureOr<Expr> condition = builder.readInteger(node[0], "the condition");
+  if (failed(condition))
+    return failure();
+  std::array graphs = {*node.findAttribute<Subgraph>("then_branch"),
+                       *node.findAttribute<Subgraph>("else_branch")};
+  std::array premises = {*condition, negation(*condition)};
+  if (condition->isConstant())
+    return inlineBranch(node, graphs[*condition == 0]);
+
+  std::array<Branch, 2> branches;
+  for (auto [graph, premise, branch] :
+       llvm::zip_equal(graphs, premises, branches))
+    if (failed(lowerBranch(builder, graph, premise, branch)))
+      return failure();
+  if (branches[0].refusal && branches[1].refusal)
+    return emit(builder, branches[0].refusal);
+  for (auto [dead, branch] : llvm::enumerate(branches))
+    if (const std::optional<Diagnostic> &refusal = branch.refusal)
+      return keepBranch(builder, node, graphs[1 - dead], premises[1 - dead],
+                        NameLoc::get(builder.ir.getStringAttr(
+                            describeLocation(refusal->getLocation()) + ": " +
+                            refusal->str())),
+                        "this call takes the branch that holds that node");
+
+  if (failed(checkBranchesAgree(builder, branches[0].results,
+                                branches[1].results)))
+    return failure();
+  if (std::ranges::equal(branches[0].results, branches[1].results, {},
+                         &Tensor::getRank, &Tensor::getRank)) {
+    join(builder, node, *condition, branches);
+    return success();
+  }
+  Location location = builder.ir.getLoc();
+  if (!builder.branches.hasDeadBranch)
+    builder.branches.undecided.insert(location);
+  bool keepsElse = builder.branches.keepElse.contains(location);
+  return keepBranch(
+      builder, node, graphs[keepsElse], premises[keepsElse], location,
+      llvm::formatv("this call takes the {0} branch, whose outputs have other "
+                    "ranks than the rest of the model was compiled for",
+                    keepsElse ? "then" : "else")
+          .str());
+}
+
+} // namespace
+
+void addControlFlow(LoweringTable &table) { table["If"] = lowerIf; }
+
+} // namespace tercet::frontend

@@ -1,0 +1,75 @@
+// The table of operators. Each family has a file, and adds its own entries.
+
+#ifndef TERCET_COMPILER_FRONTEND_ONNX_OPS_LOWERINGS_H
+#define TERCET_COMPILER_FRONTEND_ONNX_OPS_LOWERINGS_H
+
+#include "compiler/frontend/onnx/ops/Node.h"
+
+namespace tercet::frontend {
+
+/// Emits the node's IR and yields its outputs, or emits an error.
+using Lowering = std::function<mlir::LogicalResult(Builder &, Node &)>;
+
+/// Keyed by operator, after "domain." for one outside ONNX's own domain.
+using LoweringTable = llvm::StringMap<Lowering>;
+
+/// Those of each operator's newest version.
+const LoweringTable &getLowerings();
+
+/// The lowering of the operator as it is in that opset, or null.
+Lowering findLowering(llvm::StringRef name, int opset);
+
+using Attributes = llvm::ArrayRef<std::pair<llvm::StringRef, AttributeValue>>;
+
+/// The first output of another operator, as a part of a lowering.
+mlir::FailureOr<Tensor> lowerAs(Builder &builder, llvm::StringRef name,
+                                llvm::ArrayRef<Tensor> inputs,
+                                Attributes attributes = {});
+/// Likewise, for inputs that it cannot refuse.
+Tensor lowerUnchecked(Builder &builder, llvm::StringRef name,
+                      llvm::ArrayRef<Tensor> inputs,
+                      Attributes attributes = {});
+
+/// MatMul, with sums that are still in the wide type.
+mlir::FailureOr<Tensor> multiplyMatrices(Builder &builder, const Tensor &a,
+                                         const Tensor &b);
+/// Scan as opset 8 has it, for each of a batch of sequences.
+mlir::LogicalResult lowerBatchedScan(Builder &builder, Node &node);
+
+void addActivations(LoweringTable &table);
+void addBinaryOps(LoweringTable &table);
+void addContractions(LoweringTable &table);
+void addControlFlow(LoweringTable &table);
+void addConvolutions(LoweringTable &table);
+void addDefinitions(LoweringTable &table);
+void addFourierTransforms(LoweringTable &table);
+void addGatherBlockQuantized(LoweringTable &table);
+void addGathers(LoweringTable &table);
+void addGenerators(LoweringTable &table);
+void addGridSample(LoweringTable &table);
+void addGroupQueryAttention(LoweringTable &table);
+void addIntegerProducts(LoweringTable &table);
+void addIterations(LoweringTable &table);
+void addMatMulNBits(LoweringTable &table);
+void addMultiHeadAttention(LoweringTable &table);
+void addNormalizations(LoweringTable &table);
+void addPadding(LoweringTable &table);
+void addPools(LoweringTable &table);
+void addQuantization(LoweringTable &table);
+void addRearrangements(LoweringTable &table);
+void addRecurrences(LoweringTable &table);
+void addReductions(LoweringTable &table);
+void addReshapes(LoweringTable &table);
+void addResize(LoweringTable &table);
+void addRotaryEmbedding(LoweringTable &table);
+void addScans(LoweringTable &table);
+void addScatters(LoweringTable &table);
+void addSelections(LoweringTable &table);
+void addSlices(LoweringTable &table);
+void addUnaryOps(LoweringTable &table);
+/// After the operators that these stand for.
+void addVendorFusions(LoweringTable &table);
+
+} // namespace tercet::frontend
+
+#endif // TERCET_COMPILER_FRONTEND_ONNX_OPS_LOWERINGS_H

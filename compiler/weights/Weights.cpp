@@ -1,0 +1,62 @@
+#include "compiler/weights/Weights.h"
+
+#include "compiler/ir/Constants.h"
+#include "compiler/ir/Ops.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+static Packing getPlainPacking(ElementsAttr value) {
+  return {"", getStorageBytes(value),
+          [](std::span<const char> plain, std::span<char> packed) {
+            std::ranges::copy(plain, packed.begin());
+          }};
+}
+
+static Packing getPacking(WeightOp op, const CompiledKernels &target,
+                          const llvm::StringMap<size_t> &ordinals) {
+  for (OpOperand &use : op->getUses())
+    if (auto launch = dyn_cast<LaunchOp>(use.getOwner())) {
+      const auto &wanted = target.packings[ordinals.lookup(launch.getKernel())];
+      if (auto found = wanted.find(use.getOperandNumber());
+          found != wanted.end())
+        return found->second;
+    }
+  return getPlainPacking(op.getValue());
+}
+
+void assignWeights(ModuleOp module, ArrayRef<CompiledKernels> compiled,
+                   artifact::Contents &contents) {
+  llvm::StringMap<size_t> ordinals;
+  for (const std::string &name : contents.kernelNames)
+    ordinals.try_emplace(name, ordinals.size());
+
+  DenseMap<Attribute, llvm::StringMap<uint32_t>> blobs;
+  std::map<std::pair<uint64_t, std::vector<uint32_t>>, size_t> slots;
+  module.walk([&](WeightOp op) {
+    ElementsAttr value = op.getValue();
+    std::vector<uint32_t> chosen;
+    for (const CompiledKernels &target : compiled) {
+      Packing packing = getPacking(op, target, ordinals);
+      auto [blob, isNew] =
+          blobs[value].try_emplace(packing.description, contents.blobs.size());
+      if (isNew)
+        contents.blobs.push_back(
+            {packing.bytes,
+             [value, pack = packing.pack](std::span<char> bytes) {
+               std::vector<char> storage;
+               pack(getBufferContents(value, storage), bytes);
+             }});
+      chosen.push_back(blob->second);
+    }
+    auto [slot, isNew] =
+        slots.try_emplace({op.getDevice(), chosen}, slots.size());
+    if (isNew)
+      for (auto [executable, blob] : llvm::zip(contents.executables, chosen))
+        executable.constants.push_back(blob);
+    op.setSlot(slot->second);
+  });
+}
+
+} // namespace tercet

@@ -1,0 +1,20 @@
+#ifndef TERCET_COMPILER_WEIGHTS_WEIGHTS_H
+#define TERCET_COMPILER_WEIGHTS_WEIGHTS_H
+
+#include "compiler/Backend.h"
+#include "runtime/artifact/Contents.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tercet {
+
+/// Gives each `tercet.weight` a slot, and each executable a blob for each slot.
+/// A weight is stored once for each layout that it is wanted in. `compiled`
+/// follows `contents.executables`.
+void assignWeights(mlir::ModuleOp module,
+                   llvm::ArrayRef<CompiledKernels> compiled,
+                   artifact::Contents &contents);
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_WEIGHTS_WEIGHTS_H

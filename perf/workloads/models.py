@@ -1,0 +1,65 @@
+"""Whole models, their shapes, and the speed that each should reach."""
+
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from perf.harness.cases import Case, Model, random_floats
+from perf.peers.engines import Inputs
+
+
+def download_minilm(_: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+
+
+def minilm_inputs(batch: int, sequence: int) -> Inputs:
+    random = np.random.default_rng(0)
+    # The first row is full and the others are padded.
+    lengths = np.linspace(sequence, sequence // 2 + 1, batch).astype(np.int64)
+    return {
+        "input_ids": random.integers(0, 30522, (batch, sequence)),
+        "attention_mask": (np.arange(sequence) < lengths[:, None]).astype(np.int64),
+        "token_type_ids": random.integers(0, 2, (batch, sequence)),
+    }
+
+
+def export(name: str, _: Path) -> Path:
+    path = Path(os.environ["TERCET_MODELS"]) / f"{name}.onnx"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        unfinished = path.with_suffix(f".{os.getpid()}.onnx")
+        # In a process of its own, so that PyTorch's threads are gone when timing starts.
+        subprocess.run(
+            [sys.executable, "-m", "perf.workloads.export", name, unfinished], check=True
+        )
+        unfinished.rename(path)
+    return path
+
+
+def resnet_inputs(batch: int) -> Inputs:
+    return {"pixel_values": random_floats(batch, 3, 224, 224)}
+
+
+MODELS = [
+    Model(
+        "minilm",
+        download_minilm,
+        [
+            Case(f"{b}x{s}", partial(minilm_inputs, b, s), 1.15)
+            for b, s in [(1, 7), (1, 16), (1, 128), (8, 128), (1, 512)]
+        ],
+        measures=("memory", "compile"),
+    ),
+    Model(
+        "resnet50",
+        partial(export, "resnet50"),
+        [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 1) for b in (1, 8)],
+        measures=("memory", "compile"),
+    ),
+]

@@ -1,0 +1,24 @@
+#ifndef TERCET_REFERENCE_INTERPRETER_CONTRACTION_H
+#define TERCET_REFERENCE_INTERPRETER_CONTRACTION_H
+
+#include "reference/interpreter/Indexing.h"
+#include "reference/interpreter/scalar/Reductions.h"
+
+namespace tercet::reference {
+
+struct Factor {
+  const Array *array;
+  const Indexing *indexing;
+};
+
+/// Adds the product of two floats at each point of the loops to the sum that
+/// `output` gives for it. This is what running the body would do, for the op
+/// that models spend their time in. All indexing must be linear. Returns false,
+/// having done nothing, unless all elements are finite. With `allowsTf32`, a
+/// device may cut the factors down to that.
+bool addProducts(const Sizes &loops, Factor left, Factor right,
+                 const Indexing &output, std::span<Sum> sums, bool allowsTf32);
+
+} // namespace tercet::reference
+
+#endif // TERCET_REFERENCE_INTERPRETER_CONTRACTION_H

@@ -1,0 +1,83 @@
+#include "reference/interpreter/Model.h"
+
+#include "compiler/frontend/Import.h"
+#include "compiler/frontend/Signature.h"
+#include "compiler/ir/ErrorLog.h"
+#include "reference/interpreter/IndexLimit.h"
+#include "reference/interpreter/Interpreter.h"
+#include "runtime/error/Printable.h"
+
+#include "absl/status/status_macros.h"
+
+using namespace mlir;
+
+namespace tercet::reference {
+
+struct Model::Imported {
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp entry;
+};
+
+absl::StatusOr<Model> Model::load(const std::string &path,
+                                  const CompileOptions &options) {
+  Model model;
+  model.allowsTf32 = options.allowTf32;
+  model.allowsFp8Sums = options.allowFp8Sums;
+  model.imported = std::make_shared<Imported>();
+  auto &[context, module, entry] = *model.imported;
+  ErrorLog errors(context);
+  module =
+      importModel(path, context, {.freeDimensions = options.freeDimensions});
+  if (module)
+    entry = module->lookupSymbol<func::FuncOp>(kEntryName);
+  artifact::Contents contents;
+  if (!entry || failed(describeSignature(entry, options, contents)))
+    return absl::InvalidArgumentError(errors.getText());
+  ABSL_ASSIGN_OR_RETURN(model.signature, Signature::create(contents));
+  return model;
+}
+
+static std::vector<Array> run(Interpreter &in, Block &body,
+                              std::span<Tensor *const> inputs) {
+  Step step = in.decode(body);
+  for (auto [argument, input] : llvm::zip(body.getArguments(), inputs))
+    in.getArray(argument) = Array::borrow(*input);
+  step();
+  std::vector<Array> outputs;
+  for (Value result : body.back().getOperands()) {
+    const Array &output = outputs.emplace_back(in.getArray(result));
+    // Writing an output out takes memory even if nothing has been put in it.
+    requireMemory(output.getCount(), sizeof(uint64_t));
+    for (int64_t offset = 0; in.mayFail && offset < output.getCount(); ++offset)
+      in.need(output.get(offset));
+  }
+  return outputs;
+}
+
+Evaluation Model::evaluate(std::span<Tensor *const> inputs,
+                           Latitude::Policy policy) const {
+  Evaluation evaluation{signature.check(inputs)};
+  if (!evaluation.status.ok())
+    return evaluation;
+  Interpreter in(policy);
+  in.allowsTf32 = allowsTf32;
+  in.allowsFp8Sums = allowsFp8Sums;
+  try {
+    evaluation.outputs = run(in, imported->entry.front(), inputs);
+  } catch (const Refusal &refusal) {
+    evaluation.status = {refusal.code, printable(refusal.message)};
+  } catch (const std::bad_alloc &) {
+    evaluation.status = absl::ResourceExhaustedError("out of memory");
+  }
+  evaluation.mayFail = in.mayFail;
+  evaluation.mayDiverge = in.mayDiverge;
+  return evaluation;
+}
+
+std::optional<int64_t>
+Model::guessIndexLimit(size_t position, std::span<const Sizes> shapes) const {
+  return reference::guessIndexLimit(imported->entry, position, shapes);
+}
+
+} // namespace tercet::reference
