@@ -102,8 +102,10 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
           "--cpu",
           [&](const std::string &name) { options.profiles["cpu"] = name; },
           "The oldest CPU to run on: host (default), x86-64, x86-64-v3, "
-          "x86-64-v4, or another of LLVM's names")
-      ->type_name("NAME")
+          "x86-64-v4, or another of LLVM's names. Of several, the best that "
+          "the "
+          "machine has is run")
+      ->type_name("NAME[,NAME...]")
       ->group(kCompileGroup);
   command
       .add_option_function<std::string>(

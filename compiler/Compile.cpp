@@ -33,6 +33,10 @@ absl::Status compile(const std::string &modelPath,
     targets.insert(*found);
   }
 
+  const Backend *host =
+      *std::ranges::find_if(backends, &Backend::getHostDriver);
+  host->registerDialects(registry);
+
   // MLIR's own pool would not heed a CPU quota.
   llvm::DefaultThreadPool threads(
       llvm::hardware_concurrency(os::countAvailableCpus()));
@@ -45,7 +49,9 @@ absl::Status compile(const std::string &modelPath,
       modelPath, context, {options.devices, options.freeDimensions});
   FailureOr<artifact::Contents> contents = failure();
   if (module)
-    contents = runPipeline(*module, options, targets.getArrayRef());
+    if (auto cache = ObjectCache::open(context, options); succeeded(cache))
+      contents =
+          runPipeline(*module, options, {targets.getArrayRef(), host, **cache});
   if (failed(contents))
     return absl::InvalidArgumentError(errors.getText());
   options.report("weights", 0, 1);

@@ -13,8 +13,9 @@ namespace tercet {
 class Backend;
 
 /// Compiles an `.onnx`, `.mlir` or `.mlirbc` file into an artifact, for those
-/// of `backends` that the options name. On failure the message is ready to
-/// show to a user, and `outputPath` is as it was.
+/// of `backends` that the options name. One of `backends` must have a host
+/// driver. On failure the message is ready to show to a user, and `outputPath`
+/// is as it was.
 absl::Status compile(const std::string &modelPath,
                      const std::string &outputPath,
                      const CompileOptions &options,

@@ -34,6 +34,10 @@ inline constexpr Optimization kFusion{"fusion",
                                       "run several ops as one kernel"};
 inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
+inline constexpr Optimization kInitializers{
+    "initializers", "run large work on weights alone once, when compiling"};
+inline constexpr Optimization kKernelCache{
+    "kernel-cache", "keep compiled kernels on disk for the next compilation"};
 inline constexpr Optimization kShardPropagation{
     "shard-propagation", "cut an op as its operands are, so that pieces stay"};
 inline constexpr Optimization kSplitReduction{
@@ -51,11 +55,11 @@ inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,      kAttention,     kBufferPromotion,
-    kBufferReuse,    kChannelsLast,  kConstantFolding,
-    kFusion,         kInPlace,       kShardPropagation,
-    kSplitReduction, kStoredScores,  kTiledContraction,
-    kVectorization,  kWeightPacking, kWgmmaRegisterOperand};
+    kAlignment,           kAttention,        kBufferPromotion,  kBufferReuse,
+    kChannelsLast,        kConstantFolding,  kFusion,           kInPlace,
+    kInitializers,        kKernelCache,      kShardPropagation, kSplitReduction,
+    kStoredScores,        kTiledContraction, kVectorization,    kWeightPacking,
+    kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };
@@ -72,9 +76,10 @@ inline const std::map<std::string, TransferPolicy> kTransferPolicies = {
 
 struct CompileOptions {
   std::vector<std::string> targets = {"cpu"};
-  /// What a target may assume of its device, by target name. For `cpu`: `host`
-  /// (the default), `x86-64`, `x86-64-v3` or another of LLVM's CPU names. For
-  /// `hopper`: `cubin` (the default), or `ptx` to leave ptxas out.
+  /// What a target may assume of its device, by target name. For `cpu`: a comma
+  /// list of `host` (the default), `x86-64`, `x86-64-v3` or others of LLVM's
+  /// CPU names. For `hopper`: `cubin` (the default), or `ptx` to leave ptxas
+  /// out.
   std::map<std::string, std::string> profiles;
   /// Pairs of an input and an output, each a name or a position.
   std::vector<std::pair<std::string, std::string>> donations;

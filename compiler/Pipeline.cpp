@@ -2,11 +2,10 @@
 
 #include "compiler/Pipeline.h"
 
+#include "compiler/CompileKernels.h"
 #include "compiler/Dump.h"
+#include "compiler/HostProgram.h"
 #include "compiler/codegen/Passes.h"
-#include "compiler/codegen/native/Link.h"
-#include "compiler/codegen/native/Native.h"
-#include "compiler/codegen/native/Passes.h"
 #include "compiler/devices/Passes.h"
 #include "compiler/devices/Placements.h"
 #include "compiler/frontend/Signature.h"
@@ -14,6 +13,7 @@
 #include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
 #include "compiler/schedule/Passes.h"
+#include "compiler/weights/Initializers.h"
 #include "compiler/weights/Weights.h"
 #include "runtime/abi/HostAbi.h"
 
@@ -44,12 +44,14 @@ void addShapes(OpPassManager &passes, const Settings &) {
   passes.addPass(createResolveSizes());
 }
 
-void addGraph(OpPassManager &passes, const Settings &options) {
-  auto normalize = [&] {
-    passes.addPass(createNormalizeGenerics());
-    passes.addPass(createSimplify());
-    passes.addPass(createResolveSizes());
-  };
+void addNormalization(OpPassManager &passes) {
+  passes.addPass(createNormalizeGenerics());
+  passes.addPass(createSimplify());
+  passes.addPass(createResolveSizes());
+}
+
+/// Leaves only generics, and finds what depends on weights alone.
+void addGenerics(OpPassManager &passes, const Settings &options) {
   if (options.isEnabled(kFusion))
     passes.addPass(createPadBeforeDecoding());
   // A 1x1 convolution shows its window only until unit dimensions go.
@@ -65,16 +67,26 @@ void addGraph(OpPassManager &passes, const Settings &options) {
   if (options.isEnabled(kConstantFolding))
     passes.addPass(createDropProvedChecks());
   passes.addPass(createDropUnitDims());
-  normalize();
+  addNormalization(passes);
   // Folding would dequantise small weights, and general fusion would cancel an
   // activation's quantisation against its dequantisation.
   if (options.isEnabled(kFusion)) {
     passes.addPass(createFuseDequantization());
-    normalize();
+    addNormalization(passes);
   }
-  // Once fused with work on inputs, work on weights can no longer be folded.
-  if (options.isEnabled(kConstantFolding))
+  // Once fused with work on inputs, work on weights can no longer be taken out.
+  // An initialiser does its own transposes, and then needs no copy of a weight.
+  if (options.isEnabled(kConstantFolding) && options.isEnabled(kInitializers)) {
+    passes.addPass(createFoldConstants({.movesLarge = false}));
+    passes.addPass(createOutlineInitializers());
+  }
+}
+
+void addFusion(OpPassManager &passes, const Settings &options) {
+  if (options.isEnabled(kConstantFolding)) {
+    passes.addPass(createSimplify());
     passes.addPass(createFoldConstants());
+  }
   // Contractions now read their weights as stored, so those can be weighed and
   // cut. Transfers then keep fusion from crossing devices.
   if (options.isSpread) {
@@ -85,9 +97,9 @@ void addGraph(OpPassManager &passes, const Settings &options) {
         {.devices = options.split == Split::Tensor ? options.devices : 1,
          .propagates = options.isEnabled(kShardPropagation)}));
     passes.addPass(createLowerToGenerics());
-    normalize();
+    addNormalization(passes);
     passes.addPass(createDropUnitDims());
-    normalize();
+    addNormalization(passes);
     if (options.isEnabled(kConstantFolding))
       passes.addPass(createFoldConstants());
     passes.addPass(createSimplify());
@@ -100,7 +112,7 @@ void addGraph(OpPassManager &passes, const Settings &options) {
     passes.addPass(createSimplify());
     passes.addPass(createFuseElementwise());
     passes.addPass(createReadSlicesInPlace());
-    normalize();
+    addNormalization(passes);
   }
   if (options.isEnabled(kConstantFolding)) {
     passes.addPass(createMarkWeightsWithoutNaN());
@@ -114,10 +126,11 @@ void addGraph(OpPassManager &passes, const Settings &options) {
 }
 
 void addDispatches(OpPassManager &passes, const Settings &options) {
-  passes.addPass(
-      createFormDispatches({.fuse = options.isEnabled(kFusion),
-                            .chain = options.isEnabled(kAttention) &&
-                                     options.isEnabled(kTiledContraction)}));
+  passes.addPass(createRaiseKernels({.fuse = options.isEnabled(kFusion)}));
+  if (!options.isEnabled(kAttention) || !options.isEnabled(kTiledContraction))
+    passes.addPass(createDecomposeKernels(
+        {.contractions = !options.isEnabled(kTiledContraction)}));
+  passes.addPass(createFormDispatches({.fuse = options.isEnabled(kFusion)}));
   // Again, for the ops that have been made or merged since.
   addPlacement(passes, options);
   if (options.isEnabled(kInPlace))
@@ -133,12 +146,6 @@ void addSchedule(OpPassManager &passes, const Settings &options) {
     passes.addPass(createProveLaunchAlignment());
   passes.addPass(createFormRegions());
   passes.addPass(createVerifyTimepoints());
-}
-
-void addHost(OpPassManager &passes, const Settings &) {
-  passes.addPass(createLowerHostOps());
-  passes.addPass(createCSEPass());
-  addLoweringToLLVM(passes);
 }
 
 /// Decides `isSpread`, and tells placement of donations.
@@ -163,62 +170,87 @@ FailureOr<Settings> settle(func::FuncOp entry, const CompileOptions &options,
   return settings;
 }
 
-} // namespace
+/// An initialiser goes the way of any program, for the machine that compiles.
+LogicalResult addInitializers(ModuleOp module, const CompileOptions &options,
+                              const Toolchain &toolchain) {
+  return bindInitializers(
+      module, *toolchain.host->getHostDriver(),
+      [&](ModuleOp program, StringRef name) {
+        CompileOptions own{.disabled = options.disabled,
+                           .checkAlignment = options.checkAlignment};
+        own.disabled.emplace(kInitializers.name);
+        if (!options.dumpDirectory.empty())
+          own.dumpDirectory = options.dumpDirectory + "/" + name.str();
+        return runPipeline(program, own,
+                           {toolchain.host, toolchain.host, toolchain.cache});
+      });
+}
 
-FailureOr<artifact::Contents> runPipeline(ModuleOp module,
-                                          const CompileOptions &options,
-                                          ArrayRef<const Backend *> targets) {
-  MLIRContext *context = module.getContext();
-  auto entry = module.lookupSymbol<func::FuncOp>(kEntryName);
-  artifact::Contents contents;
-  if (failed(dump(module, options, "1-import")) ||
-      failed(describeSignature(entry, options, contents)))
-    return failure();
-  FailureOr<Settings> settings = settle(entry, options, contents);
-  auto run = [&](StringRef number, StringRef stage, auto addPasses) {
-    options.report(stage, 0, 1);
-    PassManager passes(context, ModuleOp::getOperationName(),
-                       PassManager::Nesting::Implicit);
-    addPasses(passes, *settings);
-    return succeeded(passes.run(module)) &&
-           succeeded(dump(module, options, number + "-" + stage));
-  };
-
-  if (failed(settings) || !run("2", "shapes", addShapes) ||
-      !run("3", "graph", addGraph) || !run("4", "dispatches", addDispatches) ||
-      !run("5", "schedule", addSchedule))
-    return failure();
-
+/// Compiles the module's kernels for every variant of every target, and lays
+/// the weights out as they want them.
+LogicalResult addExecutables(ModuleOp module, const CompileOptions &options,
+                             const Toolchain &toolchain,
+                             artifact::Contents &contents) {
   SmallVector<func::FuncOp> kernels;
   for (auto function : module.getOps<func::FuncOp>())
     if (function.getName() != kEntryName) {
       kernels.push_back(function);
       contents.kernelNames.push_back(function.getName().str());
     }
-  SmallVector<CompiledKernels, 0> compiled;
-  for (const Backend *target : targets) {
-    FailureOr<CompiledKernels> result =
-        target->compile(*context, kernels, options);
-    if (failed(result))
+  std::vector<std::vector<Packings>> packings;
+  for (const Backend *target : toolchain.targets) {
+    FailureOr<CodeGenerators> generators =
+        target->createGenerators(*module.getContext(), options);
+    if (failed(generators))
       return failure();
-    contents.executables.push_back({target->getName().str(),
-                                    result->features,
-                                    result->code,
-                                    {},
-                                    result->paths});
-    compiled.push_back(std::move(*result));
+    for (const auto &generator : *generators) {
+      FailureOr<CompiledKernels> compiled =
+          compileKernels(*module.getContext(), target->getName(), *generator,
+                         kernels, toolchain.cache);
+      if (failed(compiled))
+        return failure();
+      contents.executables.push_back(std::move(compiled->executable));
+      packings.push_back(std::move(compiled->packings));
+    }
   }
+  assignWeights(module, packings, contents);
+  return success();
+}
 
-  // Which weights can share a slot depends on how the targets pack them.
-  assignWeights(module, compiled, contents);
-  describePlacements(module, contents);
-  module.setName("host");
-  if (!run("6", "host", addHost))
+} // namespace
+
+FailureOr<artifact::Contents> runPipeline(ModuleOp module,
+                                          const CompileOptions &options,
+                                          const Toolchain &toolchain) {
+  auto entry = module.lookupSymbol<func::FuncOp>(kEntryName);
+  artifact::Contents contents;
+  if (failed(dump(module, options, "1-import")) ||
+      failed(describeSignature(entry, options, contents)))
     return failure();
+  FailureOr<Settings> settings = settle(entry, options, contents);
+  auto run = [&](StringRef stage, auto addPasses) {
+    options.report(stage, 0, 1);
+    PassManager passes(module->getName(), PassManager::Nesting::Implicit);
+    addPasses(passes, *settings);
+    return succeeded(passes.run(module));
+  };
+  auto show = [&](StringRef name) {
+    return succeeded(dump(module, options, name));
+  };
+
+  bool isScheduled =
+      succeeded(settings) && run("shapes", addShapes) && show("2-shapes") && //
+      run("graph", addGenerics) &&
+      succeeded(addInitializers(module, options, toolchain)) &&   //
+      run("graph", addFusion) && show("3-graph") &&               //
+      run("dispatches", addDispatches) && show("4-dispatches") && //
+      run("schedule", addSchedule) && show("5-schedule");
+  if (!isScheduled ||
+      failed(addExecutables(module, options, toolchain, contents)))
+    return failure();
+  describePlacements(module, contents);
   FailureOr<std::string> host =
-      compileObject(module, {}, "generic", options, /*onlyCalls=*/true);
-  if (succeeded(host))
-    host = linkSharedObject(UnknownLoc::get(context), *host);
+      compileHostProgram(module, options, toolchain.cache);
   if (failed(host))
     return failure();
   contents.hostProgram = std::move(*host);

@@ -1,18 +1,23 @@
 #ifndef TERCET_COMPILER_PIPELINE_H
 #define TERCET_COMPILER_PIPELINE_H
 
-#include "compiler/Backend.h"
-#include "runtime/artifact/Contents.h"
-
-#include "mlir/IR/BuiltinOps.h"
+#include "compiler/ObjectCache.h"
 
 namespace tercet {
 
+/// What compiles a program.
+struct Toolchain {
+  llvm::ArrayRef<const Backend *> targets;
+  /// The back end that runs initialisers.
+  const Backend *host;
+  ObjectCache &cache;
+};
+
 /// Turns an imported program into the contents of an artifact. Their blobs
 /// refer to the weights in the module's context.
-mlir::FailureOr<artifact::Contents>
-runPipeline(mlir::ModuleOp module, const CompileOptions &options,
-            llvm::ArrayRef<const Backend *> targets);
+mlir::FailureOr<artifact::Contents> runPipeline(mlir::ModuleOp module,
+                                                const CompileOptions &options,
+                                                const Toolchain &toolchain);
 
 } // namespace tercet
 

@@ -8,41 +8,39 @@
 
 namespace tercet {
 
-absl::StatusOr<Binding> Binding::create(const Program &program,
-                                        size_t logicalDevice, DeviceId id,
-                                        const DeviceOptions &options) {
-  const artifact::Contents &contents = program.artifact.contents;
-  std::string_view target = id.driver->getTarget();
-  auto executable = std::ranges::find(contents.executables, target,
-                                      &artifact::Executable::target);
-  if (executable == contents.executables.end())
-    return absl::FailedPreconditionError(
-        absl::StrCat("the artifact has no code for device ",
-                     id.driver->getName(), "; compile with --target ", target));
-  if (options.threads < 0 || options.threads > DeviceOptions::kMaxThreads)
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot use ", options.threads, " threads; the limit is ",
-                     DeviceOptions::kMaxThreads));
-
-  Binding binding;
-  ABSL_ASSIGN_OR_RETURN(binding.device, id.driver->open(id.ordinal, options));
-  ABSL_ASSIGN_OR_RETURN(
-      binding.kernels,
-      binding.device->load(*executable, contents.kernelNames.size()));
-  if (contents.countDevices() > 1) {
-    ABSL_ASSIGN_OR_RETURN(binding.copier, binding.device->openCopier());
+/// Loads the first of the target's executables that the device can run. The
+/// last needs the least, so its refusal is the one to report.
+static absl::Status loadKernels(Binding &binding,
+                                const artifact::Contents &contents,
+                                std::string_view target) {
+  absl::Status refusal;
+  for (const artifact::Executable &executable : contents.executables) {
+    if (executable.target != target)
+      continue;
+    auto kernels =
+        binding.device->load(executable, contents.kernelNames.size());
+    if (absl::IsFailedPrecondition(kernels.status())) {
+      refusal = kernels.status();
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(binding.kernels, std::move(kernels));
+    binding.executable = &executable;
+    return absl::OkStatus();
   }
-  if (!binding.copier)
-    binding.copier = binding.device;
+  return refusal;
+}
 
-  std::vector<uint32_t> slots(executable->constants.size());
+static absl::Status loadWeights(Binding &binding, const Program &program,
+                                size_t logicalDevice) {
+  const artifact::Contents &contents = program.artifact.contents;
+  std::vector<uint32_t> slots(binding.executable->constants.size());
   std::iota(slots.begin(), slots.end(), 0);
   binding.constants.resize(slots.size());
   if (!contents.placements.empty())
     slots = contents.placements[logicalDevice].constants;
   for (uint32_t slot : slots) {
     std::span<const char> bytes =
-        program.artifact.weights[executable->constants[slot]];
+        program.artifact.weights[binding.executable->constants[slot]];
     int64_t shape[] = {std::ssize(bytes)};
     ABSL_ASSIGN_OR_RETURN(Tensor constant,
                           Tensor::borrow(*findElementType("u8"), shape,
@@ -53,7 +51,56 @@ absl::StatusOr<Binding> Binding::create(const Program &program,
     }
     binding.constants[slot] = std::move(constant);
   }
+  return absl::OkStatus();
+}
+
+static absl::StatusOr<std::shared_ptr<const Binding>>
+create(const Program &program, size_t logicalDevice, DeviceId id,
+       const DeviceOptions &options) {
+  const artifact::Contents &contents = program.artifact.contents;
+  auto binding = std::make_shared<Binding>();
+  ABSL_ASSIGN_OR_RETURN(binding->device, id.driver->open(id.ordinal, options));
+  ABSL_RETURN_IF_ERROR(loadKernels(*binding, contents, id.driver->getTarget()));
+  if (contents.countDevices() > 1) {
+    ABSL_ASSIGN_OR_RETURN(binding->copier, binding->device->openCopier());
+  }
+  if (!binding->copier)
+    binding->copier = binding->device;
+  ABSL_RETURN_IF_ERROR(loadWeights(*binding, program, logicalDevice));
   return binding;
+}
+
+absl::StatusOr<std::shared_ptr<const Binding>>
+Binding::get(const Program &program, size_t logicalDevice, DeviceId id,
+             const DeviceOptions &options) {
+  std::string_view target = id.driver->getTarget();
+  if (std::ranges::count(program.artifact.contents.executables, target,
+                         &artifact::Executable::target) == 0)
+    return absl::FailedPreconditionError(
+        absl::StrCat("the artifact has no code for device ",
+                     id.driver->getName(), "; compile with --target ", target));
+  if (options.threads < 0 || options.threads > DeviceOptions::kMaxThreads)
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot use ", options.threads, " threads; the limit is ",
+                     DeviceOptions::kMaxThreads));
+  if (!id.driver->sharesDevices())
+    return create(program, logicalDevice, id, options);
+
+  std::scoped_lock lock(program.sharing);
+  std::weak_ptr<const Binding> &shared =
+      program.sharedBindings[{id.driver, id.ordinal, logicalDevice}];
+  std::shared_ptr<const Binding> binding = shared.lock();
+  if (!binding || binding->fork.hasForked()) {
+    ABSL_ASSIGN_OR_RETURN(binding, create(program, logicalDevice, id, options));
+    shared = binding;
+  }
+  return binding;
+}
+
+Binding::~Binding() {
+  // Unloading would wait for threads that only the parent has.
+  if (fork.hasForked())
+    std::ignore = kernels.release();
 }
 
 } // namespace tercet

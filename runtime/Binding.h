@@ -3,6 +3,7 @@
 
 #include "runtime/Program.h"
 #include "runtime/device/DeviceList.h"
+#include "runtime/os/Fork.h"
 
 #include <memory>
 #include <vector>
@@ -12,10 +13,16 @@ namespace tercet {
 /// One logical device of a program: an open device that holds the program's
 /// kernels and its own share of the weights.
 struct Binding {
-  static absl::StatusOr<Binding> create(const Program &program,
-                                        size_t logicalDevice, DeviceId id,
-                                        const DeviceOptions &options);
+  /// Gives the one that another session of the program has, if the driver
+  /// shares devices, so that a GPU holds the weights once.
+  static absl::StatusOr<std::shared_ptr<const Binding>>
+  get(const Program &program, size_t logicalDevice, DeviceId id,
+      const DeviceOptions &options);
 
+  ~Binding();
+
+  /// The variant that the device runs.
+  const artifact::Executable *executable = nullptr;
   std::shared_ptr<Device> device;
   /// What transfers go through. It may be the device itself.
   std::shared_ptr<Device> copier;
@@ -23,7 +30,10 @@ struct Binding {
   /// By slot; those of other devices hold nothing. Borrowed from the program's
   /// file if the device can read that.
   std::vector<Tensor> constants;
+  os::ForkDetector fork;
 };
+
+using Bindings = std::span<const std::shared_ptr<const Binding>>;
 
 } // namespace tercet
 

@@ -50,16 +50,20 @@ const HostTable Call::kHostTable = {
     .release = [](Call *call,
                   Buffer *buffer) { call->buffers.release(buffer); },
     .makeWritable = enter<&Call::makeWritable>,
-    .launch = enter<&Call::launch>,
+    .launch =
+        [](Call *call, auto... arguments) {
+          return kHostTable.launchBlaming(call, arguments..., nullptr);
+        },
     .read = enter<&Call::read>,
     .output = enter<&Call::output>,
     .beginRegion = enter<&Call::beginRegion>,
     .endRegion = enter<&Call::endRegion>,
     .await = enter<&Call::await>,
     .send = enter<&Call::send>,
+    .launchBlaming = enter<&Call::launch>,
 };
 
-Call::Call(const Program &program, std::span<const Binding> bindings,
+Call::Call(const Program &program, Bindings bindings,
            std::unique_ptr<Executor> executor)
     : program(program), bindings(bindings), executor(std::move(executor)),
       buffers(this->executor->buffers),
@@ -97,7 +101,7 @@ absl::StatusOr<Buffer *> Call::input(int64_t index) {
   if (!input.buffer) {
     const Signature::Parameter &parameter =
         program.signature.getInputs()[index];
-    const std::shared_ptr<Device> &device = bindings[parameter.device].device;
+    const std::shared_ptr<Device> &device = bindings[parameter.device]->device;
     const Tensor *tensor = input.tensor;
     if (!isUsableInPlace(*tensor, *device)) {
       ABSL_ASSIGN_OR_RETURN(input.copy, tensor->copyTo(device));
@@ -113,7 +117,7 @@ absl::StatusOr<Buffer *> Call::input(int64_t index) {
 
 absl::StatusOr<Buffer *> Call::constant(int64_t slot) {
   for (size_t device = 0; device < bindings.size(); ++device)
-    if (const std::vector<Tensor> &held = bindings[device].constants;
+    if (const std::vector<Tensor> &held = bindings[device]->constants;
         isIndex(slot, held.size()) && held[slot].hasValue())
       return buffers.add(Kind::ReadOnly, device, held[slot].getContents());
   return miscompiled("asked for a weight that does not exist");
@@ -151,12 +155,12 @@ absl::StatusOr<Buffer *> Call::makeWritable(Buffer *buffer) {
 
 absl::Status Call::launch(int64_t kernel, int64_t bufferCount,
                           Buffer *const *arguments, int64_t scalarCount,
-                          const int64_t *scalars) {
+                          const int64_t *scalars, const char *blamed) {
   if (!isIndex(kernel, program.artifact.contents.kernelNames.size()))
     return miscompiled("launched a kernel that does not exist");
   return executor->submit(
       {Command::Kind::Launch, std::span(arguments, bufferCount),
-       std::span(scalars, scalarCount), static_cast<size_t>(kernel)});
+       std::span(scalars, scalarCount), static_cast<size_t>(kernel), blamed});
 }
 
 absl::Status Call::beginRegion(int64_t queue, int64_t count,
@@ -253,7 +257,7 @@ void Call::deliver(std::span<Tensor *const> destinations) {
     } else {
       output.tensor =
           Tensor(type, output.shape, output.size, output.buffer->memory,
-                 bindings[output.buffer->logicalDevice].device);
+                 bindings[output.buffer->logicalDevice]->device);
       output.buffer->owner = nullptr;
     }
   }

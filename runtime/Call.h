@@ -11,7 +11,7 @@ namespace tercet {
 /// between calls so that a warm one allocates nothing.
 struct abi::Call {
 public:
-  Call(const Program &program, std::span<const Binding> bindings,
+  Call(const Program &program, Bindings bindings,
        std::unique_ptr<Executor> executor);
 
   /// See Session::call, which has checked the arguments. `code` holds `entry`.
@@ -47,7 +47,7 @@ private:
   absl::StatusOr<Buffer *> makeWritable(Buffer *buffer);
   absl::Status launch(int64_t kernel, int64_t bufferCount,
                       Buffer *const *arguments, int64_t scalarCount,
-                      const int64_t *scalars);
+                      const int64_t *scalars, const char *blamed);
   absl::Status read(Buffer *buffer, int64_t offset, int64_t bytes, void *to);
   absl::Status output(int64_t index, Buffer *buffer, const int64_t *sizes);
   absl::Status beginRegion(int64_t queue, int64_t count,
@@ -63,7 +63,7 @@ private:
   void deliver(std::span<Tensor *const> destinations);
 
   const Program &program;
-  std::span<const Binding> bindings;
+  Bindings bindings;
   std::unique_ptr<Executor> executor;
   BufferTable &buffers;
   std::vector<Input> inputs;

@@ -12,11 +12,11 @@ using abi::Buffer;
 using Kind = Command::Kind;
 
 absl::StatusOr<std::unique_ptr<Executor>>
-Executor::create(std::span<const Binding> bindings, Transport &transport) {
+Executor::create(Bindings bindings, Transport &transport) {
   std::unique_ptr<Executor> executor(new Executor(bindings, transport));
-  for (const Binding &binding : bindings) {
+  for (const auto &binding : bindings) {
     ABSL_ASSIGN_OR_RETURN(executor->lanes.emplace_back().queue,
-                          binding.device->createQueue());
+                          binding->device->createQueue());
   }
   if (bindings.size() > 1)
     executor->timeline =
@@ -90,7 +90,7 @@ absl::Status Executor::read(const Buffer &buffer, size_t offset,
                             std::span<char> to) {
   if (!timeline)
     ABSL_RETURN_IF_ERROR(lanes.front().queue->finish());
-  return bindings[buffer.logicalDevice].copier->download(
+  return bindings[buffer.logicalDevice]->copier->download(
       {static_cast<char *>(buffer.memory.address) + offset, to.size()},
       to.data());
 }
@@ -156,7 +156,7 @@ absl::Status Executor::run(size_t queue, const Command &command) {
   if (command.kind == Kind::Transfer)
     return transfer(logicalDevice, *command.buffers[0], *command.buffers[1]);
 
-  const Binding &binding = bindings[logicalDevice];
+  const Binding &binding = *bindings[logicalDevice];
   Lane &lane = lanes[logicalDevice];
   if (command.kind == Kind::Copy) {
     Buffer &to = *command.buffers[1];
@@ -168,13 +168,13 @@ absl::Status Executor::run(size_t queue, const Command &command) {
   lane.addresses.clear();
   for (const Buffer *buffer : command.buffers)
     lane.addresses.push_back(buffer->memory.address);
-  return lane.queue->launch(*binding.kernels, command.kernel, lane.addresses,
-                            command.words);
+  return lane.queue->launch(*binding.kernels, {command.kernel, lane.addresses,
+                                               command.words, command.blamed});
 }
 
 absl::Status Executor::allocate(const Command &command) {
   Buffer &buffer = *command.buffers.front();
-  Device &device = *bindings[buffer.logicalDevice].device;
+  Device &device = *bindings[buffer.logicalDevice]->device;
   if (absl::Status status = giveMemory(buffer, device, device); !status.ok())
     return locate(
         {status.code(),
@@ -189,12 +189,12 @@ absl::Status Executor::allocate(const Command &command) {
 
 absl::Status Executor::transfer(size_t executor, const Buffer &from,
                                 Buffer &to) {
-  const Binding &target = bindings[to.logicalDevice];
+  const Binding &target = *bindings[to.logicalDevice];
   if (to.memory.size == 0)
     return giveMemory(to, *target.device, *target.device);
   absl::Status status = giveMemory(to, *target.copier, *target.device);
   Transport::End source{from.logicalDevice,
-                        *bindings[from.logicalDevice].copier, from.memory};
+                        *bindings[from.logicalDevice]->copier, from.memory};
   Transport::End destination{to.logicalDevice, *target.copier, to.memory};
   if (status.ok())
     status =

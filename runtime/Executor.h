@@ -24,7 +24,9 @@ struct Command {
   Kind kind;
   std::span<abi::Buffer *const> buffers;
   std::span<const int64_t> words;
+  /// These two describe a launch.
   size_t kernel = 0;
+  const char *blamed = nullptr;
   /// These two describe an allocation.
   const char *where = nullptr;
   int64_t elementBits = 0;
@@ -34,8 +36,8 @@ struct Command {
 /// hands them to that at once; with more, each queue has a thread.
 class Executor {
 public:
-  static absl::StatusOr<std::unique_ptr<Executor>>
-  create(std::span<const Binding> bindings, Transport &transport);
+  static absl::StatusOr<std::unique_ptr<Executor>> create(Bindings bindings,
+                                                          Transport &transport);
 
   void start(Profile *times, Trace *events);
 
@@ -66,7 +68,7 @@ private:
     std::vector<void *> addresses;
   };
 
-  Executor(std::span<const Binding> bindings, Transport &transport)
+  Executor(Bindings bindings, Transport &transport)
       : bindings(bindings), transport(transport) {}
 
   absl::Status runAndMeasure(size_t queue, const Command &command);
@@ -75,7 +77,7 @@ private:
   absl::Status transfer(size_t executor, const abi::Buffer &from,
                         abi::Buffer &to);
 
-  std::span<const Binding> bindings;
+  Bindings bindings;
   Transport &transport;
   std::vector<Lane> lanes;
   size_t current = 0;

@@ -4,10 +4,14 @@
 #include "runtime/Signature.h"
 #include "runtime/artifact/Reader.h"
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
 namespace tercet {
+
+struct Binding;
 
 /// An artifact, checked and ready to be bound to devices. None of its code has
 /// been loaded.
@@ -18,6 +22,13 @@ struct Program {
 
   artifact::MappedArtifact artifact;
   Signature signature;
+
+  /// The bindings that its sessions share (`Driver::sharesDevices`), by driver,
+  /// ordinal and logical device. Each lasts as long as some session uses it.
+  mutable std::map<std::tuple<const Driver *, size_t, size_t>,
+                   std::weak_ptr<const Binding>>
+      sharedBindings;
+  mutable std::mutex sharing;
 };
 
 } // namespace tercet

@@ -10,7 +10,7 @@
 
 namespace tercet {
 
-static absl::StatusOr<std::vector<Binding>>
+static absl::StatusOr<std::vector<std::shared_ptr<const Binding>>>
 bindAll(const Program &program, std::span<const DeviceId> given,
         DeviceOptions options) {
   size_t count = program.artifact.contents.countDevices();
@@ -20,13 +20,12 @@ bindAll(const Program &program, std::span<const DeviceId> given,
         " are given; list one for each, or just one for them all"));
   std::vector<DeviceId> devices(given.begin(), given.end());
   devices.resize(count, given.front());
-  std::vector<Binding> bindings;
+  std::vector<std::shared_ptr<const Binding>> bindings;
   for (DeviceId id : devices) {
     options.siblings = static_cast<int>(
         std::ranges::count(devices, id.driver, &DeviceId::driver));
-    ABSL_ASSIGN_OR_RETURN(
-        Binding binding,
-        Binding::create(program, bindings.size(), id, options));
+    ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Binding> binding,
+                          Binding::get(program, bindings.size(), id, options));
     bindings.push_back(std::move(binding));
   }
   return bindings;
@@ -38,7 +37,7 @@ Session::create(std::shared_ptr<const Program> program,
                 std::shared_ptr<Transport> transport) {
   // For the threads that devices start.
   os::DefaultFloatMode floatMode;
-  ABSL_ASSIGN_OR_RETURN(std::vector<Binding> bindings,
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::shared_ptr<const Binding>> bindings,
                         bindAll(*program, devices, options));
   ABSL_ASSIGN_OR_RETURN(
       os::SharedObject hostProgram,
@@ -53,7 +52,7 @@ Session::create(std::shared_ptr<const Program> program,
 }
 
 Session::Session(std::shared_ptr<const Program> program,
-                 std::vector<Binding> bindings,
+                 std::vector<std::shared_ptr<const Binding>> bindings,
                  std::shared_ptr<Transport> transport,
                  os::SharedObject hostProgram, abi::HostEntry entry)
     : program(std::move(program)), bindings(std::move(bindings)),
@@ -66,8 +65,6 @@ Session::~Session() {
   // These would wait for threads that only the parent has.
   for (std::unique_ptr<abi::Call> &call : idleCalls)
     std::ignore = call.release();
-  for (Binding &binding : bindings)
-    std::ignore = binding.kernels.release();
 }
 
 absl::StatusOr<std::unique_ptr<abi::Call>> Session::takeIdleCall() {

@@ -31,7 +31,12 @@ public:
   const Program &getProgram() const { return *program; }
 
   const std::shared_ptr<Device> &getDevice(size_t logicalDevice) const {
-    return bindings[logicalDevice].device;
+    return bindings[logicalDevice]->device;
+  }
+
+  /// The variant of the program's code that a device runs.
+  const artifact::Executable &getExecutable(size_t logicalDevice) const {
+    return *bindings[logicalDevice]->executable;
   }
 
   /// Where an input has to be for a call not to copy it.
@@ -49,13 +54,14 @@ public:
                     const os::Cancellation *cancellation = nullptr);
 
 private:
-  Session(std::shared_ptr<const Program> program, std::vector<Binding> bindings,
+  Session(std::shared_ptr<const Program> program,
+          std::vector<std::shared_ptr<const Binding>> bindings,
           std::shared_ptr<Transport> transport, os::SharedObject hostProgram,
           abi::HostEntry entry);
   absl::StatusOr<std::unique_ptr<abi::Call>> takeIdleCall();
 
   std::shared_ptr<const Program> program;
-  std::vector<Binding> bindings;
+  std::vector<std::shared_ptr<const Binding>> bindings;
   std::shared_ptr<Transport> transport;
   os::SharedObject hostProgram;
   abi::HostEntry entry;

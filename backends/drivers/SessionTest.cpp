@@ -281,6 +281,54 @@ TEST(Session, ProfileCountsLaunches) {
   EXPECT_EQ(profile.kernels[0].launches, 2);
 }
 
+TEST(Session, RunsTheFirstVariantWhoseFeaturesTheMachineHas) {
+  FakeProgram fake({}, 0, [](const Host &) { return true; });
+  auto &variants = fake.contents.executables;
+  variants.resize(3, variants.front());
+  variants[0].features = {"avx1024"};
+  variants[1].variant = "second";
+  auto session = open(fake);
+  ASSERT_OK(session);
+  EXPECT_EQ((*session)->getExecutable(0).variant, "second");
+}
+
+/// The CPU, shared as a GPU is.
+struct SharingDriver final : Driver {
+  std::string_view getName() const override { return "sharing"; }
+  std::string_view getTarget() const override { return "cpu"; }
+  bool sharesDevices() const override { return true; }
+  absl::StatusOr<std::vector<std::string>> listDevices() const override {
+    return getDrivers().front()->listDevices();
+  }
+  absl::StatusOr<std::shared_ptr<Device>>
+  open(size_t ordinal, const DeviceOptions &options) const override {
+    return getDrivers().front()->open(ordinal, options);
+  }
+};
+
+TEST(Session, SharesADeviceAndItsWeightsWhileAnyUsesThem) {
+  FakeProgram fake({}, 1, [](const Host &host) {
+    return host.output(0, host.table.constant(host.call, 1), 2);
+  });
+  SharingDriver driver;
+  std::array devices = {DeviceId{&driver, 0}};
+  auto program = *Program::load(fake.write());
+  auto first = *Session::create(program, devices, {});
+  auto second = *Session::create(program, devices, {});
+  auto unrelated = *Session::create(*Program::load(fake.write()), devices, {});
+  std::weak_ptr<Device> device = first->getDevice(0);
+  EXPECT_EQ(second->getDevice(0), device.lock());
+  EXPECT_NE(unrelated->getDevice(0), device.lock());
+
+  first.reset();
+  Tensor output;
+  ASSERT_OK(second->call({}, std::array{&output}));
+  EXPECT_THAT(read(output), ElementsAre(7, 8));
+  output.clear();
+  second.reset();
+  EXPECT_TRUE(device.expired());
+}
+
 TEST(Session, RefusesWhatItCannotRun) {
   FakeProgram fake({}, 0, [](const Host &) { return true; });
   EXPECT_ERROR(open(fake, "tpu"), "unknown device 'tpu'; the devices are: cpu");

@@ -109,21 +109,21 @@ public:
     }
   }
 
-  /// Names each target of the artifact that no candidate runs.
+  /// Names each executable of the artifact that no candidate runs.
   void noteUnusedTargets(const std::vector<Candidate> &candidates) {
-    auto runs = [&](const Candidate &candidate, std::string_view target) {
-      return std::ranges::any_of(candidate.devices, [&](DeviceId device) {
-        return device.driver->getTarget() == target;
-      });
-    };
-    for (const artifact::Executable &code :
-         candidates.front().session->getProgram().artifact.contents.executables)
-      if (std::ranges::none_of(candidates, [&](const Candidate &candidate) {
-            return runs(candidate, code.target);
-          }))
+    const artifact::Contents &contents =
+        candidates.front().session->getProgram().artifact.contents;
+    std::set<std::string> labels;
+    for (const Candidate &candidate : candidates)
+      for (size_t i = 0; i < contents.countDevices(); ++i)
+        labels.insert(candidate.session->getExecutable(i).getLabel());
+    for (const artifact::Executable &code : contents.executables)
+      if (!labels.contains(code.getLabel()))
         notes.push_back(absl::StrCat(
-            "not checked: the code for ", printable(code.target),
-            ", which no device here runs; `tercet devices` says why"));
+            "not checked: the code for ", printable(code.getLabel()),
+            code.variant.empty()
+                ? ", which no device here runs; `tercet devices` says why"
+                : ", which is not the variant that this machine runs"));
   }
 
   bool has(Verdict verdict) const { return verdicts.contains(verdict); }

@@ -44,7 +44,7 @@ static Json describeDevices(const Program &program) {
   for (const artifact::Placement &placement : contents.placements) {
     Json weights = Json::object();
     for (const artifact::Executable &executable : contents.executables)
-      weights[executable.target] =
+      weights[executable.getLabel()] =
           countWeightBytes(program, placement, executable);
     size_t device = devices.size();
     devices.push_back(
@@ -96,7 +96,9 @@ static Json toJson(const Program &program) {
     targets.push_back({{"name", executable.target},
                        {"features", executable.features},
                        {"code_bytes", executable.code.size()},
-                       {"paths", executable.paths}});
+                       {"variant", executable.variant},
+                       {"paths", executable.paths},
+                       {"configurations", executable.configurations}});
   return {{"format_version", program.artifact.formatVersion},
           {"file_bytes", program.artifact.file.getBytes().size()},
           {"inputs", toJson(program.signature.getInputs())},
@@ -135,7 +137,7 @@ static std::string placementToText(const Program &program) {
     for (const artifact::Executable &executable : contents.executables)
       absl::StrAppendFormat(&text, " %d bytes (%s),",
                             countWeightBytes(program, placement, executable),
-                            printable(executable.target));
+                            printable(executable.getLabel()));
     absl::StrAppendFormat(
         &text,
         " sends %d and receives %d bytes of static size\n      kernels: %s\n",
@@ -168,7 +170,7 @@ static std::string toText(const Program &program) {
   for (const artifact::Executable &executable : contents.executables)
     absl::StrAppendFormat(
         &text, "      %s: %d bytes of code, needs %s\n",
-        printable(executable.target), executable.code.size(),
+        printable(executable.getLabel()), executable.code.size(),
         executable.features.empty()
             ? "no optional feature"
             : printable(absl::StrJoin(executable.features, " ")));
@@ -178,9 +180,15 @@ static std::string toText(const Program &program) {
                           printable(contents.kernelNames[i]));
     for (const artifact::Executable &executable : contents.executables)
       if (i < executable.paths.size())
-        absl::StrAppendFormat(&text, "  (%s: %s)", printable(executable.target),
+        absl::StrAppendFormat(&text, "  (%s: %s)",
+                              printable(executable.getLabel()),
                               printable(executable.paths[i]));
     text += '\n';
+    for (const artifact::Executable &executable : contents.executables)
+      if (i < executable.configurations.size())
+        absl::StrAppendFormat(&text, "        %s: %s\n",
+                              printable(executable.getLabel()),
+                              printable(executable.configurations[i]));
   }
   return isSpread ? text + placementToText(program) : text;
 }

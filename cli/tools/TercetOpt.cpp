@@ -1,6 +1,7 @@
 // Runs single passes, Tercet's or upstream's, on MLIR text.
 
 #include "backends/Backends.h"
+#include "cli/tools/KernelPasses.h"
 #include "compiler/Backend.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/codegen/native/Native.h"
@@ -28,6 +29,7 @@ int main(int argc, char **argv) {
   tercet::registerSchedulePasses();
   tercet::registerCodegenPasses();
   tercet::registerNativePasses();
+  tercet::registerKernelPasses();
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "Tercet's pass driver\n", registry));
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/Bits.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -13,6 +14,12 @@ namespace tercet {
 BlockArgument getTiedArgument(Value result) {
   OpOperand *updated = getUpdatedOperand(cast<OpResult>(result));
   return updated ? cast<BlockArgument>(updated->get()) : BlockArgument();
+}
+
+bool isWeight(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                         .getArgAttr(argument.getArgNumber(), kWeightAttr);
 }
 
 Values getBufferTensors(func::FuncOp kernel) {

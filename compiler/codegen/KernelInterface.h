@@ -16,6 +16,9 @@ namespace tercet {
 /// The argument whose buffer a kernel's result is written into, or null.
 mlir::BlockArgument getTiedArgument(mlir::Value result);
 
+/// Whether `tensor` is an argument that is marked `kWeightAttr`.
+bool isWeight(mlir::Value tensor);
+
 /// The tensor of `kernel` that each buffer holds.
 Values getBufferTensors(mlir::func::FuncOp kernel);
 int64_t countWords(mlir::func::FuncOp kernel);

@@ -3,7 +3,6 @@
 #include "compiler/codegen/LongSums.h"
 #include "compiler/ir/Combiners.h"
 #include "compiler/ir/Generics.h"
-#include "compiler/ir/Kernel.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -28,39 +27,6 @@ void Stage::finish(KernelScope &scope, const LaneBuilder &lanes,
       scope.write(lanes, result, point, element);
 }
 
-static bool isEpilogue(GenericOp op, const Stage &stage) {
-  if (stage.epilogue || !stage.root->hasOneUse())
-    return false;
-  OpOperand &use = *stage.root->use_begin();
-  return use.getOwner() == op && isElementwise(op) &&
-         op.getMatchingIndexingMap(&use).isIdentity();
-}
-
-SmallVector<Part, 3> getParts(func::FuncOp kernel) {
-  std::optional<unsigned> rowRank;
-  if (auto attribute = kernel->getAttrOfType<IntegerAttr>(kRowRankAttr))
-    rowRank = attribute.getInt();
-  SmallVector<Part, 3> parts;
-  for (GenericOp op : kernel.front().getOps<GenericOp>()) {
-    bool startsReduction =
-        getFillValue(op->getResult(0)) &&
-        llvm::all_of(op->getUsers(), llvm::IsaPred<GenericOp>);
-    if (startsReduction)
-      continue;
-    Stage stage{op, {}};
-    if (kernel->hasAttr(kChainAttr) && matchContraction(op))
-      parts.push_back({{stage}, std::nullopt});
-    else if (!parts.empty() && parts.back().rowRank)
-      parts.back().stages.push_back(stage);
-    else if (!parts.empty() &&
-             (!rowRank || isEpilogue(op, parts.back().stages[0])))
-      parts.back().stages[0].epilogue = op;
-    else
-      parts.push_back({{stage}, rowRank});
-  }
-  return parts;
-}
-
 static AffineMap getMap(OpOperand *operand) {
   return cast<GenericOp>(operand->getOwner()).getMatchingIndexingMap(operand);
 }
@@ -77,7 +43,7 @@ StageShape::StageShape(KernelScope &scope, Stage stage, unsigned rowRank)
       parallelLoops(stage.root.getNumParallelLoops()),
       sizes(scope.getLoopSizes(stage.root)),
       combiners(findCombiners(stage.root)),
-      chunk(matchContraction(stage.root) ? kWindowChunk : kReductionChunk) {
+      chunk(stage.isContraction ? kWindowChunk : kReductionChunk) {
   for (GenericOp op : stage.getOps())
     for (OpOperand &operand : op->getOpOperands())
       if (op.isDpsInit(&operand) || op.payloadUsesValueFromOperand(&operand))

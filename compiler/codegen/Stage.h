@@ -16,19 +16,15 @@ struct Stage {
   /// The op whose results the stage stores.
   mlir::linalg::GenericOp getLast() const { return epilogue ? epilogue : root; }
   llvm::SmallVector<mlir::linalg::GenericOp, 2> getOps() const;
+  /// How the loops index the first result that it stores.
+  mlir::AffineMap getResultMap() const {
+    return getLast().getIndexingMapMatchingResult(getLast()->getResult(0));
+  }
 
   mlir::linalg::GenericOp root;
   mlir::linalg::GenericOp epilogue;
+  bool isContraction = false;
 };
-
-/// What could be a kernel of its own: one stage, or those of rows.
-struct Part {
-  llvm::SmallVector<Stage> stages;
-  std::optional<unsigned> rowRank;
-};
-
-/// Three for a chain, and otherwise one.
-llvm::SmallVector<Part, 3> getParts(mlir::func::FuncOp kernel);
 
 /// The loops of a regular stage, and how they walk memory.
 struct StageShape {

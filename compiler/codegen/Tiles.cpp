@@ -9,8 +9,8 @@ namespace tercet {
 namespace {
 
 /// Where the parts of a tile lie in it.
-struct Grid {
-  explicit Grid(const Tile &tile) {
+struct Blocks {
+  explicit Blocks(const Tile &tile) {
     auto vector = dyn_cast<VectorType>(tile.parts.front().getType());
     part = {vector ? vector.getNumElements() : 1};
     whole = {part[0] * static_cast<int64_t>(tile.parts.size()) /
@@ -30,16 +30,16 @@ struct Grid {
 };
 
 Value join(Builder &b, const Tile &tile) {
-  Grid grid(tile);
+  Blocks blocks(tile);
   Type element = getElementTypeOrSelf(tile.parts.front());
   Value whole = b.create<arith::ConstantOp>(
-      b.getZeroAttr(VectorType::get(grid.whole, element)));
+      b.getZeroAttr(VectorType::get(blocks.whole, element)));
   const Value *part = tile.parts.begin();
-  for (SmallVector<int64_t> offsets : grid.getOffsets())
+  for (SmallVector<int64_t> offsets : blocks.getOffsets())
     whole = b.create<vector::InsertStridedSliceOp>(
-        b.create<vector::BroadcastOp>(VectorType::get(grid.part, element),
+        b.create<vector::BroadcastOp>(VectorType::get(blocks.part, element),
                                       *part++),
-        whole, offsets, grid.strides);
+        whole, offsets, blocks.strides);
   return whole;
 }
 
@@ -57,11 +57,11 @@ Values applyTile(Builder &b, TileDescriptor descriptor, ArrayRef<Tile> inputs,
   Value before = join(b, accumulator);
   Value after = b.create<TileOp>(before.getType(), descriptor, joined, before,
                                  b.getArrayAttr(perms));
-  Grid grid(accumulator);
+  Blocks blocks(accumulator);
   Values parts;
-  for (SmallVector<int64_t> offsets : grid.getOffsets()) {
+  for (SmallVector<int64_t> offsets : blocks.getOffsets()) {
     Value part = b.create<vector::ExtractStridedSliceOp>(
-        after, offsets, grid.part, grid.strides);
+        after, offsets, blocks.part, blocks.strides);
     parts.push_back(accumulator.rows ? b.create<vector::ExtractOp>(part, 0)
                                      : part);
   }

@@ -81,7 +81,7 @@ SmallVector<Cuts, 0> CutChooser::findOperandCuts(Operation *op) {
 }
 
 Cuts CutChooser::followGrid(Operation *op, const Box &domain) {
-  Grid grid = Grid::get(op).value_or(Grid());
+  ShardGrid grid = ShardGrid::get(op).value_or(ShardGrid());
   SmallVector<Cuts, 0> given = findOperandCuts(op);
   Cuts cuts{.devices = grid.devices};
   // From the last, so that the devices that are left keep their order.
@@ -166,7 +166,7 @@ Cuts CutChooser::spread(GenericOp op, ArrayRef<unsigned> loops,
 }
 
 Cuts CutChooser::choose(Operation *op) {
-  if (Grid::get(op))
+  if (ShardGrid::get(op))
     return followGrid(op, getDomain(op));
   if (getPin(op->getLoc()))
     return {};

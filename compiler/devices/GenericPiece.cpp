@@ -100,7 +100,7 @@ public:
     for (auto [result, init] :
          llvm::zip_equal(piece.getResults(), piece.getOutputs()))
       result.setType(init.getType());
-    Grid::remove(piece);
+    ShardGrid::remove(piece);
     pin(piece, device);
 
     OpBuilder::InsertionGuard guard(b);

@@ -88,7 +88,7 @@ Value buildPiece(Pieces &pieces, ScatterOp op, const Box &box, int64_t device) {
     // The updates of all other pieces now have one index.
     piece.setUniqueIndices(false);
   }
-  Grid::remove(piece);
+  ShardGrid::remove(piece);
   pin(piece, device);
   if (!op.getDropOutOfRange())
     b.create<KeepOp>(piece);

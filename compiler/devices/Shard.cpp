@@ -79,11 +79,11 @@ private:
       return false;
     auto generic = dyn_cast<GenericOp>(op);
     bool isOnWeights = generic && worksOnWeights(generic);
-    if (isOnWeights && !Grid::get(op) && defer(generic))
+    if (isOnWeights && !ShardGrid::get(op) && defer(generic))
       return true;
     Cuts cuts = chooser.choose(op);
     if (cuts.axes.empty()) {
-      Grid::remove(op);
+      ShardGrid::remove(op);
       if (!cuts.devices.empty())
         pin(op, cuts.devices.front());
       return generic && isMovement(generic) && defer(generic);

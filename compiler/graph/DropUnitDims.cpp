@@ -174,7 +174,7 @@ void dropUnitDims(Builder &b, GenericOp op) {
     for (OpOperand *use : uses)
       use->set(restored);
   }
-  Grid::renumber(op, loops);
+  ShardGrid::renumber(op, loops);
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
   op.setIteratorTypesAttr(
       b.getArrayAttr(without(op.getIteratorTypes().getValue(), unitLoops)));

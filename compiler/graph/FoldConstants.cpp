@@ -18,10 +18,6 @@ namespace tercet {
 
 namespace {
 
-/// Folding interns an attribute for every intermediate element, so it suits
-/// per-channel vectors and not whole weights.
-constexpr int64_t kMaxFoldedElements = 1 << 14;
-
 ElementsAttr getConstant(Value value) {
   ElementsAttr constant;
   return matchPattern(value, m_Constant(&constant)) && hasContents(constant)
@@ -29,9 +25,11 @@ ElementsAttr getConstant(Value value) {
              : ElementsAttr();
 }
 
+/// Folding interns an attribute for every intermediate element, so it suits
+/// per-channel vectors and not whole weights.
 DenseElementsAttr getSmallConstant(Value value) {
   ElementsAttr constant = getConstant(value);
-  if (!constant || constant.getNumElements() > kMaxFoldedElements)
+  if (!constant || constant.getNumElements() > kMostSmallElements)
     return {};
   return toDense(constant);
 }
@@ -49,12 +47,13 @@ ElementsAttr foldSlice(GenericOp op, ShapedType type) {
       type.getShape());
 }
 
-ElementsAttr fold(GenericOp op) {
+ElementsAttr fold(GenericOp op, bool movesLarge) {
   if (op.getNumResults() != 1 || !isElementwise(op) || op.hasDynamicShape())
     return {};
   auto type = cast<ShapedType>(op.getResult(0).getType());
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  if (!maps.back().isIdentity())
+  if (!maps.back().isIdentity() ||
+      (!movesLarge && type.getNumElements() > kMostSmallElements))
     return {};
   if (op.getNumDpsInputs() == 0)
     return foldSlice(op, type);
@@ -106,12 +105,14 @@ ElementsAttr foldView(Operation *op) {
 }
 
 struct FoldConstants : impl::FoldConstantsBase<FoldConstants> {
+  using Base::Base;
+
   void runOnOperation() override {
     IRRewriter rewriter(getOperation());
     getOperation().walk([&](Operation *op) {
       ElementsAttr folded;
       if (auto generic = dyn_cast<GenericOp>(op))
-        folded = fold(generic);
+        folded = fold(generic, movesLarge);
       else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
         folded = foldView(op);
       if (folded) {

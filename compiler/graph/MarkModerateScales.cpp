@@ -37,8 +37,7 @@ std::optional<double> findMagnitude(Value tensor) {
   unsigned bits = type.getWidth();
   auto mask = llvm::maskTrailingOnes<uint64_t>(
       APFloat::semanticsHasSignedRepr(format) ? bits - 1 : bits);
-  std::vector<char> storage;
-  std::span<const char> bytes = getBufferContents(constant, storage);
+  auto [bytes, owner] = getBufferContents(constant);
   APFloat greatest(
       format, APInt(bits, bits == 8    ? findGreatest<uint8_t>(bytes, mask)
                           : bits == 16 ? findGreatest<uint16_t>(bytes, mask)

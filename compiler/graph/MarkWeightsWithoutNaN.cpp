@@ -18,8 +18,7 @@ bool lacksNaN(Value tensor) {
   if (!type || type.getWidth() != kBits ||
       !matchPattern(tensor, m_Constant(&weight)) || !hasContents(weight))
     return false;
-  std::vector<char> storage;
-  std::span<const char> contents = getBufferContents(weight, storage);
+  auto [contents, owner] = getBufferContents(weight);
   std::string_view bytes(contents.data(), contents.size());
   return llvm::none_of(llvm::seq(1U << kBits), [&](unsigned code) {
     return APFloat(type.getFloatSemantics(), APInt(kBits, code)).isNaN() &&

@@ -47,9 +47,9 @@ LogicalResult orderLoops(GenericOp op, PatternRewriter &rewriter) {
   op.getReductionDims(order);
   if (llvm::is_sorted(order))
     return failure();
-  Grid::renumber(op, inversePermutation(
-                         AffineMap::getPermutationMap(order, op.getContext()))
-                         .getResults());
+  ShardGrid::renumber(op, inversePermutation(AffineMap::getPermutationMap(
+                                                 order, op.getContext()))
+                              .getResults());
   return linalg::interchangeGenericOp(rewriter, op, order);
 }
 
@@ -111,7 +111,7 @@ LogicalResult readInitsAsInputs(GenericOp op, PatternRewriter &rewriter) {
 }
 
 LogicalResult dropIdentity(GenericOp op, PatternRewriter &rewriter) {
-  if (!isCopy(op) || Grid::get(op) ||
+  if (!isCopy(op) || ShardGrid::get(op) ||
       !llvm::all_equal(op.getIndexingMapsArray()) ||
       op.getInputs()[0].getType() != op.getResult(0).getType())
     return failure();

@@ -1,11 +1,11 @@
 #include "compiler/graph/Outliner.h"
 
-#include "compiler/ir/Generics.h"
 #include "compiler/ir/Kernel.h"
-#include "compiler/ir/Ops.h"
+#include "compiler/ir/KernelOps.h"
 #include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Sizes.h"
+#include "runtime/abi/HostAbi.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -32,7 +32,7 @@ public:
         tied[result] = static_cast<int64_t>(tensors.size());
         operands[updated] = addArgument(updated->get());
       }
-    if (auto generic = dyn_cast<GenericOp>(op))
+    for (GenericOp generic : getGenerics(op))
       for (OpOperand &init : generic.getDpsInitsMutable())
         if (!operands.contains(&init) && getFillValue(init.get()))
           operands[&init] = copyFill(init.get());
@@ -84,9 +84,10 @@ private:
     });
     Operation *clone = b.clone(*op, mapping);
     // One kernel serves every device.
-    clone->removeAttr(kDeviceAttr);
+    clone->walk([](Operation *nested) { nested->removeAttr(kDeviceAttr); });
     for (auto [operand, value] : replaced)
-      clone->setOperand(operand->getOperandNumber(), value);
+      mapping.lookup(operand->getOwner())
+          ->setOperand(operand->getOperandNumber(), value);
     return clone;
   }
 
@@ -109,20 +110,36 @@ private:
   IRMapping mapping;
 };
 
-std::string describeKind(func::FuncOp kernel) {
-  if (kernel->hasAttr(kRowRankAttr))
-    return kernel->hasAttr(kChainAttr) ? "chain" : "rows";
-  std::string kind = "elementwise";
+StringRef describeKind(func::FuncOp kernel) {
+  StringRef kind = "elementwise";
   for (Operation &op : kernel.front()) {
-    if (isa<ScatterOp>(op))
-      return "scatter";
+    if (isKernelOp(&op) || isa<ScatterOp>(op))
+      return op.getName().stripDialect();
     auto generic = dyn_cast<GenericOp>(op);
     if (isa<tensor::InsertSliceOp>(op) || (generic && !isRegular(generic)))
       return "update";
     if (generic && generic.getNumReductionLoops() > 0)
-      kind = matchContraction(generic) ? "contraction" : "reduction";
+      kind = "reduction";
   }
   return kind;
+}
+
+/// Numbers the kernel's checks, and gives the node that each came from. Kernels
+/// that differ only in those nodes are then the same.
+SmallVector<Attribute> extractBlamed(func::FuncOp kernel) {
+  mlir::Builder b(kernel);
+  SmallVector<Attribute> nodes;
+  kernel.walk([&](Operation *op) {
+    auto scatter = dyn_cast<ScatterOp>(op);
+    if (!isa<CheckIndexOp, RequireOp>(op) &&
+        (!scatter || scatter.getDropOutOfRange()))
+      return;
+    StringAttr number =
+        b.getStringAttr(Twine(abi::kBlameMark) + Twine(nodes.size()));
+    nodes.push_back(b.getStringAttr(describeLocation(op->getLoc())));
+    op->setLoc(NameLoc::get(number));
+  });
+  return nodes;
 }
 
 /// The first result's shape, as in `Dx128`.
@@ -142,52 +159,39 @@ std::string describeShape(func::FuncOp kernel) {
 } // namespace
 
 func::FuncOp Outliner::intern(func::FuncOp kernel) {
-  std::string key;
-  llvm::raw_string_ostream stream(key);
-  kernel.print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
-  // Kernels that can fail differ in the place that they blame.
-  kernel.walk([&](Operation *op) {
-    auto scatter = dyn_cast<ScatterOp>(op);
-    if (isa<CheckIndexOp, RequireOp>(op) ||
-        (scatter && !scatter.getDropOutOfRange()))
-      stream << describeLocation(op->getLoc()) << '\n';
-  });
-  auto [entry, isNew] = kernels.try_emplace(key, kernel);
+  auto [entry, isNew] = kernels.try_emplace(printForComparison(kernel), kernel);
   if (!isNew) {
     kernel.erase();
     return entry->second;
   }
   kernel.setName("k" + std::to_string(kernels.size() - 1) + "_" +
-                 describeKind(kernel) + "_" + describeShape(kernel));
+                 describeKind(kernel).str() + "_" + describeShape(kernel));
   module.push_back(kernel);
   return kernel;
 }
 
 void Outliner::outline(const KernelGroup &group) {
-  Builder b(group.ops.front()->getLoc(), group.ops.back());
+  Builder b(group.front()->getLoc(), group.back());
   auto kernel =
       func::FuncOp::create(b.getLoc(), "kernel", b.getFunctionType({}, {}));
   kernel.setPrivate();
-  if (group.rowRank)
-    kernel->setAttr(kRowRankAttr, b.getI64IntegerAttr(*group.rowRank));
-  if (group.isChain)
-    kernel->setAttr(kChainAttr, b.getUnitAttr());
-  if (auto scatter = dyn_cast<ScatterOp>(group.ops.back());
+  if (auto scatter = dyn_cast<ScatterOp>(group.back());
       scatter && !scatter.getDropOutOfRange())
     kernel->setAttr(kChecksFirstAttr, b.getUnitAttr());
 
   KernelBuilder builder(kernel);
   Values results;
-  for (Operation *op : group.ops) {
+  for (Operation *op : group) {
     builder.add(op);
     for (OpResult result : op->getResults())
       if (result.use_empty() ||
           llvm::any_of(result.getUsers(), [&](Operation *user) {
-            return !llvm::is_contained(group.ops, user);
+            return !llvm::is_contained(group, user);
           }))
         results.push_back(result);
   }
   builder.finish(kernel, results);
+  SmallVector<Attribute> blamed = extractBlamed(kernel);
 
   Values sizes;
   SmallVector<int64_t> tied;
@@ -198,11 +202,15 @@ void Outliner::outline(const KernelGroup &group) {
   auto dispatch = b.create<DispatchOp>(
       ValueRange(results).getTypes(), intern(kernel).getName(), builder.tensors,
       builder.scalars, sizes, tied);
-  if (std::optional<int64_t> device = getPin(group.ops.back()->getLoc()))
+  if (!blamed.empty())
+    dispatch->setAttr(kBlamedAttr, b.getArrayAttr(blamed));
+  Operation *last = isKernelOp(group.back()) ? getGenerics(group.back()).back()
+                                             : group.back();
+  if (std::optional<int64_t> device = getPin(last->getLoc()))
     pin(dispatch, *device);
   for (auto [result, replacement] : llvm::zip(results, dispatch.getResults()))
     result.replaceAllUsesWith(replacement);
-  for (Operation *op : llvm::reverse(group.ops))
+  for (Operation *op : llvm::reverse(group))
     op->erase();
 }
 

@@ -8,12 +8,7 @@
 namespace tercet {
 
 /// Ops of one block, in order, that have one of the forms of ir/Kernel.h.
-/// Nothing else uses their results before the last of them.
-struct KernelGroup {
-  llvm::SmallVector<mlir::Operation *> ops;
-  std::optional<unsigned> rowRank;
-  bool isChain = false;
-};
+using KernelGroup = llvm::SmallVector<mlir::Operation *, 2>;
 
 /// Replaces groups with dispatches, adding each distinct kernel to the module
 /// once.

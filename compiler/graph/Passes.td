@@ -89,6 +89,22 @@ def ReadSlicesInPlace : Pass<"tercet-read-slices-in-place", "mlir::func::FuncOp"
 
 def FoldConstants : Pass<"tercet-fold-constants", "mlir::func::FuncOp"> {
   let summary = "Evaluates views of weights, and small elementwise ops on them";
+  let options = [
+    Option<"movesLarge", "moves-large", "bool", "true",
+           "Also turn transposes and slices of large weights into lazy views">,
+  ];
+}
+
+def OutlineInitializers : Pass<"tercet-outline-initializers", "mlir::ModuleOp"> {
+  let summary = "Moves large work on weights alone into functions of its own";
+  let description = [{
+    Each such tensor becomes a call of an initialiser on the weights that it is
+    made from, and tensors that are made alike share one. The compiler later
+    runs those calls itself (compiler/weights/Initializers.h). A tensor that
+    would take more room than its sources, such as a dequantised weight, stays
+    where it is, unless it takes a reduction to make.
+  }];
+  let dependentDialects = ["mlir::func::FuncDialect"];
 }
 
 def FuseElementwise : Pass<"tercet-fuse-elementwise", "mlir::func::FuncOp"> {
@@ -114,13 +130,28 @@ def SplitReductions : Pass<"tercet-split-reductions", "mlir::func::FuncOp"> {
   }];
 }
 
+def RaiseKernels : Pass<"tercet-raise-kernels", "mlir::func::FuncOp"> {
+  let summary = "Finds contractions, attention, rows and reductions among the generics";
+  let dependentDialects = ["tercet::TercetDialect"];
+  let options = [
+    Option<"fuse", "fuse", "bool", "true", "Put several generics into one op">,
+  ];
+}
+
+def DecomposeKernels : Pass<"tercet-decompose-kernels", "mlir::func::FuncOp"> {
+  let summary = "Replaces attention with its three parts";
+  let options = [
+    Option<"contractions", "contractions", "bool", "false",
+           "Also make each contraction a plain reduction">,
+  ];
+}
+
 def FormDispatches : Pass<"tercet-form-dispatches", "mlir::ModuleOp"> {
-  let summary = "Groups ops into kernels, and keeps one of each identical kernel";
+  let summary = "Outlines kernels, and keeps one of each identical kernel";
   let dependentDialects = ["tercet::TercetDialect", "mlir::linalg::LinalgDialect"];
   let options = [
-    Option<"fuse", "fuse", "bool", "true", "Put several ops into one kernel">,
-    Option<"chain", "chain", "bool", "true",
-           "Join rows with the contractions on either side">,
+    Option<"fuse", "fuse", "bool", "true",
+           "Compute an update's elements in the kernel that writes them">,
   ];
 }
 

@@ -29,10 +29,10 @@ bool isElementwise(GenericOp op) {
 
 OpOperand *getUpdatedOperand(OpResult result) {
   auto generic = dyn_cast<GenericOp>(result.getOwner());
-  if (generic && isRegular(generic))
+  auto writer = dyn_cast<DestinationStyleOpInterface>(result.getOwner());
+  if (!writer || (generic && isRegular(generic)))
     return nullptr;
-  return cast<DestinationStyleOpInterface>(result.getOwner())
-      .getTiedOpOperand(result);
+  return writer.getTiedOpOperand(result);
 }
 
 /// What the body yields, if it does nothing else.
@@ -75,6 +75,30 @@ int64_t getBlockSize(AffineExpr expr, unsigned loop) {
     return divisor.getValue();
   return std::gcd(getBlockSize(binary.getLHS(), loop),
                   getBlockSize(binary.getRHS(), loop));
+}
+
+int64_t findPosition(AffineMap map, unsigned loop) {
+  int64_t position = static_cast<int64_t>(map.getNumResults()) - 1;
+  while (position >= 0 && !map.getResult(position).isFunctionOfDim(loop))
+    --position;
+  return position;
+}
+
+void sortAsStored(MutableArrayRef<unsigned> loops, AffineMap map) {
+  llvm::stable_sort(loops, [&](unsigned x, unsigned y) {
+    return findPosition(map, x) < findPosition(map, y);
+  });
+}
+
+std::optional<int64_t> getStaticSize(GenericOp op, unsigned loop) {
+  AffineExpr bare = getAffineDimExpr(loop, op.getContext());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [index, size] :
+         llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
+                   op.getShape(&operand)))
+      if (index == bare && !ShapedType::isDynamic(size))
+        return size;
+  return std::nullopt;
 }
 
 static AffineMap getMap(OpOperand *operand) {
@@ -163,17 +187,20 @@ std::optional<Contraction> matchContraction(GenericOp op) {
       op.getBody()->getOperations().size() > steps.size() + 3)
     return std::nullopt;
 
-  SmallVector<unsigned> parallel;
+  SmallVector<unsigned> parallel, batch, depth;
   op.getParallelDims(parallel);
+  op.getReductionDims(depth);
   for (unsigned loop : parallel) {
     bool inLeft = left->getIndexingMap().isFunctionOfDim(loop);
     bool inRight = right->getIndexingMap().isFunctionOfDim(loop);
     if (inLeft != inRight)
       (inLeft ? left : right)->ownLoops.push_back(loop);
+    else
+      batch.push_back(loop);
   }
   if (left->ownLoops.empty() && right->ownLoops.empty())
     return std::nullopt;
-  return Contraction{{*left, *right}};
+  return Contraction{{*left, *right}, batch, depth, sum};
 }
 
 } // namespace tercet

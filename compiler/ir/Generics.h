@@ -35,6 +35,16 @@ std::optional<llvm::SmallVector<int64_t>> getCoefficients(mlir::AffineExpr expr,
 /// is 0 if it never changes, so that sizes combine by their common divisor.
 int64_t getBlockSize(mlir::AffineExpr expr, unsigned loop);
 
+/// The last dimension that `loop` indexes, or -1.
+int64_t findPosition(mlir::AffineMap map, unsigned loop);
+
+/// Orders `loops` from the outermost to the innermost of the tensor that `map`
+/// indexes.
+void sortAsStored(llvm::MutableArrayRef<unsigned> loops, mlir::AffineMap map);
+
+/// The trip count of `loop`, if the type of any operand gives it.
+std::optional<int64_t> getStaticSize(mlir::linalg::GenericOp op, unsigned loop);
+
 /// `result += f(some inputs) * g(others)` over any linear indexing: matmuls in
 /// every layout and convolutions, scaled or not. `f` and `g` are elementwise.
 struct Contraction {
@@ -56,7 +66,15 @@ struct Contraction {
     /// The parallel loops that index this factor and not the other.
     llvm::SmallVector<unsigned> ownLoops;
   };
+  mlir::Type getSumType() const { return addition->getResult(0).getType(); }
+
   std::array<Factor, 2> factors;
+  /// The parallel loops that are neither factor's own.
+  llvm::SmallVector<unsigned> batch;
+  /// The loops that are summed over.
+  llvm::SmallVector<unsigned> depth;
+  /// The op of the body that adds a product to the sum.
+  mlir::Operation *addition = nullptr;
 };
 
 /// Matches only where an element of one factor meets many of the other, which

@@ -1,5 +1,6 @@
 include "compiler/ir/CheckOps.td"
 include "compiler/ir/DeviceOps.td"
 include "compiler/ir/DispatchOps.td"
+include "compiler/ir/KernelOps.td"
 include "compiler/ir/ScatterOps.td"
 include "compiler/ir/TileOps.td"

@@ -45,7 +45,7 @@ void pinAsAnnotated(Operation *op, int64_t device) {
   op->walk([&](Operation *each) {
     if (llvm::any_of(each->getResultTypes(), llvm::IsaPred<TensorType>) &&
         !isa<arith::ConstantOp, tensor::EmptyOp, TransferOp>(each) &&
-        !getPin(each->getLoc()) && !Grid::get(each))
+        !getPin(each->getLoc()) && !ShardGrid::get(each))
       pin(each, device);
   });
   if (!mayVanish(op))
@@ -58,11 +58,11 @@ void pinAsAnnotated(Operation *op, int64_t device) {
     }
 }
 
-std::optional<Grid> Grid::get(Operation *op) {
+std::optional<ShardGrid> ShardGrid::get(Operation *op) {
   auto fields = op->getAttrOfType<ArrayAttr>(kGridAttr);
   if (!fields)
     return std::nullopt;
-  Grid grid;
+  ShardGrid grid;
   for (auto [along, parts] :
        llvm::zip(cast<AffineMapAttr>(fields[0]).getValue().getResults(),
                  cast<DenseI64ArrayAttr>(fields[1]).asArrayRef()))
@@ -72,7 +72,7 @@ std::optional<Grid> Grid::get(Operation *op) {
   return grid;
 }
 
-void Grid::attach(Operation *op) const {
+void ShardGrid::attach(Operation *op) const {
   SmallVector<AffineExpr> along;
   SmallVector<int64_t> parts;
   for (Axis axis : axes) {
@@ -87,10 +87,10 @@ void Grid::attach(Operation *op) const {
                                     builder.getDenseI64ArrayAttr(devices)}));
 }
 
-void Grid::remove(Operation *op) { op->removeAttr(kGridAttr); }
+void ShardGrid::remove(Operation *op) { op->removeAttr(kGridAttr); }
 
-void Grid::renumber(Operation *op, ArrayRef<AffineExpr> loops) {
-  std::optional<Grid> grid = get(op);
+void ShardGrid::renumber(Operation *op, ArrayRef<AffineExpr> loops) {
+  std::optional<ShardGrid> grid = get(op);
   if (!grid)
     return;
   for (Axis &axis : grid->axes)
@@ -99,7 +99,7 @@ void Grid::renumber(Operation *op, ArrayRef<AffineExpr> loops) {
 }
 
 linalg::GenericOp generalize(RewriterBase &rewriter, linalg::LinalgOp op) {
-  std::optional<Grid> grid = Grid::get(op);
+  std::optional<ShardGrid> grid = ShardGrid::get(op);
   Attribute device = op->getAttr(kDeviceAttr);
   linalg::GenericOp generic =
       linalg::generalizeNamedOp(rewriter, op).value_or(linalg::GenericOp());

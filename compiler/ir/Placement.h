@@ -37,7 +37,7 @@ bool mayVanish(mlir::Operation *op);
 void pinAsAnnotated(mlir::Operation *op, int64_t device);
 
 /// How a linalg op or a scatter is cut into pieces, and where those run.
-struct Grid {
+struct ShardGrid {
   struct Axis {
     /// A loop, or a dimension of a scatter's destination. A symbol stands for a
     /// dimension of the tensor that a gather reads, and a constant for a loop
@@ -46,7 +46,7 @@ struct Grid {
     int64_t parts;
   };
 
-  static std::optional<Grid> get(mlir::Operation *op);
+  static std::optional<ShardGrid> get(mlir::Operation *op);
   void attach(mlir::Operation *op) const;
   static void remove(mlir::Operation *op);
   /// Keeps the op's grid true, if it has one, when each loop becomes another.

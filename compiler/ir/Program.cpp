@@ -50,6 +50,13 @@ std::string describeLocation(Location location) {
   return "the program";
 }
 
+std::string printForComparison(Operation *op) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  op->print(stream, OpPrintingFlags().printGenericOpForm().useLocalScope());
+  return text;
+}
+
 int64_t getStorageBits(Type elementType) {
   if (elementType.isIndex())
     return 64;

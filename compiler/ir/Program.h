@@ -7,6 +7,7 @@
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/Location.h"
+#include "mlir/IR/Operation.h"
 
 #include <optional>
 #include <string>
@@ -32,6 +33,10 @@ void registerProgramDialects(mlir::DialectRegistry &registry);
 /// Says where an op came from, for an error: the text of a name location (ONNX
 /// import gives each node one), or a file, line and column.
 std::string describeLocation(mlir::Location location);
+
+/// Text that is the same for two ops exactly if they are, but for their
+/// locations.
+std::string printForComparison(mlir::Operation *op);
 
 /// The bits that one element takes in a buffer: 4, or a power of two of bytes.
 /// Four-bit elements are packed in row-major order, low nibble first, and rows

@@ -1,5 +1,6 @@
 #include "compiler/ir/Sizes.h"
 
+#include "compiler/ir/KernelOps.h"
 #include "compiler/ir/Ops.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -17,6 +18,9 @@ static Value getShapeSource(Value tensor) {
     return op.getSource();
   if (auto op = tensor.getDefiningOp<TransferOp>())
     return op.getSource();
+  if (Operation *op = tensor.getDefiningOp(); isKernelOp(op))
+    return op->getRegion(0).front().back().getOperand(
+        cast<OpResult>(tensor).getResultNumber());
   return {};
 }
 

@@ -238,8 +238,10 @@ private:
             b.create<MakeWritableOp>(operands[tied]);
     }
     auto launch = [&] {
-      b.create<LaunchOp>(op.getKernel(), operands, words, writes,
-                         toDevice(op->getAttr(kDeviceAttr)));
+      auto made = b.create<LaunchOp>(op.getKernel(), operands, words, writes,
+                                     toDevice(op->getAttr(kDeviceAttr)));
+      if (Attribute blamed = op->getAttr(kBlamedAttr))
+        made->setAttr(kBlamedAttr, blamed);
     };
     if (Operation *kernel = kernels.lookup(op.getKernel());
         kernel && kernel->hasAttr(kChecksFirstAttr)) {

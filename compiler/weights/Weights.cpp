@@ -3,22 +3,24 @@
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Ops.h"
 
+#include "mlir/IR/Threading.h"
+
 using namespace mlir;
 
 namespace tercet {
 
 static Packing getPlainPacking(ElementsAttr value) {
-  return {"", getStorageBytes(value),
-          [](std::span<const char> plain, std::span<char> packed) {
+  return {"", getStorageBytes(value), /*parts=*/1,
+          [](std::span<const char> plain, std::span<char> packed, int64_t) {
             std::ranges::copy(plain, packed.begin());
           }};
 }
 
-static Packing getPacking(WeightOp op, const CompiledKernels &target,
+static Packing getPacking(WeightOp op, ArrayRef<Packings> packings,
                           const llvm::StringMap<size_t> &ordinals) {
   for (OpOperand &use : op->getUses())
     if (auto launch = dyn_cast<LaunchOp>(use.getOwner())) {
-      const auto &wanted = target.packings[ordinals.lookup(launch.getKernel())];
+      const auto &wanted = packings[ordinals.lookup(launch.getKernel())];
       if (auto found = wanted.find(use.getOperandNumber());
           found != wanted.end())
         return found->second;
@@ -26,7 +28,15 @@ static Packing getPacking(WeightOp op, const CompiledKernels &target,
   return getPlainPacking(op.getValue());
 }
 
-void assignWeights(ModuleOp module, ArrayRef<CompiledKernels> compiled,
+static void pack(ElementsAttr value, const Packing &packing,
+                 std::span<char> packed) {
+  Bytes plain = getBufferContents(value);
+  parallelFor(value.getContext(), 0, packing.parts, [&](size_t part) {
+    packing.pack(plain.data, packed, static_cast<int64_t>(part));
+  });
+}
+
+void assignWeights(ModuleOp module, ArrayRef<std::vector<Packings>> packings,
                    artifact::Contents &contents) {
   llvm::StringMap<size_t> ordinals;
   for (const std::string &name : contents.kernelNames)
@@ -37,17 +47,13 @@ void assignWeights(ModuleOp module, ArrayRef<CompiledKernels> compiled,
   module.walk([&](WeightOp op) {
     ElementsAttr value = op.getValue();
     std::vector<uint32_t> chosen;
-    for (const CompiledKernels &target : compiled) {
+    for (ArrayRef<Packings> target : packings) {
       Packing packing = getPacking(op, target, ordinals);
       auto [blob, isNew] =
           blobs[value].try_emplace(packing.description, contents.blobs.size());
       if (isNew)
         contents.blobs.push_back(
-            {packing.bytes,
-             [value, pack = packing.pack](std::span<char> bytes) {
-               std::vector<char> storage;
-               pack(getBufferContents(value, storage), bytes);
-             }});
+            {packing.bytes, std::bind_front(pack, value, packing)});
       chosen.push_back(blob->second);
     }
     auto [slot, isNew] =

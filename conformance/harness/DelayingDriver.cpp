@@ -34,11 +34,9 @@ struct DelayedQueue final : Queue {
   DelayedQueue(std::unique_ptr<Queue> inner, Delays &delays)
       : inner(std::move(inner)), delays(delays) {}
 
-  absl::Status launch(const Kernels &kernels, size_t ordinal,
-                      std::span<void *const> buffers,
-                      std::span<const int64_t> scalars) override {
+  absl::Status launch(const Kernels &kernels, const Launch &launch) override {
     delays.pause();
-    return inner->launch(kernels, ordinal, buffers, scalars);
+    return inner->launch(kernels, launch);
   }
   absl::Status copy(DeviceMemory from, void *to) override {
     delays.pause();

@@ -62,7 +62,7 @@ def list_kernels(program):
 @pytest.mark.parametrize(("depth", "width"), [(32, 64), (5, 3), (24, 130)])
 def test_on_every_device(tmp_path, depth, width, flags):
     program = compile_onnx(tmp_path, attention(depth, width), *flags)
-    assert "_chain_" in list_kernels(program)
+    assert "_attention_" in list_kernels(program)
     for sizes in (
         (2, 1, 1),
         (3, 1, 70),
@@ -79,7 +79,7 @@ def test_on_every_device(tmp_path, depth, width, flags):
 
 def test_halves_keep_their_tensor_cores(tmp_path):
     program = compile_onnx(tmp_path, attention(32, 32, "float16"), "--dump", tmp_path / "dump")
-    (ptx,) = (tmp_path / "dump").glob("*chain*.ptx")
+    (ptx,) = (tmp_path / "dump").glob("*attention*.ptx")
     names = [line for line in ptx.read_text().splitlines() if ".entry" in line]
     rows = next(i for i, name in enumerate(names) if "rows" in name)
     assert all("wgmma" in "".join(side) for side in (names[:rows], names[rows:]))
@@ -129,9 +129,9 @@ def test_subnormal_values_are_kept(tmp_path):
     assert (y == 2.0**-135).all()
 
 
-def test_shares_that_are_returned_too_are_not_chained(tmp_path):
+def test_shares_that_are_returned_too_are_not_fuseded(tmp_path):
     program = compile_onnx(tmp_path, attention(8, 8, more=", float[H, M, N] shares"))
-    assert "_chain_" not in list_kernels(program)
+    assert "_attention_" not in list_kernels(program)
     inputs = draw(2, 7, 9, 8, 8)
     assert_outputs(program(*inputs)[:1], [attend(*inputs)])
 
@@ -142,7 +142,7 @@ def test_bands_blocks_and_threads_change_no_bit(tmp_path, cpu, element, depth, w
     (model := tmp_path / "model.onnx").write_bytes(
         attention(depth, width, element).SerializeToString()
     )
-    tercet("compile", model, "-o", tmp_path / "chain.tct", "--cpu", cpu)
+    tercet("compile", model, "-o", tmp_path / "fused.tct", "--cpu", cpu)
     tercet("compile", model, "-o", tmp_path / "parts.tct", "--cpu", cpu, "--disable=attention")
     for i, sizes in enumerate([(1, 431, 613), (5, 53, 130), (2, 6, 1500), (3, 7, 700)]):
         inputs = draw(*sizes, depth, width, element)
@@ -150,9 +150,9 @@ def test_bands_blocks_and_threads_change_no_bit(tmp_path, cpu, element, depth, w
         (parts,) = run_files(tmp_path / "parts.tct", files, tmp_path / f"parts{i}")
         assert_outputs([parts], [attend(*inputs)], atol=1e-5 if element == "float" else 1e-2)
         for threads in 1, 3:
-            folder = tmp_path / f"chain{i}-{threads}"
-            (chain,) = run_files(tmp_path / "chain.tct", files, folder, f"--threads={threads}")
-            np.testing.assert_array_equal(chain, parts, strict=True)
+            folder = tmp_path / f"fused{i}-{threads}"
+            (fused,) = run_files(tmp_path / "fused.tct", files, folder, f"--threads={threads}")
+            np.testing.assert_array_equal(fused, parts, strict=True)
 
 
 def test_no_tensor_of_scores_is_made(tmp_path):

@@ -228,7 +228,7 @@ def test_attention_over_many_keys(tmp_path, run, device):
         }"""
     )
     program = compile_onnx(tmp_path, model, "--disable=stored-scores")
-    assert "_chain_" in tercet("inspect", program.artifact)
+    assert "_attention_" in tercet("inspect", program.artifact)
     q, k = np.ones((9, 4), np.float32), np.zeros((4, 30_000), np.float32)
     k[0, 1:] = np.log(TENTH)
     assert_within(run(program, [q, k, np.ones_like(k.T)], device), 1, CHUNKED, device)

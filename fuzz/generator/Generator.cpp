@@ -23,7 +23,9 @@ struct Settings {
     seed = choose.below(256) << 8;
     seed |= choose.below(256);
     threads = choose.among({1, 2, 3, 2, 5});
-    cpu = choose.among({"host", "host", "host", "host", "x86-64", "x86-64-v2"});
+    // With the list, AVX-512 reads weights that are laid out for AVX2 too.
+    cpu = choose.among({"host", "host", "host,x86-64-v3,x86-64-v4", "host",
+                        "x86-64", "x86-64-v2"});
     donates = choose.oneIn(2);
     aliases = choose.oneIn(2);
     namesDims = choose.oneIn(2);

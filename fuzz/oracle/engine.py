@@ -23,6 +23,12 @@ class Finding:
         return f"{self.kind}, because of {self.culprit}, in {' and '.join(self.steps)}"
 
 
+def confine(directory: Path) -> dict[str, str]:
+    """A crash leaves its temporary files behind, and random kernels would flush the user's cache."""
+    cache = {"TERCET_KERNEL_CACHE": f"{directory}/cache", "TERCET_KERNEL_CACHE_MB": "16"}
+    return os.environ | cache | {"TMPDIR": str(directory)}
+
+
 @dataclass(frozen=True)
 class Engine:
     fuzzer: Path
@@ -40,16 +46,14 @@ class Engine:
                 [self.fuzzer, *limits, f"-exact_artifact_path={failing}", *arguments],
                 stdout=output,
                 stderr=output,
-                # A crash leaves its temporary files behind.
-                env=os.environ | {"TERCET_FUZZ_LOG": f"{directory}/log", "TMPDIR": f"{directory}"},
+                env=confine(directory) | {"TERCET_FUZZ_LOG": f"{directory}/log"},
             ).returncode
         if status != 0 and not failing.exists():
             raise RuntimeError((directory / "output").read_text(errors="replace")[-2000:])
         return failing if status != 0 else None
 
     def fails_on(self, file: Path) -> bool:
-        environment = os.environ | {"TMPDIR": str(file.parent)}
-        result = subprocess.run([self.fuzzer, file], capture_output=True, env=environment)
+        result = subprocess.run([self.fuzzer, file], capture_output=True, env=confine(file.parent))
         return result.returncode != 0
 
     def reduce(self, failing: Path, case: Path) -> Finding:

@@ -1,9 +1,11 @@
 """What one call of a whole program launches, allocates and moves."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -98,6 +100,32 @@ def make_residual_block() -> Program:
     return model, [normal(2, 32, 14, 14)]
 
 
+def make_adapter() -> Program:
+    """A weight with a low-rank update."""
+    model = parse(
+        """adapter (float[S, 256] x) => (float[S, 256] y) {
+          update = MatMul(a, b)
+          merged = Add(w, update)
+          y = MatMul(x, merged)
+        }""",
+        w=normal(256, 256),
+        a=normal(256, 8),
+        b=normal(8, 256),
+    )
+    return model, [normal(4, 256)]
+
+
+def count_uncached(directory: Path, flags: Sequence[str]) -> Counts:
+    """The kernels that a second compilation would have to compile again."""
+    onnx.save(make_encoder()[0], model := directory / "model.onnx")
+    artifact, cache = model.with_suffix(".tct"), directory / "cache"
+    with mock.patch.dict(os.environ, TERCET_KERNEL_CACHE=str(cache)):
+        tercet("compile", model, "-o", artifact, "--target=vulkan", *flags)
+    kernels = json.loads(tercet("inspect", artifact, "--json"))["kernels"]
+    # The host program is an entry too.
+    return {"not cached": len(kernels) + 1 - len(list(cache.glob("llvmcache-*")))}
+
+
 def measure(
     make: Callable[[], Program], own_flags: list[str], directory: Path, flags: Sequence[str]
 ) -> Counts:
@@ -138,6 +166,12 @@ GATES = [
         partial(measure, make_decoder, ["--donate=cache=next"]),
         {"in-place": ["bytes copied", "peak bytes"], "fusion": ["dispatches", "peak bytes"]},
     ),
+    Gate(
+        "programs/adapter",
+        partial(measure, make_adapter, []),
+        {"initializers": ["dispatches", "peak bytes"]},
+    ),
+    Gate("programs/encoder-compiled-twice", count_uncached, {"kernel-cache": ["not cached"]}),
     Gate(
         "programs/residual-block",
         partial(measure, make_residual_block, []),

@@ -9,7 +9,7 @@
 
 namespace tercet::abi {
 
-inline constexpr uint32_t kHostTableVersion = 2;
+inline constexpr uint32_t kHostTableVersion = 3;
 
 inline constexpr int64_t kMaxDevices = 64;
 
@@ -38,6 +38,13 @@ struct Failure {
   const char *format;
   int64_t values[kMaxValues];
 };
+
+/// One kernel serves all the nodes of a model that compute the same thing, so
+/// it cannot name the one that failed. Its checks give `where` as `#0`, `#1`
+/// and so on, and each launch has a list of the nodes that those stand for. In
+/// the list, a name has this mark before it and a NUL after it. A second NUL
+/// ends it.
+inline constexpr char kBlameMark = '#';
 
 /// An entry that returns null or false has recorded the call's error, and the
 /// host program returns at once. A returned buffer is a new reference.
@@ -81,6 +88,13 @@ struct HostTable {
   /// Gives a copy on another device. The region's queue is the copy queue of
   /// one of the two.
   Buffer *(*send)(Call *, Buffer *, int64_t device);
+
+  // Version 3.
+
+  /// As `launch`, with the list of nodes that `kBlameMark` describes.
+  bool (*launchBlaming)(Call *, int64_t kernel, int64_t bufferCount,
+                        Buffer *const *buffers, int64_t scalarCount,
+                        const int64_t *scalars, const char *blamed);
 };
 
 /// The host program, exported under `kHostEntryName`. When it returns false,

@@ -38,7 +38,8 @@ struct Blob {
   std::function<void(std::span<char>)> fill;
 };
 
-/// All kernels, compiled for one target.
+/// All kernels, compiled for one target. A target may have several executables,
+/// of which a device runs the first whose features it has.
 struct Executable {
   std::string target;
   /// What a device must have. For `cpu`, LLVM's feature names, such as `avx2`.
@@ -49,6 +50,15 @@ struct Executable {
   std::vector<uint32_t> constants;
   /// How each kernel was generated, for people to read. It may be empty.
   std::vector<std::string> paths;
+  /// The choices that were made for each kernel, likewise.
+  std::vector<std::string> configurations;
+  /// Tells apart the executables of one target, if it has several.
+  std::string variant;
+
+  /// As in `cpu` or `cpu/x86-64-v3`.
+  std::string getLabel() const {
+    return variant.empty() ? target : target + "/" + variant;
+  }
 };
 
 /// What one logical device holds and runs.

@@ -127,12 +127,16 @@ static Parameter decode(const schema::Parameter &parameter) {
 }
 
 static Executable decode(const schema::Executable &executable) {
+  auto decodeAny = [](const auto *field) {
+    return field ? decode(*field) : decltype(decode(*field))();
+  };
   return {decode(*executable.target()),
           decode(*executable.features()),
           decode(*executable.code()),
           {executable.constants()->begin(), executable.constants()->end()},
-          executable.paths() ? decode(*executable.paths())
-                             : std::vector<std::string>()};
+          decodeAny(executable.paths()),
+          decodeAny(executable.configurations()),
+          decodeAny(executable.variant())};
 }
 
 static bool areIndicesInRange(const MappedArtifact &artifact) {

@@ -77,9 +77,12 @@ encodeMetadata(const Contents &contents,
     auto features = builder.CreateVectorOfStrings(executable.features);
     auto code = encodeBytes(builder, executable.code);
     auto constants = builder.CreateVector(executable.constants);
+    auto paths = builder.CreateVectorOfStrings(executable.paths);
+    auto configurations =
+        builder.CreateVectorOfStrings(executable.configurations);
     encoded.push_back(schema::CreateExecutable(
-        builder, target, features, code, constants,
-        builder.CreateVectorOfStrings(executable.paths)));
+        builder, target, features, code, constants, paths, configurations,
+        builder.CreateString(executable.variant)));
   }
   auto executables = builder.CreateVector(encoded);
   auto inputs = encodeParameters(builder, contents.inputs);

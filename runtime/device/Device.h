@@ -29,14 +29,21 @@ public:
   virtual ~Kernels() = default;
 };
 
+/// One run of a kernel.
+struct Launch {
+  size_t kernel = 0;
+  std::span<void *const> buffers;
+  std::span<const int64_t> scalars;
+  /// For `toStatus`, should a check fail. It outlives the queue's `finish`.
+  const char *blamed = nullptr;
+};
+
 /// Runs work in the order given. One thread uses a queue at a time.
 class Queue {
 public:
   virtual ~Queue() = default;
 
-  virtual absl::Status launch(const Kernels &kernels, size_t ordinal,
-                              std::span<void *const> buffers,
-                              std::span<const int64_t> scalars) = 0;
+  virtual absl::Status launch(const Kernels &kernels, const Launch &launch) = 0;
   virtual absl::Status copy(DeviceMemory from, void *to) = 0;
   virtual absl::Status zero(DeviceMemory memory) = 0;
   /// Returns when everything given so far is done.
@@ -77,7 +84,8 @@ public:
     return std::nullopt;
   }
 
-  /// Refuses an executable that needs a feature that the device lacks.
+  /// Refuses an executable that needs a feature that the device lacks, with the
+  /// code `kFailedPrecondition`.
   virtual absl::StatusOr<std::unique_ptr<Kernels>>
   load(const artifact::Executable &executable, size_t kernelCount) = 0;
 
@@ -102,6 +110,11 @@ public:
   virtual std::string_view getName() const = 0;
   /// As in `--target NAME`: the executables that its devices run.
   virtual std::string_view getTarget() const = 0;
+
+  /// Whether sessions of one program should use one `Device` between them, as
+  /// they must to share its copy of the weights. `open` then ignores its
+  /// options.
+  virtual bool sharesDevices() const { return false; }
 
   /// Describes each device, by ordinal, or says why there is none.
   virtual absl::StatusOr<std::vector<std::string>> listDevices() const = 0;

@@ -2,11 +2,25 @@
 
 #include "runtime/error/Printable.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+
+#include <cstring>
 
 namespace tercet {
 
-absl::Status toStatus(const abi::Failure &failure) {
+static const char *findBlamed(const char *where, const char *blamed) {
+  size_t number = 0;
+  if (!blamed || !where || *where != abi::kBlameMark ||
+      !absl::SimpleAtoi(where + 1, &number))
+    return where;
+  for (; *blamed == abi::kBlameMark; blamed += std::strlen(blamed) + 1)
+    if (number-- == 0)
+      return blamed + 1;
+  return where;
+}
+
+absl::Status toStatus(const abi::Failure &failure, const char *blamed) {
   if (!failure.format)
     return absl::InternalError("compiled code failed and gave no reason");
   std::string message;
@@ -19,7 +33,8 @@ absl::Status toStatus(const abi::Failure &failure) {
     rest.remove_prefix(hole + 2);
   }
   message += rest;
-  return locate(absl::InvalidArgumentError(printable(message)), failure.where);
+  return locate(absl::InvalidArgumentError(printable(message)),
+                findBlamed(failure.where, blamed));
 }
 
 absl::Status locate(const absl::Status &error, const char *where) {

@@ -7,8 +7,10 @@
 
 namespace tercet {
 
-/// The error for a check that failed in compiled code.
-absl::Status toStatus(const abi::Failure &failure);
+/// The error for a check that failed in compiled code. `blamed` is its launch's
+/// list of nodes (`abi::kBlameMark`), or null.
+absl::Status toStatus(const abi::Failure &failure,
+                      const char *blamed = nullptr);
 
 /// `error`, said to have happened at `where`: text from the model, or null.
 absl::Status locate(const absl::Status &error, const char *where);

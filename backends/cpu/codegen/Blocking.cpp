@@ -33,14 +33,14 @@ constexpr int64_t kTasksPerThread = 32;
 } // namespace
 
 Blocking Blocking::choose(Task &task, const Problem &problem,
-                          const Strip &strip) {
+                          const Microkernel &microkernel) {
   Builder &b = task.b;
   auto index = [&](int64_t value) { return Index(b, value); };
-  int64_t bytes = getStorageBits(strip.element) / 8;
-  int64_t columns = strip.getColumns();
+  int64_t bytes = getStorageBits(microkernel.element) / 8;
+  int64_t columns = microkernel.getColumns();
 
   // With one strip nothing of B is reused, and B is simply streamed.
-  Value isOneStrip = problem.m <= Strip::kRows;
+  Value isOneStrip = problem.m <= Microkernel::kRows;
   Value inPlace = both(b, isOneStrip, flag(b, problem.isReadableInPlace));
   Value streamsWeight = both(b, isOneStrip, flag(b, problem.isStreamable));
 
@@ -61,7 +61,7 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
           .onlyIf(inPlace, index(kMaxColumns / columns)
                                .onlyIf(streamsWeight,
                                        fitting.min(kMaxColumns / columns)));
-  Cut strips{problem.m.ceilDiv(Strip::kRows), index(1)};
+  Cut strips{problem.m.ceilDiv(Microkernel::kRows), index(1)};
   Cut panels{problem.n.ceilDiv(columns), index(1)};
   strips.blocks =
       strips.count
@@ -77,7 +77,8 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
   // Dividing the columns would repeat the turning of A.
   if (problem.turnsA)
     isRowMajor = either(b, isRowMajor, problem.n <= problem.m * 2);
-  Index work = problem.batch * problem.m.max(Strip::kRows) * problem.n * k;
+  Index work =
+      problem.batch * problem.m.max(Microkernel::kRows) * problem.n * k;
   // Streams from an unpacked B are kept as long as they can be.
   Index wanted = task.countTasks(work, 1).onlyIf(
       inPlace, task.countTasks(work, problem.turnsA ? 2 : kUnitsPerThread));

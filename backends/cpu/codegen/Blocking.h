@@ -2,7 +2,7 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_BLOCKING_H
 
 #include "backends/cpu/codegen/Chunks.h"
-#include "backends/cpu/codegen/Strip.h"
+#include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/Task.h"
 
 namespace tercet::cpu {
@@ -42,7 +42,7 @@ struct Blocking {
     bool turnsA;
   };
   static Blocking choose(Task &task, const Problem &problem,
-                         const Strip &strip);
+                         const Microkernel &microkernel);
 
   Cut strips;
   Cut panels;

@@ -5,9 +5,9 @@
 
 namespace tercet::cpu {
 
-/// How strips cut a sum of `k` products into chunks (compiler/codegen/
+/// How microkernels cut a sum of `k` products into chunks (compiler/codegen/
 /// LongSums.h). That depends on `k` alone, so a result has the same bits
-/// however its work is blocked, and in a chain as in a matmul of its own.
+/// however its work is blocked, and in attention as in a matmul of its own.
 struct Chunks {
   Chunks(Builder &b, Index k);
 

@@ -1,7 +1,6 @@
 #include "backends/cpu/codegen/GeneralKernel.h"
 
 #include "backends/cpu/codegen/RowStages.h"
-#include "backends/cpu/codegen/TransposeKernel.h"
 #include "compiler/ir/Generics.h"
 
 using namespace mlir;
@@ -18,27 +17,6 @@ void forShare(Task &task, ArrayRef<Index> sizes, Index work,
   auto [begin, end] =
       task.share(product(b, sizes), task.countTasks(work, kTasksPerThread));
   forPoints(b, sizes, begin, end, body);
-}
-
-/// The vector loop is cut into parts, so that one long row is shared too.
-void emitStage(Task &task, Stage stage, int64_t width) {
-  Builder &b = task.b;
-  StageLoops loops(task.scope, stage, /*rowRank=*/0, width);
-  SmallVector<Index> sizes(loops.getParallelSizes());
-  Index perPoint = loops.getWorkPerPoint();
-  Index work = product(b, sizes) * perPoint;
-
-  bool hasParts = loops.getParallelVectorLoop().has_value();
-  Index length = hasParts ? sizes.back() : Index(b, 1);
-  Index part = (Index(b, Task::kGrain / 4) / perPoint.max(1))
-                   .max(1)
-                   .roundUp(loops.getStep());
-  if (hasParts)
-    sizes.back() = length.ceilDiv(part);
-  forShare(task, sizes, work, [&](ArrayRef<Index> point) {
-    Index begin = hasParts ? point.back() * part : Index(b, 0);
-    loops.emitPart(point, begin, (begin + part).min(length));
-  });
 }
 
 /// Keeps a row that the last stage only transforms in that stage's result. The
@@ -65,24 +43,33 @@ void lendResult(KernelScope &scope, linalg::GenericOp last) {
 
 } // namespace
 
-StringRef emitGeneralKernel(Task &task, const Part &part, int64_t width) {
-  const auto &[stages, rowRank] = part;
-  if (rowRank) {
-    lendResult(task.scope, stages.back().root);
-    RowStages rows(task, stages, *rowRank, width);
-    forShare(task, rows.getSizes(),
-             product(task.b, rows.getSizes()) * rows.workPerRow,
-             [&](ArrayRef<Index> row) { rows.emit(row); });
-    return "general by rows";
-  }
-  if (emitTransposeKernel(task, stages[0], width))
-    return "general in squares";
-  if (isRegular(stages[0].root)) {
-    emitStage(task, stages[0], width);
-    return "general";
-  }
-  emitInOrder(task.scope, stages[0].root);
-  return "general in order";
+void emitRowsKernel(Task &task, const Fusion &fusion, int64_t width) {
+  lendResult(task.scope, fusion.stages.back().root);
+  RowStages rows(task, fusion.stages, fusion.rowRank.value(), width);
+  forShare(task, rows.getSizes(),
+           product(task.b, rows.getSizes()) * rows.workPerRow,
+           [&](ArrayRef<Index> row) { rows.emit(row); });
+}
+
+/// The vector loop is cut into parts, so that one long row is shared too.
+void emitLoopsKernel(Task &task, Stage stage, int64_t width) {
+  Builder &b = task.b;
+  StageLoops loops(task.scope, stage, /*rowRank=*/0, width);
+  SmallVector<Index> sizes(loops.getParallelSizes());
+  Index perPoint = loops.getWorkPerPoint();
+  Index work = product(b, sizes) * perPoint;
+
+  bool hasParts = loops.getParallelVectorLoop().has_value();
+  Index length = hasParts ? sizes.back() : Index(b, 1);
+  Index part = (Index(b, Task::kGrain / 4) / perPoint.max(1))
+                   .max(1)
+                   .roundUp(loops.getStep());
+  if (hasParts)
+    sizes.back() = length.ceilDiv(part);
+  forShare(task, sizes, work, [&](ArrayRef<Index> point) {
+    Index begin = hasParts ? point.back() * part : Index(b, 0);
+    loops.emitPart(point, begin, (begin + part).min(length));
+  });
 }
 
 } // namespace tercet::cpu

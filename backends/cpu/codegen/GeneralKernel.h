@@ -2,13 +2,15 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_GENERALKERNEL_H
 
 #include "backends/cpu/codegen/Task.h"
-#include "compiler/codegen/Stage.h"
+#include "compiler/codegen/TypedKernel.h"
 
 namespace tercet::cpu {
 
-/// Builds the task of a kernel of one part, with vectors of `width` lanes.
-/// Gives the name of the path that it took.
-llvm::StringRef emitGeneralKernel(Task &task, const Part &part, int64_t width);
+// These build a task with vectors of `width` lanes.
+
+void emitRowsKernel(Task &task, const Fusion &rows, int64_t width);
+/// For any stage that writes each element once.
+void emitLoopsKernel(Task &task, Stage stage, int64_t width);
 
 } // namespace tercet::cpu
 

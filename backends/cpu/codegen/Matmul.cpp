@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen/Matmul.h"
 
-#include "compiler/ir/Kernel.h"
+#include "compiler/codegen/KernelInterface.h"
+#include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
 
 #include <numeric>
@@ -9,15 +10,8 @@ using namespace mlir;
 
 namespace tercet::cpu {
 
-int64_t findPosition(AffineMap map, unsigned loop) {
-  int64_t position = static_cast<int64_t>(map.getNumResults()) - 1;
-  while (position >= 0 && !map.getResult(position).isFunctionOfDim(loop))
-    --position;
-  return position;
-}
-
 /// 0 if the factors are not both small integers.
-static int64_t chooseDotBits(const Matmul &matmul, const Target &target) {
+static int64_t findDotBits(const Matmul &matmul, const Target &target) {
   Type weight = matmul.b.getElement().getType();
   if (!matchQuantizedIntegers(matmul.a) || !matchQuantizedIntegers(matmul.b) ||
       !(weight.isInteger(4) || weight.isInteger(8)) ||
@@ -28,107 +22,104 @@ static int64_t chooseDotBits(const Matmul &matmul, const Target &target) {
                                                                            : 16;
 }
 
-std::optional<Matmul> Matmul::match(func::FuncOp kernel, Stage stage,
-                                    const Target &target, bool mayPackWeights) {
-  std::optional<Contraction> contraction = matchContraction(stage.root);
+/// A weight in another layout can be read by nothing but its own factor.
+static bool isOwnWeight(const Contraction &contraction, int side,
+                        OpOperand *operand) {
+  const Factor &other = contraction.factors[1 - side];
+  return isWeight(operand->get()) && operand->get().hasOneUse() &&
+         other.operand != operand &&
+         !llvm::is_contained(other.parameters, operand);
+}
+
+bool suitsTiles(const Fusion &fusion) {
+  if (!fusion.contraction)
+    return false;
+  Type sum = fusion.contraction->getSumType();
+  linalg::GenericOp product = fusion.stages[0].root;
   // A tensor that the kernel makes, such as an empty one, is not in memory.
-  if (!contraction || llvm::any_of(stage.root.getDpsInputs(), [](Value input) {
-        return isa<TensorType>(input.getType()) && !isa<BlockArgument>(input);
-      }))
-    return std::nullopt;
-  Type sum = getElementTypeOrSelf(stage.root.getResult(0));
-  if (!sum.isF32() && !sum.isF64() && !sum.isInteger(32) && !sum.isInteger(64))
-    return std::nullopt;
+  return (sum.isF32() || sum.isF64() || sum.isInteger(32) ||
+          sum.isInteger(64)) &&
+         llvm::none_of(product.getDpsInputs(), [](Value input) {
+           return isa<TensorType>(input.getType()) &&
+                  !isa<BlockArgument>(input);
+         });
+}
 
-  Matmul matmul;
-  matmul.stage = stage;
-  stage.root.getReductionDims(matmul.k);
-  auto inAllOfK = [&](const Factor &factor) {
-    return llvm::all_of(matmul.k, [&](unsigned loop) {
-      return factor.getIndexingMap().isFunctionOfDim(loop);
-    });
-  };
-  auto isWeight = [&](OpOperand *operand) {
-    auto weight = dyn_cast<BlockArgument>(operand->get());
-    return mayPackWeights && weight && weight.hasOneUse() &&
-           kernel.getArgAttr(weight.getArgNumber(), kWeightAttr);
-  };
-  // A weight in another layout can be read by nothing but its factor.
-  auto isOnlyIn = [&](const Factor &factor, OpOperand *operand) {
-    const Factor &other =
-        contraction->factors[contraction->factors[0].value == factor.value];
-    return other.operand != operand &&
-           !llvm::is_contained(other.parameters, operand);
-  };
-  auto isPackable = [&](const Factor &factor) {
-    return isWeight(factor.operand) && isOnlyIn(factor, factor.operand) &&
-           !factor.ownLoops.empty() &&
-           factor.getIndexingMap().isProjectedPermutation() && inAllOfK(factor);
-  };
-  auto runsAlongK = [&](const Factor &factor) {
-    AffineMap map = factor.getIndexingMap();
-    return map.getNumResults() > 0 &&
-           llvm::any_of(matmul.k, [&](unsigned loop) {
-             return map.getResults().back().isFunctionOfDim(loop);
-           });
-  };
+bool isPackable(const Contraction &contraction, int side) {
+  const Factor &factor = contraction.factors[side];
+  AffineMap map = factor.getIndexingMap();
+  return isOwnWeight(contraction, side, factor.operand) &&
+         !factor.ownLoops.empty() && map.isProjectedPermutation() &&
+         llvm::all_of(contraction.depth,
+                      [&](unsigned loop) { return map.isFunctionOfDim(loop); });
+}
 
-  // Vectors run along the result's innermost dimension, so that stores are
-  // contiguous. Packing a weight is worth more than that, if the other factor
-  // can be read as it lies, or would leave much of its panels empty.
-  AffineMap stored = stage.getLast().getIndexingMapMatchingResult(
-      stage.getLast()->getResult(0));
-  auto byPosition = [&](unsigned x, unsigned y) {
-    return findPosition(stored, x) < findPosition(stored, y);
-  };
-  auto [a, b] = contraction->factors;
-  if (b.ownLoops.empty() ||
-      (!a.ownLoops.empty() &&
-       byPosition(*llvm::max_element(b.ownLoops, byPosition),
-                  *llvm::max_element(a.ownLoops, byPosition))))
-    std::swap(a, b);
-  auto wastesPanels = [&](const Factor &factor) {
-    int64_t size = stage.root.getStaticLoopRanges()[*llvm::max_element(
-        factor.ownLoops, byPosition)];
-    int64_t columns = target.vectorBytes * target.vectorRegisters / 32;
-    return size > 0 &&
-           llvm::divideCeilSigned(size, columns) * columns > size + size / 8;
-  };
-  if (!isPackable(b) && isPackable(a) && (runsAlongK(b) || wastesPanels(b)))
-    std::swap(a, b);
-  matmul.n = *llvm::max_element(b.ownLoops, byPosition);
-  // With one row, packing B costs more than the product. The general path reads
-  // it once, in vectors along k (dot products) or along the batch (a depthwise
-  // convolution).
-  AffineMap read = b.getIndexingMap();
-  if (a.ownLoops.empty() && !isPackable(b) &&
-      !read.getResults().back().isFunctionOfDim(matmul.n))
-    return std::nullopt;
+unsigned findInnermostLoop(const Fusion &fusion, int side) {
+  SmallVector<unsigned> loops = fusion.contraction->factors[side].ownLoops;
+  sortAsStored(loops, fusion.stages[0].getResultMap());
+  return loops.back();
+}
 
-  matmul.m = a.ownLoops;
-  for (unsigned loop = 0; loop < stage.root.getNumParallelLoops(); ++loop)
+Matmul Matmul::orient(const Fusion &fusion, int side) {
+  const Contraction &contraction = fusion.contraction.value();
+  Matmul matmul{.stage = fusion.stages[0],
+                .a = contraction.factors[1 - side],
+                .b = contraction.factors[side],
+                .m = contraction.factors[1 - side].ownLoops,
+                .n = findInnermostLoop(fusion, side),
+                .k = contraction.depth};
+  for (unsigned loop = 0; loop < matmul.stage.root.getNumParallelLoops();
+       ++loop)
     if (loop != matmul.n && !llvm::is_contained(matmul.m, loop))
       matmul.batch.push_back(loop);
-  llvm::stable_sort(matmul.k,
-                    [map = a.getIndexingMap()](unsigned x, unsigned y) {
-                      return findPosition(map, x) < findPosition(map, y);
-                    });
-  matmul.a = a;
-  matmul.b = b;
-  if (!isPackable(b))
+  sortAsStored(matmul.k, matmul.a.getIndexingMap());
+  return matmul;
+}
+
+Matmul::Layout Matmul::findLayout(const Target &target) const {
+  return b.isPlain()                      ? Layout::Panels
+         : findDotBits(*this, target) > 0 ? Layout::Dots
+                                          : Layout::Words;
+}
+
+SmallVector<int64_t> Matmul::listColumns(const Target &target) const {
+  int64_t bytes = getStorageBits(b.value.getType()) / 8;
+  return listPowersOfTwo(target.vectorBytes / bytes,
+                         target.getTileBytes() / bytes);
+}
+
+Matmul Matmul::configure(const Fusion &fusion, const Target &target,
+                         const ConfigurationReader &reader) {
+  const Contraction &contraction = fusion.contraction.value();
+  SmallVector<int64_t> sides;
+  for (int side : {0, 1})
+    if (!contraction.factors[side].ownLoops.empty())
+      sides.push_back(side);
+  auto side = static_cast<int>(reader.getNumber("side", sides));
+  Matmul matmul = orient(fusion, side);
+  SmallVector<int64_t> widths = matmul.listColumns(target);
+  matmul.columns = reader.getNumber("columns", widths);
+
+  SmallVector<StringRef> layouts = {kLayoutNames[0]};
+  if (isPackable(contraction, side))
+    layouts.push_back(
+        kLayoutNames[static_cast<size_t>(matmul.findLayout(target))]);
+  if (reader.getWord("layout", layouts) == kLayoutNames[0])
     return matmul;
 
-  matmul.dotBits = chooseDotBits(matmul, target);
-  matmul.layout = b.isPlain()          ? Layout::Panels
-                  : matmul.dotBits > 0 ? Layout::Dots
-                                       : Layout::Words;
-  for (OpOperand *parameter : b.parameters) {
-    AffineMap map = stage.root.getMatchingIndexingMap(parameter);
+  matmul.layout = matmul.findLayout(target);
+  matmul.dotBits = findDotBits(matmul, target);
+  matmul.storedColumns = reader.getNumber(
+      "stored", listPowersOfTwo(widths.front(), matmul.columns));
+  matmul.paddedColumns = reader.getNumber(
+      "padded", listPowersOfTwo(matmul.columns, 4 * matmul.columns));
+  for (OpOperand *parameter : matmul.b.parameters) {
+    AffineMap map = matmul.stage.root.getMatchingIndexingMap(parameter);
     auto along =
         llvm::make_filter_range(map.getResults(), [&](AffineExpr expr) {
           return expr.isFunctionOfDim(matmul.n);
         });
-    if (isWeight(parameter) && isOnlyIn(b, parameter) &&
+    if (isOwnWeight(contraction, side, parameter) &&
         llvm::hasSingleElement(along) && isa<AffineDimExpr>(*along.begin()))
       matmul.packedParameters.push_back(parameter);
   }

@@ -2,8 +2,8 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_MATMUL_H
 
 #include "backends/cpu/codegen/Target.h"
-#include "compiler/codegen/Stage.h"
-#include "compiler/ir/Generics.h"
+#include "compiler/codegen/Configuration.h"
+#include "compiler/codegen/TypedKernel.h"
 
 namespace tercet::cpu {
 
@@ -15,9 +15,9 @@ using Factor = Contraction::Factor;
 struct Matmul {
   /// How B is laid out when compiling (WeightLayout.h).
   enum class Layout : uint8_t {
-    /// It is not, being no weight.
+    /// B is a run-time input, so it is not packed in advance.
     AsGiven,
-    /// As the strips multiply it.
+    /// As the microkernel multiplies it.
     Panels,
     /// Still encoded, for decoding a row of a panel at a time.
     Words,
@@ -25,9 +25,17 @@ struct Matmul {
     Dots,
   };
 
-  /// Nothing if the general path suits the stage better.
-  static std::optional<Matmul> match(mlir::func::FuncOp kernel, Stage stage,
-                                     const Target &target, bool mayPackWeights);
+  /// With the factor `side` of the contraction as B, which must have a loop of
+  /// its own. B is as given, and there are no columns yet.
+  static Matmul orient(const Fusion &fusion, int side);
+  /// As a configuration of the path `tiles` says (Choose.h).
+  static Matmul configure(const Fusion &fusion, const Target &target,
+                          const ConfigurationReader &reader);
+
+  /// The layout that B gets for `target`, if it is packed.
+  Layout findLayout(const Target &target) const;
+  /// The values that `columns` can have, from the least.
+  llvm::SmallVector<int64_t> listColumns(const Target &target) const;
 
   /// The longest span of k that divides `limit`, and throughout which the
   /// parameters of `factor` are the same. Only for a B that is laid out.
@@ -47,12 +55,32 @@ struct Matmul {
   Layout layout = Layout::AsGiven;
   /// For Dots: the width of the integers that are multiplied, 8 or 16.
   int64_t dotBits = 0;
+  /// Of one panel, which is the width of the sums that are in registers at
+  /// once.
+  int64_t columns = 0;
+  /// For a B that is laid out: the columns of a panel as it is stored, and the
+  /// multiple that n is padded to. Both are `columns`, unless variants share
+  /// it.
+  int64_t storedColumns = 0;
+  int64_t paddedColumns = 0;
   /// The parameters of B that are laid out in panels too.
   llvm::SmallVector<mlir::OpOperand *> packedParameters;
 };
 
-/// The last dimension that `loop` indexes, or -1.
-int64_t findPosition(mlir::AffineMap map, unsigned loop);
+/// By `Matmul::Layout`, as configurations have them.
+inline constexpr std::array<llvm::StringRef, 4> kLayoutNames = {
+    "given", "panels", "words", "dots"};
+
+/// Whether the microkernels can take the fusion.
+bool suitsTiles(const Fusion &fusion);
+
+/// Whether the elements of a factor are a weight that it can have in a layout
+/// of its own.
+bool isPackable(const Contraction &contraction, int side);
+
+/// The last of a factor's own loops, in the order in which the result is
+/// stored.
+unsigned findInnermostLoop(const Fusion &fusion, int side);
 
 } // namespace tercet::cpu
 

@@ -1,6 +1,6 @@
 #include "backends/cpu/codegen/MatmulScope.h"
 
-#include "backends/cpu/codegen/Strip.h"
+#include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
@@ -20,10 +20,7 @@ MatmulScope::MatmulScope(Task &task, const Matmul &matmul, const Target &target)
       m(count(matmul.m)), n(sizes[matmul.n]), k(count(matmul.k)),
       sum(getElementTypeOrSelf(stage.root.getResult(0))),
       lanes(target.vectorBytes * 8 / getStorageBits(sum)),
-      columns(lanes * target.vectorRegisters / 8) {
-  while (columns > lanes && n.getConstant().value_or(INT64_MAX) <= columns / 2)
-    columns /= 2;
-}
+      columns(matmul.columns) {}
 
 Index MatmulScope::count(ArrayRef<unsigned> loops) {
   return product(b, llvm::map_to_vector(
@@ -112,19 +109,34 @@ Index MatmulScope::countRowsBefore(const Point &origin, Index panel) {
   for (unsigned loop : matmul.batch)
     if (matmul.b.getIndexingMap().isFunctionOfDim(loop))
       matrix = matrix * sizes[loop] + origin[loop].value;
-  return (matrix * n.ceilDiv(columns) + panel) *
-         (matmul.layout == Matmul::Layout::Panels
-              ? k
-              : k.roundUp(Matmul::kMaxSpan));
+  Index piecesInMatrix = n.ceilDiv(matmul.paddedColumns) *
+                         (matmul.paddedColumns / matmul.storedColumns);
+  return (matrix * piecesInMatrix + panel * countPieces()) * countStoredRows();
+}
+
+Index MatmulScope::countStoredRows() const {
+  return matmul.layout == Matmul::Layout::Panels ? k
+                                                 : k.roundUp(Matmul::kMaxSpan);
 }
 
 Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
+  if (width > matmul.storedColumns) {
+    Value low = loadWords(row, column, width / 2),
+          high = loadWords(row, column + width / 2, width / 2);
+    return b.create<vector::ShuffleOp>(low, high,
+                                       llvm::to_vector(llvm::seq(width)));
+  }
+  if (countPieces() > 1) {
+    row = row + column / matmul.storedColumns * countStoredRows();
+    column = column % matmul.storedColumns;
+  }
   const TensorView &view = getView(matmul.b);
   Type stored = getStorageType(view.element);
   int64_t unit = stored.getIntOrFloatBitWidth();
   int64_t wordBits = getWordBits(view.element);
-  Index place = row * (columns * getStorageBits(view.element) / unit) +
-                column * (wordBits / unit);
+  Index place =
+      row * (matmul.storedColumns * getStorageBits(view.element) / unit) +
+      column * (wordBits / unit);
   return b.createOrFold<vector::BitCastOp>(
       VectorType::get(width, b.getIntegerType(wordBits)),
       b.create<vector::LoadOp>(VectorType::get(width * wordBits / unit, stored),
@@ -146,8 +158,10 @@ static void prefetch(Builder &b, const TensorView &view, Index place,
 void MatmulScope::prefetchWords(Index row, int64_t rows) {
   const TensorView &view = getView(matmul.b);
   int64_t unit = getStorageType(view.element).getIntOrFloatBitWidth();
-  int64_t rowBits = columns * getStorageBits(view.element);
-  prefetch(b, view, row * (rowBits / unit), Strip::kBytesAhead, rows * rowBits);
+  int64_t rowBits = matmul.storedColumns * getStorageBits(view.element);
+  for (int64_t piece = 0; piece < countPieces(); ++piece)
+    prefetch(b, view, (row + countStoredRows() * piece) * (rowBits / unit),
+             Microkernel::kBytesAhead / countPieces(), rows * rowBits);
 }
 
 KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
@@ -170,17 +184,18 @@ KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
     AffineMap map = stage.root.getMatchingIndexingMap(parameter);
     int64_t along = findPosition(map, matmul.n);
     TensorView view = scope.getView(parameter->get());
-    Index stride(b, columns);
+    Index stride(b, matmul.paddedColumns);
     for (int64_t dim = map.getNumResults(); dim-- > 0;)
       view.strides[dim] = dim == along
                               ? Index(b, 1)
                               : std::exchange(stride, stride * view.sizes[dim]);
-    view.offset = panel * stride;
+    int64_t together = matmul.paddedColumns / columns;
+    view.offset = panel / together * stride + panel % together * columns;
     point[matmul.n] = all.count(column);
     Lanes address = all.getAddress(view, map, point);
     element = all.load(view, address);
     if (int64_t bits = getStorageBits(view.element); bits >= 8)
-      prefetch(b, view, Index(b, address.value), Strip::kBytesAhead / 4,
+      prefetch(b, view, Index(b, address.value), Microkernel::kBytesAhead / 4,
                width * bits);
   }
   return known;

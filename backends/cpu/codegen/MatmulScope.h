@@ -52,7 +52,11 @@ struct MatmulScope {
           llvm::function_ref<mlir::Value(const LaneBuilder &, const Point &)>
               compute);
 
-  /// How many rows of a packed weight come before this panel.
+  /// A panel of a packed weight is stored as this many pieces, side by side.
+  int64_t countPieces() const { return columns / matmul.storedColumns; }
+  /// Of one piece.
+  Index countStoredRows() const;
+  /// How many rows of pieces come before this panel.
   Index countRowsBefore(const Point &origin, Index panel);
   /// The words of `width` columns for the group of rows that starts at `row`,
   /// counted through the whole weight.

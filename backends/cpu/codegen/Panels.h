@@ -5,8 +5,8 @@
 
 namespace tercet::cpu {
 
-/// Packs a block of a B that is no weight, as strips read it. Each panel takes
-/// `panelSize` elements of `to`, from `offset` on.
+/// Packs a block of a B that is no weight, as microkernels read it. Each panel
+/// takes `panelSize` elements of `to`, from `offset` on.
 void packPanels(MatmulScope &operands, const Point &origin, Range panels,
                 Range depth, mlir::Value to, Index offset, Index panelSize);
 

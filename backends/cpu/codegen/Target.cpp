@@ -1,6 +1,9 @@
 #include "backends/cpu/codegen/Target.h"
 
+#include "backends/cpu/driver/Features.h"
+
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
@@ -17,10 +20,12 @@ constexpr std::array kUsefulFeatures = {
 
 std::optional<Target> Target::get(llvm::StringRef name) {
   Target target;
+  target.name = name;
   llvm::StringMap<bool> has;
   if (name == "host") {
     target.tuning = llvm::sys::getHostCPUName();
-    has = llvm::sys::getHostCPUFeatures();
+    for (const std::string &feature : getHostFeatures())
+      has[feature] = true;
   } else {
     if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) == llvm::X86::CK_None)
       return std::nullopt;
@@ -47,6 +52,30 @@ std::optional<Target> Target::get(llvm::StringRef name) {
   target.hasVnni =
       has.lookup(target.integerBytes == 64 ? "avx512vnni" : "avxvnni");
   return target;
+}
+
+std::optional<std::vector<Target>> Target::getAll(llvm::StringRef list,
+                                                  std::string &unknown) {
+  std::vector<Target> targets;
+  for (llvm::StringRef name : llvm::split(list, ',')) {
+    std::optional<Target> target = get(name.trim());
+    if (!target) {
+      unknown = name;
+      return std::nullopt;
+    }
+    if (!std::ranges::count(targets, target->features, &Target::features))
+      targets.push_back(*target);
+  }
+  std::ranges::stable_sort(targets, std::greater(), [](const Target &target) {
+    return std::tuple(target.vectorBytes, target.integerBytes, target.hasVnni,
+                      target.features.size());
+  });
+  auto has = [&](int64_t bytes) {
+    return std::ranges::count(targets, bytes, &Target::vectorBytes) > 0;
+  };
+  for (Target &target : targets)
+    target.sharesWeights = has(64) && has(32) && target.vectorBytes >= 32;
+  return targets;
 }
 
 } // namespace tercet::cpu

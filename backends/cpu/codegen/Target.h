@@ -14,6 +14,15 @@ struct Target {
   /// `name` is `host` or one of LLVM's CPU names.
   static std::optional<Target> get(llvm::StringRef name);
 
+  /// Of a comma list of such names, the best first, and each set of features
+  /// once. `unknown` is set to a name that is none.
+  static std::optional<std::vector<Target>> getAll(llvm::StringRef list,
+                                                   std::string &unknown);
+
+  /// The bytes of one row of the sums that a microkernel keeps in registers.
+  int64_t getTileBytes() const { return vectorBytes * vectorRegisters / 8; }
+
+  std::string name;
   /// The CPU to schedule instructions for.
   std::string tuning;
   /// Beyond the baseline. The driver can test for each of these.
@@ -25,6 +34,9 @@ struct Target {
   bool multipliesBytes = false;
   /// Products of small integers are added straight to 32-bit sums.
   bool hasVnni = false;
+  /// The artifact has variants for both AVX and AVX-512, which then read
+  /// weights in one layout (WeightLayout.h).
+  bool sharesWeights = false;
 };
 
 } // namespace tercet::cpu

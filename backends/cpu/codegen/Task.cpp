@@ -116,7 +116,7 @@ std::pair<Index, Index> Task::share(Index units, Index wanted) {
   return {start(position), start(position + 1)};
 }
 
-void Task::finish(size_t ordinal) {
+void Task::finish(StringRef symbol) {
   Value count = toWord(b, tasks);
   b.create<func::ReturnOp>(
       Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
@@ -124,7 +124,7 @@ void Task::finish(size_t ordinal) {
   b.setInsertionPointAfter(function);
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   auto plan = b.create<func::FuncOp>(
-      kPlanPrefix + std::to_string(ordinal),
+      kPlanPrefix + symbol.str(),
       b.getFunctionType({pointer, b.getIndexType(), pointer}, {}));
   b.setInsertionPointToStart(plan.addEntryBlock());
   b.create<func::ReturnOp>();
@@ -155,7 +155,7 @@ void forPoints(Builder &b, ArrayRef<Index> sizes, Index begin, Index end,
            });
 }
 
-void placeScratch(ModuleOp module, size_t ordinal) {
+void placeScratch(ModuleOp module, StringRef symbol) {
   // A size that the driver will refuse, and not one that overflows.
   constexpr int64_t kTooMany = int64_t{1} << 52;
   auto task = module.lookupSymbol<func::FuncOp>(Task::kName);
@@ -172,12 +172,11 @@ void placeScratch(ModuleOp module, size_t ordinal) {
     b.setInsertionPoint(task.front().getTerminator());
     op.erase();
   }
-  setInPlan(
-      module.lookupSymbol<func::FuncOp>(kPlanPrefix + std::to_string(ordinal)),
-      offsetof(Plan, scratchBytes), task, toWord(b, bytes));
+  setInPlan(module.lookupSymbol<func::FuncOp>(kPlanPrefix + symbol.str()),
+            offsetof(Plan, scratchBytes), task, toWord(b, bytes));
 }
 
-void exportTask(ModuleOp module, size_t ordinal) {
+void exportTask(ModuleOp module, StringRef symbol) {
   auto task = module.lookupSymbol<LLVM::LLVMFuncOp>(Task::kName);
   task.setLinkage(LLVM::Linkage::Internal);
   task.setAlwaysInline(true);
@@ -186,7 +185,7 @@ void exportTask(ModuleOp module, size_t ordinal) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   Type word = b.getI64Type();
   auto exported = b.create<LLVM::LLVMFuncOp>(
-      kTaskPrefix + std::to_string(ordinal),
+      kTaskPrefix + symbol.str(),
       LLVM::LLVMFunctionType::get(
           b.getI1Type(), {pointer, pointer, word, word, pointer, pointer}));
   b.setInsertionPointToStart(exported.addEntryBlock(b));

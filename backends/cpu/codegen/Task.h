@@ -35,7 +35,9 @@ public:
   /// this one. Called once, outside any loop.
   std::pair<Index, Index> share(Index units, Index wanted);
 
-  void finish(size_t ordinal);
+  /// Ends the task, and starts the plan. Both are exported under their prefixes
+  /// and `symbol`.
+  void finish(llvm::StringRef symbol);
 
   /// Work that takes a few microseconds, which is worth handing to a thread.
   static constexpr int64_t kGrain = 1 << 17;
@@ -57,10 +59,10 @@ void forPoints(Builder &b, llvm::ArrayRef<Index> sizes, Index begin, Index end,
 
 /// Lays out the buffers that are not on the stack in the driver's scratch, and
 /// completes the plan with their size.
-void placeScratch(mlir::ModuleOp module, size_t ordinal);
+void placeScratch(mlir::ModuleOp module, llvm::StringRef symbol);
 
 /// Once `module` is in the LLVM dialect, gives its task the ABI's signature.
-void exportTask(mlir::ModuleOp module, size_t ordinal);
+void exportTask(mlir::ModuleOp module, llvm::StringRef symbol);
 
 } // namespace tercet::cpu
 

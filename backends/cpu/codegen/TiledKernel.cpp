@@ -21,7 +21,7 @@ namespace tercet::cpu {
 namespace {
 
 constexpr int64_t kMostStreamedRows =
-    Strip::kRows * (Strip::kPrefetchShares - 1);
+    Microkernel::kRows * (Microkernel::kPrefetchShares - 1);
 
 /// Their rows are whole vectors of any width.
 constexpr int64_t kStripsToTurn = 8;
@@ -30,7 +30,7 @@ class TiledKernel : MatmulScope {
 public:
   explicit TiledKernel(const MatmulScope &operands)
       : MatmulScope(operands),
-        strip{sum, lanes, columns / lanes, /*isPacked=*/true},
+        microkernel{sum, lanes, columns / lanes, /*isPacked=*/true},
         isPrepacked(matmul.layout == Matmul::Layout::Panels),
         isEncoded(matmul.layout == Matmul::Layout::Words),
         readsAInPlace(matmul.a.isPlain() &&
@@ -40,7 +40,7 @@ public:
         mayReadBInPlace(!isPrepacked && matmul.b.isPlain() &&
                         matmul.k.size() == 1 &&
                         getStride(matmul.b, matmul.n).is(1) &&
-                        m.getConstant().value_or(0) <= Strip::kRows),
+                        m.getConstant().value_or(0) <= Microkernel::kRows),
         chunks(b, k),
         blocking(Blocking::choose(
             task,
@@ -50,21 +50,23 @@ public:
              .k = k,
              .chunks = chunks,
              .depthMultiple = matmul.a.isPlain() && matmul.b.isPlain()
-                                  ? Strip::kPrefetchShares
+                                  ? Microkernel::kPrefetchShares
                                   : Matmul::kMaxSpan,
              .isPrepacked = isPrepacked,
              .isStreamable = isPrepacked || (isEncoded && sum.isF32()),
              .isReadableInPlace = mayReadBInPlace,
              .turnsA = turnsA},
-            strip)),
+            microkernel)),
         // The extra vector keeps rows from falling into the same cache sets.
-        cStride(blocking.panels.getLargest() * columns + strip.lanes),
+        cStride(blocking.panels.getLargest() * columns + microkernel.lanes),
         aStride(blocking.depth.roundUp(lanes) + lanes), runs(findRuns()),
         toPartial(b, 0) {
-    strip.hasGaps = readsAInPlace && runs && runs->step;
+    microkernel.hasGaps = readsAInPlace && runs && runs->step;
+    if (isPrepacked)
+      microkernel.pieces = countPieces();
   }
 
-  SmallVector<Strip> emit() {
+  SmallVector<Microkernel> emit() {
     Index keptStrips = Index(b, stripsInBand)
                            .onlyIf(blocking.depthBlocks.equals(1),
                                    blocking.strips.getLargest());
@@ -73,20 +75,23 @@ public:
     outlastsBlock =
         either(b, chunks.isCompensated, blocking.depth < chunks.length.min(k));
     Index partialStrips = keptStrips.onlyIf(outlastsBlock, 1);
-    toPartial =
-        (keptStrips * Strip::kRows + (writesAcrossRows(*this) ? lanes : 0)) *
-        cStride;
-    sums = task.allocateScratch(
-        strip.element, toPartial + partialStrips * Strip::kRows * cStride);
+    toPartial = (keptStrips * Microkernel::kRows +
+                 (writesAcrossRows(*this) ? lanes : 0)) *
+                cStride;
+    sums = task.allocateScratch(microkernel.element,
+                                toPartial + partialStrips * Microkernel::kRows *
+                                                cStride);
     if (!isPrepacked)
       packedB = task.allocateScratch(
-          strip.element, Index(b, 0).onlyIf(blocking.streamsWeight,
-                                            blocking.panels.getLargest() *
-                                                blocking.depth * columns));
+          microkernel.element,
+          Index(b, 0).onlyIf(blocking.streamsWeight,
+                             blocking.panels.getLargest() * blocking.depth *
+                                 columns));
     if (!readsAInPlace || isEncoded)
       packedA = task.allocateScratch(
-          strip.element,
-          aStride * (m.roundUp(Strip::kRows).min(stripsInBand * Strip::kRows) +
+          microkernel.element,
+          aStride * (m.roundUp(Microkernel::kRows)
+                         .min(stripsInBand * Microkernel::kRows) +
                      (turnsA ? lanes : 0)));
     if (writesAcrossRows(*this))
       square.emplace(task, sum, lanes);
@@ -99,24 +104,25 @@ public:
     forRange(b, begin, end, 1,
              [&](Index unit) { emitUnit(unit / perMatrix, unit % perMatrix); });
     if (mayReadBInPlace)
-      return {strip, getUnpackedStrip()};
+      return {microkernel, getUnpackedMicrokernel()};
     if (mayStream())
-      return {strip, getStreamingStrip()};
-    return {strip};
+      return {microkernel, getStreamingMicrokernel()};
+    return {microkernel};
   }
 
 private:
-  Strip getUnpackedStrip() {
-    return {strip.element, strip.lanes, strip.vectors, /*isPacked=*/false};
+  Microkernel getUnpackedMicrokernel() {
+    return {microkernel.element, microkernel.lanes, microkernel.vectors,
+            /*isPacked=*/false};
   }
 
   bool mayStream() const {
-    return isPrepacked && !strip.hasGaps &&
+    return isPrepacked && !microkernel.hasGaps &&
            m.getConstant().value_or(0) <= kMostStreamedRows;
   }
 
-  Strip getStreamingStrip() const {
-    Strip streaming = strip;
+  Microkernel getStreamingMicrokernel() const {
+    Microkernel streaming = microkernel;
     streaming.isStreaming = true;
     return streaming;
   }
@@ -148,7 +154,8 @@ private:
         when(b, usesStrips,
              [&] { packB(origin, {firstPacked, panels.end}, depth); });
       auto getRows = [&](Index begin, Index end) {
-        return Range{begin * Strip::kRows, (end * Strip::kRows).min(m)};
+        return Range{begin * Microkernel::kRows,
+                     (end * Microkernel::kRows).min(m)};
       };
       forRange(b, strips.begin, strips.end, stripsInBand, [&](Index first) {
         Index count = stripsInBand == 1
@@ -157,14 +164,15 @@ private:
         Range band = getRows(first, first + count);
         Index turn = first - strips.begin;
         Index place = Index(b, 0).onlyIf(blocking.depthBlocks.equals(1),
-                                         turn * Strip::kRows * cStride);
+                                         turn * Microkernel::kRows * cStride);
         when(b, readsAInPlace ? inRegisters : flag(b, true),
              [&] { packA(origin, band, depth); });
         when(b, inRegisters, [&] { multiplyInRegisters(origin, panels); });
         when(b, usesStrips, [&] {
           forRange(b, 0, count, 1, [&](Index i) {
             multiply(origin, getRows(first + i, first + i + 1), panels,
-                     firstPacked, depth, i * Strip::kRows, place, turn + i);
+                     firstPacked, depth, i * Microkernel::kRows, place,
+                     turn + i);
           });
         });
         when(b, (block + 1).equals(blocking.depthBlocks), [&] {
@@ -207,7 +215,7 @@ private:
       forRuns(depth, [&](Range run) {
         TensorView to = TensorView::getDense(b, packedA, sum, aStride);
         to.offset = (row - rows.begin) * aStride + run.begin - depth.begin;
-        copyRun(start, run, to, strip.lanes,
+        copyRun(start, run, to, microkernel.lanes,
                 [&](const LaneBuilder &all, const Point &point) {
                   return evaluate(all, matmul.a.value, point);
                 });
@@ -217,7 +225,7 @@ private:
 
   /// Where in a weight the panel's row `row` is.
   Index placeInWeight(const Point &origin, Index panel, Index row) {
-    return (countRowsBefore(origin, panel) + row) * columns;
+    return (countRowsBefore(origin, panel) + row) * matmul.storedColumns;
   }
 
   TensorView getSums(Index place) {
@@ -240,7 +248,7 @@ private:
     Index place = bandPlace + inBand * cStride;
     Index partial = toPartial + place.onlyIf(outlastsBlock, 0);
     SmallVector<Index> rowOffsets;
-    for (int64_t row = 0; row < Strip::kRows; ++row)
+    for (int64_t row = 0; row < Microkernel::kRows; ++row)
       rowOffsets.push_back(
           readsAInPlace
               ? getOffset(matmul.a, at(origin, matmul.m, rows.begin + row))
@@ -253,21 +261,22 @@ private:
                 getOffset(matmul.a, origin);
       Index inPackedB = (run.begin - depth.begin) * columns;
       Index unpacked = (firstPacked - panels.begin) * columns;
-      Strip::Operands x{.a = readsAInPlace ? getView(matmul.a).memref : packedA,
-                        .b = packedB,
-                        .c = sums,
-                        .aOffsets = llvm::map_to_vector(
-                            rowOffsets, [&](Index row) { return row + shift; }),
-                        .bOffset = inPackedB,
-                        .bStride = blocking.depth * columns,
-                        .bAhead = inPackedB,
-                        .cOffset = place + unpacked,
-                        .cStride = cStride,
-                        .rows = rows.getSize(),
-                        .panels = panels.end - firstPacked,
-                        .depth = run.getSize()};
+      Microkernel::Operands x{
+          .a = readsAInPlace ? getView(matmul.a).memref : packedA,
+          .b = packedB,
+          .c = sums,
+          .aOffsets = llvm::map_to_vector(
+              rowOffsets, [&](Index row) { return row + shift; }),
+          .bOffset = inPackedB,
+          .bStride = blocking.depth * columns,
+          .bAhead = inPackedB,
+          .cOffset = place + unpacked,
+          .cStride = cStride,
+          .rows = rows.getSize(),
+          .panels = panels.end - firstPacked,
+          .depth = run.getSize()};
       x.placeInSum(b, run.begin, k, chunks, partial + unpacked);
-      if (strip.hasGaps) {
+      if (microkernel.hasGaps) {
         Index length = runs->length.max(1);
         x.gaps = {length - run.begin % length, length, *runs->step - length};
       }
@@ -277,21 +286,22 @@ private:
         x.bStride = k * columns;
         // The first strips each fetch their share of the block that comes next.
         Index share = (run.begin - depth.begin + depth.getSize() * turn) /
-                      Strip::kPrefetchShares;
+                      Microkernel::kPrefetchShares;
         Index next = placeInWeight(
             origin, panels.begin.onlyIf(depth.end < k, panels.end),
             depth.end.onlyIf(depth.end < k, 0) + share);
-        x.bAhead = next.onlyIf(turn < Strip::kPrefetchShares, x.bOffset);
+        x.bAhead = next.onlyIf(turn < Microkernel::kPrefetchShares, x.bOffset);
       }
       // Too few strips cannot fetch all of the next block.
       Value streams = flag(b, false);
       if (mayStream()) {
-        streams = both(b, both(b, turn.equals(0), x.rows.equals(Strip::kRows)),
-                       m <= kMostStreamedRows);
-        when(b, streams, [&] { getStreamingStrip().call(b, x); });
+        streams =
+            both(b, both(b, turn.equals(0), x.rows.equals(Microkernel::kRows)),
+                 m <= kMostStreamedRows);
+        when(b, streams, [&] { getStreamingMicrokernel().call(b, x); });
       }
       when(b, both(b, negate(b, streams), firstPacked < panels.end),
-           [&] { strip.call(b, x); });
+           [&] { microkernel.call(b, x); });
       if (!mayReadBInPlace)
         return;
       Point corner = at(origin, matmul.k, run.begin);
@@ -303,17 +313,17 @@ private:
       x.resumeOffset = partial;
       x.panels = firstPacked - panels.begin;
       when(b, panels.begin < firstPacked,
-           [&] { getUnpackedStrip().call(b, x); });
+           [&] { getUnpackedMicrokernel().call(b, x); });
     };
     // No call may cross from one chunk into the next.
     forRange(b, depth.begin, depth.end.max(1), chunks.length, [&](Index begin) {
       Range part{begin, (begin + chunks.length).min(depth.end)};
-      readsAInPlace && !strip.hasGaps ? forRuns(part, multiplyRun)
-                                      : multiplyRun(part);
+      readsAInPlace && !microkernel.hasGaps ? forRuns(part, multiplyRun)
+                                            : multiplyRun(part);
     });
   }
 
-  Strip strip;
+  Microkernel microkernel;
   bool isPrepacked;
   bool isEncoded;
   bool readsAInPlace;
@@ -337,7 +347,7 @@ private:
 
 } // namespace
 
-SmallVector<Strip> emitTiledKernel(const MatmulScope &matmul) {
+SmallVector<Microkernel> emitTiledKernel(const MatmulScope &matmul) {
   return TiledKernel(matmul).emit();
 }
 

@@ -64,7 +64,8 @@ std::optional<unsigned> findBetterLoop(const StageShape &shape, int64_t side) {
 
 } // namespace
 
-bool emitTransposeKernel(Task &task, Stage stage, int64_t side) {
+bool suitsSquares(const TypedKernel &kernel, int64_t side) {
+  Stage stage = kernel.fusion.value().stages[0];
   GenericOp op = stage.root;
   // The check that is reported is the first in row-major order.
   if (side == 1 || stage.epilogue || !isElementwise(op) ||
@@ -72,13 +73,19 @@ bool emitTransposeKernel(Task &task, Stage stage, int64_t side) {
       !KernelScope::isVectorizable(op) ||
       !Square::holds(getElementTypeOrSelf(op.getResult(0))))
     return false;
+  // Only a scope knows which loops merge.
+  OwningOpRef<ModuleOp> scratch = ModuleOp::create(op.getLoc());
+  Task task(*scratch, kernel.function.get());
+  StageShape shape(task.scope, stage, /*rowRank=*/0);
+  return findBetterLoop(shape, side).has_value();
+}
+
+void emitTransposeKernel(Task &task, Stage stage, int64_t side) {
+  GenericOp op = stage.root;
   Builder &b = task.b;
   StageShape shape(task.scope, stage, /*rowRank=*/0);
-  std::optional<unsigned> found = findBetterLoop(shape, side);
-  if (!found)
-    return false;
-
-  unsigned across = *found, last = shape.parallelLoops - 1;
+  unsigned across = findBetterLoop(shape, side).value(),
+           last = shape.parallelLoops - 1;
   Type element = getElementTypeOrSelf(op.getResult(0));
   Square square(task, element, side);
   auto emitSquare = [&](SmallVector<Lanes> point, Index top, Index left) {
@@ -127,7 +134,6 @@ bool emitTransposeKernel(Task &task, Stage stage, int64_t side) {
       emitSquare(point, unit[across + 1] * side, left);
     });
   });
-  return true;
 }
 
 } // namespace tercet::cpu

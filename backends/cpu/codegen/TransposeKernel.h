@@ -2,13 +2,15 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_TRANSPOSEKERNEL_H
 
 #include "backends/cpu/codegen/Task.h"
-#include "compiler/codegen/Stage.h"
+#include "compiler/codegen/TypedKernel.h"
 
 namespace tercet::cpu {
 
-/// Builds an elementwise stage in squares of `side`, if what it reads lies
-/// along another loop than its result does. Says whether it did.
-bool emitTransposeKernel(Task &task, Stage stage, int64_t side);
+/// Whether the kernel is an elementwise op that reads along another loop than
+/// it writes, and so gains from running in squares of `side`.
+bool suitsSquares(const TypedKernel &kernel, int64_t side);
+
+void emitTransposeKernel(Task &task, Stage stage, int64_t side);
 
 } // namespace tercet::cpu
 

@@ -12,6 +12,11 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
+/// In the plain tensor. One of each adds up to an element's.
+struct Offsets {
+  std::vector<int64_t> matrices, rows, columns;
+};
+
 /// A tensor's dimensions, by the part that each plays in its panels.
 struct Panels {
   Packing getPacking() const;
@@ -26,13 +31,23 @@ struct Panels {
   int64_t countRows() const {
     return static_cast<int64_t>(llvm::alignTo(count(rows), rowMultiple));
   }
-  void pack(std::span<const char> plain, std::span<char> packed) const;
+  /// Of one matrix.
+  int64_t countPanels() const {
+    return llvm::divideCeilSigned(count(column), columnMultiple) *
+           (columnMultiple / columns);
+  }
+  /// Fills one panel, counted through all the matrices.
+  template <int64_t Bits>
+  void pack(const Offsets &offsets, std::span<const char> plain,
+            std::span<char> packed, int64_t panel) const;
 
   RankedTensorType type;
   SmallVector<int64_t> matrices;
   SmallVector<int64_t> rows;
   int64_t column;
+  /// Of a panel. It is even, so panels of 4-bit elements are whole bytes.
   int64_t columns;
+  int64_t columnMultiple;
   int64_t rowMultiple = 1;
   /// Where in its word each row of a group goes.
   SmallVector<int64_t> slots = {0};
@@ -53,52 +68,57 @@ std::vector<int64_t> Panels::listOffsets(ArrayRef<int64_t> dims) const {
   return offsets;
 }
 
-void Panels::pack(std::span<const char> plain, std::span<char> packed) const {
-  int64_t bits = getStorageBits(type.getElementType());
+template <int64_t Bits>
+void Panels::pack(const Offsets &offsets, std::span<const char> plain,
+                  std::span<char> packed, int64_t panel) const {
   auto group = static_cast<int64_t>(slots.size());
-  std::vector<int64_t> rowOffsets = listOffsets(rows);
-  std::vector<int64_t> columnOffsets = listOffsets(column);
-  int64_t panel = 0;
-  for (int64_t matrix : listOffsets(matrices))
-    for (ArrayRef rest(columnOffsets); !rest.empty();
-         panel += countRows() * columns) {
-      ArrayRef<int64_t> taken = rest.take_front(columns);
-      rest = rest.drop_front(taken.size());
-      int64_t row = 0;
-      for (int64_t rowOffset : rowOffsets) {
-        int64_t slot = row % group;
-        int64_t to = panel + (row++ - slot) * columns + slots[slot];
-        for (int64_t columnOffset : taken) {
-          int64_t from = matrix + rowOffset + columnOffset;
-          if (bits == 4)
-            setNibble(packed, to, getNibble(plain, from) ^ flipped);
-          else if (bits == 8)
-            packed[to] = static_cast<char>(plain[from] ^ flipped);
-          else
-            std::memcpy(&packed[to * bits / 8], &plain[from * bits / 8],
-                        bits / 8);
-          to += group;
-        }
-      }
+  int64_t matrix = offsets.matrices[panel / countPanels()];
+  ArrayRef<int64_t> taken = offsets.columns;
+  taken = taken
+              .drop_front(std::min<size_t>(panel % countPanels() * columns,
+                                           taken.size()))
+              .take_front(columns);
+  int64_t start = panel * countRows() * columns;
+  for (auto [position, rowOffset] : llvm::enumerate(offsets.rows)) {
+    int64_t row = static_cast<int64_t>(position), slot = row % group;
+    int64_t to = start + (row - slot) * columns + slots[slot];
+    for (int64_t columnOffset : taken) {
+      int64_t from = matrix + rowOffset + columnOffset;
+      if constexpr (Bits == 4)
+        setNibble(packed, to, getNibble(plain, from) ^ flipped);
+      else if constexpr (Bits == 8)
+        packed[to] = static_cast<char>(plain[from] ^ flipped);
+      else
+        copyElement<Bits>(plain, from, packed, to);
+      to += group;
     }
+  }
 }
 
 Packing Panels::getPacking() const {
-  uint64_t elements =
-      count(matrices) * countRows() * llvm::alignTo(count(column), columns);
-  return {llvm::formatv("{0};{1};{2};{3};{4};{5};{6}",
-                        llvm::iterator_range(matrices),
-                        llvm::iterator_range(rows), column, columns,
-                        rowMultiple, llvm::iterator_range(slots), +flipped),
-          llvm::divideCeil(elements * getStorageBits(type.getElementType()), 8),
-          std::bind_front(&Panels::pack, *this)};
+  int64_t bits = getStorageBits(type.getElementType());
+  int64_t panels = count(matrices) * countPanels();
+  auto offsets = std::make_shared<Offsets>(
+      listOffsets(matrices), listOffsets(rows), listOffsets(column));
+  return {llvm::formatv(
+              "{0};{1};{2};{3};{4};{5};{6};{7}", llvm::iterator_range(matrices),
+              llvm::iterator_range(rows), column, columns, countPanels(),
+              rowMultiple, llvm::iterator_range(slots), +flipped),
+          static_cast<uint64_t>(panels * countRows() * columns * bits / 8),
+          panels,
+          [*this, offsets, bits](std::span<const char> plain,
+                                 std::span<char> packed, int64_t panel) {
+            withStorageBits(bits, [&]<int64_t Bits>() {
+              pack<Bits>(*offsets, plain, packed, panel);
+            });
+          }};
 }
 
 RankedTensorType typeOf(OpOperand *operand) {
   return cast<RankedTensorType>(operand->get().getType());
 }
 
-Panels getElementPanels(const Matmul &matmul, int64_t columns) {
+Panels getElementPanels(const Matmul &matmul) {
   AffineMap map = matmul.b.getIndexingMap();
   auto findDims = [&](ArrayRef<unsigned> loops) {
     SmallVector<int64_t> dims;
@@ -108,7 +128,8 @@ Panels getElementPanels(const Matmul &matmul, int64_t columns) {
     return dims;
   };
   Panels panels{typeOf(matmul.b.operand), findDims(matmul.batch),
-                findDims(matmul.k), findPosition(map, matmul.n), columns};
+                findDims(matmul.k),       findPosition(map, matmul.n),
+                matmul.storedColumns,     matmul.paddedColumns};
   if (matmul.layout == Matmul::Layout::Panels)
     return panels;
 
@@ -136,21 +157,26 @@ int64_t getWordBits(Type element) {
   return std::max<int64_t>(getStorageBits(element), 32);
 }
 
-std::map<unsigned, Packing> getPackings(const Matmul &matmul, int64_t columns) {
-  std::map<unsigned, Packing> packings;
+Packings getPackings(const Matmul &matmul) {
+  Packings packings;
   auto add = [&](OpOperand *operand, const Panels &panels) {
     packings[cast<BlockArgument>(operand->get()).getArgNumber()] =
         panels.getPacking();
   };
   if (matmul.layout != Matmul::Layout::AsGiven)
-    add(matmul.b.operand, getElementPanels(matmul, columns));
+    add(matmul.b.operand, getElementPanels(matmul));
   for (OpOperand *parameter : matmul.packedParameters) {
     linalg::GenericOp op = matmul.stage.root;
     int64_t column =
         findPosition(op.getMatchingIndexingMap(parameter), matmul.n);
     auto rows = llvm::to_vector(llvm::seq(typeOf(parameter).getRank()));
     llvm::erase(rows, column);
-    add(parameter, {typeOf(parameter), {}, rows, column, columns});
+    add(parameter, {typeOf(parameter),
+                    {},
+                    rows,
+                    column,
+                    matmul.paddedColumns,
+                    matmul.paddedColumns});
   }
   return packings;
 }

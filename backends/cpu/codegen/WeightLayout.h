@@ -3,27 +3,30 @@
 //
 //   Panels     [batch][panel][k][column]
 //   Words      [batch][panel][k / group][column][k % group]
-//   Dots       as Words, of unsigned elements. Within a word they are ordered
-//   so
-//              that a shift and a mask give consecutive k, each in `dotBits`
+//   Dots       as Words, of unsigned elements, ordered within a word so that
+//              a shift and a mask give consecutive k, each in `dotBits`
 //   parameter  [panel][its other dimensions][column]
 //
 // A group is as many elements as fill a word, so one load gives several rows
 // of a panel. There k is padded to a multiple of `Matmul::kMaxSpan`.
+//
+// A panel of f32 has 16 columns for AVX, and 64 for AVX-512. An artifact with
+// both stores the elements in panels of 16, of which AVX-512 reads four at
+// once, and the parameters in panels of 64, of which AVX reads a quarter at a
+// time.
 
 #ifndef TERCET_BACKENDS_CPU_CODEGEN_WEIGHTLAYOUT_H
 #define TERCET_BACKENDS_CPU_CODEGEN_WEIGHTLAYOUT_H
 
 #include "backends/cpu/codegen/Matmul.h"
-#include "compiler/Backend.h"
+#include "compiler/weights/Packing.h"
 
 namespace tercet::cpu {
 
 /// The bits of a word in the layouts Words and Dots.
 int64_t getWordBits(mlir::Type element);
 
-/// By the position of the kernel's argument.
-std::map<unsigned, Packing> getPackings(const Matmul &matmul, int64_t columns);
+Packings getPackings(const Matmul &matmul);
 
 } // namespace tercet::cpu
 

@@ -33,14 +33,12 @@ absl::Status CpuQueue::reserveScratch(int64_t bytesPerThread) {
   return absl::OkStatus();
 }
 
-absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
-                              std::span<void *const> buffers,
-                              std::span<const int64_t> scalars) {
+absl::Status CpuQueue::launch(const Kernels &kernels, const Launch &launch) {
   const auto &loaded = static_cast<const CpuKernels &>(kernels);
-  CpuKernels::Entry kernel = loaded.entries[ordinal];
+  CpuKernels::Entry kernel = loaded.entries[launch.kernel];
   int64_t threadCount = threads.getThreadCount();
   Plan plan{};
-  kernel.plan(scalars.data(), threadCount, &plan);
+  kernel.plan(launch.scalars.data(), threadCount, &plan);
   if (plan.tasks <= 0)
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(reserveScratch(plan.scratchBytes));
@@ -57,8 +55,9 @@ absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
     bool isDone = false;
     os::CancellationScope scope(cancellation);
     os::runStoppably(loaded.code.getCode(), [&] {
-      isDone = kernel.task(buffers.data(), scalars.data(), threadCount, task,
-                           scratch.data() + thread * scratchStride, &failure);
+      isDone =
+          kernel.task(launch.buffers.data(), launch.scalars.data(), threadCount,
+                      task, scratch.data() + thread * scratchStride, &failure);
     });
     if (isDone)
       return;
@@ -71,7 +70,7 @@ absl::Status CpuQueue::launch(const Kernels &kernels, size_t ordinal,
   if (firstFailed == plan.tasks)
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(os::checkCancellation());
-  return toStatus(firstFailure);
+  return toStatus(firstFailure, launch.blamed);
 }
 
 absl::Status CpuQueue::zero(DeviceMemory memory) {

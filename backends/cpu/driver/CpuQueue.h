@@ -28,9 +28,7 @@ public:
       : threads(threads), scratchPool(scratchPool) {}
   ~CpuQueue() override { releaseScratch(); }
 
-  absl::Status launch(const Kernels &kernels, size_t ordinal,
-                      std::span<void *const> buffers,
-                      std::span<const int64_t> scalars) override;
+  absl::Status launch(const Kernels &kernels, const Launch &launch) override;
   absl::Status copy(DeviceMemory from, void *to) override;
   absl::Status zero(DeviceMemory memory) override;
   absl::Status finish() override { return absl::OkStatus(); }

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 #include <algorithm>
 #include <cpuid.h>
@@ -39,6 +40,9 @@ std::vector<std::string> getHostFeatures() {
   TERCET_DETECT("avx512vnni");
   TERCET_DETECT("avxvnni");
 #undef TERCET_DETECT
+  if (const char *hidden = std::getenv("TERCET_CPU_WITHOUT"))
+    for (std::string_view name : absl::StrSplit(hidden, ','))
+      std::erase(features, name);
   return features;
 }
 

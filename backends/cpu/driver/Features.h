@@ -10,7 +10,8 @@
 namespace tercet::cpu {
 
 /// The features that artifacts may ask for and that this CPU has, with the
-/// operating system's support, by LLVM's names.
+/// operating system's support, by LLVM's names. `TERCET_CPU_WITHOUT` is a comma
+/// list of some to leave out.
 std::vector<std::string> getHostFeatures();
 
 /// Names every feature of `needed` that is not among `present`.

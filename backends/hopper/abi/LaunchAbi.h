@@ -65,7 +65,7 @@ struct FailureRecord {
 
   uint64_t launch;
   /// Each has the thread's number in the grid, above a piece of its
-  /// `abi::Failure`. In that, a string is its number in the executable.
+  /// `abi::Failure`. In that, a string is its number in the module.
   uint64_t pieces[kPieces];
 };
 

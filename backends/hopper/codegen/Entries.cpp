@@ -9,8 +9,6 @@
 #include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
 
-#include "mlir/Transforms/RegionUtils.h"
-
 using namespace mlir;
 
 namespace tercet::hopper {
@@ -67,62 +65,50 @@ void recordFailure(Builder &b, Value failure, Value record, Value launch,
   });
 }
 
-class Outliner {
+class Adoption {
 public:
-  Outliner(Entry &entry, ModuleOp module, const AlignmentAnalysis *analysis)
-      : entry(entry), module(module), analysis(analysis),
-        b(Builder::atBlockEnd(entry.body.getLoc(), module.getBody())),
-        function(b.create<func::FuncOp>(entry.name + "_body",
-                                        b.getFunctionType({}, {}))),
-        block(function.addEntryBlock()) {}
+  Adoption(Entry &entry, gpu::Entry &outlined, ModuleOp module, bool isAligned)
+      : entry(entry), outlined(outlined), module(module), isAligned(isAligned),
+        function(outlined.function), block(&function.front()),
+        b(Builder::atBlockBegin(function.getLoc(), block)) {}
 
-  Values run() {
-    Region &region = entry.body.getRegion();
-    SetVector<Value> captured;
-    getUsedValuesDefinedAbove(region, captured);
-    b.setInsertionPointToStart(block);
-    for (Value value : captured)
-      replaceAllUsesInRegionWith(value, capture(value), region);
-    block->getOperations().splice(block->end(), region.front().getOperations());
+  void run() {
+    function.setName(entry.name + "_body");
+    function.setPrivate();
+    module.push_back(function);
+    for (const gpu::Entry::Parameter &parameter : outlined.parameters)
+      if (parameter.buffer)
+        passAsPointer(parameter.argument);
     block->back().erase();
     b.setInsertionPointToEnd(block);
     b.create<func::ReturnOp>(flag(b, true));
+    function.setType(
+        b.getFunctionType(block->getArgumentTypes(), b.getI1Type()));
 
     function.walk([&](Operation *op) {
       entry.canFail |= isa<CheckIndexOp, RequireOp>(op);
       if (isReference(op))
         resolve(op);
     });
-    block->addArgument(getPointerType(b), b.getLoc());
-    function.setPrivate();
-    function.setType(
-        b.getFunctionType(block->getArgumentTypes(), b.getI1Type()));
-    for (auto [position, multiple] : multiples)
-      function.setArgAttr(entry.tensorMaps + position, kMultipleAttr,
-                          b.getI64IntegerAttr(multiple));
+    // The failure.
+    insertPointer(function.getNumArguments());
     emitKernel();
-    return words;
   }
 
 private:
-  Value pass(Value value, Type type) {
-    words.push_back(value);
-    return block->addArgument(type, value.getLoc());
+  void insertPointer(int64_t position) {
+    (void)function.insertArgument(position, getPointerType(b), {}, b.getLoc());
   }
 
-  Value capture(Value value) {
-    Operation *op = value.getDefiningOp();
-    if (std::optional<gpu::Buffer> buffer = gpu::Buffer::match(value)) {
-      if (buffer->isReadOnly)
-        readOnly.push_back(words.size());
-      return makeMemref(b, pass(buffer->pointer, getPointerType(b)),
-                        value.getType(), analysis ? kBufferAlignment : 1);
-    }
-    if (op && (isReference(op) || matchPattern(op, m_Constant())))
-      return b.clone(*op)->getResult(0);
-    if (analysis)
-      multiples.emplace_back(words.size(), analysis->getMultiple(value));
-    return fromWord(b, pass(value, b.getI64Type()), value.getType());
+  void passAsPointer(BlockArgument argument) {
+    auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
+    Type type = argument.getType();
+    argument.setType(getPointerType(b));
+    function.removeArgAttr(argument.getArgNumber(), kAlignmentAttr);
+    Value memref =
+        makeMemref(b, argument, type, isAligned ? kBufferAlignment : 1);
+    for (OpOperand *use : uses)
+      use->set(memref);
   }
 
   /// Tensor maps are the first arguments.
@@ -133,8 +119,7 @@ private:
     b.setInsertionPoint(op);
     if (op->hasAttr(kSlot)) {
       while (entry.tensorMaps <= get(kSlot))
-        block->insertArgument(entry.tensorMaps++, getPointerType(b),
-                              b.getLoc());
+        insertPointer(entry.tensorMaps++);
       return IRRewriter(b).replaceOp(op, block->getArgument(get(kSlot)));
     }
     entry.sharedBytes = std::max(entry.sharedBytes, get(kSharedEnd));
@@ -146,7 +131,7 @@ private:
         ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(get(kSharedOffset))));
     IRRewriter(b).replaceOp(
         op,
-        makeMemref(b, address, op->getResult(0).getType(), analysis ? 16 : 1));
+        makeMemref(b, address, op->getResult(0).getType(), isAligned ? 16 : 1));
   }
 
   void declareShared() {
@@ -165,10 +150,11 @@ private:
     b.setInsertionPointAfter(function);
     auto kernel =
         b.create<func::FuncOp>(entry.name, b.getFunctionType(types, {}));
-    for (size_t word : readOnly)
-      for (const char *promise : {"llvm.noalias", "llvm.readonly"})
-        kernel.setArgAttr(entry.tensorMaps + 2 + word, promise,
-                          b.getUnitAttr());
+    for (auto [word, parameter] : llvm::enumerate(outlined.parameters))
+      if (parameter.buffer && parameter.buffer->isReadOnly)
+        for (const char *promise : {"llvm.noalias", "llvm.readonly"})
+          kernel.setArgAttr(entry.tensorMaps + 2 + word, promise,
+                            b.getUnitAttr());
     return kernel;
   }
 
@@ -206,15 +192,12 @@ private:
   }
 
   Entry &entry;
+  gpu::Entry &outlined;
   ModuleOp module;
-  const AlignmentAnalysis *analysis;
-  Builder b;
+  bool isAligned;
   func::FuncOp function;
   Block *block;
-  Values words;
-  /// By position among the words.
-  SmallVector<size_t> readOnly;
-  SmallVector<std::pair<size_t, int64_t>> multiples;
+  Builder b;
 };
 
 } // namespace
@@ -234,8 +217,8 @@ Value referToTensorMap(Builder &b, int64_t slot) {
                b.getNamedAttr(kSlot, b.getI64IntegerAttr(slot)));
 }
 
-Values Entry::outline(ModuleOp module, const AlignmentAnalysis *analysis) {
-  return Outliner(*this, module, analysis).run();
+void Entry::adopt(gpu::Entry &outlined, ModuleOp module, bool isAligned) {
+  Adoption(*this, outlined, module, isAligned).run();
 }
 
 void Entry::markAsKernel(ModuleOp module) const {

@@ -1,17 +1,9 @@
-// From the body of a launch, which stands in the launcher, to a function that
-// the GPU can run (abi/LaunchAbi.h).
+// From an outlined entry to a function that the GPU can run (abi/LaunchAbi.h).
 
 #ifndef TERCET_BACKENDS_HOPPER_CODEGEN_ENTRIES_H
 #define TERCET_BACKENDS_HOPPER_CODEGEN_ENTRIES_H
 
-#include "compiler/ir/Index.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/BuiltinOps.h"
-
-namespace tercet {
-class AlignmentAnalysis;
-} // namespace tercet
+#include "compiler/codegen/gpu/Outline.h"
 
 namespace tercet::hopper {
 
@@ -23,14 +15,13 @@ mlir::Value referToShared(Builder &b, int64_t offset, mlir::Type element,
 mlir::Value referToTensorMap(Builder &b, int64_t slot);
 
 struct Entry {
-  /// Moves `body` to `module`, and gives the host's values that it takes.
-  /// Without `analysis`, nothing is said of their alignment.
-  Values outline(mlir::ModuleOp module, const AlignmentAnalysis *analysis);
+  /// Puts `outlined` in `module`, behind a kernel that records its failures.
+  /// Unless `isAligned`, nothing is said of the alignment of its memory.
+  void adopt(gpu::Entry &outlined, mlir::ModuleOp module, bool isAligned);
   /// Once `module` is in the LLVM dialect, as NVVM's attributes need.
   void markAsKernel(mlir::ModuleOp module) const;
 
   std::string name;
-  mlir::scf::ExecuteRegionOp body;
   int64_t maxThreads = 0;
   /// What each thread starts with at most, if that matters.
   std::optional<int64_t> registers;
@@ -39,14 +30,14 @@ struct Entry {
   /// Its blocks start while the launch before it runs, and wait for its end.
   bool startsEarly = false;
 
-  // `outline` sets these.
+  // `adopt` sets these.
   int64_t sharedBytes = 0;
   int64_t tensorMaps = 0;
   bool canFail = false;
 };
 
-/// Once `module` is in the LLVM dialect, moves the texts of its checks to the
-/// end of `strings`, and leaves their numbers.
+/// Once `module` is in the LLVM dialect, moves the texts of its checks to
+/// `strings`, and leaves their numbers.
 void numberStrings(mlir::ModuleOp module, std::vector<std::string> &strings);
 
 } // namespace tercet::hopper

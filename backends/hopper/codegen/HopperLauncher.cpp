@@ -2,29 +2,37 @@
 
 #include "backends/hopper/abi/LaunchAbi.h"
 #include "backends/hopper/codegen/Ptx.h"
-#include "compiler/codegen/Alignment.h"
 
 using namespace mlir;
 
 namespace tercet::hopper {
+
+HopperLauncher::HopperLauncher(gpu::HostFunction &host, func::FuncOp kernel,
+                               const CompileOptions &options)
+    : Launcher(host, kernel, options,
+               {.threads = 512,
+                .sharedBytes = 32 << 10,
+                .hasTensorCores = true,
+                .allocateOffset = offsetof(LaunchTable, allocate),
+                .launchOffset = offsetof(LaunchTable, launch)}) {}
+
+void HopperLauncher::beginBody(Block &) {
+  const Launch &launch = launches.back();
+  entries.push_back({.name = launch.name,
+                     .maxThreads = launch.grid.threads.getConstant().value_or(
+                         launch.grid.maxThreads),
+                     .updatesInPlace = gpu::updatesInPlace(kernel)});
+  clusters.emplace_back(b, 1);
+}
+
 void HopperLauncher::launchClusters(StringRef name, gpu::Grid grid,
                                     Index blocksPerCluster,
                                     std::optional<int64_t> registers,
                                     function_ref<void()> body) {
-  if (grid.blocks.is(0))
+  if (!launch(name, grid, body))
     return;
-  auto op = b.create<scf::ExecuteRegionOp>(TypeRange());
-  entries.push_back(
-      {.name = (kernel.getName() + "_" + name + Twine(entries.size())).str(),
-       .body = op,
-       .maxThreads = grid.threads.getConstant().value_or(grid.maxThreads),
-       .registers = registers,
-       .updatesInPlace = gpu::updatesInPlace(kernel)});
-  grids.push_back({grid.blocks, grid.threads, blocksPerCluster});
-  OpBuilder::InsertionGuard guard(b);
-  b.createBlock(&op.getRegion());
-  body();
-  b.create<scf::YieldOp>();
+  entries.back().registers = registers;
+  clusters.back() = blocksPerCluster;
 }
 
 void HopperLauncher::mapTensor(int64_t slot, Value buffer,
@@ -33,10 +41,6 @@ void HopperLauncher::mapTensor(int64_t slot, Value buffer,
   words.append(request.begin(), request.end());
   host.call(offsetof(LaunchTable, mapTensor), {},
             Values{Index(b, slot), host.storeArray(words)});
-}
-
-Value HopperLauncher::allocateScratch(Type element, Index count) {
-  return host.allocate(offsetof(LaunchTable, allocate), element, count);
 }
 
 Index HopperLauncher::getBlock() { return toIndex(b, getBlockId(b)); }
@@ -56,21 +60,10 @@ void HopperLauncher::synchronizeOrLeave(Index threads) {
                       ValueRange());
 }
 
-std::vector<Entry> HopperLauncher::finish(ModuleOp module) {
-  b.create<func::ReturnOp>();
-  AlignmentAnalysis analysis(host.function);
-  for (auto [ordinal, entry, grid] : llvm::enumerate(entries, grids)) {
-    Values words = entry.outline(
-        module, options.isEnabled(kAlignment) ? &analysis : nullptr);
-    b.setInsertionPoint(entry.body);
-    host.call(offsetof(LaunchTable, launch), {},
-              Values{Index(b, static_cast<int64_t>(ordinal)), grid[0], grid[1],
-                     grid[2], Index(b, std::ssize(words)),
-                     host.storeArray(words)});
-    entry.body.erase();
-  }
-  host.eraseReferences();
-  return entries;
+Index HopperLauncher::adopt(size_t ordinal, gpu::Entry &entry,
+                            ModuleOp library) {
+  entries[ordinal].adopt(entry, library, options.isEnabled(kAlignment));
+  return clusters[ordinal];
 }
 
 } // namespace tercet::hopper

@@ -10,16 +10,8 @@ namespace tercet::hopper {
 class HopperLauncher final : public gpu::Launcher {
 public:
   HopperLauncher(gpu::HostFunction &host, mlir::func::FuncOp kernel,
-                 const CompileOptions &options)
-      : Launcher(
-            host, kernel, options,
-            {.threads = 512, .sharedBytes = 32 << 10, .hasTensorCores = true}) {
-  }
+                 const CompileOptions &options);
 
-  void launch(llvm::StringRef name, gpu::Grid grid,
-              llvm::function_ref<void()> body) override {
-    launchClusters(name, grid, Index(b, 1), std::nullopt, body);
-  }
   /// `registers` is as in `Entry`.
   void launchClusters(llvm::StringRef name, gpu::Grid grid,
                       Index blocksPerCluster, std::optional<int64_t> registers,
@@ -32,7 +24,6 @@ public:
   void mapTensor(int64_t slot, mlir::Value buffer,
                  llvm::ArrayRef<Index> request);
 
-  mlir::Value allocateScratch(mlir::Type element, Index count) override;
   Index countMultiprocessors() override { return host.getDeviceWord(); }
   Index fitThreads(Index wanted) override {
     return wanted.roundUp(gpu::kWarp).min(traits.threads);
@@ -48,13 +39,18 @@ public:
   void synchronize() override;
   void synchronizeOrLeave(Index threads) override;
 
-  /// Moves the bodies to `module`, and ends the host's function.
-  std::vector<Entry> finish(mlir::ModuleOp module);
+  /// One for each launch.
+  std::vector<Entry> entries;
+  /// Whether any WGMMA has an operand in registers.
+  bool hasRegisterOperands = false;
 
 private:
-  std::vector<Entry> entries;
-  /// For each entry: blocks, threads and blocks in a cluster.
-  std::vector<std::array<Index, 3>> grids;
+  void beginBody(mlir::Block &body) override;
+  Index adopt(size_t ordinal, gpu::Entry &entry,
+              mlir::ModuleOp library) override;
+
+  /// For each launch, the blocks in a cluster.
+  std::vector<Index> clusters;
 };
 
 } // namespace tercet::hopper

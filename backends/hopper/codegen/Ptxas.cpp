@@ -79,6 +79,7 @@ std::optional<Ptxas> Ptxas::find() {
       version < VersionTuple(kFirstSoundRelease / 1000,
                              kFirstSoundRelease % 1000 / 10))
     return std::nullopt;
+  ptxas.banner = *banner;
   return ptxas;
 }
 

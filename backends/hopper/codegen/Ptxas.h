@@ -19,6 +19,9 @@ public:
   mlir::FailureOr<std::string> assemble(mlir::Location loc,
                                         llvm::StringRef ptx) const;
 
+  /// What it says of its version.
+  std::string banner;
+
 private:
   explicit Ptxas(std::string path) : path(std::move(path)) {}
   /// Gives all that it prints.

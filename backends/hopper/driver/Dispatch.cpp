@@ -32,8 +32,7 @@ void Dispatch::enter(Dispatch *dispatch, Arguments... arguments) noexcept {
 }
 
 absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
-                           Launches &launches, std::span<void *const> buffers,
-                           std::span<const int64_t> scalars) {
+                           Launches &launches, const Launch &launch) {
   static constexpr LaunchTable kTable = {
       .allocate =
           [](Dispatch *dispatch, int64_t count, int64_t bitsEach) {
@@ -43,7 +42,7 @@ absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
           },
       .mapTensor = enter<&Dispatch::mapTensor>,
       .launch = enter<&Dispatch::launch>};
-  Dispatch dispatch(gpu, kernel, launches);
+  Dispatch dispatch(gpu, kernel, launches, {launch.kernel, launch.blamed});
   if (gpu.cuda.abandonLaunchesIf)
     gpu.cuda.abandonLaunchesIf(
         [](const void *data) -> int {
@@ -52,8 +51,8 @@ absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
         },
         os::getCancellation());
   return gpu.enter([&] {
-    kernel.launcher(&kTable, &dispatch, buffers.data(), scalars.data(),
-                    gpu.multiprocessors);
+    kernel.launcher(&kTable, &dispatch, launch.buffers.data(),
+                    launch.scalars.data(), gpu.multiprocessors);
     for (void *address : dispatch.scratch)
       gpu.free(address);
     return dispatch.error;
@@ -104,14 +103,13 @@ absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(checkLimit(blocks, " blocks"));
   const HopperKernels::Entry &chosen = kernel.entries[entry];
-  launches.canHaveFailed |= chosen.canFail;
-  ++launches.count;
+  uint64_t number = launches.log.add(origin, chosen.canFail);
 
   absl::InlinedVector<void *, 64> parameters;
   for (CUtensorMap &map : std::span(maps, chosen.tensorMaps))
     parameters.push_back(&map);
   parameters.push_back(static_cast<void *>(&launches.record));
-  parameters.push_back(&launches.count);
+  parameters.push_back(&number);
   for (const int64_t &word : std::span(words, wordCount))
     parameters.push_back(const_cast<int64_t *>(&word));
 

@@ -2,27 +2,26 @@
 #define TERCET_BACKENDS_HOPPER_DRIVER_DISPATCH_H
 
 #include "backends/hopper/driver/HopperKernels.h"
+#include "runtime/device/LaunchLog.h"
 
 namespace tercet::hopper {
 
-/// The launches of a queue since it last finished.
 struct Launches {
   /// A `FailureRecord` on the device.
   void *record = nullptr;
-  uint64_t count = 0;
-  bool canHaveFailed = false;
+  LaunchLog log;
 };
 
 struct Dispatch {
 public:
   /// Queues what the kernel's launcher asks for, and waits for nothing.
   static absl::Status run(Gpu &gpu, const HopperKernels::Kernel &kernel,
-                          Launches &launches, std::span<void *const> buffers,
-                          std::span<const int64_t> scalars);
+                          Launches &launches, const Launch &launch);
 
 private:
-  Dispatch(Gpu &gpu, const HopperKernels::Kernel &kernel, Launches &launches)
-      : gpu(gpu), kernel(kernel), launches(launches) {}
+  Dispatch(Gpu &gpu, const HopperKernels::Kernel &kernel, Launches &launches,
+           LaunchLog::Origin origin)
+      : gpu(gpu), kernel(kernel), launches(launches), origin(origin) {}
 
   template <auto Method, typename... Arguments>
   static void enter(Dispatch *dispatch, Arguments... arguments) noexcept;
@@ -37,6 +36,7 @@ private:
   Gpu &gpu;
   const HopperKernels::Kernel &kernel;
   Launches &launches;
+  LaunchLog::Origin origin;
   std::vector<void *> scratch;
   absl::Status error;
 };

@@ -139,6 +139,7 @@ public:
     return isSimulated ? "hopper-sim" : "hopper";
   }
   std::string_view getTarget() const override { return "hopper"; }
+  bool sharesDevices() const override { return true; }
 
   absl::StatusOr<std::vector<std::string>> listDevices() const override {
     ABSL_RETURN_IF_ERROR(getInventory().status());

@@ -74,12 +74,13 @@ HopperKernels::load(Gpu &gpu, std::string_view code, size_t count,
           "launchers"));
   std::unique_ptr<HopperKernels> loaded(
       new HopperKernels(gpu, std::move(launchers)));
-  loaded->strings = std::move(executable.strings);
   for (const auto &module : executable.modules) {
     std::string name = absl::StrCat(kLauncherPrefix, loaded->kernels.size());
     Kernel &kernel = loaded->kernels.emplace_back();
     ABSL_ASSIGN_OR_RETURN(kernel.launcher,
                           loaded->launchers.getFunction<LaunchFunction>(name));
+    kernel.strings =
+        executable.strings.empty() ? module->strings : executable.strings;
     if (module->entries.empty())
       continue;
     ABSL_RETURN_IF_ERROR(gpu.enter([&]() -> absl::Status {
@@ -98,7 +99,11 @@ HopperKernels::~HopperKernels() {
           .IgnoreError();
 }
 
-absl::Status HopperKernels::explain(const FailureRecord &record) const {
+absl::Status HopperKernels::explain(const FailureRecord &record,
+                                    const LaunchLog::Origin *origin) const {
+  if (!origin)
+    return toStatus({});
+  const std::vector<std::string> &strings = kernels[origin->kernel].strings;
   std::array<uint16_t, FailureRecord::kPieces> pieces{};
   std::ranges::copy(record.pieces, pieces.begin());
   auto failure = std::bit_cast<abi::Failure>(pieces);
@@ -106,7 +111,7 @@ absl::Status HopperKernels::explain(const FailureRecord &record) const {
     size_t position = reinterpret_cast<uintptr_t>(*text) - 1;
     *text = position < strings.size() ? strings[position].c_str() : nullptr;
   }
-  return toStatus(failure);
+  return toStatus(failure, origin->blamed);
 }
 
 } // namespace tercet::hopper

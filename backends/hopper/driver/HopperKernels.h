@@ -4,6 +4,7 @@
 #include "backends/hopper/abi/LaunchAbi.h"
 #include "backends/hopper/driver/Gpu.h"
 #include "runtime/device/Device.h"
+#include "runtime/device/LaunchLog.h"
 #include "runtime/os/SharedObject.h"
 
 namespace tercet::hopper {
@@ -21,6 +22,8 @@ public:
     CUmodule module = nullptr;
     LaunchFunction launcher = nullptr;
     std::vector<Entry> entries;
+    /// What its failures name, counted from 1.
+    std::vector<std::string> strings;
   };
 
   /// `code` is as abi/Executable.fbs says. The simulator takes no cubin.
@@ -28,7 +31,8 @@ public:
   load(Gpu &gpu, std::string_view code, size_t count, bool takesCubins);
   ~HopperKernels() override;
 
-  absl::Status explain(const FailureRecord &record) const;
+  absl::Status explain(const FailureRecord &record,
+                       const LaunchLog::Origin *origin) const;
 
   std::vector<Kernel> kernels;
   /// Why some module was loaded from PTX and not from a cubin, unless empty.
@@ -40,7 +44,6 @@ private:
 
   Gpu &gpu;
   os::SharedObject launchers;
-  std::vector<std::string> strings;
 };
 
 } // namespace tercet::hopper

@@ -1,5 +1,7 @@
 #include "backends/hopper/driver/HopperQueue.h"
 
+#include "absl/cleanup/cleanup.h"
+
 namespace tercet::hopper {
 
 absl::StatusOr<std::unique_ptr<Queue>> HopperQueue::create(Gpu &gpu) {
@@ -9,12 +11,11 @@ absl::StatusOr<std::unique_ptr<Queue>> HopperQueue::create(Gpu &gpu) {
   return queue;
 }
 
-absl::Status HopperQueue::launch(const Kernels &kernels, size_t ordinal,
-                                 std::span<void *const> buffers,
-                                 std::span<const int64_t> scalars) {
+absl::Status HopperQueue::launch(const Kernels &kernels, const Launch &launch) {
+  if (launches.log.isFull())
+    ABSL_RETURN_IF_ERROR(finish());
   launched = &static_cast<const HopperKernels &>(kernels);
-  return Dispatch::run(gpu, launched->kernels[ordinal], launches, buffers,
-                       scalars);
+  return Dispatch::run(gpu, launched->kernels[launch.kernel], launches, launch);
 }
 
 absl::Status HopperQueue::copy(DeviceMemory from, void *to) {
@@ -38,20 +39,21 @@ absl::Status HopperQueue::clearRecord() {
 }
 
 absl::Status HopperQueue::finish() {
+  absl::Cleanup forget = [&] { launches.log.clear(); };
   if (absl::Status status = gpu.awaitCancellably(); !status.ok()) {
     // The next call must not find a failure of this one.
-    if (std::exchange(launches.canHaveFailed, false))
+    if (launches.log.canHaveFailed())
       status.Update(clearRecord());
     return status;
   }
-  if (!std::exchange(launches.canHaveFailed, false))
+  if (!launches.log.canHaveFailed())
     return gpu.synchronize();
   FailureRecord record{};
   ABSL_RETURN_IF_ERROR(gpu.download(launches.record, &record, sizeof(record)));
   if (record.launch == UINT64_MAX)
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(clearRecord());
-  return launched->explain(record);
+  return launched->explain(record, launches.log.find(record.launch));
 }
 
 } // namespace tercet::hopper

@@ -11,9 +11,7 @@ public:
   static absl::StatusOr<std::unique_ptr<Queue>> create(Gpu &gpu);
   ~HopperQueue() override { gpu.free(launches.record); }
 
-  absl::Status launch(const Kernels &kernels, size_t ordinal,
-                      std::span<void *const> buffers,
-                      std::span<const int64_t> scalars) override;
+  absl::Status launch(const Kernels &kernels, const Launch &launch) override;
   absl::Status copy(DeviceMemory from, void *to) override;
   absl::Status zero(DeviceMemory memory) override { return fill(memory, 0); }
   absl::Status finish() override;

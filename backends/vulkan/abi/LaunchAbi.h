@@ -47,7 +47,7 @@ inline constexpr char kLauncherPrefix[] = "tercet_launch_";
 /// atomically, so that the first thread of the first launch to fail is
 /// reported, however threads are timed.
 struct FailureRecord {
-  /// The number of a check of the executable, and then its values.
+  /// The number of a check of the kernel, and then its values.
   static constexpr int kWords = 1 + abi::Failure::kMaxValues;
 
   uint32_t launch;

@@ -108,7 +108,7 @@ void StopFlag::store(Builder &b, Value word) const {
 }
 
 bool lowerChecks(func::FuncOp entry, StopFlag stop, int64_t maxThreads,
-                 format::ExecutableT &executable) {
+                 format::KernelT &kernel) {
   entry.walk(expandIndexCheck);
   SmallVector<RequireOp> checks;
   entry.walk([&](RequireOp op) {
@@ -122,11 +122,11 @@ bool lowerChecks(func::FuncOp entry, StopFlag stop, int64_t maxThreads,
     Builder b(op.getLoc(), op);
     when(b, both(b, negate(b, op.getCondition()), isRunning(b, stop)), [&] {
       stop.store(b, b.create<arith::ConstantOp>(b.getI32IntegerAttr(1)));
-      Values words = {Index(b, std::ssize(executable.checks))};
+      Values words = {Index(b, std::ssize(kernel.checks))};
       llvm::append_range(words, op.getValues());
       record(b, entry, maxThreads, words);
     });
-    executable.checks.emplace_back(
+    kernel.checks.emplace_back(
         new format::CheckT{.where = describeLocation(op.getLoc()),
                            .format = op.getMessage().str()});
     op.erase();

@@ -22,9 +22,9 @@ struct StopFlag {
 };
 
 /// Lowers the checks of an entry's function, and adds their texts to
-/// `executable`. Gives whether it had any.
+/// `kernel`. Gives whether it had any.
 bool lowerChecks(mlir::func::FuncOp entry, StopFlag stop, int64_t maxThreads,
-                 format::ExecutableT &executable);
+                 format::KernelT &kernel);
 
 /// Makes an entry do nothing once an earlier launch has failed.
 void skipAfterFailure(mlir::func::FuncOp entry);

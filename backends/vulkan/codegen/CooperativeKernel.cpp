@@ -2,7 +2,7 @@
 
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/LongSums.h"
-#include "compiler/codegen/gpu/Kernels.h"
+#include "compiler/codegen/gpu/Emit.h"
 #include "compiler/codegen/gpu/TileKernel.h"
 #include "compiler/ir/ValueSet.h"
 
@@ -215,33 +215,54 @@ bool holds(CooperativeAttr matrix, const gpu::Matmul &matmul) {
          });
 }
 
+SmallVector<int64_t> listMatrices(const Profile &profile,
+                                  const gpu::Matmul &matmul) {
+  SmallVector<int64_t> positions;
+  for (auto [position, matrix] : llvm::enumerate(profile.matrices))
+    if (holds(matrix, matmul))
+      positions.push_back(static_cast<int64_t>(position));
+  return positions;
+}
+
+/// Large tiles have no registers for totals, and so take only short sums.
+SmallVector<int64_t> listRepeats(const gpu::Matmul &matmul) {
+  if (matmul.sum.isInteger() || matmul.count(matmul.k).getConstant().value_or(
+                                    INT64_MAX) <= kTensorCoreChunk)
+    return {kSmallRepeats, kLargeRepeats};
+  return {kSmallRepeats};
+}
+
 } // namespace
 
-std::optional<StringRef> emitCooperative(VulkanLauncher &launcher,
-                                         Features &needed) {
+std::optional<Configuration> chooseCooperative(const Profile &profile,
+                                               const gpu::Matmul &matmul) {
+  SmallVector<int64_t> matrices = listMatrices(profile, matmul);
+  if (matrices.empty())
+    return std::nullopt;
+  int64_t repeats = listRepeats(matmul).back();
+  if (!gpu::TileKernel::fillsGpu(
+          matmul, kSide * repeats * profile.matrices[matrices[0]].getM()))
+    repeats = kSmallRepeats;
+  return gpu::unlessThin(matmul, Configuration{"cooperative"}
+                                     .set("matrix", matrices[0])
+                                     .set("repeats", repeats));
+}
+
+void emitCooperative(VulkanLauncher &launcher, gpu::Matmul &matmul,
+                     const ConfigurationReader &reader) {
   const Profile &profile = launcher.profile;
-  std::optional<gpu::Matmul> matmul = gpu::Matmul::match(launcher);
-  if (!matmul)
-    return std::nullopt;
-  const CooperativeAttr *matrix =
-      llvm::find_if(profile.matrices,
-                    [&](CooperativeAttr each) { return holds(each, *matmul); });
-  if (matrix == profile.matrices.end())
-    return std::nullopt;
-  return gpu::emitMatmul(launcher, *matmul, [&] {
-    for (const std::string &feature : profile.getFeatures(*matrix))
-      needed.insert(feature);
-    gpu::TileKernel::orient(*matmul);
-    bool isShort = matmul->sum.isInteger() ||
-                   matmul->count(matmul->k).getConstant().value_or(INT64_MAX) <=
-                       kTensorCoreChunk;
-    bool isLarge =
-        isShort && gpu::TileKernel::fillsGpu(*matmul, kSide * kLargeRepeats *
-                                                          matrix->getM());
-    CooperativeKernel(launcher, *matmul, *matrix,
-                      isLarge ? kLargeRepeats : kSmallRepeats)
-        .emit("cooperative");
-    return "cooperative matrices";
+  SmallVector<int64_t> matrices = listMatrices(profile, matmul);
+  if (matrices.empty())
+    return reader.refuse(
+        "no cooperative matrix of the profile holds these factors");
+  CooperativeAttr matrix =
+      profile.matrices[reader.getNumber("matrix", matrices)];
+  int64_t repeats = reader.getNumber("repeats", listRepeats(matmul));
+  for (const std::string &feature : profile.getFeatures(matrix))
+    launcher.needed.insert(feature);
+  gpu::emitUnlessThin(launcher, matmul, reader, [&] {
+    gpu::TileKernel::orient(matmul);
+    CooperativeKernel(launcher, matmul, matrix, repeats).emit("cooperative");
   });
 }
 

@@ -1,15 +1,24 @@
+// The path `cooperative`, and its settings:
+//
+//   matrix   which of the profile's cooperative matrices, counted from 0
+//   repeats  a subgroup has a square of this many of them
+//   thin     as for the path `fma` (compiler/codegen/gpu/Choose.h)
+
 #ifndef TERCET_BACKENDS_VULKAN_CODEGEN_COOPERATIVEKERNEL_H
 #define TERCET_BACKENDS_VULKAN_CODEGEN_COOPERATIVEKERNEL_H
 
 #include "backends/vulkan/codegen/VulkanLauncher.h"
+#include "compiler/codegen/gpu/Choose.h"
 
 namespace tercet::vulkan {
 
-/// Builds a matmul whose factors a cooperative matrix of the profile holds
-/// exactly, and adds the features that it needs. Gives the name of the path
-/// taken, or nothing if there is no such matrix.
-std::optional<llvm::StringRef> emitCooperative(VulkanLauncher &launcher,
-                                               Features &needed);
+/// Nothing unless a cooperative matrix of the profile holds the factors
+/// exactly.
+std::optional<Configuration> chooseCooperative(const Profile &profile,
+                                               const gpu::Matmul &matmul);
+
+void emitCooperative(VulkanLauncher &launcher, gpu::Matmul &matmul,
+                     const ConfigurationReader &reader);
 
 } // namespace tercet::vulkan
 

@@ -5,95 +5,87 @@
 #include "backends/vulkan/codegen/Lowering.h"
 #include "backends/vulkan/codegen/lower/Passes.h"
 #include "compiler/Backend.h"
-#include "compiler/Dump.h"
-#include "compiler/codegen/gpu/Kernels.h"
+#include "compiler/codegen/gpu/FlatBuffers.h"
+#include "compiler/codegen/gpu/Generator.h"
 #include "compiler/codegen/gpu/ir/Dialect.h"
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
-#include "mlir/IR/Threading.h"
-
-#include <mutex>
 
 using namespace mlir;
 
 namespace tercet::vulkan {
 namespace {
 
-/// One compilation. There is a module for each entry, and one of all the
-/// launchers.
-class Compilation {
+class Generator final : public gpu::Generator {
 public:
-  Compilation(MLIRContext &context, const CompileOptions &options,
-              Profile profile)
-      : options(options), profile(std::move(profile)),
-        launchers(
-            ModuleOp::create(UnknownLoc::get(&context), "vulkan-launchers")),
-        library(ModuleOp::create(UnknownLoc::get(&context))),
-        needed(kBasicFeatures.begin(), kBasicFeatures.end()) {}
-
-  FailureOr<CompiledKernels> run(ArrayRef<func::FuncOp> kernels) {
-    for (func::FuncOp kernel : kernels)
-      emit(kernel);
-    if (failed(dump(*library, options, "vulkan-kernels")) ||
-        failed(dump(*launchers, options, "vulkan-launchers")) ||
-        failed(compileEntries()))
-      return failure();
-    FailureOr<std::string> code =
-        gpu::compileHostFunctions(*launchers, options);
-    if (failed(code))
-      return failure();
-    executable.launchers.assign(code->begin(), code->end());
-
-    flatbuffers::FlatBufferBuilder builder;
-    builder.Finish(format::Executable::Pack(builder, &executable));
-    compiled.code.assign(builder.GetBufferPointer(),
-                         builder.GetBufferPointer() + builder.GetSize());
-    compiled.features.assign(needed.begin(), needed.end());
-    compiled.packings.resize(kernels.size());
-    return compiled;
-  }
+  Generator(MLIRContext &context, const CompileOptions &options,
+            Profile profile)
+      : gpu::Generator(context, options, "vulkan", kLauncherPrefix),
+        profile(std::move(profile)) {}
 
 private:
-  void emit(func::FuncOp kernel) {
-    gpu::HostFunction host(*launchers, kernel,
-                           kLauncherPrefix +
-                               std::to_string(executable.kernels.size()));
-    VulkanLauncher launcher(host, kernel, options, profile);
-    compiled.paths.push_back(gpu::emitKernel(launcher, [&] {
-      std::optional<StringRef> path = emitCooperative(launcher, needed);
-      return (path ? *path : gpu::emitPart(launcher)).str();
-    }));
-    launcher.finish(*library, executable);
+  std::string describe() const override {
+    std::string text = llvm::join(profile.features, ",");
+    for (CooperativeAttr matrix : profile.matrices)
+      text += "," + llvm::join(profile.getFeatures(matrix), ",");
+    return text;
   }
 
-  LogicalResult compileEntries() {
-    auto modules = llvm::to_vector(library->getOps<ModuleOp>());
-    SmallVector<format::EntryT *> entries;
-    for (const auto &kernel : executable.kernels)
-      for (const auto &entry : kernel->entries)
-        entries.push_back(entry.get());
-    std::mutex mutex;
-    int done = 0;
-    return failableParallelForEachN(
-        library->getContext(), 0, modules.size(), [&](size_t i) noexcept {
-          FailureOr<Shader> shader = compileEntry(modules[i], profile, options);
-          if (failed(shader))
-            return failure();
-          entries[i]->spirv.assign(shader->spirv.begin(), shader->spirv.end());
-          std::scoped_lock lock(mutex);
-          needed.merge(shader->features);
-          options.report("kernels", done++, static_cast<int>(modules.size()));
-          return success();
-        });
+  StringRef getPath() const override { return "cooperative"; }
+  std::optional<Configuration>
+  chooseMatmul(gpu::Launcher &, gpu::Matmul &matmul) const override {
+    return chooseCooperative(profile, matmul);
+  }
+  std::string emitMatmul(gpu::Launcher &launcher, gpu::Matmul &matmul,
+                         const ConfigurationReader &reader) const override {
+    emitCooperative(static_cast<VulkanLauncher &>(launcher), matmul, reader);
+    return "cooperative matrices";
   }
 
-  const CompileOptions &options;
+  std::unique_ptr<gpu::Launcher>
+  createLauncher(gpu::HostFunction &host, func::FuncOp kernel) const override {
+    return std::make_unique<VulkanLauncher>(host, kernel, options, profile);
+  }
+
+  Compilation prepareEntries(gpu::Launcher &launcher,
+                             ModuleOp library) const override {
+    auto &own = static_cast<VulkanLauncher &>(launcher);
+    return std::bind_front(&Generator::compileEntries, this, library,
+                           own.described, own.needed);
+  }
+
+  artifact::Executable
+  pack(StringRef launchers,
+       ArrayRef<ArrayRef<std::string>> entries) const override {
+    format::ExecutableT executable;
+    executable.launchers.assign(launchers.begin(), launchers.end());
+    Features needed(kBasicFeatures.begin(), kBasicFeatures.end());
+    for (ArrayRef<std::string> objects : entries) {
+      executable.kernels.push_back(
+          gpu::deserialize<format::KernelT>(objects[0]));
+      needed.insert(objects.begin() + 1, objects.end());
+    }
+    return {.features = {needed.begin(), needed.end()},
+            .code = gpu::serialize(executable)};
+  }
+
+  /// Gives a `format::Kernel`, and then each feature that it needs.
+  FailureOr<Objects> compileEntries(ModuleOp library, format::KernelT kernel,
+                                    Features needed) const {
+    for (auto [module, entry] : llvm::zip_equal(
+             llvm::to_vector(library.getOps<ModuleOp>()), kernel.entries)) {
+      FailureOr<Shader> shader = compileEntry(module, profile, options);
+      if (failed(shader))
+        return failure();
+      entry->spirv.assign(shader->spirv.begin(), shader->spirv.end());
+      needed.merge(shader->features);
+    }
+    Objects objects = {gpu::serialize(kernel)};
+    llvm::append_range(objects, needed);
+    return objects;
+  }
+
   Profile profile;
-  OwningOpRef<ModuleOp> launchers;
-  OwningOpRef<ModuleOp> library;
-  Features needed;
-  format::ExecutableT executable;
-  CompiledKernels compiled;
 };
 
 class VulkanBackend final : public Backend {
@@ -105,18 +97,19 @@ class VulkanBackend final : public Backend {
 
   void registerPasses() const override { registerVulkanPasses(); }
 
-  FailureOr<CompiledKernels>
-  compile(MLIRContext &context, ArrayRef<func::FuncOp> kernels,
-          const CompileOptions &options) const override {
-    context.loadDialect<VulkanDialect, gpu::GpuDialect, LLVM::LLVMDialect,
-                        math::MathDialect, memref::MemRefDialect,
-                        scf::SCFDialect>();
+  FailureOr<CodeGenerators>
+  createGenerators(MLIRContext &context,
+                   const CompileOptions &options) const override {
+    context.loadDialect<VulkanDialect, spirv::SPIRVDialect>();
     auto named = options.profiles.find("vulkan");
     FailureOr<Profile> profile = Profile::parse(
         context, named == options.profiles.end() ? "portable" : named->second);
     if (failed(profile))
       return failure();
-    return Compilation(context, options, *profile).run(kernels);
+    CodeGenerators generators;
+    generators.push_back(
+        std::make_unique<Generator>(context, options, *profile));
+    return generators;
   }
 };
 

@@ -1,7 +1,7 @@
 #include "backends/vulkan/codegen/VulkanLauncher.h"
 
 #include "backends/vulkan/abi/LaunchAbi.h"
-#include "backends/vulkan/codegen/Outline.h"
+#include "backends/vulkan/codegen/Entries.h"
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 
@@ -23,24 +23,16 @@ VulkanLauncher::VulkanLauncher(gpu::HostFunction &host, func::FuncOp kernel,
                 .mostSubgroup = 128,
                 .flushesF32 = !profile.has(kSubnormal32),
                 .flushesF64 = !profile.has(kSubnormal64),
-                .hasTensorCores = !profile.matrices.empty()}),
+                .hasTensorCores = !profile.matrices.empty(),
+                .allocateOffset = offsetof(LaunchTable, allocate),
+                .launchOffset = offsetof(LaunchTable, launch)}),
       profile(profile) {}
 
-void VulkanLauncher::launch(StringRef name, gpu::Grid grid,
-                            function_ref<void()> body) {
-  if (grid.blocks.is(0))
-    return;
-  auto op = b.create<scf::ExecuteRegionOp>(TypeRange());
-  OpBuilder::InsertionGuard guard(b);
+void VulkanLauncher::beginBody(Block &body) {
   SmallVector<Type> types(kRecord, b.getIndexType());
   types.push_back(MemRefType::get(ShapedType::kDynamic, b.getI32Type()));
-  b.createBlock(&op.getRegion(), {}, types,
-                SmallVector<Location>(types.size(), b.getLoc()));
-  launches.push_back(
-      {(kernel.getName() + "_" + name + Twine(launches.size())).str(), op, grid,
-       StopFlag::declare(b)});
-  body();
-  b.create<func::ReturnOp>();
+  body.addArguments(types, SmallVector<Location>(types.size(), b.getLoc()));
+  stops.push_back(StopFlag::declare(b));
 }
 
 Index VulkanLauncher::getArgument(EntryArgument argument) {
@@ -51,10 +43,6 @@ Index VulkanLauncher::divideThread(int64_t by) {
   return getArgument(kSubgroupStart)
              .onlyIf(getSubgroupSize() <= by, getThread()) /
          by;
-}
-
-Value VulkanLauncher::allocateScratch(Type element, Index count) {
-  return host.allocate(offsetof(LaunchTable, allocate), element, count);
 }
 
 /// A power of two, as each size needs a pipeline of its own.
@@ -84,40 +72,33 @@ void VulkanLauncher::synchronize() {
 }
 
 void VulkanLauncher::synchronizeOrLeave(Index) {
-  StopFlag stop = launches.back().stop;
+  StopFlag stop = stops.back();
   stop.store(b, combineFlags(stop.load(b), kSharedBytes));
 }
 
-void VulkanLauncher::finish(ModuleOp library, format::ExecutableT &executable) {
-  b.create<func::ReturnOp>();
-  AlignmentAnalysis alignments(host.function);
-  auto &entries = executable.kernels.emplace_back(new format::KernelT)->entries;
-  for (Launch &each : launches) {
-    b.setInsertionPoint(each.body);
-    HostSizes sizes(host, kernel);
-    Value blocks = each.grid.blocks;
-    sizes.assume(blocks);
-    auto module = ModuleOp::create(kernel.getLoc(), "vulkan-" + each.name);
-    library.push_back(module);
-    auto [entry, words] =
-        outline(each.body.getRegion(), module, sizes,
-                options.isEnabled(kAlignment) ? &alignments : nullptr,
-                std::clamp<int64_t>(sizes.get(blocks).most, 1, kMaxSize),
-                each.grid.maxThreads);
-    bool canFail =
-        lowerChecks(entry, each.stop, each.grid.maxThreads, executable);
-    if (gpu::updatesInPlace(kernel))
-      skipAfterFailure(entry);
+Index VulkanLauncher::adopt(size_t ordinal, gpu::Entry &entry,
+                            ModuleOp library) {
+  const Launch &launch = launches[ordinal];
+  auto module = ModuleOp::create(
+      kernel.getLoc(), (*library.getName() + "-" + launch.name).str());
+  library.push_back(module);
+  entry.function.setName(kEntryName);
+  module.push_back(entry.function);
 
-    host.call(offsetof(LaunchTable, launch), {},
-              Values{Index(b, std::ssize(entries)), blocks, each.grid.threads,
-                     sizes.combineAssumed(), Index(b, std::ssize(words)),
-                     host.storeArray(words)});
-    entries.emplace_back(
-        new format::EntryT{.name = each.name, .can_fail = canFail});
-    each.body.erase();
-  }
-  host.eraseReferences();
+  HostSizes sizes(host, kernel);
+  Value blocks = launch.grid.blocks;
+  sizes.assume(blocks);
+  boundArguments(entry, sizes,
+                 std::clamp<int64_t>(sizes.get(blocks).most, 1, kMaxSize),
+                 launch.grid.maxThreads);
+  declareShared(entry.function, options.isEnabled(kAlignment));
+  bool canFail = lowerChecks(entry.function, stops[ordinal],
+                             launch.grid.maxThreads, described);
+  if (gpu::updatesInPlace(kernel))
+    skipAfterFailure(entry.function);
+  described.entries.emplace_back(
+      new format::EntryT{.name = launch.name, .can_fail = canFail});
+  return sizes.combineAssumed();
 }
 
 } // namespace tercet::vulkan

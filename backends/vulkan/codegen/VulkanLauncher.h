@@ -5,8 +5,6 @@
 #include "backends/vulkan/codegen/Profile.h"
 #include "compiler/codegen/gpu/Launcher.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 namespace tercet::vulkan {
 
 class VulkanLauncher final : public gpu::Launcher {
@@ -14,9 +12,6 @@ public:
   VulkanLauncher(gpu::HostFunction &host, mlir::func::FuncOp kernel,
                  const CompileOptions &options, const Profile &profile);
 
-  void launch(llvm::StringRef name, gpu::Grid grid,
-              llvm::function_ref<void()> body) override;
-  mlir::Value allocateScratch(mlir::Type element, Index count) override;
   /// Vulkan does not tell. This is a large GPU's.
   Index countMultiprocessors() override { return {b, 64}; }
   Index fitThreads(Index wanted) override;
@@ -30,23 +25,20 @@ public:
   void synchronize() override;
   void synchronizeOrLeave(Index threads) override;
 
-  /// Ends the host's function. Each body becomes a module in `library`, and an
-  /// entry, as yet without code, of a new kernel of `executable`.
-  void finish(mlir::ModuleOp library, format::ExecutableT &executable);
-
   const Profile &profile;
+  /// Its entries are as yet without code. Each has a module in the library.
+  format::KernelT described;
+  /// What cooperative matrices need of the device.
+  Features needed;
 
 private:
-  struct Launch {
-    std::string name;
-    mlir::scf::ExecuteRegionOp body;
-    gpu::Grid grid;
-    StopFlag stop;
-  };
-
+  void beginBody(mlir::Block &body) override;
+  Index adopt(size_t ordinal, gpu::Entry &entry,
+              mlir::ModuleOp library) override;
   Index getArgument(EntryArgument argument);
 
-  std::vector<Launch> launches;
+  /// One for each launch.
+  std::vector<StopFlag> stops;
 };
 
 } // namespace tercet::vulkan

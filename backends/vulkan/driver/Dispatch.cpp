@@ -34,9 +34,7 @@ Dispatch::~Dispatch() {
     stream.free(address);
 }
 
-absl::Status Dispatch::run(std::span<void *const> buffers,
-                           std::span<const int64_t> scalars,
-                           int64_t subgroupSize) {
+absl::Status Dispatch::run(int64_t subgroupSize) {
   static constexpr LaunchTable kTable = {
       .allocate =
           [](Dispatch *dispatch, int64_t count, int64_t bitsEach) {
@@ -45,8 +43,8 @@ absl::Status Dispatch::run(std::span<void *const> buffers,
             return reinterpret_cast<void *>(address);
           },
       .launch = enter<&Dispatch::launch>};
-  kernels.launchers[ordinal](&kTable, this, buffers.data(), scalars.data(),
-                             subgroupSize);
+  kernels.launchers[request.kernel](&kTable, this, request.buffers.data(),
+                                    request.scalars.data(), subgroupSize);
   return error;
 }
 
@@ -68,14 +66,13 @@ absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
   if (blocks == 0)
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(checkSizes(sizes));
-  const format::EntryT &chosen = kernels.getEntry(ordinal, entry);
+  const format::EntryT &chosen = kernels.getEntry(request.kernel, entry);
   ABSL_ASSIGN_OR_RETURN(VkPipeline pipeline,
                         kernels.getPipeline(chosen, threads));
-  launches.canHaveFailed |= chosen.can_fail;
-  // All ones stands for no launch.
-  launches.count = std::min(launches.count + 1, UINT32_MAX - 1);
+  uint64_t number =
+      launches.log.add({request.kernel, request.blamed}, chosen.can_fail);
 
-  Stream::Pushed pushed = {launches.record, launches.count};
+  Stream::Pushed pushed = {launches.record, number};
   if (static_cast<size_t>(wordCount) <= kMostPushedArguments) {
     std::copy_n(words, wordCount, &pushed[kFixedWords]);
   } else {

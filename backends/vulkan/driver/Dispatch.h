@@ -5,25 +5,22 @@
 
 namespace tercet::vulkan {
 
-/// The launches of a queue since it last finished.
 struct Launches {
   /// A `FailureRecord` on the device.
   uint64_t record = 0;
-  uint32_t count = 0;
-  bool canHaveFailed = false;
+  LaunchLog log;
 };
 
 struct Dispatch {
 public:
-  Dispatch(Stream &stream, const VulkanKernels &kernels, size_t ordinal,
+  Dispatch(Stream &stream, const VulkanKernels &kernels, const Launch &request,
            Launches &launches)
-      : stream(stream), kernels(kernels), ordinal(ordinal), launches(launches) {
+      : stream(stream), kernels(kernels), request(request), launches(launches) {
   }
   ~Dispatch();
 
   /// Queues what the kernel's launcher asks for, and waits for nothing.
-  absl::Status run(std::span<void *const> buffers,
-                   std::span<const int64_t> scalars, int64_t subgroupSize);
+  absl::Status run(int64_t subgroupSize);
 
 private:
   template <auto Method, typename... Arguments>
@@ -35,7 +32,7 @@ private:
 
   Stream &stream;
   const VulkanKernels &kernels;
-  size_t ordinal;
+  const Launch &request;
   Launches &launches;
   std::vector<uint64_t> scratch;
   absl::Status error;

@@ -70,6 +70,7 @@ struct VulkanDevice final : Device {
 class VulkanDriver final : public Driver {
   std::string_view getName() const override { return "vulkan"; }
   std::string_view getTarget() const override { return "vulkan"; }
+  bool sharesDevices() const override { return true; }
 
   absl::StatusOr<std::vector<std::string>> listDevices() const override {
     ABSL_RETURN_IF_ERROR(checkProcess());

@@ -74,18 +74,24 @@ VulkanKernels::getPipeline(const format::EntryT &entry,
   return pipeline;
 }
 
-absl::Status VulkanKernels::explain(const FailureRecord &record) const {
+absl::Status VulkanKernels::explain(const FailureRecord &record,
+                                    const LaunchLog::Origin *origin) const {
+  if (!origin)
+    return toStatus({});
+  const auto &checks = executable.checks.empty()
+                           ? executable.kernels[origin->kernel]->checks
+                           : executable.checks;
   std::array<uint64_t, FailureRecord::kWords> words{};
   for (size_t word = 0; word < words.size(); ++word)
     for (int bit = 0; bit < 64; ++bit)
       words[word] |= uint64_t{record.bits[word][bit] & 1} << bit;
   abi::Failure failure{};
-  if (words[0] < executable.checks.size()) {
-    failure.where = executable.checks[words[0]]->where.c_str();
-    failure.format = executable.checks[words[0]]->format.c_str();
+  if (words[0] < checks.size()) {
+    failure.where = checks[words[0]]->where.c_str();
+    failure.format = checks[words[0]]->format.c_str();
   }
   std::copy(words.begin() + 1, words.end(), failure.values);
-  return toStatus(failure);
+  return toStatus(failure, origin->blamed);
 }
 
 } // namespace tercet::vulkan

@@ -5,6 +5,7 @@
 #include "backends/vulkan/driver/PipelineCache.h"
 #include "backends/vulkan/driver/Stream.h"
 #include "runtime/device/Device.h"
+#include "runtime/device/LaunchLog.h"
 #include "runtime/os/SharedObject.h"
 
 namespace tercet::vulkan {
@@ -23,7 +24,8 @@ public:
   /// Compiles it on first use, as most programs run few of their entries.
   absl::StatusOr<VkPipeline> getPipeline(const format::EntryT &entry,
                                          uint32_t threads) const;
-  absl::Status explain(const FailureRecord &record) const;
+  absl::Status explain(const FailureRecord &record,
+                       const LaunchLog::Origin *origin) const;
 
   std::vector<LaunchFunction> launchers;
 

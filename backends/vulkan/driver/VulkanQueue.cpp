@@ -1,5 +1,7 @@
 #include "backends/vulkan/driver/VulkanQueue.h"
 
+#include "absl/cleanup/cleanup.h"
+
 namespace tercet::vulkan {
 
 absl::StatusOr<std::unique_ptr<Queue>>
@@ -9,16 +11,15 @@ VulkanQueue::create(Stream &stream, int64_t subgroupSize) {
   return std::unique_ptr<Queue>(new VulkanQueue(stream, subgroupSize, record));
 }
 
-absl::Status VulkanQueue::launch(const Kernels &kernels, size_t ordinal,
-                                 std::span<void *const> buffers,
-                                 std::span<const int64_t> scalars) {
+absl::Status VulkanQueue::launch(const Kernels &kernels, const Launch &launch) {
+  if (launches.log.isFull())
+    ABSL_RETURN_IF_ERROR(finish());
   if (!isRecordClear)
     ABSL_RETURN_IF_ERROR(
         fill(launches.record, sizeof(FailureRecord), UINT8_MAX));
   isRecordClear = true;
   launched = &static_cast<const VulkanKernels &>(kernels);
-  return Dispatch(stream, *launched, ordinal, launches)
-      .run(buffers, scalars, subgroupSize);
+  return Dispatch(stream, *launched, launch, launches).run(subgroupSize);
 }
 
 /// Vulkan's own fill takes only whole words.
@@ -27,8 +28,8 @@ absl::Status VulkanQueue::fill(uint64_t address, size_t size, uint8_t byte) {
 }
 
 absl::Status VulkanQueue::finish() {
-  launches.count = 0;
-  if (!std::exchange(launches.canHaveFailed, false))
+  absl::Cleanup forget = [&] { launches.log.clear(); };
+  if (!launches.log.canHaveFailed())
     return stream.synchronize();
   // The wait may be cancelled, and a launch then fail with nobody to read it.
   isRecordClear = false;
@@ -36,7 +37,9 @@ absl::Status VulkanQueue::finish() {
   ABSL_RETURN_IF_ERROR(
       stream.download(launches.record, &record, sizeof(record)));
   isRecordClear = record.launch == UINT32_MAX;
-  return isRecordClear ? absl::OkStatus() : launched->explain(record);
+  return isRecordClear
+             ? absl::OkStatus()
+             : launched->explain(record, launches.log.find(record.launch));
 }
 
 } // namespace tercet::vulkan

@@ -16,9 +16,7 @@ public:
                                                        int64_t subgroupSize);
   ~VulkanQueue() override { stream.free(launches.record); }
 
-  absl::Status launch(const Kernels &kernels, size_t ordinal,
-                      std::span<void *const> buffers,
-                      std::span<const int64_t> scalars) override;
+  absl::Status launch(const Kernels &kernels, const Launch &launch) override;
   absl::Status copy(DeviceMemory from, void *to) override {
     return stream.copy(toAddress(from.address), toAddress(to), from.size);
   }

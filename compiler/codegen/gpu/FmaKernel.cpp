@@ -112,14 +112,20 @@ bool suitsFma(const Matmul &matmul) {
   return sum.isF32() || sum.isF64() || sum.isInteger(32) || sum.isInteger(64);
 }
 
-void emitFma(Launcher &launcher, Matmul &matmul) {
+SmallVector<int64_t> listFmaTiles(const Matmul &matmul) {
+  // A large tile of 64-bit sums would not fit the registers.
+  if (getStorageBits(matmul.sum) == 32)
+    return {64, 128};
+  return {64};
+}
+
+void emitFma(Launcher &launcher, Matmul &matmul, int64_t tile) {
+  constexpr int64_t kThreads = 16;
   TileKernel::orient(matmul);
-  bool isNarrow = getStorageBits(matmul.sum) == 32;
-  // Large tiles need half the loads, if there are enough of them.
-  bool isLarge = isNarrow && TileKernel::fillsGpu(matmul, 128);
-  int64_t patches = isLarge ? 2 : 1;
-  FmaKernel(launcher, matmul, /*threads=*/{16, 16}, {patches, patches},
-            /*depth=*/isNarrow && !isLarge ? 16 : 8)
+  int64_t patches = tile / (kThreads * TileKernel::kLanes);
+  bool isDeep = getStorageBits(matmul.sum) == 32 && patches == 1;
+  FmaKernel(launcher, matmul, {kThreads, kThreads}, {patches, patches},
+            /*depth=*/isDeep ? 16 : 8)
       .emit("tiles");
 }
 

@@ -40,7 +40,9 @@ private:
 };
 
 bool suitsFma(const Matmul &matmul);
-void emitFma(Launcher &launcher, Matmul &matmul);
+/// The sides that a tile can have, from the least.
+llvm::SmallVector<int64_t> listFmaTiles(const Matmul &matmul);
+void emitFma(Launcher &launcher, Matmul &matmul, int64_t tile);
 
 } // namespace tercet::gpu
 

@@ -2,8 +2,6 @@
 
 #include "compiler/codegen/Alignment.h"
 #include "compiler/codegen/KernelInterface.h"
-#include "compiler/codegen/native/Link.h"
-#include "compiler/codegen/native/Native.h"
 #include "compiler/codegen/native/Words.h"
 #include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
@@ -138,16 +136,6 @@ void HostFunction::eraseReferences() {
     if (isReference(op))
       op->erase();
   });
-}
-
-FailureOr<std::string> compileHostFunctions(ModuleOp module,
-                                            const CompileOptions &options) {
-  PassManager passes(module->getName(), PassManager::Nesting::Implicit);
-  addLoweringToLLVM(passes);
-  if (failed(passes.run(module)))
-    return failure();
-  FailureOr<std::string> code = compileObject(module, {}, "generic", options);
-  return failed(code) ? code : linkSharedObject(module.getLoc(), *code);
 }
 
 } // namespace tercet::gpu

@@ -56,10 +56,6 @@ private:
   int64_t arrayWords = 0;
 };
 
-/// Gives a shared object for baseline x86-64.
-mlir::FailureOr<std::string>
-compileHostFunctions(mlir::ModuleOp module, const CompileOptions &options);
-
 } // namespace tercet::gpu
 
 #endif // TERCET_COMPILER_CODEGEN_GPU_HOSTFUNCTION_H

@@ -6,6 +6,41 @@ using namespace mlir;
 
 namespace tercet::gpu {
 
+bool Launcher::launch(StringRef name, Grid grid, function_ref<void()> body) {
+  if (grid.blocks.is(0))
+    return false;
+  auto op = b.create<scf::ExecuteRegionOp>(TypeRange());
+  StringRef kind = kernel.getName().split('_').second;
+  launches.push_back(
+      {(kind + "_" + name + Twine(launches.size())).str(), op, grid});
+  OpBuilder::InsertionGuard guard(b);
+  beginBody(*b.createBlock(&op.getRegion()));
+  body();
+  b.create<scf::YieldOp>();
+  return true;
+}
+
+void Launcher::finish(ModuleOp library) {
+  b.create<func::ReturnOp>();
+  AlignmentAnalysis alignments(host.function);
+  for (auto [ordinal, each] : llvm::enumerate(launches)) {
+    b.setInsertionPoint(each.body);
+    Entry entry =
+        outline(each.body.getRegion(), each.name,
+                options.isEnabled(kAlignment) ? &alignments : nullptr);
+    Values words = llvm::map_to_vector(
+        entry.parameters,
+        [](const Entry::Parameter &parameter) { return parameter.word; });
+    Index own = adopt(ordinal, entry, library);
+    host.call(traits.launchOffset, {},
+              Values{Index(b, static_cast<int64_t>(ordinal)), each.grid.blocks,
+                     each.grid.threads, own, Index(b, std::ssize(words)),
+                     host.storeArray(words)});
+    each.body.erase();
+  }
+  host.eraseReferences();
+}
+
 void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
                             function_ref<void(ArrayRef<Index>)> body) {
   constexpr int64_t kThreads = 256;
@@ -75,7 +110,7 @@ Values forLoops(Builder &b, Point point, ArrayRef<Index> sizes,
       });
 }
 
-void choose(Builder &b, Value condition, function_ref<void()> whenTrue,
+void ifElse(Builder &b, Value condition, function_ref<void()> whenTrue,
             function_ref<void()> whenFalse) {
   branch(
       b, condition, {},

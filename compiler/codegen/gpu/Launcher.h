@@ -2,9 +2,11 @@
 #define TERCET_COMPILER_CODEGEN_GPU_LAUNCHER_H
 
 #include "compiler/Options.h"
-#include "compiler/codegen/Stage.h"
-#include "compiler/codegen/gpu/HostFunction.h"
-#include "compiler/ir/Ops.h"
+#include "compiler/codegen/TypedKernel.h"
+#include "compiler/codegen/gpu/Outline.h"
+#include "compiler/weights/Packing.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tercet::gpu {
 
@@ -32,6 +34,8 @@ struct Traits {
   /// Whether the tile op may take a subnormal number for zero.
   bool flushesF32 = false, flushesF64 = false;
   bool hasTensorCores = false;
+  /// Where the driver's table of functions has these two.
+  size_t allocateOffset, launchOffset;
 };
 
 /// Builds the host code that runs one kernel (ir/Kernel.h) on a GPU, and within
@@ -47,17 +51,22 @@ public:
 
   // For the host's code.
 
-  virtual void launch(llvm::StringRef name, Grid grid,
-                      llvm::function_ref<void()> body) = 0;
+  /// Builds nothing, and says so, if the grid is known to be empty.
+  bool launch(llvm::StringRef name, Grid grid, llvm::function_ref<void()> body);
   /// Launches a thread for each point of a box, in row-major order.
   void launchPoints(llvm::StringRef name, llvm::ArrayRef<Index> sizes,
                     llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
   /// Uninitialised memory that lasts until the kernel's last launch ends.
-  virtual mlir::Value allocateScratch(mlir::Type element, Index count) = 0;
+  mlir::Value allocateScratch(mlir::Type element, Index count) {
+    return host.allocate(traits.allocateOffset, element, count);
+  }
   virtual Index countMultiprocessors() = 0;
   /// A size for a block: whole subgroups, and no fewer threads than are wanted
   /// unless that is too many. A multiple of `kWarp` stays one.
   virtual Index fitThreads(Index wanted) = 0;
+
+  /// Ends the host's function, and moves each body to an entry in `library`.
+  void finish(mlir::ModuleOp library);
 
   // For either.
 
@@ -94,8 +103,25 @@ public:
   mlir::func::FuncOp kernel;
   const CompileOptions &options;
   const Traits traits;
-  /// Of the kernel, what is being built.
-  Part part;
+  /// The layouts that the launches so far want weights in.
+  Packings packings;
+
+protected:
+  struct Launch {
+    /// Without the kernel's ordinal, so that its code can serve any program.
+    std::string name;
+    mlir::scf::ExecuteRegionOp body;
+    Grid grid;
+  };
+
+  /// Called in the empty block of the last of `launches`.
+  virtual void beginBody(mlir::Block &body) = 0;
+  /// Makes the entry of launch `ordinal` fit the driver's ABI, and puts it in
+  /// `library`. Gives the one argument of the driver's `launch` that is this
+  /// GPU's own.
+  virtual Index adopt(size_t ordinal, Entry &entry, mlir::ModuleOp library) = 0;
+
+  std::vector<Launch> launches;
 };
 
 /// As `delinearize`, but the index along a size of 1 is a constant.
@@ -118,7 +144,7 @@ forLoops(Builder &b, Point point, llvm::ArrayRef<Index> sizes,
          llvm::ArrayRef<unsigned> loops, mlir::ValueRange carried,
          llvm::function_ref<Values(const Point &, mlir::ValueRange)> body);
 
-void choose(Builder &b, mlir::Value condition,
+void ifElse(Builder &b, mlir::Value condition,
             llvm::function_ref<void()> whenTrue,
             llvm::function_ref<void()> whenFalse);
 

@@ -1,48 +1,20 @@
 #include "compiler/codegen/gpu/Matmul.h"
 
-#include "compiler/ir/Kernel.h"
+#include "compiler/codegen/KernelInterface.h"
 
 using namespace mlir;
 
 namespace tercet::gpu {
 
-/// The last dimension that `loop` indexes, or -1.
-static int64_t findPosition(AffineMap map, unsigned loop) {
-  int64_t position = static_cast<int64_t>(map.getNumResults()) - 1;
-  while (position >= 0 && !map.getResult(position).isFunctionOfDim(loop))
-    --position;
-  return position;
-}
-
-static void sortAsStored(SmallVector<unsigned> &loops, AffineMap map) {
-  llvm::stable_sort(loops, [&](unsigned x, unsigned y) {
-    return findPosition(map, x) < findPosition(map, y);
-  });
-}
-
-std::optional<Matmul> Matmul::match(Launcher &launcher) {
-  if (!launcher.options.isEnabled(kTiledContraction) || launcher.part.rowRank)
-    return std::nullopt;
-  Stage stage = launcher.part.stages[0];
-  std::optional<Contraction> contraction = matchContraction(stage.root);
-  if (!contraction)
-    return std::nullopt;
-  Matmul matmul{StageShape(launcher.scope, stage, stage.root.getNumLoops()),
-                contraction->factors};
-  matmul.sum = getElementTypeOrSelf(stage.root.getResult(0));
-  matmul.addition =
-      stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-  matmul.batch = llvm::to_vector(llvm::seq(matmul.shape.parallelLoops));
-  for (Factor &side : matmul.sides) {
+Matmul::Matmul(Launcher &launcher, const Fusion &fusion)
+    : shape(launcher.scope, fusion.stages[0],
+            linalg::GenericOp(fusion.stages[0].root).getNumLoops()),
+      sides(fusion.contraction->factors), batch(fusion.contraction->batch),
+      k(fusion.contraction->depth), sum(fusion.contraction->getSumType()),
+      addition(fusion.contraction->addition) {
+  for (Factor &side : sides)
     sortAsStored(side.ownLoops, side.getIndexingMap());
-    for (unsigned loop : side.ownLoops)
-      llvm::erase(matmul.batch, loop);
-  }
-  stage.root.getReductionDims(matmul.k);
-  sortAsStored(
-      matmul.k,
-      matmul.sides[matmul.isWeight(matmul.sides[0].operand)].getIndexingMap());
-  return matmul;
+  sortAsStored(k, sides[isWeight(sides[0].operand->get())].getIndexingMap());
 }
 
 Point Matmul::getOrigin(Index matrix) const {
@@ -59,19 +31,12 @@ bool Matmul::isContiguous(OpOperand *operand, ArrayRef<unsigned> loops) const {
 }
 
 int Matmul::getContiguousSide() const {
-  linalg::GenericOp last = shape.stage.getLast();
-  AffineMap stored = last.getIndexingMapMatchingResult(last->getResult(0));
+  AffineMap stored = shape.stage.getResultMap();
   auto getPosition = [&](const Factor &side) {
     return side.ownLoops.empty() ? -1
                                  : findPosition(stored, side.ownLoops.back());
   };
   return getPosition(sides[1]) > getPosition(sides[0]);
-}
-
-bool Matmul::isWeight(OpOperand *operand) const {
-  auto argument = dyn_cast<BlockArgument>(operand->get());
-  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
-                         .getArgAttr(argument.getArgNumber(), kWeightAttr);
 }
 
 Value Matmul::evaluate(const LaneBuilder &lanes, Value value,

@@ -13,8 +13,8 @@ namespace tercet::gpu {
 struct Matmul {
   using Factor = Contraction::Factor;
 
-  /// Nothing for another kernel, or if tiles are disabled.
-  static std::optional<Matmul> match(Launcher &launcher);
+  /// `fusion` is a contraction.
+  Matmul(Launcher &launcher, const Fusion &fusion);
 
   Index count(llvm::ArrayRef<unsigned> loops) const {
     return product(shape.b, pick(shape.sizes, loops));
@@ -34,7 +34,6 @@ struct Matmul {
                     llvm::ArrayRef<unsigned> loops) const;
   /// The side whose lines lie next to each other in the result.
   int getContiguousSide() const;
-  bool isWeight(mlir::OpOperand *operand) const;
 
   /// A value of the contraction's body, in every lane.
   mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,

@@ -44,7 +44,7 @@ public:
   }
 
   StringRef emit() {
-    choose(b, launcher.host.isChecking(), [&] { check(); }, [&] { write(); });
+    ifElse(b, launcher.host.isChecking(), [&] { check(); }, [&] { write(); });
     return lists                  ? "scatter by sorting"
            : orderedBatch.empty() ? "scatter without conflicts"
                                   : "scatter in order";

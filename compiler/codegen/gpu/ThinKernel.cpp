@@ -249,14 +249,6 @@ private:
 
 } // namespace
 
-int findThinSide(const Matmul &matmul) {
-  // One that varies is a batch or a sequence, which may be short.
-  auto guess = [&](int side) {
-    return matmul.count(side).getConstant().value_or(kMostThin + 1);
-  };
-  return guess(1) < guess(0);
-}
-
 void emitThin(Launcher &launcher, Matmul &matmul, int thinSide) {
   auto emit = [&](int64_t rows) {
     ThinKernel(launcher, matmul, thinSide, rows).emit();
@@ -268,7 +260,7 @@ void emitThin(Launcher &launcher, Matmul &matmul, int thinSide) {
   Index rows = matmul.count(thinSide);
   if (rows.is(0))
     return;
-  choose(
+  ifElse(
       launcher.b, rows.equals(1), [&] { emit(1); },
       [&] { emit(std::min(rows.getConstant().value_or(most), most)); });
 }

@@ -11,8 +11,6 @@ namespace tercet::gpu {
 /// A tile would be mostly padding for this many lines.
 inline constexpr int64_t kMostThin = 8;
 
-/// The side that is more likely to have few lines.
-int findThinSide(const Matmul &matmul);
 void emitThin(Launcher &launcher, Matmul &matmul, int thinSide);
 
 } // namespace tercet::gpu

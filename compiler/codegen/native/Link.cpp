@@ -61,7 +61,8 @@ llvm::Error checkSymbols(llvm::MemoryBufferRef linked) {
   return llvm::Error::success();
 }
 
-llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
+llvm::Expected<std::string> link(ArrayRef<std::string> objects,
+                                 ArrayRef<Alias> aliases) {
   // The linker would take an empty file for a script that says nothing.
   for (const std::string &object : objects)
     if (llvm::identify_magic(object) != llvm::file_magic::elf_relocatable)
@@ -90,6 +91,8 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
   if (llvm::Error error = runLinker({"-m", "elf_x86_64", arguments.back(),
                                      "--soname=libm.so.6", "-o", path("libm")}))
     return error;
+  for (const Alias &alias : aliases)
+    arguments.push_back("--defsym=" + alias.name + "=" + alias.function);
   arguments.append(
       {path("libm"), "-Bsymbolic", "-z", "now", "-o", path("out")});
   if (llvm::Error error = runLinker(arguments))
@@ -105,8 +108,9 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects) {
 } // namespace
 
 FailureOr<std::string> linkSharedObject(Location loc,
-                                        ArrayRef<std::string> objects) {
-  llvm::Expected<std::string> linked = link(objects);
+                                        ArrayRef<std::string> objects,
+                                        ArrayRef<Alias> aliases) {
+  llvm::Expected<std::string> linked = link(objects, aliases);
   if (!linked)
     return emitError(loc, "cannot link: ")
            << llvm::toString(linked.takeError());

@@ -7,9 +7,16 @@
 
 namespace tercet {
 
+/// A further name to export a function under.
+struct Alias {
+  std::string name;
+  std::string function;
+};
+
 /// Links objects into a shared object that needs only the C library.
 mlir::FailureOr<std::string>
-linkSharedObject(mlir::Location loc, llvm::ArrayRef<std::string> objects);
+linkSharedObject(mlir::Location loc, llvm::ArrayRef<std::string> objects,
+                 llvm::ArrayRef<Alias> aliases = {});
 
 } // namespace tercet
 

@@ -2,6 +2,7 @@
 #include "compiler/codegen/native/Passes.h"
 #include "compiler/codegen/native/Strings.h"
 #include "compiler/codegen/native/Words.h"
+#include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
 #include "runtime/abi/HostAbi.h"
 
@@ -168,10 +169,17 @@ private:
   Value lowerOp(LaunchOp op) {
     storeWords(b, array, op->getOperands());
     size_t buffers = op.getBuffers().size();
-    return invokeForEffect(offsetof(HostTable, launch),
-                           {word(ordinals.lookup(op.getKernel())),
-                            word(buffers), array, word(op.getScalars().size()),
-                            getWordAddress(b, array, buffers)});
+    Values arguments = {word(ordinals.lookup(op.getKernel())), word(buffers),
+                        array, word(op.getScalars().size()),
+                        getWordAddress(b, array, buffers)};
+    auto blamed = op->getAttrOfType<ArrayAttr>(kBlamedAttr);
+    if (!blamed)
+      return invokeForEffect(offsetof(HostTable, launch), arguments);
+    std::string list;
+    for (StringRef node : blamed.getAsValueRange<StringAttr>())
+      list += abi::kBlameMark + node.split('\0').first.str() + '\0';
+    arguments.push_back(strings.getAddress(b, list));
+    return invokeForEffect(offsetof(HostTable, launchBlaming), arguments);
   }
   Value lowerOp(ReadOp op) {
     int64_t bytes = getStorageBits(op.getType()) / 8;

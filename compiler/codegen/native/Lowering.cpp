@@ -29,6 +29,14 @@ void registerNativeDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
+void loadDialects(MLIRContext &context, const OpPassManager &passes) {
+  DialectRegistry registry;
+  passes.getDependentDialects(registry);
+  context.appendDialectRegistry(registry);
+  for (StringRef name : registry.getDialectNames())
+    context.getOrLoadDialect(name);
+}
+
 void addLoweringToLLVM(OpPassManager &passes, bool convertsBFloat16,
                        bool hasAvx512) {
   passes.addPass(createExpandMath({convertsBFloat16, hasAvx512}));

@@ -19,6 +19,10 @@ void registerNativeDialects(mlir::DialectRegistry &registry);
 void addLoweringToLLVM(mlir::OpPassManager &passes,
                        bool convertsBFloat16 = false, bool hasAvx512 = false);
 
+/// Loads what `passes` would, so that several threads can run their like.
+void loadDialects(mlir::MLIRContext &context,
+                  const mlir::OpPassManager &passes);
+
 /// Compiles a module of the LLVM dialect for baseline x86-64 plus `features`,
 /// scheduled for the CPU `tuning`. It is dumped under the module's name. Code
 /// that does little but call is not optimised if it is long. Safe to call from

@@ -42,7 +42,7 @@ static LogicalResult readGrid(Operation *op, Attribute shard,
     return emitError(op->getLoc())
            << kShardAttr << " must be a list of at most " << limit << " counts";
 
-  Grid grid;
+  ShardGrid grid;
   int64_t cells = 1;
   for (auto [position, count] : llvm::enumerate(counts)) {
     std::optional<int64_t> parts =
@@ -101,7 +101,7 @@ LogicalResult readAnnotations(func::FuncOp entry) {
   // Inner ops first, so that their own annotations win.
   SmallVector<Operation *> ops;
   entry.walk([&](Operation *op) {
-    Grid::remove(op);
+    ShardGrid::remove(op);
     if (getPin(op->getLoc()))
       op->setLoc(FusedLoc::get(op->getContext(),
                                cast<FusedLoc>(op->getLoc()).getLocations()));

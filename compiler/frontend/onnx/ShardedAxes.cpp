@@ -112,7 +112,7 @@ public:
   LogicalResult followOutputs(Operation *op) {
     Marks marks =
         op->getNumResults() ? wanted.lookup(op->getResult(0)) : Marks();
-    if (marks.empty() || Grid::get(op))
+    if (marks.empty() || ShardGrid::get(op))
       return success();
     if (isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
       wanted[op->getOperand(0)] =
@@ -230,7 +230,7 @@ private:
     if (marks.empty())
       return success();
 
-    Grid grid;
+    ShardGrid grid;
     int64_t cells = 1;
     auto generic = dyn_cast<GenericOp>(op);
     int64_t loops = generic ? generic.getNumLoops() : INT64_MAX;

@@ -7,7 +7,6 @@
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
-#include "llvm/Support/Alignment.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -142,11 +141,11 @@ private:
     ArrayRef<char> data(bytes.data.data(), bytes.data.size());
     if (type.getElementType().isInteger(1) || byteCount <= kMaxDenseBytes)
       return readDense(type, data);
+    // Whatever reads a constant copies its elements out, at any alignment.
     AsmResourceBlob blob =
-        bytes.owner &&
-                llvm::isAddrAligned(llvm::Align(elementBytes), data.data())
+        bytes.owner
             ? UnmanagedAsmResourceBlob::allocateWithAlign(
-                  data, elementBytes,
+                  data, /*align=*/1,
                   [owner = bytes.owner](void *, size_t, size_t) {})
             : HeapAsmResourceBlob::allocateAndCopyWithAlign(data, elementBytes);
     return DenseResourceElementsAttr::get(

@@ -1,5 +1,5 @@
 // RUN: tercet-opt --tercet-lower-to-generics --tercet-normalize-generics --tercet-fuse-elementwise \
-// RUN:   --tercet-form-dispatches --split-input-file %s | FileCheck %s
+// RUN:   --tercet-raise-kernels --tercet-form-dispatches --split-input-file %s | FileCheck %s
 
 // Two layers share one kernel, which holds the fill and the epilogue.
 // CHECK-LABEL: @layers
@@ -26,7 +26,8 @@ func.func @layers(%x: !t, %w: !t) -> !t {
 // CHECK-LABEL: @softmax
 //       CHECK:   %[[ROWS:.+]] = tercet.dispatch @k0_rows_8x5(%arg0)
 //  CHECK-NEXT:   return %[[ROWS]]
-//       CHECK: func.func private @k0_rows_8x5({{.+}} attributes {tercet.row_rank = 1
+//       CHECK: func.func private @k0_rows_8x5
+//       CHECK:   tercet.rows rank 1
 !t = tensor<8x5xf32>
 !r = tensor<8xf32>
 func.func @softmax(%x: !t) -> !t {
@@ -91,9 +92,10 @@ func.func @scatter(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: tensor<2x1xi32
 
 // Rows take the contractions on either side with them.
 // CHECK-LABEL: @attention
-//       CHECK:   %[[CHAIN:.+]] = tercet.dispatch @k0_chain_8x4(%arg0, %arg1, %arg2)
-//  CHECK-NEXT:   return %[[CHAIN]]
-//       CHECK: func.func private @k0_chain_8x4({{.+}} attributes {tercet.chain, tercet.row_rank = 1
+//       CHECK:   %[[MIXED:.+]] = tercet.dispatch @k0_attention_8x4(%arg0, %arg1, %arg2)
+//  CHECK-NEXT:   return %[[MIXED]]
+//       CHECK: func.func private @k0_attention_8x4
+//       CHECK:   tercet.attention
 !q = tensor<8x4xf32>
 !k = tensor<4x5xf32>
 !v = tensor<5x4xf32>
@@ -114,6 +116,20 @@ func.func @attention(%q: !q, %k: !k, %v: !v) -> !q {
   %cleared = linalg.fill ins(%zero : f32) outs(%result : !q) -> !q
   %0 = linalg.matmul ins(%shares, %v : !t, !v) outs(%cleared : !q) -> !q
   return %0 : !q
+}
+
+// -----
+
+// One kernel serves both scatters, and each dispatch says whom to blame.
+// CHECK-LABEL: @blame
+//       CHECK:   tercet.dispatch @k0_scatter_9({{.+}} {tercet.blamed = ["first"]}
+//       CHECK:   tercet.dispatch @k0_scatter_9({{.+}} {tercet.blamed = ["second"]}
+func.func @blame(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: tensor<2x1xi32>) -> tensor<9xf32> {
+  %0 = tercet.scatter %x into %whole[%at] batch_dims [0] index_dims [0] update_dims [-1]
+      : tensor<2xf32> into tensor<9xf32>[tensor<2x1xi32>] loc("first")
+  %1 = tercet.scatter %x into %0[%at] batch_dims [0] index_dims [0] update_dims [-1]
+      : tensor<2xf32> into tensor<9xf32>[tensor<2x1xi32>] loc("second")
+  return %1 : tensor<9xf32>
 }
 
 // -----

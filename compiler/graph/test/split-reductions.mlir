@@ -1,4 +1,4 @@
-// RUN: tercet-opt --tercet-lower-to-generics --tercet-split-reductions --tercet-form-dispatches %s | FileCheck %s
+// RUN: tercet-opt --tercet-lower-to-generics --tercet-split-reductions --tercet-raise-kernels --tercet-form-dispatches %s | FileCheck %s
 
 // CHECK-LABEL: @sum
 //       CHECK:   %[[PARTS:.+]] = tercet.dispatch @k0_reduction_32

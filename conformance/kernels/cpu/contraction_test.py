@@ -178,7 +178,7 @@ def test_inner_loops_keep_their_sums_in_registers(build, tmp_path, cpu, multiply
         [make_node("MatMul", ["x", "w"], ["y"])], {"x": ["m", 64]}, {"y": 2}, {"w": whole(64, 99)}
     )
     program = build(model, "--cpu", cpu, "--dump", tmp_path / "dump")
-    assembly = "".join(path.read_text() for path in (tmp_path / "dump").glob("strip*.s"))
+    assembly = "".join(path.read_text() for path in (tmp_path / "dump").glob("microkernel*.s"))
     loops = re.findall(r"^(\.LBB\w+):\n((?:\t.*\n)*?)\tj\w+\t\1$", assembly, re.M)
     assert len([body for _, body in loops if re.search(multiply, body)]) >= 7
     for _, body in loops:

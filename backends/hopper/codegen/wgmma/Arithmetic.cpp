@@ -1,6 +1,7 @@
 #include "backends/hopper/codegen/wgmma/Arithmetic.h"
 
 #include "compiler/codegen/Bits.h"
+#include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
 #include "compiler/ir/ValueSet.h"
@@ -157,7 +158,7 @@ private:
     side.isDirect =
         side.isStored && (side.type.getIntOrFloatBitWidth() == 16 ||
                           matmul.isContiguous(factor.operand, matmul.k) ||
-                          matmul.isWeight(factor.operand));
+                          isWeight(factor.operand->get()));
     return side;
   }
 
@@ -193,7 +194,7 @@ private:
   getClaimToA(const Arithmetic &arithmetic, int side) const {
     return {!matmul.sides[side].ownLoops.empty(),
             !arithmetic.sides[side].isStored, !arithmetic.sides[side].isDirect,
-            matmul.isWeight(matmul.sides[side].operand),
+            isWeight(matmul.sides[side].operand->get()),
             matmul.count(side).getConstant().value_or(0)};
   }
 

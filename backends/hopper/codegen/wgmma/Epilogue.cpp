@@ -111,7 +111,7 @@ void Epilogue::emit(const Tiling &tiling, const Work &work, Index warp,
                 Value values =
                     lanes.load(staging, lanes.count(slot - slot % width)).value;
                 lines[along] = lines[along] - lines[along] % width;
-                gpu::choose(
+                gpu::ifElse(
                     b, isDirect,
                     [&] { finish(lanes, work.origin, lines, values); },
                     [&] {

@@ -154,7 +154,7 @@ void Loader::loadBoxes(const Request &request, Value isShared) const {
             operands);
   };
   int64_t boxes = feed.getInner() / width * perColumn;
-  gpu::choose(
+  gpu::ifElse(
       b, isShared,
       [&] {
         for (int64_t pair = 0; pair < boxes; pair += 2)
@@ -167,10 +167,10 @@ void Loader::loadBoxes(const Request &request, Value isShared) const {
 }
 
 void Loader::loadByThreads(const Request &request) const {
-  gpu::choose(
+  gpu::ifElse(
       b, copiesWide, [&] { copyPieces(request, kChunkBytes); },
       [&] {
-        gpu::choose(
+        gpu::ifElse(
             b, copiesWords, [&] { copyPieces(request, 4); },
             [&] { computePieces(request); });
       });

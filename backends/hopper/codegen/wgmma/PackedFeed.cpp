@@ -2,6 +2,7 @@
 
 #include "backends/hopper/codegen/layouts/Addresses.h"
 #include "compiler/ir/Constants.h"
+#include "compiler/ir/Gather.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -14,7 +15,9 @@ namespace {
 
 /// All that packing needs, as numbers.
 struct Table {
-  void pack(std::span<const char> plain, std::span<char> packed) const;
+  /// Tiles are counted through all the matrices.
+  void pack(std::span<const char> plain, std::span<char> packed,
+            int64_t tile) const;
   std::string describe() const;
 
   /// Offsets in the plain weight, which add up. `ks` has one for each slot.
@@ -24,7 +27,8 @@ struct Table {
   int64_t linesPerCopy, ksPerCopy, fromBits, toBits;
 };
 
-void Table::pack(std::span<const char> plain, std::span<char> packed) const {
+void Table::pack(std::span<const char> plain, std::span<char> packed,
+                 int64_t tile) const {
   auto move = [&](int64_t from, int64_t to) {
     if (toBits == 4)
       setNibble(packed, to, getNibble(plain, from));
@@ -34,16 +38,18 @@ void Table::pack(std::span<const char> plain, std::span<char> packed) const {
       std::copy_n(&plain[from * toBits / 8], toBits / 8,
                   &packed[to * toBits / 8]);
   };
-  int64_t copy = 0;
-  for (int64_t matrix : matrices)
-    for (size_t line = 0; line < lines.size(); line += linesPerCopy)
-      for (size_t k = 0; k < ks.size();
-           k += ksPerCopy, copy += std::ssize(slots))
-        for (auto [i, first] : llvm::enumerate(
-                 ArrayRef(lines).drop_front(line).take_front(linesPerCopy)))
-          for (auto [j, second] : llvm::enumerate(
-                   ArrayRef(ks).drop_front(k).take_front(ksPerCopy)))
-            move(matrix + first + second, copy + slots[i * ksPerCopy + j]);
+  int64_t tiles = llvm::divideCeilSigned(std::ssize(lines), linesPerCopy);
+  int64_t copy = tile * llvm::divideCeilSigned(std::ssize(ks), ksPerCopy) *
+                 std::ssize(slots);
+  int64_t matrix = matrices[tile / tiles];
+  ArrayRef<int64_t> own = ArrayRef(lines)
+                              .drop_front(tile % tiles * linesPerCopy)
+                              .take_front(linesPerCopy);
+  for (size_t k = 0; k < ks.size(); k += ksPerCopy, copy += std::ssize(slots))
+    for (auto [i, first] : llvm::enumerate(own))
+      for (auto [j, second] :
+           llvm::enumerate(ArrayRef(ks).drop_front(k).take_front(ksPerCopy)))
+        move(matrix + first + second, copy + slots[i * ksPerCopy + j]);
 }
 
 std::string Table::describe() const {
@@ -55,28 +61,6 @@ std::string Table::describe() const {
     hash.update({reinterpret_cast<const uint8_t *>(numbers.data()),
                  numbers.size() * sizeof(int64_t)});
   return "stages " + llvm::toHex(hash.final());
-}
-
-int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point) {
-  if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return point[dim.getPosition()];
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue();
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  int64_t x = evaluate(binary.getLHS(), point),
-          y = evaluate(binary.getRHS(), point);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return x + y;
-  case AffineExprKind::Mul:
-    return x * y;
-  case AffineExprKind::FloorDiv:
-    return llvm::divideFloorSigned(x, y);
-  case AffineExprKind::CeilDiv:
-    return llvm::divideCeilSigned(x, y);
-  default:
-    return llvm::mod(x, y);
-  }
 }
 
 } // namespace
@@ -107,7 +91,7 @@ std::vector<int64_t> PackedFeed::listOffsets(ArrayRef<unsigned> loops) const {
     for (size_t i = loops.size(); i-- > 0; rest /= sizes[i])
       point[loops[i]] = rest % sizes[i];
     for (auto [expr, stride] : llvm::zip(map.getResults(), strides))
-      offset += evaluate(expr, point) * stride;
+      offset += tercet::evaluate(expr, point) * stride;
   }
   return offsets;
 }
@@ -128,7 +112,8 @@ Packing PackedFeed::getPacking() const {
   return {table.describe(),
           static_cast<uint64_t>(count(matrixLoops) * tiles * copies *
                                 feed.countBytes()),
-          std::bind_front(&Table::pack, table)};
+          count(matrixLoops) * tiles,
+          std::bind_front(&Table::pack, std::make_shared<const Table>(table))};
 }
 
 Index PackedFeed::locate(const gpu::Point &origin, Index tile,

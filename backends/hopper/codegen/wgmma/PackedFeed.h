@@ -6,7 +6,7 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_PACKEDFEED_H
 
 #include "backends/hopper/codegen/wgmma/Tiling.h"
-#include "compiler/Backend.h"
+#include "compiler/weights/Packing.h"
 
 namespace tercet::hopper {
 

@@ -86,7 +86,7 @@ void Producer::forStages(
 }
 
 void Producer::emit(const Ring &ring, Value isFirstWarp) const {
-  gpu::choose(
+  gpu::ifElse(
       b, usesThreads,
       [&] {
         forStages(ring, std::bind_front(&Producer::fillTogether, this));

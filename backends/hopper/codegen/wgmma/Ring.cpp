@@ -38,7 +38,7 @@ Ring::Ring(HopperLauncher &launcher, const Tiling &tiling, Index producers,
     emitPtx(b, "fence.mbarrier_init.release.cluster;");
     emitPtx(b, "fence.proxy.async.shared::cta;");
   });
-  gpu::choose(
+  gpu::ifElse(
       b, blocksPerCluster.equals(1), [&] { launcher.synchronize(); },
       [&] { synchronizeCluster(b); });
 }

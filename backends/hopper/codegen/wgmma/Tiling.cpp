@@ -1,6 +1,7 @@
 #include "backends/hopper/codegen/wgmma/Tiling.h"
 
 #include "backends/hopper/codegen/layouts/Addresses.h"
+#include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
 
 #include <numeric>
@@ -76,7 +77,7 @@ bool Tiling::canPack(int side, OpOperand *input) const {
   };
   const gpu::Matmul::Factor &other = matmul.sides[1 - side];
   // The producer reads the inputs of a computed B where they were.
-  return options.isEnabled(kWeightPacking) && matmul.isWeight(input) &&
+  return options.isEnabled(kWeightPacking) && isWeight(input->get()) &&
          input->get().hasOneUse() && other.operand != input &&
          !llvm::is_contained(other.parameters, input) &&
          (side == kA || arithmetic.sides[kB].isStored) &&

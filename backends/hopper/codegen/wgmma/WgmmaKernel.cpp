@@ -18,23 +18,29 @@ namespace {
 /// producer has given up what it does not need.
 constexpr int64_t kEvenShare = 168, kProducerShare = 72, kConsumerShare = 216;
 
+constexpr int64_t kLeastColumns = 16;
+
+/// Promotion takes a second set of registers.
+int64_t countMostColumns(const Arithmetic &arithmetic) {
+  return arithmetic.promotion == 0 ? 256 : 128;
+}
+
 /// The counts of columns to build a kernel for, from the least.
 SmallVector<int64_t> listColumns(const gpu::Matmul &matmul,
                                  const Arithmetic &arithmetic) {
-  constexpr int64_t kLeast = 16, kMiddle = 64;
-  // Promotion takes a second set of registers.
-  int64_t most = arithmetic.promotion == 0 ? 256 : 128;
+  constexpr int64_t kMiddle = 64;
+  int64_t most = countMostColumns(arithmetic);
   std::optional<int64_t> known = matmul.count(kB).getConstant();
   if (!known)
-    return {kLeast, kMiddle, most};
+    return {kLeastColumns, kMiddle, most};
   return {std::clamp<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(*known)),
-                              kLeast, most)};
+                              kLeastColumns, most)};
 }
 
 /// The narrowest tile that covers B, or else the widest, unless that would
 /// leave most of the GPU idle.
-Index chooseColumns(HopperLauncher &launcher, const gpu::Matmul &matmul,
-                    ArrayRef<Tiling> tilings) {
+Index pickColumns(HopperLauncher &launcher, const gpu::Matmul &matmul,
+                  ArrayRef<Tiling> tilings) {
   Index lines = matmul.count(kB), chosen(launcher.b, tilings.front().columns);
   for (const Tiling &tiling : tilings.drop_front()) {
     Value isBetter = chosen < lines;
@@ -101,7 +107,7 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
         // If all that branches around a warp's synchronisation is known to be
         // the same in its lanes, ptxas keeps descriptors in uniform registers.
         Bits warp = broadcastInWarp(b, getThreadId(b) >> 5);
-        gpu::choose(
+        gpu::ifElse(
             b, warp.isBelow(tiling.countConsumerWarps()),
             [&] {
               setRegisters("inc", kConsumerShare);
@@ -116,53 +122,67 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
       });
 }
 
-WgmmaKernel describe(const Tiling &tiling) {
+std::string describe(const Tiling &tiling) {
   const Arithmetic &arithmetic = tiling.arithmetic;
-  WgmmaKernel kernel{.hasRegisterOperands = tiling.hasRegisterOperand()};
-  llvm::raw_string_ostream(kernel.path)
+  std::string path;
+  llvm::raw_string_ostream(path)
       << "wgmma of " << arithmetic.sides[kA].type
       << (tiling.feeds[kA].isPacked ? ", A packed" : "")
       << (tiling.hasRegisterOperand() ? ", A in registers" : "")
       << (tiling.feeds[kB].input ? "" : ", B computed")
       << (arithmetic.promotion != 0 ? ", promoted" : "");
-  for (const Feed &feed : tiling.feeds)
-    if (feed.isPacked)
-      kernel.packings[cast<BlockArgument>(feed.input->get()).getArgNumber()] =
-          PackedFeed(tiling.matmul, feed).getPacking();
-  return kernel;
+  return path;
 }
 
 } // namespace
 
-std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher,
-                                     bool mayUseRegisters) {
-  std::optional<gpu::Matmul> matmul = gpu::Matmul::match(launcher);
-  if (!matmul)
-    return std::nullopt;
+std::optional<Configuration> chooseWgmma(HopperLauncher &launcher,
+                                         gpu::Matmul &matmul,
+                                         bool mayUseRegisters) {
   std::optional<Arithmetic> arithmetic =
-      Arithmetic::choose(*matmul, launcher.options, mayUseRegisters);
+      Arithmetic::choose(matmul, launcher.options, mayUseRegisters);
   if (!arithmetic)
     return std::nullopt;
-
-  // A weight is packed alike for all of these: if B is one, there is only one.
-  int64_t rows =
-      matmul->count(kA).getConstant().value_or(INT64_MAX) <= kRowsPerGroup
-          ? kRowsPerGroup
-          : 2 * kRowsPerGroup;
-  SmallVector<Tiling, 0> tilings;
-  for (int64_t columns : listColumns(*matmul, *arithmetic))
-    tilings.emplace_back(*matmul, *arithmetic, rows, columns, launcher.options);
-  if (tilings.back().stages < 2)
+  bool isShort =
+      matmul.count(kA).getConstant().value_or(INT64_MAX) <= kRowsPerGroup;
+  int64_t rows = isShort ? kRowsPerGroup : 2 * kRowsPerGroup;
+  SmallVector<int64_t> columns = listColumns(matmul, *arithmetic);
+  if (Tiling(matmul, *arithmetic, rows, columns.back(), launcher.options)
+          .stages < 2)
     return std::nullopt;
+  return Configuration{"wgmma"}.set("rows", rows).setList("columns", columns);
+}
 
-  Index columns = chooseColumns(launcher, *matmul, tilings);
+std::string emitWgmma(HopperLauncher &launcher, gpu::Matmul &matmul,
+                      bool mayUseRegisters, const ConfigurationReader &reader) {
+  auto refuse = [&](StringRef reason) {
+    reader.refuse(reason);
+    return std::string();
+  };
+  std::optional<Arithmetic> arithmetic =
+      Arithmetic::choose(matmul, launcher.options, mayUseRegisters);
+  if (!arithmetic)
+    return refuse("tensor cores cannot multiply these factors exactly");
+  int64_t rows = reader.getNumber("rows", {kRowsPerGroup, 2 * kRowsPerGroup});
+  SmallVector<Tiling, 0> tilings;
+  for (int64_t columns : reader.getList(
+           "columns",
+           listPowersOfTwo(kLeastColumns, countMostColumns(*arithmetic))))
+    tilings.emplace_back(matmul, *arithmetic, rows, columns, launcher.options);
+  if (tilings.back().stages < 2)
+    return refuse("shared memory has no room for two stages");
+  // If B is a weight, it is packed for one width.
+  if (tilings.size() > 1 && matmul.count(kB).getConstant())
+    return refuse("a static size takes one count of columns");
+
+  Index columns = pickColumns(launcher, matmul, tilings);
   Index residents(launcher.b, 1);
   for (const Tiling &tiling : tilings)
     residents = Index(launcher.b, tiling.residents)
                     .onlyIf(columns.equals(tiling.columns), residents);
-  Schedule schedule(launcher, *matmul, rows, columns,
+  Schedule schedule(launcher, matmul, rows, columns,
                     arithmetic->getStageDepth(), residents);
-  Epilogue epilogue(launcher, *matmul, *arithmetic, schedule.splits);
+  Epilogue epilogue(launcher, matmul, *arithmetic, schedule.splits);
   when(launcher.b, Index(launcher.b, 0) < schedule.total, [&] {
     for (const Tiling &tiling : tilings)
       when(launcher.b, columns.equals(tiling.columns),
@@ -171,6 +191,12 @@ std::optional<WgmmaKernel> emitWgmma(HopperLauncher &launcher,
   epilogue.emitSecondLaunch();
   when(launcher.b, Index(launcher.b, 0) < schedule.total,
        [&] { redoExtremeLines(launcher, tilings.front()); });
+
+  launcher.hasRegisterOperands |= tilings.front().hasRegisterOperand();
+  for (const Feed &feed : tilings.front().feeds)
+    if (feed.isPacked)
+      launcher.packings[cast<BlockArgument>(feed.input->get()).getArgNumber()] =
+          PackedFeed(matmul, feed).getPacking();
   return describe(tilings.front());
 }
 

@@ -23,8 +23,7 @@ ElementsAttr unpackConstant(ElementsAttr bytes, RankedTensorType type) {
   int64_t stride = bytes.getShapedType().getDimSize(1) * (8 / bits);
   if (stride == columns && (bits == 8 || isa<DenseResourceElementsAttr>(bytes)))
     return reshapeConstant(bytes, type);
-  std::vector<char> storage;
-  std::span<const char> from = getBufferContents(bytes, storage);
+  auto [from, owner] = getBufferContents(bytes);
   std::vector<char> to(llvm::divideCeil(type.getNumElements(), 8 / bits));
   for (int64_t row = 0; row < type.getDimSize(0); ++row)
     for (int64_t column = 0; column < columns; ++column) {

@@ -1,0 +1,135 @@
+#include "compiler/codegen/Configuration.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+static std::string joinNumbers(ArrayRef<int64_t> numbers, StringRef separator) {
+  return llvm::join(
+      llvm::map_to_vector(
+          numbers, [](int64_t number) { return std::to_string(number); }),
+      separator);
+}
+
+std::optional<Configuration> Configuration::parse(StringRef text) {
+  std::vector<Configuration> parsed;
+  for (StringRef piece : llvm::split(text, '|')) {
+    SmallVector<StringRef> words;
+    llvm::SplitString(piece, words);
+    if (words.empty() || words[0].contains('='))
+      return std::nullopt;
+    parsed.push_back({words[0].str()});
+    for (StringRef word : llvm::drop_begin(words)) {
+      auto [name, value] = word.split('=');
+      if (name.empty() || value.empty())
+        return std::nullopt;
+      parsed.back().set(name, value);
+    }
+  }
+  Configuration whole = parsed.front();
+  whole.parts.assign(parsed.begin() + 1, parsed.end());
+  return whole;
+}
+
+std::string Configuration::print() const {
+  std::string text = path;
+  for (const auto &[name, value] : settings)
+    text += " " + name + "=" + value;
+  for (const Configuration &part : parts)
+    text += " | " + part.print();
+  return text;
+}
+
+Configuration &Configuration::set(StringRef name, StringRef word) {
+  settings.emplace_back(name, word);
+  return *this;
+}
+
+Configuration &Configuration::set(StringRef name, int64_t number) {
+  return set(name, std::to_string(number));
+}
+
+Configuration &Configuration::setList(StringRef name,
+                                      ArrayRef<int64_t> numbers) {
+  return set(name, joinNumbers(numbers, ","));
+}
+
+void ConfigurationReader::refuse(const Twine &reason) const {
+  // Later errors would only follow from the first.
+  if (std::exchange(isValid, false))
+    emitError(location, "cannot obey the configuration '")
+        << configuration.print() << "': " << reason;
+}
+
+StringRef ConfigurationReader::find(StringRef name) const {
+  for (const auto &[each, value] : configuration.settings)
+    if (each == name)
+      return value;
+  return {};
+}
+
+StringRef ConfigurationReader::getPath(ArrayRef<StringRef> allowed) const {
+  if (llvm::is_contained(allowed, configuration.path))
+    return configuration.path;
+  refuse("this kernel's paths are " + llvm::join(allowed, ", "));
+  return allowed.front();
+}
+
+StringRef ConfigurationReader::getWord(StringRef name,
+                                       ArrayRef<StringRef> allowed) const {
+  if (llvm::is_contained(allowed, find(name)))
+    return find(name);
+  refuse(name + " must be one of " + llvm::join(allowed, ", "));
+  return allowed.front();
+}
+
+int64_t ConfigurationReader::getNumber(StringRef name,
+                                       ArrayRef<int64_t> allowed) const {
+  int64_t number = 0;
+  if (llvm::to_integer(find(name), number, 10) &&
+      llvm::is_contained(allowed, number))
+    return number;
+  refuse(name + " must be one of " + joinNumbers(allowed, ", "));
+  return allowed.front();
+}
+
+SmallVector<int64_t>
+ConfigurationReader::getList(StringRef name, ArrayRef<int64_t> allowed) const {
+  SmallVector<int64_t> numbers;
+  for (int64_t number : allowed)
+    if (llvm::is_contained(llvm::split(find(name), ','),
+                           std::to_string(number)))
+      numbers.push_back(number);
+  if (!numbers.empty() && joinNumbers(numbers, ",") == find(name))
+    return numbers;
+  refuse(name + " must list some of " + joinNumbers(allowed, ", "));
+  return {allowed.front()};
+}
+
+int64_t ConfigurationReader::getCount(StringRef name) const {
+  int64_t number = 0;
+  if (llvm::to_integer(find(name), number, 10) && number >= 0)
+    return number;
+  refuse(name + " must be a count");
+  return 0;
+}
+
+ConfigurationReader ConfigurationReader::getPart(size_t position) const {
+  if (position < configuration.parts.size())
+    return {configuration.parts[position], location, isValid};
+  refuse("it has too few parts");
+  return *this;
+}
+
+SmallVector<int64_t> listPowersOfTwo(int64_t least, int64_t most) {
+  SmallVector<int64_t> powers;
+  for (int64_t power = least; power <= most; power *= 2)
+    powers.push_back(power);
+  return powers;
+}
+
+} // namespace tercet

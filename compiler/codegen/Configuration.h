@@ -1,0 +1,69 @@
+#ifndef TERCET_COMPILER_CODEGEN_CONFIGURATION_H
+#define TERCET_COMPILER_CODEGEN_CONFIGURATION_H
+
+#include "mlir/IR/Location.h"
+
+#include <string>
+#include <vector>
+
+namespace tercet {
+
+/// All that a back end chooses for one kernel: a path, which is a way of
+/// generating its code, and that path's settings. A kernel that runs as several
+/// has a part for each. It prints as, and parses from:
+///
+///     attention mask=causal scores=stored | fma tile=64 thin=0 | rows | thin
+///     side=0
+struct Configuration {
+  /// Nothing if `text` does not have that form.
+  static std::optional<Configuration> parse(llvm::StringRef text);
+  std::string print() const;
+
+  Configuration &set(llvm::StringRef name, llvm::StringRef word);
+  Configuration &set(llvm::StringRef name, int64_t number);
+  Configuration &setList(llvm::StringRef name, llvm::ArrayRef<int64_t> numbers);
+
+  std::string path;
+  std::vector<std::pair<std::string, std::string>> settings = {};
+  std::vector<Configuration> parts = {};
+};
+
+/// Reads a configuration for an emitter, which says what values it can obey.
+/// Any other is an error at `location`, and clears `isValid`. The emitter then
+/// gets the first that it allows, and so need not stop.
+class ConfigurationReader {
+public:
+  ConfigurationReader(const Configuration &configuration,
+                      mlir::Location location, bool &isValid)
+      : configuration(configuration), location(location), isValid(isValid) {}
+
+  llvm::StringRef getPath(llvm::ArrayRef<llvm::StringRef> allowed) const;
+  llvm::StringRef getWord(llvm::StringRef name,
+                          llvm::ArrayRef<llvm::StringRef> allowed) const;
+  int64_t getNumber(llvm::StringRef name,
+                    llvm::ArrayRef<int64_t> allowed) const;
+  /// Some of `allowed`, in their order, and at least one.
+  llvm::SmallVector<int64_t> getList(llvm::StringRef name,
+                                     llvm::ArrayRef<int64_t> allowed) const;
+  /// Any number that is not negative.
+  int64_t getCount(llvm::StringRef name) const;
+  ConfigurationReader getPart(size_t position) const;
+
+  /// For settings that are each allowed, but not together.
+  void refuse(const llvm::Twine &reason) const;
+
+private:
+  /// Empty if there is none.
+  llvm::StringRef find(llvm::StringRef name) const;
+
+  const Configuration &configuration;
+  mlir::Location location;
+  bool &isValid;
+};
+
+/// From `least`, which is one, up to `most`.
+llvm::SmallVector<int64_t> listPowersOfTwo(int64_t least, int64_t most);
+
+} // namespace tercet
+
+#endif // TERCET_COMPILER_CODEGEN_CONFIGURATION_H

@@ -1,0 +1,65 @@
+#include "compiler/codegen/TypedKernel.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace tercet {
+
+static Fusion describeFusion(Operation *op) {
+  SmallVector<GenericOp> generics = getGenerics(op);
+  Fusion fusion;
+  if (auto rows = dyn_cast<RowsOp>(op)) {
+    fusion.rowRank = rows.getRank();
+    for (GenericOp generic : generics)
+      fusion.stages.push_back({generic, {}});
+    return fusion;
+  }
+  if (isa<ContractionOp>(op))
+    fusion.contraction = matchContraction(generics[0]);
+  fusion.stages.push_back({generics[0],
+                           generics.size() > 1 ? generics[1] : GenericOp(),
+                           fusion.contraction.has_value()});
+  return fusion;
+}
+
+static Attention describeAttention(AttentionOp op) {
+  auto parts = llvm::map_to_vector<3>(
+      op.getBody()->without_terminator(),
+      [](Operation &part) { return describeFusion(&part); });
+  SmallVector<StringRef> flags;
+  for (auto [name, isSet] : {std::pair("causal", op.getCausal()),
+                             {"window", op.getWindow()},
+                             {"length", op.getLength()}})
+    if (isSet)
+      flags.push_back(name);
+  // The op's verifier has made sure of both products.
+  return {
+      parts[0],
+      parts[1],
+      parts[2],
+      AttentionProduct::get(parts[0].contraction.value(), op.getScoreRows())
+          .value(),
+      AttentionProduct::get(parts[2].contraction.value(), op.getOutputRows())
+          .value(),
+      flags.empty() ? "unknown" : llvm::join(flags, "+")};
+}
+
+TypedKernel::TypedKernel(func::FuncOp original) : function(original.clone()) {
+  // What the kernel computes comes last, after the fills that it starts from.
+  Operation *last = function->front().getTerminator()->getPrevNode();
+  if (auto insert = dyn_cast<tensor::InsertSliceOp>(last))
+    last = insert.getSource().getDefiningOp();
+  scatter = dyn_cast<ScatterOp>(last);
+  if (auto op = dyn_cast<AttentionOp>(last))
+    attention = describeAttention(op);
+  else if (!scatter)
+    fusion = describeFusion(last);
+  function->walk([](Operation *op) {
+    if (isKernelOp(op))
+      inlineRegion(op);
+  });
+}
+
+} // namespace tercet

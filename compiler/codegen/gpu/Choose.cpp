@@ -1,0 +1,107 @@
+#include "compiler/codegen/gpu/Choose.h"
+
+#include "compiler/codegen/gpu/AttentionKernel.h"
+#include "compiler/codegen/gpu/FmaKernel.h"
+#include "compiler/codegen/gpu/TeamKernel.h"
+#include "compiler/codegen/gpu/ThinKernel.h"
+#include "compiler/ir/Program.h"
+
+using namespace mlir;
+
+namespace tercet::gpu {
+
+namespace {
+
+Configuration chooseFusion(Launcher &launcher, const Fusion &fusion,
+                           const TensorCores &cores) {
+  if (fusion.contraction) {
+    // A back end may swap the sides of its copy.
+    Matmul matmul(launcher, fusion), copy = matmul;
+    if (std::optional<Configuration> configuration =
+            cores.chooseMatmul(launcher, copy))
+      return *configuration;
+    if (suitsFma(matmul)) {
+      // Large tiles need half the loads, if there are enough of them.
+      SmallVector<int64_t> tiles = listFmaTiles(matmul);
+      bool isLarge = TileKernel::fillsGpu(matmul, tiles.back());
+      return unlessThin(matmul,
+                        Configuration{"fma"}.set(
+                            "tile", isLarge ? tiles.back() : tiles.front()));
+    }
+  }
+  return {chooseGeneralPath(launcher, fusion).str()};
+}
+
+/// Working scores out twice does not pay while they fit in a GPU's cache, nor
+/// does giving up tensor cores while they are likely to fit in its memory.
+int64_t countStorableScores(const Launcher &launcher,
+                            const AttentionProduct &scores) {
+  auto isNarrow = [](const Contraction::Factor &factor) {
+    return getStorageBits(factor.getElement().getType()) <= 16;
+  };
+  bool suitsTensorCores = launcher.traits.hasTensorCores &&
+                          (launcher.options.allowTf32 ||
+                           (isNarrow(scores.a) && isNarrow(scores.b)));
+  return suitsTensorCores ? INT32_MAX : 1 << 22;
+}
+
+Configuration chooseAttention(Launcher &launcher, const Attention &attention,
+                              const TensorCores &cores) {
+  Builder &b = launcher.b;
+  int64_t limit = countStorableScores(launcher, attention.scoreProduct);
+  Value recomputes = flag(b, canRecomputeScores(launcher, attention));
+  if (launcher.options.isEnabled(kStoredScores))
+    recomputes = both(b, recomputes, hasManyScores(launcher, attention, limit));
+
+  Configuration configuration{"attention"};
+  configuration.set("mask", attention.mask);
+  if (matchPattern(recomputes, m_One()))
+    return configuration.set("scores", "recomputed");
+  if (matchPattern(recomputes, m_Zero()))
+    configuration.set("scores", "stored");
+  else
+    configuration.set("scores", "by-size").set("limit", limit);
+  for (const Fusion *part :
+       {&attention.scores, &attention.softmax, &attention.output})
+    configuration.parts.push_back(chooseFusion(launcher, *part, cores));
+  return configuration;
+}
+
+} // namespace
+
+Configuration choose(Launcher &launcher, const TypedKernel &kernel,
+                     const TensorCores &cores) {
+  if (kernel.scatter)
+    return {"scatter"};
+  return kernel.attention
+             ? chooseAttention(launcher, *kernel.attention, cores)
+             : chooseFusion(launcher, kernel.fusion.value(), cores);
+}
+
+Configuration unlessThin(const Matmul &matmul, Configuration tiles) {
+  // A side that varies is a batch or a sequence, which may be short.
+  auto guess = [&](int side) {
+    return matmul.count(side).getConstant().value_or(kMostThin + 1);
+  };
+  int side = guess(1) < guess(0);
+  if (guess(side) <= kMostThin)
+    return Configuration{"thin"}.set("side", side);
+  return matmul.count(side).getConstant() ? tiles.set("thin", "none")
+                                          : tiles.set("thin", side);
+}
+
+StringRef chooseGeneralPath(Launcher &launcher, const Fusion &fusion) {
+  if (fusion.rowRank)
+    return "rows";
+  if (!isRegular(fusion.stages[0].root))
+    return "in-order";
+  StageShape shape(launcher.scope, fusion.stages[0], /*rowRank=*/0);
+  // A shorter reduction cannot occupy a warp.
+  Index terms = product(launcher.b,
+                        ArrayRef(shape.sizes).drop_front(shape.parallelLoops));
+  if (shape.combiners.empty() || terms.getConstant().value_or(kWarp) < kWarp)
+    return "points";
+  return reducesRows(shape) ? "rows" : "columns";
+}
+
+} // namespace tercet::gpu

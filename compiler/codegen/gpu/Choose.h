@@ -1,0 +1,50 @@
+// What a GPU's back end chooses for a kernel. The paths, and their settings:
+//
+//   fma        tile    the side of a block's tile
+//              thin    the side of the product that may have so few lines that
+//                      the launch takes the path `thin` instead, or none
+//   thin       side    that side
+//   attention  scores  stored, by three parts that each have a path;
+//   recomputed,
+//                      in one launch; or by-size, recomputed over `limit` of
+//                      them
+//   rows, columns      a block for each row, or for each 32 reductions
+//   points, scatter, in-order
+//
+// A back end adds a path for its tensor cores.
+
+#ifndef TERCET_COMPILER_CODEGEN_GPU_CHOOSE_H
+#define TERCET_COMPILER_CODEGEN_GPU_CHOOSE_H
+
+#include "compiler/codegen/Configuration.h"
+#include "compiler/codegen/gpu/Matmul.h"
+
+namespace tercet::gpu {
+
+class TensorCores {
+public:
+  virtual ~TensorCores() = default;
+
+  virtual llvm::StringRef getPath() const = 0;
+  /// Nothing if they do not suit.
+  virtual std::optional<Configuration> chooseMatmul(Launcher &launcher,
+                                                    Matmul &matmul) const = 0;
+  /// Describes what it has built, for people to read.
+  virtual std::string emitMatmul(Launcher &launcher, Matmul &matmul,
+                                 const ConfigurationReader &reader) const = 0;
+};
+
+/// `launcher` only gives sizes. What is built in it is of no use afterwards.
+Configuration choose(Launcher &launcher, const TypedKernel &kernel,
+                     const TensorCores &cores);
+
+/// Adds the setting `thin` to `tiles`, or gives the path `thin` if that is sure
+/// to be taken.
+Configuration unlessThin(const Matmul &matmul, Configuration tiles);
+
+/// The path that is not a contraction's own which suits `fusion` best.
+llvm::StringRef chooseGeneralPath(Launcher &launcher, const Fusion &fusion);
+
+} // namespace tercet::gpu
+
+#endif // TERCET_COMPILER_CODEGEN_GPU_CHOOSE_H

@@ -1,0 +1,88 @@
+#include "compiler/graph/Attention.h"
+
+#include "compiler/graph/Masks.h"
+#include "compiler/graph/Wrap.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using linalg::GenericOp;
+
+namespace tercet {
+
+namespace {
+
+/// The size of a head. Past this, the softmax is a small part of the work, and
+/// each contraction gains more from blocks of its own.
+constexpr int64_t kMaxHeadSize = 256;
+
+bool isHeadSize(GenericOp op, unsigned loop) {
+  return getStaticSize(op, loop).value_or(INT64_MAX) <= kMaxHeadSize;
+}
+
+/// Whether `op`, which may be null, is a contraction that may join `softmax`.
+bool mayJoin(Operation *op, RowsOp softmax) {
+  if (!isa_and_present<ContractionOp>(op) || holdsCheck(op) ||
+      op->getBlock() != softmax->getBlock())
+    return false;
+  // A weight is better packed once, and an empty tensor is not in memory.
+  return llvm::none_of(getGenerics(op)[0].getDpsInputs(), [](Value input) {
+    return isa<TensorType>(input.getType()) &&
+           (matchPattern(input, m_Constant()) ||
+            input.getDefiningOp<tensor::EmptyOp>());
+  });
+}
+
+/// The contraction whose rows only `softmax` reads, and its loops.
+std::optional<std::pair<Operation *, AttentionProduct>>
+findScores(RowsOp softmax) {
+  unsigned rank = softmax.getRank();
+  auto isRowOfSoftmax = [&](OpOperand &use) {
+    return use.getOwner()->getParentOp() == softmax && readsRow(use, rank);
+  };
+  for (GenericOp member : getGenerics(softmax))
+    for (Value input : member.getInputs()) {
+      Operation *op = input.getDefiningOp();
+      if (!mayJoin(op, softmax) ||
+          !llvm::all_of(input.getUses(), isRowOfSoftmax))
+        continue;
+      SmallVector<GenericOp> generics = getGenerics(op);
+      auto product =
+          AttentionProduct::matchScores(generics.front(), generics.back());
+      if (product && product->rows.size() == rank &&
+          isHeadSize(generics.front(), product->k))
+        return std::pair(op, *product);
+    }
+  return std::nullopt;
+}
+
+} // namespace
+
+void raiseAttention(RowsOp softmax) {
+  if (softmax.getNumResults() != 1 || !softmax->hasOneUse() ||
+      holdsCheck(softmax))
+    return;
+  // Kernels take what the softmax gives from the last of its generics.
+  GenericOp last = getGenerics(softmax).back();
+  if (last.getNumResults() != 1 ||
+      softmax.getBody()->back().getOperand(0) != last.getResult(0))
+    return;
+  OpOperand &shares = *softmax->use_begin();
+  Operation *output = shares.getOwner()->getParentOp();
+  std::optional<AttentionProduct> product =
+      AttentionProduct::matchOutput(shares);
+  if (!product || !mayJoin(output, softmax) ||
+      product->rows.size() != softmax.getRank() ||
+      !isHeadSize(cast<GenericOp>(shares.getOwner()), product->n))
+    return;
+  auto scores = findScores(softmax);
+  if (!scores)
+    return;
+  Mask mask = findMask(softmax);
+  wrap<AttentionOp>({scores->first, softmax, output},
+                    llvm::to_vector_of<int64_t>(scores->second.rows),
+                    llvm::to_vector_of<int64_t>(product->rows), mask.isCausal,
+                    mask.hasWindow, mask.hasLength);
+}
+
+} // namespace tercet
