@@ -59,6 +59,14 @@ def keep_first_states(node: Node) -> Outputs:
     return [y, *(np.where(is_empty, inputs.get(f"x{i}", 0), x) for i, x in enumerate(states, 5))]
 
 
+def run_with_additive_mask(node: Node) -> Outputs:
+    """With a causal mask, the evaluator turns each kept place of a boolean one into NaN."""
+    arrays, inputs = list_inputs(node), list(node.inputs)
+    if "x3" in arrays and arrays["x3"].dtype == bool:
+        inputs[3] = np.where(arrays["x3"], 0, -np.inf).astype(arrays["x0"].dtype)
+    return run_evaluator(dataclasses.replace(node, inputs=inputs))
+
+
 def get_shape(node: Node, position: int) -> tuple[int, ...]:
     return list_inputs(node)[f"x{position}"].shape
 
@@ -120,6 +128,7 @@ DEVIATIONS = [
         "Attention",
         lambda node: node.attributes.get("is_causal") and get_shape(node, 0)[-2] == 1,
         "ONNX Runtime drops the causal mask for one query, even where several keys are new.",
+        run_with_additive_mask,
     ),
     Deviation(
         "DFT",
