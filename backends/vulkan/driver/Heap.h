@@ -3,10 +3,10 @@
 
 #include "backends/vulkan/driver/Gpu.h"
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 
 #include <map>
+#include <unordered_map>
 
 struct VmaVirtualBlock_T;
 struct VmaVirtualAllocation_T;
@@ -48,7 +48,7 @@ private:
   const Gpu &gpu;
   /// By their addresses.
   std::map<uint64_t, Block> blocks;
-  absl::flat_hash_map<uint64_t, VmaVirtualAllocation_T *> parts;
+  std::unordered_map<uint64_t, VmaVirtualAllocation_T *> parts;
 };
 
 } // namespace tercet::vulkan

@@ -8,6 +8,8 @@
 #include "runtime/device/LaunchLog.h"
 #include "runtime/os/SharedObject.h"
 
+#include <map>
+
 namespace tercet::vulkan {
 
 class VulkanKernels final : public Kernels {
@@ -41,8 +43,7 @@ private:
   format::ExecutableT executable;
   os::SharedObject object;
   mutable std::mutex mutex;
-  mutable absl::flat_hash_map<std::pair<const format::EntryT *, uint32_t>,
-                              VkPipeline>
+  mutable std::map<std::pair<const format::EntryT *, uint32_t>, VkPipeline>
       pipelines;
 };
 
