@@ -68,6 +68,13 @@ environment_repository(
 )
 
 environment_repository(
+    name = "packaging",
+    build = 'exports_files(["cmake"])',
+    files = ["bin/cmake"],
+    lock = "//build:locks/packaging.lock",
+)
+
+environment_repository(
     name = "triton",
     build = 'exports_files(["ptxas"])',
     files = ["bin/ptxas"],

@@ -85,11 +85,16 @@ toolchain(
 # The SDK's clang finds the SDK's headers and libraries by itself, so these
 # targets only say what to link.
 
+# Linked statically, a program starts sooner, holds only what it uses, and exports
+# nothing of LLVM. A Vulkan driver can thus load another LLVM into its process.
 cc_library(
     name = "mlir",
-    linkopts = [
-        "-l:libMLIR.so.21.1",
-        "-lLLVM",
+    linkopts = "%{archives}".split(" ") + [
+        "-l:libz.so.1",
+        "-lzstd",
+        "-ldl",
+        "-lrt",
+        "-Wl,--gc-sections",
     ],
 )
 
@@ -98,9 +103,10 @@ cc_library(
     linkopts = [
         "-llldELF",
         "-llldCommon",
-        "-lLLVM",
-        "-l:libz.so.1",
-        "-lzstd",
+    ],
+    deps = [
+        ":mlir",
+        "@//build:omitted_targets",
     ],
 )
 

@@ -1,6 +1,7 @@
 #include "cli/CommandLine.h"
 
 #include "backends/drivers/Drivers.h"
+#include "build/Version.h"
 #include "cli/commands/Devices.h"
 #include "cli/compile/CompileRequest.h"
 #include "cli/compile/Compiler.h"
@@ -298,7 +299,7 @@ static absl::Status noteFiles(const std::string &path,
 
 /// Returns only if it fails.
 static absl::Status becomeReference(char **argv) {
-  std::string program = findHelperProgram("tercet-reference");
+  std::string program = findHelperProgram();
   execv(program.c_str(), argv);
   return absl::ErrnoToStatus(errno,
                              "cannot start the reference '" + program + "'");
@@ -317,6 +318,8 @@ static ExitStatus runCommandLine(int argc, char **argv,
   CLI::App app("Compiles a tensor program once and runs it at any shape.",
                "tercet");
   app.require_subcommand(0, 1);
+  app.set_version_flag("--version", std::string("tercet ") + kVersion,
+                       "Print the version and exit");
   app.footer(
       "Exit status: 0 done, 1 refused, failed or disagreed, 2 wrong usage,\n"
       "3 nothing was seen to be wrong, but something was not decided.\n"
@@ -378,6 +381,8 @@ static ExitStatus runCommandLine(int argc, char **argv,
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
       throw CLI::RequiredError("A command");
+  } catch (const CLI::CallForVersion &) {
+    return conclude(print(app.version() + "\n"));
   } catch (const CLI::Success &) {
     return conclude(print(app.help()));
   } catch (const CLI::ParseError &error) {

@@ -13,7 +13,7 @@ struct ReferenceCommands {
 };
 
 /// All that `tercet` does. Without `reference`, a command that needs it makes
-/// this process become `tercet-reference`, with the same arguments.
+/// this process become `tercet-compile`, with the same arguments.
 int runProgram(int argc, char **argv, const ReferenceCommands *reference);
 
 } // namespace tercet::cli

@@ -19,13 +19,13 @@
 namespace tercet::cli {
 namespace fs = std::filesystem;
 
-std::string findHelperProgram(std::string_view name) {
-  fs::path folder = fs::canonical("/proc/self/exe").parent_path();
-  // One helper may start another.
-  return folder.parent_path().filename() == "libexec" &&
-                 folder.filename() == "tercet"
-             ? folder / name
-             : folder.parent_path() / "libexec/tercet" / name;
+std::string findHelperProgram() {
+  fs::path self = fs::canonical("/proc/self/exe");
+  // While it runs the reference, the helper starts itself to compile.
+  return self.filename() == "tercet-compile"
+             ? self
+             : self.parent_path().parent_path() /
+                   "libexec/tercet/tercet-compile";
 }
 
 static absl::Status interpret(const siginfo_t &end) {
@@ -46,9 +46,10 @@ static absl::Status interpret(const siginfo_t &end) {
 /// The compiler inherits the blocked interruptions, so that only this process
 /// reacts to them.
 static absl::Status runCompiler(const CompileRequest &request) {
-  std::string program = findHelperProgram("tercet-compile");
+  std::string program = findHelperProgram();
+  std::string flag(kCompileRequestFlag);
   std::string encoded = request.encode();
-  char *arguments[] = {program.data(), encoded.data(), nullptr};
+  char *arguments[] = {program.data(), flag.data(), encoded.data(), nullptr};
 
   auto lock = deferInterruption();
   pid_t child = 0;

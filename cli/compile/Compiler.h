@@ -14,8 +14,12 @@ inline bool wasReported(const absl::Status &status) {
   return absl::IsAborted(status) && status.message().empty();
 }
 
-/// The path of a program that is installed with `tercet`.
-std::string findHelperProgram(std::string_view name);
+/// The path of `tercet-compile`, which holds the compiler and the reference
+/// interpreter.
+std::string findHelperProgram();
+
+/// Precedes an encoded `CompileRequest` on that program's command line.
+inline constexpr std::string_view kCompileRequestFlag = "--compile-request";
 
 /// Whether `path` names something to compile rather than an artifact.
 bool isModel(std::string_view path);

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from build.install import BINARIES, sdk_libraries
+from build.prefix import RUNTIME, TOOLS, add_sdk_libraries, copy_files
 from conformance.bundle import benchmarks
 from conformance.bundle.benchmarks import BENCHMARKS, Benchmark
 
@@ -34,18 +34,15 @@ TINY = """func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
 PROGRAMS = {
     "bin/replay": "conformance/bundle/installed/replay",
     **{
-        name: BINARIES[name]
+        name: (RUNTIME | TOOLS)[name]
         for name in ("bin/tercet", "lib/libtercet.so.1", "lib/libtercet_hopper_sim.so")
     },
 }
 
 
 def add_programs(root: Path) -> None:
-    files = {name: Path(source) for name, source in PROGRAMS.items()}
-    files |= {f"lib/tercet/{each.name}": each for each in sdk_libraries(list(files.values()))}
-    for name, source in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run([Path(sys.prefix, "bin/llvm-strip"), source, "-o", root / name], check=True)
+    copy_files(root, PROGRAMS)
+    add_sdk_libraries(root)
     shutil.copy("conformance/bundle/run", root)
     shutil.copytree("conformance/bundle/peers", root / "peers")
     version = subprocess.check_output(["conformance/bundle/ptxas", "--version"], text=True)

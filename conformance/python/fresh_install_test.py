@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.python.packages import build_sdist, expect_examples_to_run
 from conformance.python.pages import list_blocks, run_blocks
 
 # A runfile is a link into the checkout.
@@ -58,14 +59,32 @@ def test_from_git_with_ptxas(tmp_path):
     environment = install(
         sys.executable, tmp_path, f"tercet[hopper] @ git+file://localhost{CHECKOUT}"
     )
-    assert "(500, 8)" in run_blocks(environment, tmp_path, list_blocks("README.md", "python"))
+    expect_examples_to_run(environment, tmp_path)
     Path(tmp_path, "a.mlir").write_text((CHECKOUT / "examples/attention.mlir").read_text())
     command = "tercet compile a.mlir -o a.tct --target hopper 2>&1"
     assert run_blocks(environment, tmp_path, [("sh", command)]) == ""
 
 
+@pytest.fixture
+def clone(tmp_path):
+    subprocess.run(["git", "clone", "--quiet", CHECKOUT, tmp_path / "clone"], check=True)
+    return tmp_path / "clone"
+
+
+def test_from_sdist(clone, tmp_path):
+    environment = install(sys.executable, tmp_path / "environment", build_sdist(clone, tmp_path))
+    expect_examples_to_run(environment, tmp_path)
+
+
+def test_editable(clone, tmp_path):
+    environment = install(sys.executable, tmp_path / "environment", "--editable", clone)
+    expect_examples_to_run(environment, tmp_path)
+    found = run_blocks(environment, tmp_path, [("python", "import tercet; print(tercet.__file__)")])
+    assert found == f"{clone}/python/tercet/__init__.py\n"
+
+
 def test_docs(crowded, tmp_path):
-    assert "(500, 8)" in run_blocks(crowded, tmp_path, list_blocks("README.md", "python"))
+    expect_examples_to_run(crowded, tmp_path)
     output = run_blocks(crowded, tmp_path, list_blocks("docs/getting-started.md", "python|sh"))
     assert "torch.Size([300, 10])" in output and "per launch" in output
 

@@ -1,6 +1,7 @@
 // tercet._native: programs and sessions. `tercet/_native.pyi` has the types.
 
 #include "backends/drivers/Drivers.h"
+#include "build/Version.h"
 #include "python/native/Errors.h"
 #include "python/native/Threads.h"
 #include "python/native/Value.h"
@@ -203,6 +204,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::exception<Error>(module, "Error", PyExc_RuntimeError).attr("__module__") =
       "tercet";
+  module.attr("__version__") = tercet::kVersion;
   cancelCallsAtExit();
   defineHandle(module);
   defineProgram(module);

@@ -1,21 +1,21 @@
 """Writes the wheel: the package, with an installed prefix inside it."""
 
 import argparse
-import base64
-import hashlib
 import os
+import subprocess
+import sys
 import tempfile
 import tomllib
-import zipfile
 from pathlib import Path
 from typing import Any
 
-from build.install import BINARIES, OTHER_FILES, list_files
+from build.prefix import RUNTIME, TOOLS, add_sdk_libraries, copy_files
 
 # Abseil's libraries share the process's libstdc++, and need that of GCC 12.
 TAG = "cp311-abi3-manylinux_2_35_x86_64"
 # Python 3.11 takes the first, and later ones the second.
 EXTENSIONS = ["_native.cpython-311-x86_64-linux-gnu.so", "_native.abi3.so"]
+NOTICES = {"share/doc/tercet/notices/python.txt": "build/notices/python.txt"}
 
 
 def write_metadata(project: dict[str, Any]) -> str:
@@ -25,6 +25,7 @@ def write_metadata(project: dict[str, Any]) -> str:
         f"Version: {project['version']}",
         f"Summary: {project['description']}",
         f"License-Expression: {project['license']}",
+        *(f"License-File: {name}" for name in project["license-files"]),
         f"Requires-Python: {project['requires-python']}",
         "Description-Content-Type: text/markdown",
         *(f"Requires-Dist: {requirement}" for requirement in project["dependencies"]),
@@ -35,42 +36,59 @@ def write_metadata(project: dict[str, Any]) -> str:
     return "\n".join([*lines, "", Path(project["readme"]).read_text("utf-8")])
 
 
-def write_wheel(folder: Path) -> Path:
+def add_dist_info(root: Path) -> None:
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-    stem = f"{project['name']}-{project['version']}"
-    native = list_files(BINARIES | {name: f"python/installed/tercet/{name}" for name in EXTENSIONS})
-    sources = {p.name: p for p in Path("python/tercet").iterdir() if ".py" in p.name}
-    sources["py.typed"] = Path("python/tercet/py.typed")
+    folder = root / f"{project['name']}-{project['version']}.dist-info"
+    copy_files(folder / "licenses", {name: name for name in project["license-files"]})
     scripts = "".join(f"{name} = {entry}\n" for name, entry in project["scripts"].items())
-    notes = {
+    texts = {
         "METADATA": write_metadata(project),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: tercet\nRoot-Is-Purelib: false\nTag: {TAG}\n",
         "entry_points.txt": f"[console_scripts]\n{scripts}",
     }
+    for name, text in texts.items():
+        (folder / name).write_text(text, "utf-8")
 
+
+def add_built_files(package: Path) -> None:
+    extensions = {name: f"python/installed/tercet/{name}" for name in EXTENSIONS}
+    copy_files(package, RUNTIME | TOOLS | NOTICES | extensions)
+    add_sdk_libraries(package)
+    # A wheel can hold no symbolic link, so a linker script gives -ltercet its library.
+    (package / "lib/libtercet.so").write_text("INPUT(libtercet.so.1)\n")
+
+
+def add_sources(package: Path) -> None:
+    sources = Path("python/tercet").iterdir()
+    copy_files(package, {p.name: str(p) for p in sources if p.suffix in (".py", ".pyi", ".typed")})
+
+
+def write_wheel(folder: Path, checkout: Path | None) -> Path:
+    """With a `checkout` the wheel is editable: it points to the Python sources there."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
-        wheel, record = Path(staging, f"{stem}-{TAG}.whl"), []
-        with zipfile.ZipFile(wheel, "w") as archive:
-
-            def add(name: str, data: bytes, mode: int = 0o644) -> None:
-                entry = zipfile.ZipInfo(name)
-                entry.external_attr = (0o100000 | mode) << 16
-                archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-                digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
-                record.append(f"{name},sha256={digest.decode()},{len(data)}\n")
-
-            for name, source in sorted((sources | native).items()):
-                is_code = name in native and name not in OTHER_FILES
-                add(f"tercet/{name}", source.read_bytes(), 0o755 if is_code else 0o644)
-            for name, text in notes.items():
-                add(f"{stem}.dist-info/{name}", text.encode())
-            own = f"{stem}.dist-info/RECORD"
-            add(own, "".join([*record, f"{own},,\n"]).encode())
+        root = Path(staging, "root")
+        add_dist_info(root)
+        add_built_files(root / "tercet")
+        if checkout:
+            (root / "tercet.pth").write_text(f"{checkout / 'python'}\n")
+        else:
+            add_sources(root / "tercet")
+        subprocess.run(
+            [sys.executable, "-I", "-m", "wheel", "pack", root, "--dest-dir", staging],
+            check=True,
+            stdout=subprocess.DEVNULL,
+            # With a fixed date, the same files give the same wheel.
+            env={"SOURCE_DATE_EPOCH": "0"} | dict(os.environ),
+        )
+        (wheel,) = Path(staging).glob("*.whl")
         return wheel.replace(folder / wheel.name)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./bazelw run //python:wheel --", description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default="dist")
-    print(write_wheel(os.environ.get("BUILD_WORKING_DIRECTORY", ".") / parser.parse_args().folder))
+    parser.add_argument("--editable", type=Path, metavar="CHECKOUT", help="for `pip install -e`")
+    arguments = parser.parse_args()
+    here = Path(os.environ.get("BUILD_WORKING_DIRECTORY", ".")).absolute()
+    print(write_wheel(here / arguments.folder, arguments.editable and here / arguments.editable))

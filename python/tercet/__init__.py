@@ -1,10 +1,16 @@
 """Compiles an ONNX or MLIR model once, and runs it at any shape on a CPU or a GPU."""
 
+# ruff: noqa: E402
+import pkgutil
+
+# An editable install leaves these sources in the checkout, and has the built files elsewhere.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
 from tercet._checking import check
-from tercet._command import Undecided, devices
+from tercet._command import Undecided, devices, get_prefix
 from tercet._compiling import compile
 from tercet._model import Model, Outputs, Parameter, Traffic, load
-from tercet._native import Error
+from tercet._native import Error, __version__
 from tercet._tensor import Tensor
 
 __all__ = [
@@ -15,8 +21,10 @@ __all__ = [
     "Tensor",
     "Traffic",
     "Undecided",
+    "__version__",
     "check",
     "compile",
     "devices",
+    "get_prefix",
     "load",
 ]

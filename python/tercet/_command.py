@@ -8,9 +8,16 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from tercet import _native
 from tercet._native import Error
 
-PROGRAM = Path(__file__).with_name("bin") / "tercet"
+
+def get_prefix() -> Path:
+    """The folder that has the package's bin/, include/ and lib/, for CMake and pkg-config."""
+    return Path(_native.__file__).parent
+
+
+PROGRAM = get_prefix() / "bin/tercet"
 
 
 class Undecided(Error):

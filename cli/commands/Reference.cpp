@@ -1,7 +1,5 @@
-// tercet-reference: what `tercet` becomes for a command that needs the
-// reference.
+#include "cli/commands/Reference.h"
 
-#include "cli/CommandLine.h"
 #include "cli/commands/Check.h"
 #include "cli/commands/Devices.h"
 #include "cli/compile/Compiler.h"
@@ -10,9 +8,7 @@
 
 #include "absl/status/status_macros.h"
 
-using namespace tercet;
-using namespace tercet::cli;
-
+namespace tercet::cli {
 namespace {
 
 struct Interpretation {
@@ -64,7 +60,8 @@ absl::Status benchReference(const WorkloadOptions &workload,
 
 } // namespace
 
-int main(int argc, char **argv) {
-  ReferenceCommands commands{runReference, benchReference, checkDevices};
-  return runProgram(argc, argv, &commands);
+ReferenceCommands getReferenceCommands() {
+  return {runReference, benchReference, checkDevices};
 }
+
+} // namespace tercet::cli

@@ -1,4 +1,4 @@
-// tercet-compile: carries out one CompileRequest for `tercet`.
+#include "cli/compile/CompilerProcess.h"
 
 #include "backends/Backends.h"
 #include "cli/compile/CompileRequest.h"
@@ -14,8 +14,7 @@
 #include <filesystem>
 #include <sys/prctl.h>
 
-using namespace tercet;
-using namespace tercet::cli;
+namespace tercet::cli {
 
 static absl::Status carryOut(CompileRequest request) {
   // `tercet` removes the output's directory however this process ends.
@@ -35,14 +34,12 @@ static absl::Status carryOut(CompileRequest request) {
                      : status;
 }
 
-int main(int argc, char **argv) {
-  if (argc != 2) {
-    printError("this program is part of `tercet`; run `tercet compile`");
-    return kWrongUsage;
-  }
+int runCompilerProcess(const char *request) {
   // Even if `tercet` is killed outright, no compiler stays behind.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   expectFatalErrors(/*isImporting=*/false);
   endProcessOnExceptions();
-  return conclude(carryOut(CompileRequest::decode(argv[1])));
+  return conclude(carryOut(CompileRequest::decode(request)));
 }
+
+} // namespace tercet::cli
