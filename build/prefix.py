@@ -23,6 +23,7 @@ TOOLS = {
     "lib/libtercet_hopper_sim.so": "backends/hopper/sim/installed/libtercet_hopper_sim.so",
     "libexec/tercet/tercet-compile": "cli/installed/libexec/tercet/tercet-compile",
     "share/doc/tercet/notices/compiler.txt": "build/notices/compiler.txt",
+    "share/doc/tercet/notices/utf8_range.txt": "build/notices/utf8_range.txt",
 }
 PTXAS = {
     "libexec/tercet/ptxas": "external/nvidia/ptxas",

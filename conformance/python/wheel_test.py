@@ -84,7 +84,7 @@ def test_wheel_is_whole_typed_and_small(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {"tercet/py.typed", "tercet/_native.pyi", "tercet/_native.abi3.so"} <= set(names)
     notices = {Path(name).stem for name in names if "share/doc/tercet/notices/" in name}
-    assert notices == {"compiler", "python", "runtime"}
+    assert notices == {"compiler", "python", "runtime", "utf8_range"}
     assert not any("ptxas" in name for name in names)
     assert wheel.stat().st_size < 55_000_000
 
