@@ -37,6 +37,7 @@ def tablegen(name, src, outs, includes = [], **kwargs):
         )
     native.cc_library(name = name, textual_hdrs = outs.keys(), **kwargs)
 
+# buildifier: disable=unnamed-macro
 def lit_files():
     """Offers this package's `test` folder to //cli/tools, which has the programs that run it."""
     native.filegroup(
