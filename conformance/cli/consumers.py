@@ -47,9 +47,7 @@ def ask_pkg_config(prefix: Path, *options: str) -> list[str]:
 
 
 def build_with_pkg_config(prefix: Path, folder: Path) -> Path:
-    capture(
-        *(CLANG, *FLAGS, "-fuse-ld=lld", EXAMPLES / "Attention.c", "-o", folder / "attention"),
-        *ask_pkg_config(prefix, "--cflags", "--libs"),
-        f"-Wl,-rpath,{prefix}/lib",
-    )
-    return folder / "attention"
+    program = folder / "attention"
+    flags = [*FLAGS, *ask_pkg_config(prefix, "--cflags", "--libs"), f"-Wl,-rpath,{prefix}/lib"]
+    capture(CLANG, "-fuse-ld=lld", EXAMPLES / "Attention.c", "-o", program, *flags)
+    return program

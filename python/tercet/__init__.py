@@ -1,6 +1,5 @@
 """Compiles an ONNX or MLIR model once, and runs it at any shape on a CPU or a GPU."""
 
-# ruff: noqa: E402
 import pkgutil
 
 # An editable install leaves these sources in the checkout, and has the built files elsewhere.
