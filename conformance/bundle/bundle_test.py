@@ -84,7 +84,7 @@ def test_wrong_results_are_noticed(root):
     (root / "recordings" / CASES[1] / "1/call.json").write_text("{")
     file = root / "benchmarks/int8-128x128x128/x.safetensors"
     file.write_bytes(file.read_bytes()[:-2] + b"\x80\x42")
-    status, output = run(root, "hopper-sim", "^(row|scatter|int8)")
+    status, output = run(root, "hopper-sim", "^(row|scatter-refuses|int8)")
     assert (status, output.splitlines()[-1]) == (1, "0 passed, 3 failed"), output
     assert output.count("MISMATCH") == 2 and "ERROR" in output
 
