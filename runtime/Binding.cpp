@@ -19,7 +19,7 @@ static absl::Status loadKernels(Binding &binding,
       continue;
     auto kernels =
         binding.device->load(executable, contents.kernelNames.size());
-    if (absl::IsFailedPrecondition(kernels.status())) {
+    if (kernels.status().code() == absl::StatusCode::kFailedPrecondition) {
       refusal = kernels.status();
       continue;
     }

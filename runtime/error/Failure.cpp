@@ -2,9 +2,9 @@
 
 #include "runtime/error/Printable.h"
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
+#include <charconv>
 #include <cstring>
 
 namespace tercet {
@@ -12,7 +12,8 @@ namespace tercet {
 static const char *findBlamed(const char *where, const char *blamed) {
   size_t number = 0;
   if (!blamed || !where || *where != abi::kBlameMark ||
-      !absl::SimpleAtoi(where + 1, &number))
+      std::from_chars(where + 1, where + std::strlen(where), number).ec !=
+          std::errc())
     return where;
   for (; *blamed == abi::kBlameMark; blamed += std::strlen(blamed) + 1)
     if (number-- == 0)

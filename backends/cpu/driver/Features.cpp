@@ -5,10 +5,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 
 #include <algorithm>
 #include <cpuid.h>
+#include <cstdlib>
+#include <ranges>
 
 namespace tercet::cpu {
 
@@ -41,8 +42,8 @@ std::vector<std::string> getHostFeatures() {
   TERCET_DETECT("avxvnni");
 #undef TERCET_DETECT
   if (const char *hidden = std::getenv("TERCET_CPU_WITHOUT"))
-    for (std::string_view name : absl::StrSplit(hidden, ','))
-      std::erase(features, name);
+    for (auto name : std::views::split(std::string_view(hidden), ','))
+      std::erase(features, std::string_view(name.begin(), name.end()));
   return features;
 }
 
