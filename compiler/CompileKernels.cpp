@@ -16,10 +16,12 @@ namespace {
 /// What every key of a generator's code starts with.
 std::string describeTarget(StringRef target, const CodeGenerator &generator) {
   const CompileOptions &options = generator.options;
+  // The code is the same whether it is cached or not.
+  auto disabled = llvm::to_vector_of<StringRef>(options.disabled);
+  llvm::erase(disabled, "kernel-cache");
   return llvm::formatv("{0};{1};{2};{3};{4};{5}", target, generator.describe(),
-                       llvm::join(options.disabled, ","),
-                       options.checkAlignment, options.allowTf32,
-                       options.allowFp8Sums);
+                       llvm::join(disabled, ","), options.checkAlignment,
+                       options.allowTf32, options.allowFp8Sums);
 }
 
 /// All of the kernel that its code depends on, which leaves out its ordinal.

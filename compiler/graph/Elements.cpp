@@ -130,6 +130,35 @@ AffineExpr linearize(const Element &element,
   return llvm::any_of(operands, isOpaque) ? AffineExpr() : unknown;
 }
 
+Indices bound(const Element &element, unsigned dimension, bool isUpper,
+              int depth) {
+  constexpr int kMostBoundDepth = 4;
+  Operation *op = element.value.getDefiningOp();
+  if (op && !element.at.empty() && !isa<TensorType>(element.value.getType()) &&
+      depth < kMostBoundDepth) {
+    auto boundOperand = [&](unsigned position, bool upper) {
+      return bound(element.getOperand(position), dimension, upper, depth + 1);
+    };
+    if (isUpper ? isa<arith::MinSIOp>(op) : isa<arith::MaxSIOp>(op)) {
+      Indices bounds = boundOperand(0, isUpper);
+      bounds.append(boundOperand(1, isUpper));
+      return bounds;
+    }
+    if (isa<arith::AddIOp, arith::SubIOp>(op)) {
+      bool adds = isa<arith::AddIOp>(op);
+      Indices bounds, rights = boundOperand(1, isUpper == adds);
+      for (AffineExpr left : boundOperand(0, isUpper))
+        for (AffineExpr right : rights)
+          bounds.push_back(adds ? left + right : left - right);
+      return bounds;
+    }
+  }
+  AffineExpr exact = linearize(
+      element,
+      [&](AffineExpr index) { return index.isFunctionOfDim(dimension); }, 0);
+  return exact ? Indices{exact} : Indices();
+}
+
 std::optional<Element> traceScalar(const Element &element) {
   auto op =
       dyn_cast<GenericOp>(Value(element.value).getParentBlock()->getParentOp());
@@ -180,10 +209,8 @@ Attribute Element::getConstant() const {
   return isa<ElementsAttr>(constant) ? Attribute() : constant;
 }
 
-AffineExpr Element::getLinear(unsigned dimension) const {
-  return linearize(
-      *this, [&](AffineExpr index) { return index.isFunctionOfDim(dimension); },
-      0);
+Indices Element::getBounds(unsigned dimension, bool isUpper) const {
+  return bound(*this, dimension, isUpper, 0);
 }
 
 } // namespace tercet

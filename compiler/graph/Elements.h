@@ -24,9 +24,12 @@ struct Element {
 
   /// Null unless it is the same constant at every point.
   mlir::Attribute getConstant() const;
-  /// An integer as a linear function of the dimensions. Null if it depends on
-  /// `dimension` in a way that is not known.
-  mlir::AffineExpr getLinear(unsigned dimension) const;
+  /// Linear functions of the dimensions that an integer is at most, or with
+  /// `isUpper` false, at least: the integer itself, or each operand of a
+  /// minimum or maximum. None if it depends on `dimension` in a way that is not
+  /// known.
+  llvm::SmallVector<mlir::AffineExpr> getBounds(unsigned dimension,
+                                                bool isUpper) const;
 
   mlir::Value value;
   /// A tensor's indices, or the loops of the generic that holds the scalar.

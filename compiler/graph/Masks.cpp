@@ -113,19 +113,22 @@ private:
     using enum arith::CmpIPredicate;
     arith::CmpIPredicate predicate =
         holds ? op.getPredicate() : arith::invertPredicate(op.getPredicate());
-    AffineExpr left = operands[0].getLinear(key),
-               right = operands[1].getLinear(key);
-    if (!left || !right || !llvm::is_contained({slt, sle, sgt, sge}, predicate))
+    if (!llvm::is_contained({slt, sle, sgt, sge}, predicate))
       return false;
-    // The key counts only while this is large enough.
-    AffineExpr margin =
-        predicate == slt || predicate == sle ? right - left : left - right;
-    int64_t byKey = getCoefficient(margin, key, key + 1),
-            byQuery = getCoefficient(margin, key - 1, key + 1);
-    mask.isCausal |= byKey < 0 && byQuery == -byKey;
-    mask.hasLength |= byKey < 0 && byQuery == 0;
-    mask.hasWindow |= byKey > 0 && (byQuery == -byKey || byQuery == 0);
-    return byKey != 0;
+    bool isLess = predicate == slt || predicate == sle;
+    bool isOfKey = false;
+    for (AffineExpr greater : operands[isLess].getBounds(key, true))
+      for (AffineExpr lesser : operands[!isLess].getBounds(key, false)) {
+        // The key counts only while this is large enough.
+        AffineExpr margin = greater - lesser;
+        int64_t byKey = getCoefficient(margin, key, key + 1),
+                byQuery = getCoefficient(margin, key - 1, key + 1);
+        mask.isCausal |= byKey < 0 && byQuery == -byKey;
+        mask.hasLength |= byKey < 0 && byQuery == 0;
+        mask.hasWindow |= byKey > 0 && (byQuery == -byKey || byQuery == 0);
+        isOfKey |= byKey != 0;
+      }
+    return isOfKey;
   }
 
   /// For a constant of two values, whose last dimensions are the query and the

@@ -189,7 +189,8 @@ def test_the_mask_of_onnx_attention(tmp_path, node, mask):
 
 
 @pytest.mark.parametrize(
-    ("attribute", "mask"), [("", "causal"), (", local_window_size = 5", "causal+window")]
+    ("attribute", "mask"),
+    [("", "causal+length"), (", local_window_size = 5", "causal+window+length")],
 )
 def test_the_mask_of_group_query_attention(tmp_path, attribute, mask):
     model = parse_onnx(

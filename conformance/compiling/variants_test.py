@@ -36,7 +36,7 @@ def test_the_best_that_the_machine_has_is_run(tmp_path):
     variants = [target["variant"] for target in report["targets"]]
     assert variants == ["x86-64-v4", "x86-64-v3", "x86-64"]
     files = write_inputs(tmp_path, matmul.draw_call(m=2)[0])
-    table = check_files(tmp_path / "m.mlir", files, "--artifact", artifact, "--device=cpu")
+    table = check_files(tmp_path / "m.mlir", files, "--artifact", artifact)
     runs = [name for name in variants if f"not checked: the code for cpu/{name}," not in table]
     assert runs == ["x86-64-v4" if HAS_AVX512 else "x86-64-v3"]
 
