@@ -13,11 +13,11 @@ namespace {
 absl::Status negate(const std::string &artifact, float *input, float *output) {
   ABSL_ASSIGN_OR_RETURN(auto program, Program::load(artifact));
   ABSL_ASSIGN_OR_RETURN(auto devices, findDevices("cpu", getDrivers()));
-  ABSL_ASSIGN_OR_RETURN(Binding binding,
-                        Binding::create(*program, 0, devices.front(), {}));
-  ABSL_ASSIGN_OR_RETURN(auto queue, binding.device->createQueue());
+  ABSL_ASSIGN_OR_RETURN(auto binding,
+                        Binding::get(*program, 0, devices.front(), {}));
+  ABSL_ASSIGN_OR_RETURN(auto queue, binding->device->createQueue());
   void *buffers[] = {input, output};
-  return queue->launch(*binding.kernels, 0, buffers, {});
+  return queue->launch(*binding->kernels, 0, buffers, {});
 }
 
 TEST(AlignmentCheck, FiresOnAFalseClaim) {
