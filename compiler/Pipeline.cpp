@@ -18,6 +18,7 @@
 #include "runtime/abi/HostAbi.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -228,11 +229,14 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
       failed(describeSignature(entry, options, contents)))
     return failure();
   FailureOr<Settings> settings = settle(entry, options, contents);
+  bool isDebugging = options.checkAlignment || !options.dumpDirectory.empty();
   auto run = [&](StringRef stage, auto addPasses) {
     options.report(stage, 0, 1);
     PassManager passes(module->getName(), PassManager::Nesting::Implicit);
     addPasses(passes, *settings);
-    return succeeded(passes.run(module));
+    // Verifying after every pass would take a quarter of a large model's time.
+    passes.enableVerifier(isDebugging);
+    return succeeded(passes.run(module)) && succeeded(verify(module));
   };
   auto show = [&](StringRef name) {
     return succeeded(dump(module, options, name));

@@ -96,18 +96,7 @@ public:
                         b.create<arith::ConstantOp>(b.getZeroAttr(type)));
         });
     sums = microkernel.hasGaps ? multiplyRuns(sums) : multiplyRun(sums);
-    if (!isa<FloatType>(microkernel.element))
-      return addToTotals(sums);
-    auto compensate = [&] {
-      // Going through memory keeps this rare path from taking registers.
-      storeSums(sums, x.resumeOffset);
-      carryToTotals();
-      return Values();
-    };
-    branch(b, x.compensates, {}, compensate, [&] {
-      addToTotals(sums);
-      return Values();
-    });
+    addToTotals(sums);
   }
 
 private:
@@ -129,23 +118,6 @@ private:
   void storeSums(const Values &sums, Index offset) {
     for (int64_t i = 0; i < rows * vectors; ++i)
       b.create<vector::StoreOp>(sums[i], x.c, placeInC(offset, i));
-  }
-
-  void carryToTotals() {
-    forRange(b, 0, rows, 1, [&](Index row) {
-      forRange(b, 0, vectors * microkernel.lanes, microkernel.lanes,
-               [&](Index column) {
-                 Index place = row * x.cStride +
-                               first * microkernel.getColumns() + column;
-                 Value total = x.cOffset + place, rest = x.resumeOffset + place;
-                 CompensatedSum next =
-                     CompensatedSum{b.create<vector::LoadOp>(type, x.c, total),
-                                    b.create<vector::LoadOp>(type, x.c, rest)}
-                         .carry(b);
-                 b.create<vector::StoreOp>(next.total, x.c, total);
-                 b.create<vector::StoreOp>(next.rest, x.c, rest);
-               });
-    });
   }
 
   Values loadSums(Index offset) {
@@ -265,6 +237,26 @@ private:
   VectorType type;
 };
 
+/// Adds the sums at `resumeOffset` to the totals, and leaves in their place
+/// what that rounded away.
+void carryToTotals(Builder &b, const Microkernel &microkernel,
+                   const Microkernel::Operands &x) {
+  auto type = VectorType::get(microkernel.lanes, microkernel.element);
+  forRange(b, 0, x.rows, 1, [&](Index row) {
+    forRange(b, 0, x.panels * microkernel.getColumns(), microkernel.lanes,
+             [&](Index column) {
+               Index place = row * x.cStride + column;
+               Value total = x.cOffset + place, rest = x.resumeOffset + place;
+               CompensatedSum next =
+                   CompensatedSum{b.create<vector::LoadOp>(type, x.c, total),
+                                  b.create<vector::LoadOp>(type, x.c, rest)}
+                       .carry(b);
+               b.create<vector::StoreOp>(next.total, x.c, total);
+               b.create<vector::StoreOp>(next.rest, x.c, rest);
+             });
+  });
+}
+
 } // namespace
 
 void Microkernel::Operands::placeInSum(Builder &builder, Index begin, Index k,
@@ -301,7 +293,12 @@ void Microkernel::define(ModuleOp module) const {
   func::FuncOp function = declare(*this, module);
   function.setPublic();
   auto b = Builder::atBlockBegin(module.getLoc(), function.addEntryBlock());
-  Operands x = unflatten(b, function.getArguments());
+  const Operands given = unflatten(b, function.getArguments());
+  // Sums that are to be compensated are only stored, and carried afterwards. So
+  // that rare path takes no registers, and has one copy for all tiles.
+  Operands x = given;
+  x.cOffset = given.resumeOffset.onlyIf(given.compensates, given.cOffset);
+  x.accumulate = both(b, given.accumulate, negate(b, given.compensates));
   for (int64_t rows = kRows; rows >= (isStreaming ? kRows : 1); --rows)
     when(b, x.rows.equals(rows), [&] {
       // Few rows take several panels at once, to have as many independent sums.
@@ -316,6 +313,8 @@ void Microkernel::define(ModuleOp module) const {
           DepthLoop(b, *this, x, rows, first, 1).emit();
         });
     });
+  if (isa<FloatType>(element))
+    when(b, given.compensates, [&] { carryToTotals(b, *this, given); });
   b.create<func::ReturnOp>();
 }
 

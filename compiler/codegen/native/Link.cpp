@@ -93,8 +93,8 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects,
     return error;
   for (const Alias &alias : aliases)
     arguments.push_back("--defsym=" + alias.name + "=" + alias.function);
-  arguments.append(
-      {path("libm"), "-Bsymbolic", "-z", "now", "-o", path("out")});
+  arguments.append({path("libm"), "-Bsymbolic", "--strip-all",
+                    "--hash-style=gnu", "-z", "now", "-o", path("out")});
   if (llvm::Error error = runLinker(arguments))
     return error;
   auto linked = llvm::MemoryBuffer::getFile(path("out"));
