@@ -17,7 +17,7 @@ absl::Status negate(const std::string &artifact, float *input, float *output) {
                         Binding::get(*program, 0, devices.front(), {}));
   ABSL_ASSIGN_OR_RETURN(auto queue, binding->device->createQueue());
   void *buffers[] = {input, output};
-  return queue->launch(*binding->kernels, 0, buffers, {});
+  return queue->launch(*binding->kernels, {.buffers = buffers, .scalars = {}});
 }
 
 TEST(AlignmentCheck, FiresOnAFalseClaim) {
