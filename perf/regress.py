@@ -4,18 +4,17 @@ The exit status is 1 if a case is slower beyond the noise, or fails.
 """
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import scipy
 
+from perf.harness.builds import Build, build_base, get_own_build
 from perf.harness.cases import Case, Model
 from perf.harness.race import Loaders, race
 from perf.peers.compilers import compile_with_tercet
@@ -28,26 +27,6 @@ CONFIDENCE = 0.999
 # A case gets more rounds while it could be either side of these.
 SURE_SLOWDOWN = 1.10
 MOST_BATCHES = 6
-
-
-@dataclass(frozen=True)
-class Build:
-    tool: Path
-    library: Path
-
-
-def build_base(commit: str, directory: Path) -> Build:
-    """Bazel's disk cache holds most of it, if the working tree is near."""
-    workspace = os.environ["BUILD_WORKSPACE_DIRECTORY"]
-    archive, tree = directory / "base.tar", directory / "tree"
-    subprocess.run(["git", "archive", "-o", archive, commit], cwd=workspace, check=True)
-    shutil.unpack_archive(archive, tree, filter="data")
-    try:
-        command: list[str | Path] = [tree / "bazelw", "run", "//:install", "--", directory]
-        subprocess.run(command, cwd=tree, check=True)
-    finally:
-        subprocess.run([tree / "bazelw", "clean", "--expunge"], cwd=tree, check=True)
-    return Build(directory / "bin/tercet", directory / "lib/libtercet.so")
 
 
 def estimate(ratios: list[float]) -> tuple[float, float, float]:
@@ -106,9 +85,8 @@ def main() -> int:
     parser.add_argument("--base", default="HEAD", help="a commit")
     options = parse_options(parser, SUITE, rounds=10)
     with tempfile.TemporaryDirectory() as directory:
-        ours = Build(Path(os.environ["TERCET"]), Path(os.environ["TERCET_LIBRARY"]))
         try:
-            builds = {"ours": ours, "base": build_base(options.base, Path(directory))}
+            builds = {"ours": get_own_build(), "base": build_base(options.base, Path(directory))}
         except subprocess.CalledProcessError:
             parser.error(f"cannot build '{options.base}'")
         print(f"The working tree's time over the base's, and its {CONFIDENCE:.1%} interval")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,9 +23,9 @@ IREE_CPU = (
 )
 
 
-def run_timed(*command: str | Path) -> float:
+def run_timed(*command: str | Path, **variables: str) -> float:
     start = time.perf_counter()
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
     if result.returncode != 0:
         raise RuntimeError(f"{Path(command[0]).name} failed: {result.stderr[:2000]}")
     return time.perf_counter() - start
@@ -41,10 +42,18 @@ def fix_shapes(source: Path, inputs: Inputs, fixed: Path) -> Path:
 
 
 def compile_with_tercet(
-    model: Path, artifact: Path, *flags: str, donates: bool = False, tool: Path | None = None
+    model: Path,
+    artifact: Path,
+    *flags: str,
+    donates: bool = False,
+    tool: Path | None = None,
+    cache: Path | None = None,
 ) -> float:
+    """Starts from an empty kernel cache, unless it is given one."""
     command: list[str | Path] = [tool or os.environ["TERCET"], "compile", model, "-o", artifact]
-    return run_timed(*command, *flags, *["--donate=0=0"] * donates)
+    command += [*flags, *["--donate=0=0"] * donates]
+    with tempfile.TemporaryDirectory() as empty:
+        return run_timed(*command, TERCET_KERNEL_CACHE=str(cache or empty))
 
 
 def compile_with_iree(model: Path, module: Path, target: Sequence[str] = IREE_CPU) -> float:

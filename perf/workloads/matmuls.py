@@ -69,6 +69,25 @@ def matmul(
     return Model("matmul-input", write, list(map(add_weights, cases)), layers=layers)
 
 
+def adapted_matmul(m: int, k: int, n: int, rank: int) -> Model:
+    """`a @ (w + down @ up)`, a weight with a low-rank adapter."""
+
+    def write(directory: Path) -> Path:
+        weights = {
+            "w": random_floats(k, n) / np.float32(k**0.5),
+            "down": random_floats(k, rank) / np.float32(k**0.5),
+            "up": random_floats(rank, n) / np.float32(rank),
+        }
+        nodes = [
+            make_node("MatMul", ["down", "up"], ["change"]),
+            make_node("Add", ["w", "change"], ["b"]),
+            make_node("MatMul", ["a", "b"], ["y"]),
+        ]
+        return save_model(directory / "adapter.onnx", nodes, {"a": ["m", k]}, weights)
+
+    return Model("matmul-adapter", write, list_cases([m], k, n, 4 * k * n, is_f32=True))
+
+
 def matmul_nbits(
     rows: list[int], bits: int, accuracy_level: int, *, uncached: bool = False
 ) -> Model:
@@ -141,7 +160,8 @@ def microscaled(
 
 MATMULS = [
     matmul([1, 8], SIDE, SIDE, uncached=True),
-    matmul([333], 768, 3072),
+    matmul([16, 333], 768, 3072),
+    adapted_matmul(16, 768, 3072, rank=16),
     matmul([1024], 1024, 1024),
     matmul([1], SIDE, SIDE, constant=False, uncached=True),
     matmul([1024], 1024, 1024, constant=False),

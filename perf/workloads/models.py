@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,22 @@ def export(name: str, _: Path) -> Path:
         )
         unfinished.rename(path)
     return path
+
+
+def export_with_genai(name: str) -> Path:
+    """A language model in int4, from onnxruntime-genai's builder."""
+    folder = Path(os.environ["TERCET_MODELS"]) / f"{Path(name).name}-genai"
+    if not folder.exists():
+        folder.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
+            command = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
+            flags = ["-m", name, "-p", "int4", "-e", "cpu", "-c", staging, "-o", f"{staging}/out"]
+            flags += ["--extra_options", "hf_token=false"]
+            # The builder would load the system's libstdc++, which may be too old for PyTorch.
+            libraries = {"LD_LIBRARY_PATH": f"{sys.prefix}/lib"}
+            subprocess.run(command + flags, check=True, env=os.environ | libraries)
+            Path(staging, "out").rename(folder)
+    return folder / "model.onnx"
 
 
 def resnet_inputs(batch: int) -> Inputs:
