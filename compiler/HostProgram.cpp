@@ -4,9 +4,8 @@
 #include "compiler/codegen/native/Link.h"
 #include "compiler/codegen/native/Native.h"
 #include "compiler/codegen/native/Passes.h"
-#include "compiler/ir/Ops.h"
-#include "compiler/ir/Program.h"
 
+#include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -14,15 +13,14 @@ using namespace mlir;
 namespace tercet {
 
 /// The host program names weights by their slots, so it does not depend on
-/// their values. It does name the nodes that it checks, allocates and launches
-/// for.
-static std::string describe(ModuleOp module) {
-  std::string text = printForComparison(module);
-  module.walk([&](Operation *op) {
-    if (isa<CheckIndexOp, RequireOp>(op))
-      text += describeLocation(op->getLoc()) + '\0';
-  });
-  return text;
+/// their values. Bytecode is quicker to write than text, and has the locations
+/// by which the program names nodes.
+static FailureOr<std::string> describe(ModuleOp module) {
+  std::string bytes;
+  llvm::raw_string_ostream stream(bytes);
+  if (failed(writeBytecodeToFile(module, stream)))
+    return failure();
+  return bytes;
 }
 
 FailureOr<std::string> compileHostProgram(ModuleOp module,
@@ -47,8 +45,11 @@ FailureOr<std::string> compileHostProgram(ModuleOp module,
       code = linkSharedObject(UnknownLoc::get(module.getContext()), *code);
     return failed(code) ? FailureOr<Objects>() : Objects{*code};
   };
+  FailureOr<std::string> description = describe(module);
+  if (failed(description))
+    return failure();
   FailureOr<Objects> objects =
-      cache.getOrCompile(computeKey({"host", describe(module)}), compile);
+      cache.getOrCompile(computeKey({"host", *description}), compile);
   return failed(objects) ? FailureOr<std::string>()
                          : std::move(objects->front());
 }

@@ -1,11 +1,11 @@
 #include "compiler/codegen/Passes.h"
+#include "compiler/ir/Greedy.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 
@@ -41,7 +41,7 @@ struct Simplify : impl::SimplifyBase<Simplify> {
   void runOnOperation() override {
     // Stopping short of a fixed point does no harm.
     (void)applyPatternsGreedily(getOperation(), chosen,
-                                GreedyRewriteConfig().setUseTopDownTraversal());
+                                getGreedyConfig().setUseTopDownTraversal());
   }
 
   FrozenRewritePatternSet chosen;

@@ -1,11 +1,11 @@
 #include "compiler/graph/Inputs.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Greedy.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -77,9 +77,9 @@ struct FuseElementwise : impl::FuseElementwiseBase<FuseElementwise> {
     patterns.add(fuseProducer, /*benefit=*/0);
     patterns.add(pruneInputs);
     affine::AffineApplyOp::getCanonicalizationPatterns(patterns, &getContext());
-    if (failed(applyPatternsGreedily(
-            getOperation(), std::move(patterns),
-            GreedyRewriteConfig().setUseTopDownTraversal())))
+    if (failed(
+            applyPatternsGreedily(getOperation(), std::move(patterns),
+                                  getGreedyConfig().setUseTopDownTraversal())))
       signalPassFailure();
   }
 };

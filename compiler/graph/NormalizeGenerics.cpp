@@ -1,13 +1,13 @@
 #include "compiler/graph/Inputs.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
+#include "compiler/ir/Greedy.h"
 #include "compiler/ir/Placement.h"
 #include "compiler/ir/Sizes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -149,7 +149,8 @@ struct NormalizeGenerics : impl::NormalizeGenericsBase<NormalizeGenerics> {
     patterns.add(orderLoops);
     patterns.add(dropIdentity);
     patterns.add(pruneInputs);
-    if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
+    if (failed(applyPatternsGreedily(getOperation(), std::move(patterns),
+                                     getGreedyConfig())))
       signalPassFailure();
   }
 };

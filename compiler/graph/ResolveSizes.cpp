@@ -52,30 +52,35 @@ void shareInputSizes(func::FuncOp function) {
 }
 
 /// After a check, its condition is true and sizes that it compares are equal.
-void useCheckedFacts(RequireOp check, DominanceInfo &dominance) {
-  auto replaceLaterUses = [&](Value from, Value to) {
-    from.replaceUsesWithIf(to, [&](OpOperand &use) {
-      return dominance.properlyDominates(check.getOperation(), use.getOwner());
-    });
+/// Gives whether that changed anything.
+bool useCheckedFacts(RequireOp check, DominanceInfo &dominance) {
+  auto isLater = [&](OpOperand &use) {
+    return dominance.properlyDominates(check.getOperation(), use.getOwner());
   };
   Value condition = check.getCondition();
   if (matchPattern(condition, m_Constant()))
-    return;
-  Builder b(check.getLoc(), check);
-  replaceLaterUses(condition, b.create<arith::ConstantOp>(b.getBoolAttr(true)));
+    return false;
+  bool changed = llvm::any_of(condition.getUses(), isLater);
+  if (changed) {
+    Builder b(check.getLoc(), check);
+    condition.replaceUsesWithIf(
+        b.create<arith::ConstantOp>(b.getBoolAttr(true)), isLater);
+  }
 
   auto compare = condition.getDefiningOp<arith::CmpIOp>();
   if (!compare || compare.getPredicate() != arith::CmpIPredicate::eq ||
       getConstantIntValue(compare.getLhs()) ||
       getConstantIntValue(compare.getRhs()))
-    return;
+    return changed;
   Value earlier = compare.getLhs();
   Value later = compare.getRhs();
   if (earlier.getDefiningOp() &&
       dominance.properlyDominates(later, earlier.getDefiningOp()))
     std::swap(earlier, later);
-  if (earlier != later)
-    replaceLaterUses(later, earlier);
+  if (earlier == later || llvm::none_of(later.getUses(), isLater))
+    return changed;
+  later.replaceUsesWithIf(earlier, isLater);
+  return true;
 }
 
 struct ResolveSizes : impl::ResolveSizesBase<ResolveSizes> {
@@ -88,12 +93,17 @@ struct ResolveSizes : impl::ResolveSizesBase<ResolveSizes> {
 
     DominanceInfo dominance(function);
     eliminateCommonSubExpressions(rewriter, dominance, function);
-    function.walk([&](RequireOp check) { useCheckedFacts(check, dominance); });
+    bool changed = false;
+    function.walk(
+        [&](RequireOp check) { changed |= useCheckedFacts(check, dominance); });
     function.walk([&](RequireOp check) {
-      if (matchPattern(check.getCondition(), m_One()))
+      if (matchPattern(check.getCondition(), m_One())) {
         rewriter.eraseOp(check);
+        changed = true;
+      }
     });
-    eliminateCommonSubExpressions(rewriter, dominance, function);
+    if (changed)
+      eliminateCommonSubExpressions(rewriter, dominance, function);
   }
 };
 

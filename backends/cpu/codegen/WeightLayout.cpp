@@ -17,6 +17,10 @@ struct Offsets {
   std::vector<int64_t> matrices, rows, columns;
 };
 
+/// For each byte of a group whose rows lie side by side in the plain tensor,
+/// and for each value of that byte, the bits that it sets in the group's word.
+using WordTable = std::vector<std::array<uint32_t, 256>>;
+
 /// A tensor's dimensions, by the part that each plays in its panels.
 struct Panels {
   Packing getPacking() const;
@@ -36,10 +40,22 @@ struct Panels {
     return llvm::divideCeilSigned(count(column), columnMultiple) *
            (columnMultiple / columns);
   }
+  /// Is empty unless each group is whole bytes of the plain tensor, in order.
+  WordTable makeWordTable(const Offsets &offsets) const;
+  /// The offsets of a panel's columns.
+  ArrayRef<int64_t> getColumns(const Offsets &offsets, int64_t panel) const {
+    ArrayRef<int64_t> all = offsets.columns;
+    size_t first = panel % countPanels() * columns;
+    return all.drop_front(std::min(first, all.size())).take_front(columns);
+  }
   /// Fills one panel, counted through all the matrices.
   template <int64_t Bits>
   void pack(const Offsets &offsets, std::span<const char> plain,
             std::span<char> packed, int64_t panel) const;
+  /// Does the same, a word at a time.
+  void packWords(const Offsets &offsets, const WordTable &table,
+                 std::span<const char> plain, std::span<char> packed,
+                 int64_t panel) const;
 
   RankedTensorType type;
   SmallVector<int64_t> matrices;
@@ -73,11 +89,7 @@ void Panels::pack(const Offsets &offsets, std::span<const char> plain,
                   std::span<char> packed, int64_t panel) const {
   auto group = static_cast<int64_t>(slots.size());
   int64_t matrix = offsets.matrices[panel / countPanels()];
-  ArrayRef<int64_t> taken = offsets.columns;
-  taken = taken
-              .drop_front(std::min<size_t>(panel % countPanels() * columns,
-                                           taken.size()))
-              .take_front(columns);
+  ArrayRef<int64_t> taken = getColumns(offsets, panel);
   int64_t start = panel * countRows() * columns;
   for (auto [position, rowOffset] : llvm::enumerate(offsets.rows)) {
     int64_t row = static_cast<int64_t>(position), slot = row % group;
@@ -95,19 +107,66 @@ void Panels::pack(const Offsets &offsets, std::span<const char> plain,
   }
 }
 
+WordTable Panels::makeWordTable(const Offsets &offsets) const {
+  int64_t bits = getStorageBits(type.getElementType());
+  auto group = static_cast<int64_t>(slots.size());
+  auto startsByte = [&](int64_t offset) { return offset * bits % 8 == 0; };
+  auto isInOrder = [&](int64_t row) {
+    return row % group == 0 ? startsByte(offsets.rows[row])
+                            : offsets.rows[row] == offsets.rows[row - 1] + 1;
+  };
+  if (bits > 8 || group * bits != 32 || count(rows) % group != 0 ||
+      !llvm::all_of(llvm::seq(count(rows)), isInOrder) ||
+      !llvm::all_of(offsets.matrices, startsByte) ||
+      !llvm::all_of(offsets.columns, startsByte))
+    return {};
+  WordTable table(sizeof(uint32_t));
+  for (int64_t row : llvm::seq(group))
+    for (auto [byte, word] : llvm::enumerate(table[row * bits / 8])) {
+      uint32_t element = (byte >> (row * bits % 8)) % (1U << bits);
+      word |= (element ^ flipped) << (slots[row] * bits);
+    }
+  return table;
+}
+
+void Panels::packWords(const Offsets &offsets, const WordTable &table,
+                       std::span<const char> plain, std::span<char> packed,
+                       int64_t panel) const {
+  int64_t bits = getStorageBits(type.getElementType());
+  auto group = static_cast<int64_t>(slots.size());
+  int64_t matrix = offsets.matrices[panel / countPanels()];
+  ArrayRef<int64_t> taken = getColumns(offsets, panel);
+  int64_t start = panel * countRows() * columns;
+  for (int64_t row = 0; row < std::ssize(offsets.rows); row += group) {
+    char *to = &packed[(start + row * columns) * bits / 8];
+    for (int64_t column : taken) {
+      const char *from =
+          &plain[(matrix + offsets.rows[row] + column) * bits / 8];
+      uint32_t word = 0;
+      for (size_t byte = 0; byte < sizeof(word); ++byte)
+        word |= table[byte][static_cast<uint8_t>(from[byte])];
+      std::memcpy(to, &word, sizeof(word));
+      to += sizeof(word);
+    }
+  }
+}
+
 Packing Panels::getPacking() const {
   int64_t bits = getStorageBits(type.getElementType());
   int64_t panels = count(matrices) * countPanels();
   auto offsets = std::make_shared<Offsets>(
       listOffsets(matrices), listOffsets(rows), listOffsets(column));
+  auto table = std::make_shared<WordTable>(makeWordTable(*offsets));
   return {llvm::formatv(
               "{0};{1};{2};{3};{4};{5};{6};{7}", llvm::iterator_range(matrices),
               llvm::iterator_range(rows), column, columns, countPanels(),
               rowMultiple, llvm::iterator_range(slots), +flipped),
           static_cast<uint64_t>(panels * countRows() * columns * bits / 8),
           panels,
-          [*this, offsets, bits](std::span<const char> plain,
-                                 std::span<char> packed, int64_t panel) {
+          [*this, offsets, table, bits](std::span<const char> plain,
+                                        std::span<char> packed, int64_t panel) {
+            if (!table->empty())
+              return packWords(*offsets, *table, plain, packed, panel);
             withStorageBits(bits, [&]<int64_t Bits>() {
               pack<Bits>(*offsets, plain, packed, panel);
             });

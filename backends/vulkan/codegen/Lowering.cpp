@@ -4,11 +4,11 @@
 #include "compiler/Dump.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/codegen/PlainArithmetic.h"
+#include "compiler/ir/Greedy.h"
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/SPIRV/Serialization.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -22,11 +22,8 @@ struct Fold : PassWrapper<Fold, OperationPass<func::FuncOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Fold)
 
   void runOnOperation() override {
-    (void)applyPatternsGreedily(
-        getOperation(), FrozenRewritePatternSet(),
-        GreedyRewriteConfig()
-            .setUseTopDownTraversal()
-            .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
+    (void)applyPatternsGreedily(getOperation(), FrozenRewritePatternSet(),
+                                getGreedyConfig().setUseTopDownTraversal());
   }
 };
 
