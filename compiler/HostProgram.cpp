@@ -1,6 +1,7 @@
 #include "compiler/HostProgram.h"
 
 #include "compiler/Dump.h"
+#include "compiler/RunPasses.h"
 #include "compiler/codegen/native/Link.h"
 #include "compiler/codegen/native/Native.h"
 #include "compiler/codegen/native/Passes.h"
@@ -23,35 +24,41 @@ static FailureOr<std::string> describe(ModuleOp module) {
   return bytes;
 }
 
-FailureOr<std::string> compileHostProgram(ModuleOp module,
-                                          const CompileOptions &options,
-                                          ObjectCache &cache) {
-  options.report("host", 0, 1);
+static void addLowering(OpPassManager &passes) {
+  passes.addPass(createCSEPass());
+  addLoweringToLLVM(passes);
+}
+
+static FailureOr<Objects> compile(ModuleOp module,
+                                  const CompileOptions &options) {
+  PassManager passes(module->getName(), PassManager::Nesting::Implicit);
+  addLowering(passes);
+  if (failed(runAndVerify(passes, module, options)) ||
+      failed(dump(module, options, "6-host")))
+    return failure();
+  FailureOr<std::string> code =
+      compileObject(module, {}, "generic", options, /*onlyCalls=*/true);
+  if (succeeded(code))
+    code = linkSharedObject(UnknownLoc::get(module.getContext()), *code);
+  return failed(code) ? FailureOr<Objects>() : Objects{*code};
+}
+
+FailureOr<Job> prepareHostProgram(ModuleOp module,
+                                  const CompileOptions &options,
+                                  Objects &objects) {
   module.setName("host");
   PassManager toCalls(module->getName(), PassManager::Nesting::Implicit);
   toCalls.addPass(createLowerHostOps());
   if (failed(toCalls.run(module)))
     return failure();
-
-  auto compile = [&]() -> FailureOr<Objects> {
-    PassManager passes(module->getName(), PassManager::Nesting::Implicit);
-    passes.addPass(createCSEPass());
-    addLoweringToLLVM(passes);
-    if (failed(passes.run(module)) || failed(dump(module, options, "6-host")))
-      return failure();
-    FailureOr<std::string> code =
-        compileObject(module, {}, "generic", options, /*onlyCalls=*/true);
-    if (succeeded(code))
-      code = linkSharedObject(UnknownLoc::get(module.getContext()), *code);
-    return failed(code) ? FailureOr<Objects>() : Objects{*code};
-  };
   FailureOr<std::string> description = describe(module);
   if (failed(description))
     return failure();
-  FailureOr<Objects> objects =
-      cache.getOrCompile(computeKey({"host", *description}), compile);
-  return failed(objects) ? FailureOr<std::string>()
-                         : std::move(objects->front());
+  OpPassManager passes(module->getName(), PassManager::Nesting::Implicit);
+  addLowering(passes);
+  loadDialects(*module.getContext(), passes);
+  return Job{computeKey({"host", *description}),
+             [module, &options] { return compile(module, options); }, &objects};
 }
 
 } // namespace tercet

@@ -1,15 +1,16 @@
 #ifndef TERCET_COMPILER_HOSTPROGRAM_H
 #define TERCET_COMPILER_HOSTPROGRAM_H
 
-#include "compiler/ObjectCache.h"
+#include "compiler/Jobs.h"
 
 namespace tercet {
 
-/// Compiles the scheduled entry function, and uses `module` up. Gives a shared
-/// object (runtime/abi/HostAbi.h).
-mlir::FailureOr<std::string> compileHostProgram(mlir::ModuleOp module,
-                                                const CompileOptions &options,
-                                                ObjectCache &cache);
+/// Lowers the scheduled entry function to calls of the runtime, and drops the
+/// rest of `module`. The job compiles it to one shared object
+/// (runtime/abi/HostAbi.h), which goes to `objects`.
+mlir::FailureOr<Job> prepareHostProgram(mlir::ModuleOp module,
+                                        const CompileOptions &options,
+                                        Objects &objects);
 
 } // namespace tercet
 

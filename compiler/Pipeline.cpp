@@ -1,10 +1,11 @@
 // Everything that happens to a program after import, in order.
 
 #include "compiler/Pipeline.h"
+#include "compiler/RunPasses.h"
 
-#include "compiler/CompileKernels.h"
 #include "compiler/Dump.h"
 #include "compiler/HostProgram.h"
+#include "compiler/KernelSet.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/devices/Passes.h"
 #include "compiler/devices/Placements.h"
@@ -18,7 +19,6 @@
 #include "runtime/abi/HostAbi.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
-#include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -187,34 +187,64 @@ LogicalResult addInitializers(ModuleOp module, const CompileOptions &options,
       });
 }
 
-/// Compiles the module's kernels for every variant of every target, and lays
-/// the weights out as they want them.
-LogicalResult addExecutables(ModuleOp module, const CompileOptions &options,
-                             const Toolchain &toolchain,
-                             artifact::Contents &contents) {
+/// Emits the module's kernels for every variant of every target.
+FailureOr<std::vector<KernelSet>> emitKernels(ModuleOp module,
+                                              const CompileOptions &options,
+                                              const Toolchain &toolchain,
+                                              artifact::Contents &contents) {
+  MLIRContext &context = *module.getContext();
   SmallVector<func::FuncOp> kernels;
   for (auto function : module.getOps<func::FuncOp>())
     if (function.getName() != kEntryName) {
       kernels.push_back(function);
       contents.kernelNames.push_back(function.getName().str());
     }
-  std::vector<std::vector<Packings>> packings;
+  std::vector<KernelSet> sets;
   for (const Backend *target : toolchain.targets) {
     FailureOr<CodeGenerators> generators =
-        target->createGenerators(*module.getContext(), options);
+        target->createGenerators(context, options);
     if (failed(generators))
       return failure();
-    for (const auto &generator : *generators) {
-      FailureOr<CompiledKernels> compiled =
-          compileKernels(*module.getContext(), target->getName(), *generator,
-                         kernels, toolchain.cache);
-      if (failed(compiled))
+    for (std::unique_ptr<CodeGenerator> &generator : *generators)
+      if (failed(sets.emplace_back(std::move(generator))
+                     .emit(context, target->getName(), kernels)))
         return failure();
-      contents.executables.push_back(std::move(compiled->executable));
-      packings.push_back(std::move(compiled->packings));
-    }
   }
-  assignWeights(module, packings, contents);
+  return sets;
+}
+
+/// Kernels decide how weights are laid out, and the host program needs the
+/// weights' slots. All code is then compiled at once.
+LogicalResult addCode(ModuleOp module, const CompileOptions &options,
+                      const Toolchain &toolchain,
+                      artifact::Contents &contents) {
+  FailureOr<std::vector<KernelSet>> sets =
+      emitKernels(module, options, toolchain, contents);
+  if (failed(sets))
+    return failure();
+  std::vector<std::vector<uint32_t>> constants = assignWeights(
+      module, llvm::map_to_vector(*sets, std::mem_fn(&KernelSet::getPackings)),
+      contents);
+  describePlacements(module, contents);
+
+  Objects host;
+  FailureOr<Job> hostJob = prepareHostProgram(module, options, host);
+  if (failed(hostJob))
+    return failure();
+  std::vector<Job> jobs = {*hostJob};
+  for (KernelSet &set : *sets)
+    set.addJobs(jobs);
+  if (failed(runJobs(*module.getContext(), jobs, options, toolchain.cache)))
+    return failure();
+
+  contents.hostProgram = std::move(host.front());
+  for (auto [set, blobs] : llvm::zip_equal(*sets, constants)) {
+    FailureOr<artifact::Executable> executable = set.link();
+    if (failed(executable))
+      return failure();
+    executable->constants = blobs;
+    contents.executables.push_back(std::move(*executable));
+  }
   return success();
 }
 
@@ -229,14 +259,11 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
       failed(describeSignature(entry, options, contents)))
     return failure();
   FailureOr<Settings> settings = settle(entry, options, contents);
-  bool isDebugging = options.checkAlignment || !options.dumpDirectory.empty();
   auto run = [&](StringRef stage, auto addPasses) {
     options.report(stage, 0, 1);
     PassManager passes(module->getName(), PassManager::Nesting::Implicit);
     addPasses(passes, *settings);
-    // Verifying after every pass would take a quarter of a large model's time.
-    passes.enableVerifier(isDebugging);
-    return succeeded(passes.run(module)) && succeeded(verify(module));
+    return succeeded(runAndVerify(passes, module, options));
   };
   auto show = [&](StringRef name) {
     return succeeded(dump(module, options, name));
@@ -249,15 +276,8 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
       run("graph", addFusion) && show("3-graph") &&               //
       run("dispatches", addDispatches) && show("4-dispatches") && //
       run("schedule", addSchedule) && show("5-schedule");
-  if (!isScheduled ||
-      failed(addExecutables(module, options, toolchain, contents)))
+  if (!isScheduled || failed(addCode(module, options, toolchain, contents)))
     return failure();
-  describePlacements(module, contents);
-  FailureOr<std::string> host =
-      compileHostProgram(module, options, toolchain.cache);
-  if (failed(host))
-    return failure();
-  contents.hostProgram = std::move(*host);
   return contents;
 }
 

@@ -36,12 +36,14 @@ static void pack(ElementsAttr value, const Packing &packing,
   });
 }
 
-void assignWeights(ModuleOp module, ArrayRef<std::vector<Packings>> packings,
-                   artifact::Contents &contents) {
+std::vector<std::vector<uint32_t>>
+assignWeights(ModuleOp module, ArrayRef<std::vector<Packings>> packings,
+              artifact::Contents &contents) {
   llvm::StringMap<size_t> ordinals;
   for (const std::string &name : contents.kernelNames)
     ordinals.try_emplace(name, ordinals.size());
 
+  std::vector<std::vector<uint32_t>> constants(packings.size());
   DenseMap<Attribute, llvm::StringMap<uint32_t>> blobs;
   std::map<std::pair<uint64_t, std::vector<uint32_t>>, size_t> slots;
   module.walk([&](WeightOp op) {
@@ -59,10 +61,11 @@ void assignWeights(ModuleOp module, ArrayRef<std::vector<Packings>> packings,
     auto [slot, isNew] =
         slots.try_emplace({op.getDevice(), chosen}, slots.size());
     if (isNew)
-      for (auto [executable, blob] : llvm::zip(contents.executables, chosen))
-        executable.constants.push_back(blob);
+      for (auto [own, blob] : llvm::zip(constants, chosen))
+        own.push_back(blob);
     op.setSlot(slot->second);
   });
+  return constants;
 }
 
 } // namespace tercet

@@ -8,12 +8,13 @@
 
 namespace tercet {
 
-/// Gives each `tercet.weight` a slot, and each executable a blob for each slot.
-/// A weight is stored once for each layout that it is wanted in. `packings` are
-/// by executable, and then by kernel.
-void assignWeights(mlir::ModuleOp module,
-                   llvm::ArrayRef<std::vector<Packings>> packings,
-                   artifact::Contents &contents);
+/// Gives each `tercet.weight` a slot, and adds a blob for each layout that a
+/// weight is wanted in. `packings` are by executable, and then by kernel. The
+/// result is each executable's blob for each slot.
+std::vector<std::vector<uint32_t>>
+assignWeights(mlir::ModuleOp module,
+              llvm::ArrayRef<std::vector<Packings>> packings,
+              artifact::Contents &contents);
 
 } // namespace tercet
 

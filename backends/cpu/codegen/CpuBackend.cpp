@@ -7,6 +7,7 @@
 #include "backends/cpu/codegen/Extrema.h"
 #include "backends/cpu/driver/CpuDriver.h"
 #include "compiler/Backend.h"
+#include "compiler/RunPasses.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/codegen/native/Link.h"
 #include "compiler/codegen/native/Native.h"
@@ -107,7 +108,7 @@ private:
   LogicalResult lower(ModuleOp module) const {
     PassManager passes(module->getName(), PassManager::Nesting::Implicit);
     addLowering(passes);
-    return passes.run(module);
+    return runAndVerify(passes, module, options);
   }
 
   FailureOr<Objects> compileLowered(ModuleOp module) const {

@@ -9,6 +9,7 @@
 #include "backends/hopper/codegen/wgmma/WgmmaKernel.h"
 #include "compiler/Backend.h"
 #include "compiler/Dump.h"
+#include "compiler/RunPasses.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/codegen/gpu/FlatBuffers.h"
 #include "compiler/codegen/gpu/Generator.h"
@@ -101,7 +102,7 @@ private:
                                     bool hasRegisterOperands) const {
     PassManager passes(module->getName(), PassManager::Nesting::Implicit);
     addLowering(passes);
-    if (failed(passes.run(module)))
+    if (failed(runAndVerify(passes, module, options)))
       return failure();
     format::ModuleT described;
     described.has_register_operands = hasRegisterOperands;

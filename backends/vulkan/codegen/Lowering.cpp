@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/codegen/lower/Passes.h"
 #include "compiler/Dump.h"
+#include "compiler/RunPasses.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/codegen/PlainArithmetic.h"
 #include "compiler/ir/Greedy.h"
@@ -48,7 +49,7 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
   bool keeps32 = profile.has(kSubnormal32), keeps64 = profile.has(kSubnormal64);
   PassManager passes(module->getName(), PassManager::Nesting::Implicit);
   auto run = [&] {
-    LogicalResult result = passes.run(module);
+    LogicalResult result = runAndVerify(passes, module, options);
     passes.clear();
     return succeeded(result);
   };

@@ -1,5 +1,6 @@
 #include "compiler/codegen/gpu/Generator.h"
 
+#include "compiler/RunPasses.h"
 #include "compiler/codegen/gpu/Emit.h"
 #include "compiler/codegen/gpu/ir/Dialect.h"
 #include "compiler/codegen/native/Link.h"
@@ -68,7 +69,7 @@ FailureOr<EmittedKernel> Generator::emit(func::FuncOp original,
 FailureOr<std::string> Generator::compileLauncher(ModuleOp module) const {
   PassManager passes(module->getName(), PassManager::Nesting::Implicit);
   addLoweringToLLVM(passes);
-  if (failed(passes.run(module)))
+  if (failed(runAndVerify(passes, module, options)))
     return failure();
   return compileObject(module, {}, "generic", options);
 }

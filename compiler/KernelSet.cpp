@@ -1,0 +1,102 @@
+#include "compiler/KernelSet.h"
+
+#include "compiler/Dump.h"
+#include "compiler/ir/Program.h"
+
+#include "mlir/IR/Threading.h"
+
+using namespace mlir;
+
+namespace tercet {
+
+namespace {
+
+/// What every key of a generator's code starts with.
+std::string describeTarget(StringRef target, const CodeGenerator &generator) {
+  const CompileOptions &options = generator.options;
+  // The code is the same whether it is cached or not.
+  auto disabled = llvm::to_vector_of<StringRef>(options.disabled);
+  llvm::erase(disabled, "kernel-cache");
+  return llvm::formatv("{0};{1};{2};{3};{4};{5}", target, generator.describe(),
+                       llvm::join(disabled, ","), options.checkAlignment,
+                       options.allowTf32, options.allowFp8Sums);
+}
+
+/// All of the kernel that its code depends on, which leaves out its ordinal.
+std::string describeKernel(func::FuncOp kernel, const CompileOptions &options) {
+  OwningOpRef<func::FuncOp> anonymous = kernel.clone();
+  anonymous->setName("kernel");
+  std::string text = printForComparison(*anonymous);
+  // Those checks come too late to be numbered, and so name their nodes
+  // themselves.
+  if (options.checkAlignment)
+    kernel.walk(
+        [&](Operation *op) { text += describeLocation(op->getLoc()) + '\n'; });
+  return text;
+}
+
+} // namespace
+
+LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
+                              ArrayRef<func::FuncOp> kernels) {
+  const CompileOptions &options = generator->options;
+  prefix = describeTarget(target, *generator);
+  configurations.resize(kernels.size());
+  emitted.resize(kernels.size());
+  compiled.resize(kernels.size());
+  auto emitOne = [&](size_t i) noexcept {
+    Configuration configuration = generator->choose(kernels[i]);
+    configurations[i] = configuration.print();
+    compiled[i].symbol = computeKey(
+        {prefix, describeKernel(kernels[i], options), configurations[i]});
+    FailureOr<EmittedKernel> result =
+        generator->emit(kernels[i], configuration, compiled[i].symbol);
+    if (failed(result))
+      return failure();
+    emitted[i] = std::move(*result);
+    return success();
+  };
+  if (failed(failableParallelForEachN(&context, 0, kernels.size(), emitOne)))
+    return failure();
+  return dump(UnknownLoc::get(&context), options, target + "-kernels.mlir",
+              [&](raw_ostream &out) {
+                for (EmittedKernel &kernel : emitted) {
+                  kernel.module->print(out, OpPrintingFlags().useLocalScope());
+                  out << '\n';
+                }
+              });
+}
+
+std::vector<Packings> KernelSet::getPackings() const {
+  std::vector<Packings> packings;
+  packings.reserve(emitted.size());
+  for (const EmittedKernel &kernel : emitted)
+    packings.push_back(kernel.packings);
+  return packings;
+}
+
+void KernelSet::addJobs(std::vector<Job> &jobs) {
+  // Routines are the largest jobs, so they start first.
+  std::map<std::string, Compilation> wanted;
+  for (EmittedKernel &kernel : emitted)
+    wanted.merge(kernel.routines);
+  routines.resize(wanted.size());
+  for (auto [routine, objects] : llvm::zip(wanted, routines))
+    jobs.push_back(
+        {computeKey({prefix, routine.first}), routine.second, &objects});
+  for (auto [kernel, code] : llvm::zip(emitted, compiled))
+    jobs.push_back({code.symbol, kernel.compile, &code.objects});
+}
+
+FailureOr<artifact::Executable> KernelSet::link() const {
+  FailureOr<artifact::Executable> executable =
+      generator->link(compiled, routines);
+  if (failed(executable))
+    return failure();
+  executable->configurations = configurations;
+  for (const EmittedKernel &kernel : emitted)
+    executable->paths.push_back(kernel.path);
+  return executable;
+}
+
+} // namespace tercet
