@@ -65,7 +65,7 @@ def test_another_model_shares_the_kernels_that_it_has_too(cache):
     build()
     before = set(list_entries(cache))
     # Its first kernel is new, so the other two have other ordinals.
-    longer = LAYER.replace("product = MatMul(x, w)", "r = Relu(x)\nproduct = MatMul(r, w)")
+    longer = LAYER.replace("=> (", "=> (float[N, 24] r, ").replace("{", "{ r = Relu(x)")
     save("longer.onnx", longer, -normal(24, 40))
     assert build("longer.onnx") == build("longer.onnx", "--disable=kernel-cache")
     assert len(set(list_entries(cache)) - before) == 2, "one kernel, and the host program"

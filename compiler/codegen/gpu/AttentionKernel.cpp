@@ -356,4 +356,11 @@ Value hasManyScores(Launcher &launcher, const Attention &attention,
               Index(b, limit) < countElements(b, sizes));
 }
 
+void allocateResult(Launcher &launcher, const Fusion &part) {
+  TensorView &result = launcher.scope.getView(part.getResult());
+  // Even an empty tensor needs an address.
+  result.memref = launcher.allocateScratch(
+      result.element, countElements(launcher.b, result.sizes).max(1));
+}
+
 } // namespace tercet::gpu

@@ -14,6 +14,9 @@ void emitRecomputingScores(Launcher &launcher, const Attention &attention);
 mlir::Value hasManyScores(Launcher &launcher, const Attention &attention,
                           int64_t limit);
 
+/// Gives memory to the result of a part that is launched by itself.
+void allocateResult(Launcher &launcher, const Fusion &part);
+
 } // namespace tercet::gpu
 
 #endif // TERCET_COMPILER_CODEGEN_GPU_ATTENTIONKERNEL_H

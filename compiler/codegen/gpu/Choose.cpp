@@ -61,6 +61,9 @@ Configuration chooseAttention(Launcher &launcher, const Attention &attention,
     configuration.set("scores", "stored");
   else
     configuration.set("scores", "by-size").set("limit", limit);
+  // Tensor cores take only factors that are in memory.
+  allocateResult(launcher, attention.scores);
+  allocateResult(launcher, attention.softmax);
   for (const Fusion *part :
        {&attention.scores, &attention.softmax, &attention.output})
     configuration.parts.push_back(chooseFusion(launcher, *part, cores));

@@ -81,12 +81,8 @@ std::string emitStoringScores(Launcher &launcher, const Attention &attention,
   SmallVector<std::string> paths;
   for (const Fusion *part :
        {&attention.scores, &attention.softmax, &attention.output}) {
-    if (part != &attention.output) {
-      TensorView &passed = launcher.scope.getView(part->getResult());
-      // Even an empty tensor needs an address.
-      passed.memref = launcher.allocateScratch(
-          passed.element, countElements(launcher.b, passed.sizes).max(1));
-    }
+    if (part != &attention.output)
+      allocateResult(launcher, *part);
     paths.push_back(
         emitFusion(launcher, *part, cores, reader.getPart(paths.size())));
   }
