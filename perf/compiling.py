@@ -30,7 +30,11 @@ LAYERS = 24, 240
 def time_decoder(directory: Path, options: argparse.Namespace) -> None:
     model = export_with_genai("HuggingFaceTB/SmolLM2-135M-Instruct")
     artifact, cache = directory / "decoder.tct", directory / "kernels"
-    ways = {"empty cache": (None, None), "full cache": (None, cache)}
+    # The program, and its kernel cache.
+    ways: dict[str, tuple[Path | None, Path | None]] = {
+        "empty cache": (None, None),
+        "full cache": (None, cache),
+    }
     if options.base:
         ways[options.base] = build_base(options.base, directory).tool, None
     compile_with_tercet(model, artifact, cache=cache)
