@@ -160,8 +160,8 @@ CONSTANTS = {
 )
 def test_the_mask_of_attention_as_exporters_spell_it(tmp_path, length, nodes, weights, mask):
     model = parse_onnx(
-        f"""g (float[H, {length}, 8] q, float[H, 8, {length}] k, float[H, {length}, 8] v, int64 used)
-            => (y) {{
+        f"""g (float[H, {length}, 8] q, float[H, 8, {length}] k, float[H, {length}, 8] v,
+               int64 used) => (y) {{
           scores = MatMul(q, k)
           {nodes}
           shares = Softmax(masked)

@@ -78,7 +78,8 @@ def test_without_initializers_it_runs_in_each_call(tmp_path):
 
 def test_a_quantised_weight_is_never_stored_wide(tmp_path):
     q = np.clip(np.rint(normal(120, 200) * 3), -8, 7).astype(int4)
-    nodes = "t = Transpose(q)\nm = DequantizeLinear(t, s)\nr = Relu(m)\nxt = Transpose(x)\ny = Add(xt, r)"
+    nodes = "t = Transpose(q)\nm = DequantizeLinear(t, s)\nr = Relu(m)\n"
+    nodes += "xt = Transpose(x)\ny = Add(xt, r)"
     program = compile_onnx(tmp_path, parse(nodes, q=q, s=np.array(0.5, np.float32)))
     assert inspect(program)["weight_bytes"] <= q.size // 2 + 64
     x = normal(120, 200)

@@ -24,7 +24,7 @@ class Finding:
 
 
 def confine(directory: Path) -> dict[str, str]:
-    """A crash leaves its temporary files behind, and random kernels would flush the user's cache."""
+    """A crash leaves temporary files behind, and random kernels would flush the user's cache."""
     cache = {"TERCET_KERNEL_CACHE": f"{directory}/cache", "TERCET_KERNEL_CACHE_MB": "16"}
     return os.environ | cache | {"TMPDIR": str(directory)}
 
