@@ -137,7 +137,9 @@ static ElementsAttr sliceWeight(Value tensor, const Box &box) {
 }
 
 Value Pieces::build(Value tensor, const Box &box, int64_t device) {
-  if (isEmpty(box) || tensor.getDefiningOp<tensor::EmptyOp>())
+  // Upstream refuses to slice a dimension whose static size is 0.
+  if (isEmpty(box) || tensor.getDefiningOp<tensor::EmptyOp>() ||
+      llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0))
     return createEmpty(b, box, tensor);
   if (const Layout *layout = find(tensor))
     return assemble(tensor, *layout, box, device);

@@ -36,6 +36,8 @@ bool isSame(const Case &x, const Case &y) {
   };
   return x.program == y.program && x.options.disabled == y.options.disabled &&
          x.options.profiles == y.options.profiles &&
+         x.options.allowTf32 == y.options.allowTf32 &&
+         x.options.allowFp8Sums == y.options.allowFp8Sums &&
          x.options.donations == y.options.donations &&
          x.options.devices == y.options.devices &&
          x.options.split == y.options.split &&

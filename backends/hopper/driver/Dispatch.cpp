@@ -82,6 +82,7 @@ absl::Status Dispatch::mapTensor(int64_t slot,
     box[i] = i < 2 ? request->box[i] : 1;
     steps[i] = 1;
   }
+  // A row of one 16-byte chunk has nothing to swizzle.
   int64_t span = request->box[0] * request->elementBytes;
   return gpu.cuda.encodeTensorMap(
       &maps[slot],
@@ -90,7 +91,8 @@ absl::Status Dispatch::mapTensor(int64_t slot,
                                    : CU_TENSOR_MAP_DATA_TYPE_UINT32,
       request->rank, request->address, sizes.data(), &strides[1], box.data(),
       steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-      span == 32   ? CU_TENSOR_MAP_SWIZZLE_32B
+      span == 16   ? CU_TENSOR_MAP_SWIZZLE_NONE
+      : span == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
       : span == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                    : CU_TENSOR_MAP_SWIZZLE_128B,
       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
