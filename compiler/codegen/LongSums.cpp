@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -78,6 +79,7 @@ private:
       if (!end || !step || *end > steps * *step) {
         cut = level;
         isLong = exceeds;
+        hasTwoChunks = level == 0 && end && step && *end <= 2 * steps * *step;
         return;
       }
       steps /= std::max<int64_t>(llvm::divideCeilSigned(*end, *step), 1);
@@ -110,6 +112,8 @@ private:
                       Values after =
                           emitSteps(first, (first + length).min(loop.end),
                                     before.drop_back(sums.size()));
+                      if (auto made = after.front().getDefiningOp<scf::ForOp>())
+                        made->setAttr(kChunkLoopAttr, b.getUnitAttr());
                       llvm::append_range(after, getTotals(before));
                       return branch(
                           b, isLong, before.getTypes(),
@@ -134,7 +138,7 @@ private:
          llvm::zip(sums, MutableArrayRef(carried).take_back(sums.size()))) {
       Value rest = carried[sum];
       CompensatedSum next =
-          total.getType() == rest.getType()
+          total.getType() == rest.getType() && !hasTwoChunks
               ? CompensatedSum{total, rest}.carry(b)
               : CompensatedSum{add(total, rest),
                                makeEmptySum(b, rest.getType())};
@@ -154,6 +158,8 @@ private:
   int64_t steps = 0;
   /// Whether there are more terms than one chunk holds.
   Value isLong;
+  /// Their sum rounds once, so compensating it would change nothing.
+  bool hasTwoChunks = false;
   /// Of the loops that are being built.
   SmallVector<Index> indices;
 };

@@ -24,6 +24,9 @@ inline constexpr int64_t kHugeContractionChunk = 64;
 /// They round once for every 8 to 32 products.
 inline constexpr int64_t kTensorCoreChunk = 32 << 10;
 
+/// On the loop over the terms of one chunk, where a sum has several.
+inline constexpr llvm::StringLiteral kChunkLoopAttr = "tercet.chunk";
+
 /// How many additions make a chunk of a contraction over `k` terms.
 Index chooseChunk(Builder &b, Index k);
 

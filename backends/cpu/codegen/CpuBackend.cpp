@@ -11,6 +11,7 @@
 #include "compiler/codegen/Passes.h"
 #include "compiler/codegen/native/Link.h"
 #include "compiler/codegen/native/Native.h"
+#include "compiler/codegen/native/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -101,6 +102,7 @@ private:
       passes.addPass(createStateAlignment());
     if (options.checkAlignment)
       passes.addPass(createCheckAlignment());
+    passes.addPass(createKeepLoopsRolled());
     addLoweringToLLVM(passes, /*convertsBFloat16=*/false,
                       /*hasAvx512=*/target.vectorBytes == 64);
   }

@@ -18,14 +18,14 @@ namespace {
 constexpr int64_t kCacheLineBytes = 64;
 
 /// The arguments are three memrefs, the indices, three flags, and the gaps.
-constexpr size_t kIndices = Microkernel::kRows + 9;
+constexpr size_t kIndices = Microkernel::kRows + 10;
 
 Values flatten(const Microkernel::Operands &x) {
   Values values = {x.a, x.b, x.c};
   values.append(x.aOffsets.begin(), x.aOffsets.end());
   values.append({x.bOffset, x.bStride, x.bAhead, x.cOffset, x.cStride, x.rows,
-                 x.panels, x.depth, x.resumeOffset, x.resumes, x.accumulate,
-                 x.compensates});
+                 x.panels, x.depth, x.chunk, x.resumeOffset, x.resumes,
+                 x.accumulate, x.compensates});
   values.append(x.gaps.begin(), x.gaps.end());
   return values;
 }
@@ -53,6 +53,7 @@ Microkernel::Operands unflatten(Builder &b, ValueRange values) {
           .rows = takeIndex(),
           .panels = takeIndex(),
           .depth = takeIndex(),
+          .chunk = takeIndex(),
           .resumeOffset = takeIndex(),
           .resumes = take(),
           .accumulate = take(),
@@ -87,6 +88,38 @@ public:
         type(VectorType::get(microkernel.lanes, microkernel.element)) {}
 
   void emit() {
+    if (!microkernel.takesChunks)
+      return multiplyChunk();
+    forRange(b, 0, x.depth.max(1), x.chunk, [&](Index begin) {
+      Microkernel::Operands chunk =
+          narrow(begin, (begin + x.chunk).min(x.depth));
+      chunk.accumulate = either(b, x.accumulate, Index(b, 0) < begin);
+      with(chunk).multiplyChunk();
+    });
+  }
+
+private:
+  DepthLoop with(const Microkernel::Operands &operands) {
+    return {b,    microkernel, operands,
+            rows, first,       vectors / microkernel.vectors};
+  }
+
+  /// The operands for a part of the depth, but for any gaps in A.
+  Microkernel::Operands narrow(Index begin, Index end) {
+    Microkernel::Operands part = x;
+    for (Index &offset : part.aOffsets)
+      offset = offset + begin;
+    part.bOffset =
+        x.bOffset + begin * (microkernel.isPacked
+                                 ? Index(b, microkernel.getPieceColumns())
+                                 : x.bStride);
+    part.bAhead = x.bAhead + begin / Microkernel::kPrefetchShares *
+                                 microkernel.getPieceColumns();
+    part.depth = end - begin;
+    return part;
+  }
+
+  void multiplyChunk() {
     // One value for each register, so that LLVM sees no wider vector to split.
     SmallVector<Type> types(rows * vectors, type);
     Values sums = branch(
@@ -99,7 +132,6 @@ public:
     addToTotals(sums);
   }
 
-private:
   void addToTotals(Values sums) {
     sums = branch(
         b, x.accumulate, ValueRange(sums).getTypes(),
@@ -157,24 +189,18 @@ private:
     Index lead = x.gaps[0], length = x.gaps[1], gap = x.gaps[2];
     Values carried = sums;
     carried.push_back(Index(b, 0));
-    carried = forRange(
-        b, lead - length, x.depth, length, carried,
-        [&](Index start, ValueRange before) {
-          Index begin = start.max(0), skipped(b, before.back());
-          Microkernel::Operands run = x;
-          for (Index &offset : run.aOffsets)
-            offset = offset + begin + skipped;
-          run.bOffset =
-              x.bOffset + placeInB(begin, 0) - placeInB(Index(b, 0), 0);
-          run.bAhead = x.bAhead + begin / Microkernel::kPrefetchShares *
-                                      microkernel.getPieceColumns();
-          run.depth = (start + length).min(x.depth) - begin;
-          Values after = DepthLoop(b, microkernel, run, rows, first,
-                                   vectors / microkernel.vectors)
-                             .multiplyRun(before.drop_back());
-          after.push_back(skipped + gap);
-          return after;
-        });
+    carried = forRange(b, lead - length, x.depth, length, carried,
+                       [&](Index start, ValueRange before) {
+                         Index begin = start.max(0), skipped(b, before.back());
+                         Microkernel::Operands run =
+                             narrow(begin, (start + length).min(x.depth));
+                         for (Index &offset : run.aOffsets)
+                           offset = offset + skipped;
+                         Values after =
+                             with(run).multiplyRun(before.drop_back());
+                         after.push_back(skipped + gap);
+                         return after;
+                       });
     carried.pop_back();
     return carried;
   }
@@ -262,12 +288,13 @@ void carryToTotals(Builder &b, const Microkernel &microkernel,
 void Microkernel::Operands::placeInSum(Builder &builder, Index begin, Index k,
                                        const Chunks &chunks, Index partial) {
   Index length = chunks.length, lead = begin % length, end = begin + depth;
-  Value endsChunk = either(builder, length.equals(lead + depth), end.equals(k));
+  Value endsChunk = either(builder, length <= lead + depth, end.equals(k));
   Value isCompensated = isa<FloatType>(getElementTypeOrSelf(c.getType()))
                             ? chunks.isCompensated
                             : flag(builder, false);
   // The first chunk's sum is the total, so the second is the first to round it.
   Value findsRest = both(builder, isCompensated, length * 2 <= begin);
+  chunk = length;
   resumeOffset = partial;
   resumes = either(builder, Index(builder, 0) < lead, findsRest);
   accumulate = both(builder, endsChunk, length <= begin);
@@ -276,11 +303,13 @@ void Microkernel::Operands::placeInSum(Builder &builder, Index begin, Index k,
 }
 
 std::string Microkernel::getName() const {
-  return llvm::formatv("microkernel_{0}x{1}x{2}{3}{4}", vectors, lanes, element,
+  return llvm::formatv("microkernel_{0}x{1}x{2}{3}{4}{5}", vectors, lanes,
+                       element,
                        isStreaming ? "_streaming"
                        : hasGaps   ? "_gaps"
                        : isPacked  ? "_packed"
                                    : "",
+                       takesChunks ? "_chunks" : "",
                        pieces > 1 ? "_in" + std::to_string(pieces) : "");
 }
 

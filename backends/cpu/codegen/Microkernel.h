@@ -22,9 +22,10 @@ struct Microkernel {
   /// Offsets and strides are in elements.
   struct Operands {
     /// Sets the flags and their offsets, for a depth that starts at `begin` of
-    /// a sum of `k` terms and lies within one chunk. `cOffset` must have been
-    /// set. What has not reached the total yet waits at `partial`, which is
-    /// laid out like it.
+    /// a sum of `k` terms. It lies within one chunk or, with `takesChunks`, is
+    /// several whole chunks of a sum that is not compensated. `cOffset` must
+    /// have been set. What has not reached the total yet waits at `partial`,
+    /// which is laid out like it.
     void placeInSum(Builder &builder, Index begin, Index k,
                     const Chunks &chunks, Index partial);
 
@@ -44,6 +45,9 @@ struct Microkernel {
     Index rows;
     Index panels;
     Index depth;
+    /// With `takesChunks`, the sums are added to C and start again from 0 after
+    /// this much depth.
+    Index chunk = depth;
     /// The sums start from those at this place of `c` if `resumes`, or from 0.
     Index resumeOffset = cOffset;
     mlir::Value resumes;
@@ -77,6 +81,10 @@ struct Microkernel {
   bool isStreaming = false;
   /// A row of A is in evenly spaced runs, as a convolution's window is.
   bool hasGaps = false;
+  /// Does several chunks of a panel before the next panel, so that a weight in
+  /// memory is read in the order in which it lies. That loop slows a short
+  /// call.
+  bool takesChunks = false;
   /// A panel of a packed B lies as this many narrower ones, one after another
   /// (WeightLayout.h).
   int64_t pieces = 1;

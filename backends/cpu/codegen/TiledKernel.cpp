@@ -62,6 +62,7 @@ public:
         aStride(blocking.depth.roundUp(lanes) + lanes), runs(findRuns()),
         toPartial(b, 0) {
     microkernel.hasGaps = readsAInPlace && runs && runs->step;
+    microkernel.takesChunks = isPrepacked && !(readsAInPlace && runs);
     if (isPrepacked)
       microkernel.pieces = countPieces();
   }
@@ -315,11 +316,15 @@ private:
       when(b, panels.begin < firstPacked,
            [&] { getUnpackedMicrokernel().call(b, x); });
     };
-    // No call may cross from one chunk into the next.
-    forRange(b, depth.begin, depth.end.max(1), chunks.length, [&](Index begin) {
-      Range part{begin, (begin + chunks.length).min(depth.end)};
-      readsAInPlace && !microkernel.hasGaps ? forRuns(part, multiplyRun)
-                                            : multiplyRun(part);
+    // A call takes either whole chunks, or a part of one.
+    bool callsForEachRun = readsAInPlace && runs && !microkernel.hasGaps;
+    Index step =
+        microkernel.takesChunks
+            ? chunks.length.onlyIf(chunks.isCompensated, blocking.depth)
+            : chunks.length;
+    forRange(b, depth.begin, depth.end.max(1), step, [&](Index begin) {
+      Range part{begin, (begin + step).min(depth.end)};
+      callsForEachRun ? forRuns(part, multiplyRun) : multiplyRun(part);
     });
   }
 

@@ -19,6 +19,15 @@ def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
   ];
 }
 
+def KeepLoopsRolled : Pass<"tercet-keep-loops-rolled", "mlir::ModuleOp"> {
+  let summary = "Tells LLVM not to unroll the loop over a chunk of a long sum";
+  let description = [{
+    If two passes over a row are both unrolled, LLVM keeps what the first has
+    loaded for the second, and spills it all.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect"];
+}
+
 def LowerAlignedAccesses
     : Pass<"tercet-lower-aligned-accesses", "mlir::ModuleOp"> {
   let summary = "Lowers the vector loads and stores that have a stated alignment";

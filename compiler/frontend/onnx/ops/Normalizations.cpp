@@ -41,7 +41,9 @@ public:
   /// The corrected two-pass algorithm. Deviations from the rounded mean sum to
   /// its error, which a small variance would otherwise magnify.
   Moments findMoments() const {
-    Tensor rough = average(access(x), firstInput);
+    Tensor total = fold(Combiner::Sum, access(x), firstInput);
+    Tensor rough = generate(builder, total.shape, total.type, access(total),
+                            [&](Body &in) { return divideRoughly(in, in[0]); });
     Tensors sums =
         reduceTogether(builder, x.shape, kept, Combiner::Sum, rough.type,
                        {access(x), at(rough)}, 2, [](Body &in) {
@@ -51,15 +53,21 @@ public:
     return {
         generate(builder, rough.shape, rough.type,
                  {access(rough), access(sums[0])},
-                 [&](Body &in) { return in[0] + divideByCount(in, in[1]); }),
+                 [&](Body &in) { return in[0] + divideRoughly(in, in[1]); }),
         generate(builder, rough.shape, rough.type,
                  {access(sums[0]), access(sums[1])}, [&](Body &in) {
-                   Scalar error = divideByCount(in, in[0]);
-                   return (divideByCount(in, in[1]) - error * error).max(0);
+                   Scalar error = divideRoughly(in, in[0]);
+                   Scalar variance = divideByCount(in, in[1]) - error * error;
+                   return (variance < 0).select(variance.like(0), variance);
                  })};
   }
 
 private:
+  /// A row waits for each division, and a product is quicker.
+  Scalar divideRoughly(Body &body, const Scalar &sum) const {
+    return sum * divideByCount(body, sum.like(1));
+  }
+
   Scalar divideByCount(Body &body, const Scalar &sum) const {
     Expr count = 1;
     for (auto [axis, size] : llvm::enumerate(x.shape))
