@@ -69,7 +69,10 @@ def save_layers(directory: Path, layers: int) -> Path:
             for key, value in place.items():
                 weight.external_data.add(key=key, value=str(value))
             np.roll(values, i).tofile(file)
+        # The smaller model would stay in the page cache, and the larger might not.
+        file.flush()
         os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     path.write_bytes(model.SerializeToString())
     return path
 
@@ -91,7 +94,9 @@ def watch_compiler(model: Path) -> tuple[float, int]:
 
 def measure_weights(directory: Path, _: argparse.Namespace) -> None:
     for layers in LAYERS:
-        seconds, peak = watch_compiler(save_layers(directory, layers))
+        # Replacing the last artifact would make ext4 write this one out at once.
+        with tempfile.TemporaryDirectory(dir=directory) as own:
+            seconds, peak = watch_compiler(save_layers(Path(own), layers))
         size = layers * WEIGHT_BYTES / 1e9
         print(f"{size:.1f} GB of weights {seconds:6.2f} s {peak / 1e6:6.0f} MB of private memory")
 
