@@ -227,6 +227,24 @@ static void addWorkloadOptions(CLI::App &command, WorkloadOptions &options) {
   });
 }
 
+static void addDimensions(CLI::App &command, WorkloadOptions &options) {
+  addRepeated(command, "--dim", "NAME=SIZE",
+              "The size of a dynamic dimension in generated inputs; ? names "
+              "those without a name",
+              [&](const Strings &values) {
+                for (const std::string &value : values) {
+                  size_t mark = value.rfind('=');
+                  int64_t size = 0;
+                  if (mark == std::string::npos ||
+                      !absl::SimpleAtoi(value.substr(mark + 1), &size) ||
+                      size < 0)
+                    throw CLI::ValidationError(
+                        "--dim", "expected NAME=SIZE, got '" + value + "'");
+                  options.dimensions[value.substr(0, mark)] = size;
+                }
+              });
+}
+
 static void addBenchOptions(CLI::App &command, BenchOptions &options) {
   constexpr double kMaxSeconds = 86400;
   constexpr int64_t kMaxCalls = 100'000'000;
@@ -241,7 +259,11 @@ static void addBenchOptions(CLI::App &command, BenchOptions &options) {
       ->check(CLI::Range(int64_t{1}, kMaxCalls).description(""))
       ->excludes(seconds);
   command.add_flag("--profile", options.profile,
-                   "Also show the time in each kernel");
+                   "Also show the time in each layer and kernel");
+  command
+      .add_option("--report", options.report,
+                  "Profile, and write that as one page with plots")
+      ->type_name("FILE.html");
   command.add_flag("--json", options.json, "Print one JSON object");
 }
 
@@ -253,38 +275,54 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
   addRepeated(command, "--device", "D",
               "A device to check (default: one of each kind that is available)",
               [&](const Strings &lists) { options.devices = lists; });
-  addRepeated(command, "--dim", "NAME=SIZE",
-              "The size of a dynamic dimension in generated inputs; ? names "
-              "those without a name (default: 7)",
-              [&](const Strings &values) {
-                for (const std::string &value : values) {
-                  size_t mark = value.rfind('=');
-                  int64_t size = 0;
-                  if (mark == std::string::npos ||
-                      !absl::SimpleAtoi(value.substr(mark + 1), &size) ||
-                      size < 0)
-                    throw CLI::ValidationError(
-                        "--dim", "expected NAME=SIZE, got '" + value + "'");
-                  options.dimensions[value.substr(0, mark)] = size;
-                }
-              });
-  CLI::Option *artifact =
+  addDimensions(command, workload);
+  CLI::Option *layers = command.add_flag_callback(
+      "--layers", [&] { options.way = CheckOptions::Way::Layers; },
+      "Check each kernel on the inputs that it was given (default for a large "
+      "model)");
+  CLI::Option *whole =
       command
-          .add_option("--artifact", options.artifact,
-                      "Run this artifact of the model, and compile nothing")
-          ->type_name("OUT.tct");
+          .add_flag_callback(
+              "--whole", [&] { options.way = CheckOptions::Way::Whole; },
+              "Check the outputs against the whole reference (default for a "
+              "small model)")
+          ->excludes(layers);
+  command
+      .add_option(
+          "--write-case", options.caseDirectory,
+          "Check by layer, and write the first wrong one with its inputs")
+      ->type_name("DIR")
+      ->excludes(whole);
+  command
+      .add_option_function<std::string>(
+          "--against",
+          [&](const std::string &) { options.isAgainstOnnxRuntime = true; },
+          "Also compare each node's values with that engine's")
+      ->type_name("onnxruntime")
+      ->check(CLI::IsMember({"onnxruntime"}).description(""));
+  CLI::Option *artifact = command
+                              .add_option("--artifact", options.artifact,
+                                          "Run this artifact of the model")
+                              ->type_name("OUT.tct");
   addCallOptions(command, workload);
-  // With an artifact, these two say what the reference is to allow for.
-  for (CLI::Option *option : command.get_options())
-    if (option->get_group() == kCompileGroup && !option->check_name("--tf32") &&
-        !option->check_name("--fp8-sums"))
-      artifact->excludes(option);
+  command.callback([&, artifact] {
+    if (!options.caseDirectory.empty())
+      options.way = CheckOptions::Way::Layers;
+    // With an artifact, two options say what the reference is to allow for. A
+    // check by layer needs them all, to form the same kernels.
+    for (const CLI::Option *option : command.get_options())
+      if (artifact->count() != 0 && options.way != CheckOptions::Way::Layers &&
+          option->get_group() == kCompileGroup && option->count() != 0 &&
+          !option->check_name("--tf32") && !option->check_name("--fp8-sums"))
+        throw CLI::ExcludesError("--artifact", option->get_name());
+  });
 }
 
 /// Starts the ledger, which keeps a command from writing over what it reads.
 static absl::Status noteFiles(const std::string &path,
                               const WorkloadOptions &workload,
-                              const std::string &artifact) {
+                              const std::string &artifact,
+                              const std::string &report) {
   os::keepLedger();
   for (const std::string &file : {path, workload.path, artifact})
     if (!file.empty())
@@ -292,9 +330,10 @@ static absl::Status noteFiles(const std::string &path,
           os::noteRead(file, isModel(file) ? "the model" : "the artifact"));
   for (const auto &[name, file] : workload.inputs)
     ABSL_RETURN_IF_ERROR(os::noteRead(file, "the input"));
-  return workload.trace.empty()
-             ? absl::OkStatus()
-             : os::AtomicFile::resolve(workload.trace).status();
+  for (const std::string &file : {workload.trace, report})
+    if (!file.empty())
+      ABSL_RETURN_IF_ERROR(os::AtomicFile::resolve(file).status());
+  return absl::OkStatus();
 }
 
 /// Returns only if it fails.
@@ -360,6 +399,7 @@ static ExitStatus runCommandLine(int argc, char **argv,
   BenchOptions benchOptions;
   CLI::App &benchCommand = addCommand("bench", "Time warm calls of a model");
   addWorkloadOptions(benchCommand, workload);
+  addDimensions(benchCommand, workload);
   addBenchOptions(benchCommand, benchOptions);
 
   CheckOptions checkOptions;
@@ -381,6 +421,9 @@ static ExitStatus runCommandLine(int argc, char **argv,
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
       throw CLI::RequiredError("A command");
+    benchOptions.profile |= !benchOptions.report.empty();
+    if (!benchOptions.report.empty() && isReference(workload.devices))
+      throw CLI::ValidationError("--report", "the reference has no kernels");
   } catch (const CLI::CallForVersion &) {
     return conclude(print(app.version() + "\n"));
   } catch (const CLI::Success &) {
@@ -393,7 +436,8 @@ static ExitStatus runCommandLine(int argc, char **argv,
     return kWrongUsage;
   }
 
-  absl::Status status = noteFiles(path, workload, checkOptions.artifact);
+  absl::Status status =
+      noteFiles(path, workload, checkOptions.artifact, benchOptions.report);
   if (!status.ok())
     return conclude(status);
   if (checkCommand || isReference(workload.devices))

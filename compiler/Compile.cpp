@@ -14,10 +14,11 @@ using namespace mlir;
 
 namespace tercet {
 
-absl::Status compile(const std::string &modelPath,
-                     const std::string &outputPath,
-                     const CompileOptions &options,
-                     std::span<const Backend *const> backends) {
+/// `use` is given no module unless `keepsDispatches`.
+static absl::Status compileFor(const std::string &modelPath,
+                               const CompileOptions &options,
+                               std::span<const Backend *const> backends,
+                               bool keepsDispatches, Examiner use) {
   DialectRegistry registry;
   registerProgramDialects(registry);
   registerNativeDialects(registry);
@@ -47,15 +48,35 @@ absl::Status compile(const std::string &modelPath,
   options.report("import", 0, 1);
   OwningOpRef<ModuleOp> module = importModel(
       modelPath, context, {options.devices, options.freeDimensions});
+  OwningOpRef<ModuleOp> dispatches;
   FailureOr<artifact::Contents> contents = failure();
   if (module)
     if (auto cache = ObjectCache::open(context, options); succeeded(cache))
       contents =
-          runPipeline(*module, options, {targets.getArrayRef(), host, **cache});
+          runPipeline(*module, options, {targets.getArrayRef(), host, **cache},
+                      keepsDispatches ? &dispatches : nullptr);
   if (failed(contents))
     return absl::InvalidArgumentError(errors.getText());
   options.report("weights", 0, 1);
-  return artifact::write(*contents, outputPath);
+  return use(*dispatches, *contents);
+}
+
+absl::Status compile(const std::string &modelPath,
+                     const std::string &outputPath,
+                     const CompileOptions &options,
+                     std::span<const Backend *const> backends) {
+  return compileFor(modelPath, options, backends, /*keepsDispatches=*/false,
+                    [&](ModuleOp, const artifact::Contents &contents) {
+                      return artifact::write(contents, outputPath);
+                    });
+}
+
+absl::Status compileAndExamine(const std::string &modelPath,
+                               const CompileOptions &options,
+                               std::span<const Backend *const> backends,
+                               Examiner examine) {
+  return compileFor(modelPath, options, backends, /*keepsDispatches=*/true,
+                    examine);
 }
 
 } // namespace tercet

@@ -2,11 +2,17 @@
 #define TERCET_COMPILER_COMPILE_H
 
 #include "compiler/Options.h"
+#include "runtime/artifact/Contents.h"
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
 #include <span>
 #include <string>
+
+namespace mlir {
+class ModuleOp;
+} // namespace mlir
 
 namespace tercet {
 
@@ -20,6 +26,16 @@ absl::Status compile(const std::string &modelPath,
                      const std::string &outputPath,
                      const CompileOptions &options,
                      std::span<const Backend *const> backends);
+
+using Examiner = absl::FunctionRef<absl::Status(
+    mlir::ModuleOp dispatches, const artifact::Contents &contents)>;
+
+/// Compiles likewise but writes nothing. `examine` is given the program as
+/// kernels and their dispatches, and what its artifact would hold.
+absl::Status compileAndExamine(const std::string &modelPath,
+                               const CompileOptions &options,
+                               std::span<const Backend *const> backends,
+                               Examiner examine);
 
 } // namespace tercet
 

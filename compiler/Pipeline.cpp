@@ -2,6 +2,7 @@
 
 #include "compiler/Pipeline.h"
 #include "compiler/RunPasses.h"
+#include "compiler/Sites.h"
 
 #include "compiler/Dump.h"
 #include "compiler/HostProgram.h"
@@ -190,15 +191,12 @@ LogicalResult addInitializers(ModuleOp module, const CompileOptions &options,
 /// Emits the module's kernels for every variant of every target.
 FailureOr<std::vector<KernelSet>> emitKernels(ModuleOp module,
                                               const CompileOptions &options,
-                                              const Toolchain &toolchain,
-                                              artifact::Contents &contents) {
+                                              const Toolchain &toolchain) {
   MLIRContext &context = *module.getContext();
   SmallVector<func::FuncOp> kernels;
   for (auto function : module.getOps<func::FuncOp>())
-    if (function.getName() != kEntryName) {
+    if (function.getName() != kEntryName)
       kernels.push_back(function);
-      contents.kernelNames.push_back(function.getName().str());
-    }
   std::vector<KernelSet> sets;
   for (const Backend *target : toolchain.targets) {
     FailureOr<CodeGenerators> generators =
@@ -219,7 +217,7 @@ LogicalResult addCode(ModuleOp module, const CompileOptions &options,
                       const Toolchain &toolchain,
                       artifact::Contents &contents) {
   FailureOr<std::vector<KernelSet>> sets =
-      emitKernels(module, options, toolchain, contents);
+      emitKernels(module, options, toolchain);
   if (failed(sets))
     return failure();
   std::vector<std::vector<uint32_t>> constants = assignWeights(
@@ -252,7 +250,8 @@ LogicalResult addCode(ModuleOp module, const CompileOptions &options,
 
 FailureOr<artifact::Contents> runPipeline(ModuleOp module,
                                           const CompileOptions &options,
-                                          const Toolchain &toolchain) {
+                                          const Toolchain &toolchain,
+                                          OwningOpRef<ModuleOp> *dispatches) {
   auto entry = module.lookupSymbol<func::FuncOp>(kEntryName);
   artifact::Contents contents;
   if (failed(dump(module, options, "1-import")) ||
@@ -269,13 +268,19 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
     return succeeded(dump(module, options, name));
   };
 
-  bool isScheduled =
-      succeeded(settings) && run("shapes", addShapes) && show("2-shapes") && //
-      run("graph", addGenerics) &&
-      succeeded(addInitializers(module, options, toolchain)) &&   //
-      run("graph", addFusion) && show("3-graph") &&               //
-      run("dispatches", addDispatches) && show("4-dispatches") && //
-      run("schedule", addSchedule) && show("5-schedule");
+  bool isFused = succeeded(settings) && run("shapes", addShapes) &&
+                 show("2-shapes") && //
+                 run("graph", addGenerics) &&
+                 succeeded(addInitializers(module, options, toolchain)) && //
+                 run("graph", addFusion) && show("3-graph") &&             //
+                 run("dispatches", addDispatches);
+  if (!isFused)
+    return failure();
+  describeSites(module, contents);
+  if (dispatches)
+    *dispatches = module.clone();
+  bool isScheduled = show("4-dispatches") && //
+                     run("schedule", addSchedule) && show("5-schedule");
   if (!isScheduled || failed(addCode(module, options, toolchain, contents)))
     return failure();
   return contents;

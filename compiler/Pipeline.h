@@ -14,10 +14,12 @@ struct Toolchain {
 };
 
 /// Turns an imported program into the contents of an artifact. Their blobs
-/// refer to the weights in the module's context.
-mlir::FailureOr<artifact::Contents> runPipeline(mlir::ModuleOp module,
-                                                const CompileOptions &options,
-                                                const Toolchain &toolchain);
+/// refer to the weights in the module's context. `dispatches` gets a copy of
+/// the program as it is once its kernels have been formed.
+mlir::FailureOr<artifact::Contents>
+runPipeline(mlir::ModuleOp module, const CompileOptions &options,
+            const Toolchain &toolchain,
+            mlir::OwningOpRef<mlir::ModuleOp> *dispatches = nullptr);
 
 } // namespace tercet
 

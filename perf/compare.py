@@ -33,14 +33,8 @@ LINE = "{:<32} {:>4} {:>9} {:>12} {:>9} {:>9} {:>7} {:>13} {:>9} {:>6}  {}"
 
 
 def measure_limits() -> dict[str, float]:
-    """The best of several runs, as noise only ever lowers one."""
-    flags = "--benchmark_format=json", "--benchmark_repetitions=5", "--benchmark_min_time=0.1s"
-    report = json.loads(subprocess.check_output([os.environ["LIMITS"], *flags]))
-    runs = [run for run in report["benchmarks"] if run["run_type"] == "iteration"]
-    return {
-        name: max(run["items_per_second"] for run in runs if run["name"].startswith(name))
-        for name in ("flops", "bytes")
-    }
+    limits: dict[str, float] = json.loads(subprocess.check_output([os.environ["LIMITS"]]))
+    return limits
 
 
 def describe_setting(threads: int) -> str:

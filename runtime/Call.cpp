@@ -153,14 +153,19 @@ absl::StatusOr<Buffer *> Call::makeWritable(Buffer *buffer) {
   return ends[1];
 }
 
-absl::Status Call::launch(int64_t kernel, int64_t bufferCount,
+absl::Status Call::launch(int64_t site, int64_t bufferCount,
                           Buffer *const *arguments, int64_t scalarCount,
                           const int64_t *scalars, const char *blamed) {
-  if (!isIndex(kernel, program.artifact.contents.kernelNames.size()))
+  const std::vector<artifact::Site> &sites = program.artifact.contents.sites;
+  if (!isIndex(site, sites.size()))
     return miscompiled("launched a kernel that does not exist");
-  return executor->submit(
-      {Command::Kind::Launch, std::span(arguments, bufferCount),
-       std::span(scalars, scalarCount), static_cast<size_t>(kernel), blamed});
+  return executor->submit({.kind = Command::Kind::Launch,
+                           .buffers = std::span(arguments, bufferCount),
+                           .words = std::span(scalars, scalarCount),
+                           .kernel = sites[site].kernel,
+                           .site = static_cast<size_t>(site),
+                           .blamed = blamed,
+                           .heldBytes = buffers.getUsage().bytes});
 }
 
 absl::Status Call::beginRegion(int64_t queue, int64_t count,

@@ -45,7 +45,7 @@ private:
   absl::StatusOr<Buffer *> allocate(const char *where, int64_t elementBits,
                                     int64_t rank, const int64_t *sizes);
   absl::StatusOr<Buffer *> makeWritable(Buffer *buffer);
-  absl::Status launch(int64_t kernel, int64_t bufferCount,
+  absl::Status launch(int64_t site, int64_t bufferCount,
                       Buffer *const *arguments, int64_t scalarCount,
                       const int64_t *scalars, const char *blamed);
   absl::Status read(Buffer *buffer, int64_t offset, int64_t bytes, void *to);

@@ -109,18 +109,37 @@ absl::Status Executor::runNow(const Command &command) {
   return status;
 }
 
+absl::Status Executor::showLaunch(size_t queue, const Command &command,
+                                  bool hasRun) {
+  if (!profile || !profile->watch || command.kind != Kind::Launch)
+    return absl::OkStatus();
+  std::vector<DeviceMemory> memory;
+  memory.reserve(command.buffers.size());
+  for (const Buffer *buffer : command.buffers)
+    memory.push_back(buffer->memory);
+  std::scoped_lock lock(measuring);
+  return profile->watch({command.site, hasRun,
+                         *bindings[abi::getDeviceOfQueue(queue)]->device,
+                         memory, command.words});
+}
+
 absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
   ABSL_RETURN_IF_ERROR(os::checkCancellation());
   if ((!profile && !trace) || command.kind == Kind::Allocate)
     return run(queue, command);
 
+  ABSL_RETURN_IF_ERROR(showLaunch(queue, command, /*hasRun=*/false));
   Event event{.queue = queue, .start = std::chrono::steady_clock::now()};
   ABSL_RETURN_IF_ERROR(run(queue, command));
   if (!abi::isCopyQueue(queue))
     ABSL_RETURN_IF_ERROR(lanes[abi::getDeviceOfQueue(queue)].queue->finish());
   event.duration = std::chrono::steady_clock::now() - event.start;
+  ABSL_RETURN_IF_ERROR(showLaunch(queue, command, /*hasRun=*/true));
   if (command.kind == Kind::Launch) {
-    event.kernel = command.kernel;
+    event.site = command.site;
+    event.heldBytes = command.heldBytes;
+    if (trace)
+      event.scalars.assign(command.words.begin(), command.words.end());
   } else {
     event.source = command.buffers[0]->logicalDevice;
     event.target = command.buffers[1]->logicalDevice;
@@ -129,9 +148,9 @@ absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
   std::scoped_lock lock(measuring);
   if (trace)
     trace->push_back(event);
-  if (profile && event.kernel) {
-    profile->kernels[command.kernel].total += event.duration;
-    ++profile->kernels[command.kernel].launches;
+  if (profile && event.site) {
+    profile->sites[command.site].total += event.duration;
+    ++profile->sites[command.site].launches;
   } else if (profile) {
     (command.kind == Kind::Copy ? profile->copiedBytes
                                 : profile->transferredBytes) += event.bytes;

@@ -24,9 +24,11 @@ struct Command {
   Kind kind;
   std::span<abi::Buffer *const> buffers;
   std::span<const int64_t> words;
-  /// These two describe a launch.
+  /// These four describe a launch.
   size_t kernel = 0;
+  size_t site = 0;
   const char *blamed = nullptr;
+  size_t heldBytes = 0;
   /// These two describe an allocation.
   const char *where = nullptr;
   int64_t elementBits = 0;
@@ -72,6 +74,7 @@ private:
       : bindings(bindings), transport(transport) {}
 
   absl::Status runAndMeasure(size_t queue, const Command &command);
+  absl::Status showLaunch(size_t queue, const Command &command, bool hasRun);
   absl::Status run(size_t queue, const Command &command);
   absl::Status allocate(const Command &command);
   absl::Status transfer(size_t executor, const abi::Buffer &from,

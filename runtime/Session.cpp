@@ -99,7 +99,7 @@ absl::Status Session::call(std::span<Tensor *const> inputs,
   ABSL_RETURN_IF_ERROR(
       checkOutputs(outputs, program->signature.getOutputs().size()));
   if (profile)
-    profile->kernels.resize(program->artifact.contents.kernelNames.size());
+    profile->sites.resize(program->artifact.contents.sites.size());
 
   os::DefaultFloatMode floatMode;
   os::CancellationScope scope(cancellation);

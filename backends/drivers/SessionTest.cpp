@@ -277,8 +277,21 @@ TEST(Session, ProfileCountsLaunches) {
   });
   Profile profile;
   ASSERT_OK((*open(fake))->call({}, {}, &profile));
-  ASSERT_EQ(profile.kernels.size(), 1U);
-  EXPECT_EQ(profile.kernels[0].launches, 2);
+  ASSERT_EQ(profile.sites.size(), 1U);
+  EXPECT_EQ(profile.sites[0].launches, 2);
+}
+
+TEST(Session, AWatcherSeesALaunchBeforeAndAfterItRuns) {
+  FakeProgram fake({}, 0, [](const Host &host) {
+    return host.increment(host.table.constant(host.call, 1), 2) != nullptr;
+  });
+  Values seen;
+  Profile profile{.watch = [&](const WatchedLaunch &launch) {
+    return launch.device.download({launch.buffers[0].address, sizeof(int32_t)},
+                                  &seen.emplace_back());
+  }};
+  ASSERT_OK((*open(fake))->call({}, {}, &profile));
+  EXPECT_EQ(seen, Values({7, 8}));
 }
 
 TEST(Session, RunsTheFirstVariantWhoseFeaturesTheMachineHas) {

@@ -24,6 +24,8 @@ struct BenchOptions {
   std::optional<int64_t> calls;
   bool profile = false;
   bool json = false;
+  /// Where to write the profile as a page, unless empty.
+  std::string report;
 };
 
 absl::Status bench(const WorkloadOptions &workloadOptions,
@@ -31,12 +33,15 @@ absl::Status bench(const WorkloadOptions &workloadOptions,
 
 /// Something for `bench` to time.
 struct Subject {
-  std::string devices;
+  const WorkloadOptions &options;
   std::string description;
   /// Runs before each call, outside the timing.
   std::function<absl::Status()> prepare;
-  std::function<absl::Status(Profile *)> call;
-  std::span<const std::string> kernelNames;
+  std::function<absl::Status(Profile *, Trace *)> call;
+  /// Null for the reference.
+  const Session *session = nullptr;
+  /// Those of generated inputs that the user did not choose.
+  std::map<std::string, int64_t> sizes;
 };
 
 /// Prints what `bench` prints.
@@ -45,7 +50,11 @@ absl::Status timeCalls(const Subject &subject, const BenchOptions &options);
 struct CheckOptions {
   /// Each is a list, for the program's logical devices. None means all.
   std::vector<std::string> devices;
-  std::map<std::string, int64_t> dimensions;
+  /// `BySize` is by layer for a model with many weights.
+  enum class Way { BySize, Whole, Layers } way = Way::BySize;
+  bool isAgainstOnnxRuntime = false;
+  /// Where to write the first wrong layer, unless empty.
+  std::string caseDirectory;
   /// Stands in for compiling the model, unless empty.
   std::string artifact;
 };

@@ -1,7 +1,7 @@
 #include "cli/commands/Reference.h"
 
-#include "cli/commands/Check.h"
 #include "cli/commands/Devices.h"
+#include "cli/commands/check/Check.h"
 #include "cli/compile/Compiler.h"
 #include "cli/process/FatalErrors.h"
 #include "reference/interpreter/Model.h"
@@ -51,10 +51,11 @@ absl::Status benchReference(const WorkloadOptions &workload,
   ABSL_ASSIGN_OR_RETURN(Interpretation interpretation,
                         Interpretation::prepare(workload));
   return timeCalls(
-      {.devices = workload.devices,
+      {.options = workload,
        .description = getDriversAndReference().back()->listDevices()->front(),
        .prepare = [] { return absl::OkStatus(); },
-       .call = [&](Profile *) { return interpretation.call().status; }},
+       .call = [&](Profile *,
+                   Trace *) { return interpretation.call().status; }},
       options);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/commands/TraceFile.h"
 
 #include "cli/commands/Json.h"
+#include "cli/commands/LaunchFacts.h"
 #include "runtime/os/AtomicFile.h"
 
 #include "absl/strings/str_cat.h"
@@ -10,6 +11,20 @@
 namespace tercet::cli {
 
 using Microseconds = std::chrono::duration<double, std::micro>;
+
+static void describeLaunch(const Session &session, const Event &launch,
+                           Json &event) {
+  LaunchFacts facts(session, launch);
+  double seconds = std::chrono::duration<double>(launch.duration).count();
+  event["name"] = facts.getName();
+  event["args"] = {{"layer", facts.site},
+                   {"nodes", facts.nodes},
+                   {"kernel", facts.kernelName},
+                   {"path", facts.path},
+                   {"configuration", facts.configuration},
+                   {"flops_per_second", facts.flops / seconds},
+                   {"bytes_per_second", facts.bytes / seconds}};
+}
 
 absl::Status writeTrace(const Session &session, const Trace &trace,
                         const std::string &path) {
@@ -32,19 +47,18 @@ absl::Status writeTrace(const Session &session, const Trace &trace,
 
   auto first = std::ranges::min_element(trace, {}, &Event::start);
   for (const Event &event : trace) {
-    events.push_back(
-        {{"ph", "X"},
-         {"name",
-          event.kernel ? contents.kernelNames[*event.kernel]
-          : event.source == event.target
-              ? "copy"
-              : absl::StrCat("transfer ", event.source, " -> ", event.target)},
-         {"pid", 1},
-         {"tid", getTrack(event.queue)},
-         {"ts", Microseconds(event.start - first->start).count()},
-         {"dur", Microseconds(event.duration).count()}});
-    if (!event.kernel)
-      events.back()["args"] = {{"bytes", event.bytes}};
+    events.push_back({{"ph", "X"},
+                      {"name", event.source == event.target
+                                   ? "copy"
+                                   : absl::StrCat("transfer ", event.source,
+                                                  " -> ", event.target)},
+                      {"pid", 1},
+                      {"tid", getTrack(event.queue)},
+                      {"ts", Microseconds(event.start - first->start).count()},
+                      {"dur", Microseconds(event.duration).count()}});
+    events.back()["args"] = {{"bytes", event.bytes}};
+    if (event.site)
+      describeLaunch(session, event, events.back());
   }
   return os::AtomicFile::write(path, formatJson({{"traceEvents", events}}));
 }

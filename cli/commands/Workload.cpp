@@ -19,6 +19,16 @@ std::vector<Tensor *> getAddresses(std::vector<Tensor> &tensors) {
   return addresses;
 }
 
+CompileOptions completeFor(CompileOptions options,
+                           std::span<const DeviceId> devices, size_t count) {
+  options.devices = static_cast<int>(count);
+  if (options.targets.empty())
+    for (DeviceId device : devices)
+      if (!std::ranges::count(options.targets, device.driver->getTarget()))
+        options.targets.emplace_back(device.driver->getTarget());
+  return options;
+}
+
 absl::StatusOr<std::shared_ptr<const Program>>
 obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
               size_t count) {
@@ -31,13 +41,8 @@ obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
   // A mistyped file name should not cost a compilation.
   for (const auto &[name, path] : options.inputs)
     ABSL_RETURN_IF_ERROR(os::openForReading(path).status());
-  CompileOptions compile = options.compile;
-  compile.devices = static_cast<int>(count);
-  if (compile.targets.empty())
-    for (DeviceId device : devices)
-      if (!std::ranges::count(compile.targets, device.driver->getTarget()))
-        compile.targets.emplace_back(device.driver->getTarget());
-  return compileToProgram(options.path, compile);
+  return compileToProgram(options.path,
+                          completeFor(options.compile, devices, count));
 }
 
 absl::StatusOr<Inputs> Inputs::readSome(const Signature &signature,
@@ -73,17 +78,21 @@ absl::StatusOr<Inputs> Inputs::read(const Signature &signature,
   return inputs;
 }
 
-absl::StatusOr<Workload> Workload::prepare(const WorkloadOptions &options) {
+absl::StatusOr<std::unique_ptr<Session>>
+openSession(const WorkloadOptions &options) {
   ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
                         findDevices(options.devices, getDriversAndReference()));
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
                         obtainProgram(options, devices, devices.size()));
+  return Session::create(program, devices, options.device);
+}
+
+absl::StatusOr<Workload> Workload::prepare(const WorkloadOptions &options) {
   Workload workload;
-  ABSL_ASSIGN_OR_RETURN(workload.session,
-                        Session::create(program, devices, options.device));
-  ABSL_ASSIGN_OR_RETURN(workload.inputs,
-                        Inputs::read(program->signature, options));
-  workload.outputs.resize(program->signature.getOutputs().size());
+  ABSL_ASSIGN_OR_RETURN(workload.session, openSession(options));
+  const Signature &signature = workload.session->getProgram().signature;
+  ABSL_ASSIGN_OR_RETURN(workload.inputs, Inputs::read(signature, options));
+  workload.outputs.resize(signature.getOutputs().size());
   return workload;
 }
 

@@ -22,6 +22,8 @@ struct WorkloadOptions {
   DeviceOptions device;
   /// Pairs of a name or a position, and a file.
   std::vector<std::pair<std::string, std::string>> inputs;
+  /// Sizes for the inputs that are generated, by the names of dimensions.
+  std::map<std::string, int64_t> dimensions;
   /// Where to write a call's timeline, unless empty.
   std::string trace;
 };
@@ -40,11 +42,18 @@ struct Inputs {
   std::vector<Tensor> tensors;
 };
 
-/// Loads the artifact, or compiles the model for the kinds of `devices`, of
-/// which the longest list has `count`.
+/// Adds what follows from `devices`, of which the longest list has `count`.
+CompileOptions completeFor(CompileOptions options,
+                           std::span<const DeviceId> devices, size_t count);
+
+/// Loads the artifact, or compiles the model for the kinds of `devices`.
 absl::StatusOr<std::shared_ptr<const Program>>
 obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
               size_t count);
+
+/// Of `options.devices`.
+absl::StatusOr<std::unique_ptr<Session>>
+openSession(const WorkloadOptions &options);
 
 /// A session, and inputs that suit it.
 struct Workload {

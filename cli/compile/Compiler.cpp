@@ -1,8 +1,8 @@
 #include "cli/compile/Compiler.h"
 
 #include "cli/compile/CompileRequest.h"
+#include "cli/process/Child.h"
 #include "cli/process/ScratchDirectory.h"
-#include "runtime/error/Printable.h"
 #include "runtime/os/AtomicFile.h"
 
 #include "absl/status/status_macros.h"
@@ -12,9 +12,6 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 namespace tercet::cli {
 namespace fs = std::filesystem;
@@ -43,31 +40,12 @@ static absl::Status interpret(const siginfo_t &end) {
           : "this is a fault in Tercet, please report it with the model"));
 }
 
-/// The compiler inherits the blocked interruptions, so that only this process
-/// reacts to them.
 static absl::Status runCompiler(const CompileRequest &request) {
-  std::string program = findHelperProgram();
-  std::string flag(kCompileRequestFlag);
-  std::string encoded = request.encode();
-  char *arguments[] = {program.data(), flag.data(), encoded.data(), nullptr};
-
-  auto lock = deferInterruption();
-  pid_t child = 0;
-  if (int error = posix_spawn(&child, program.c_str(), nullptr, nullptr,
-                              arguments, environ))
-    return absl::ErrnoToStatus(error,
-                               "cannot start the compiler " + quote(program));
-  OnInterruption stop([child] {
-    kill(child, SIGKILL);
-    waitpid(child, nullptr, 0);
-  });
-  lock.unlock();
-
-  // The child is reaped only under the lock, so `stop` cannot hit a reused id.
-  siginfo_t end{};
-  TEMP_FAILURE_RETRY(waitid(P_PID, child, &end, WEXITED | WNOWAIT));
-  lock.lock();
-  waitpid(child, nullptr, 0);
+  ABSL_ASSIGN_OR_RETURN(
+      siginfo_t end,
+      runChild({findHelperProgram(), std::string(kCompileRequestFlag),
+                request.encode()},
+               "the compiler"));
   return interpret(end);
 }
 

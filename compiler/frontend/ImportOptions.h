@@ -11,6 +11,9 @@ struct ImportOptions {
   int devices = 0;
   /// Names of an ONNX model's dimensions that do not mean equal sizes.
   std::set<std::string> freeDimensions;
+  /// Whether each value that passes between the nodes of an ONNX model's main
+  /// graph becomes an output too, after the model's own.
+  bool exposesValues = false;
 };
 
 } // namespace tercet

@@ -4,6 +4,7 @@
 #include "compiler/ir/KernelOps.h"
 #include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
+#include "compiler/ir/Sites.h"
 #include "compiler/ir/Sizes.h"
 #include "runtime/abi/HostAbi.h"
 
@@ -142,6 +143,24 @@ SmallVector<Attribute> extractBlamed(func::FuncOp kernel) {
   return nodes;
 }
 
+/// All the nodes that a group computes, starting with that of its first op.
+/// Fusion leaves a node's location on the scalar ops that came from it.
+SmallVector<Attribute> listNodes(const KernelGroup &group) {
+  SetVector<Location> locations;
+  locations.insert(group.front()->getLoc());
+  for (Operation *member : group)
+    member->walk([&](Operation *op) {
+      if (!op->hasTrait<OpTrait::IsTerminator>())
+        locations.insert(op->getLoc());
+    });
+  SetVector<Attribute, SmallVector<Attribute>> nodes;
+  for (Location location : locations)
+    if (!isa<UnknownLoc>(location))
+      nodes.insert(
+          StringAttr::get(location.getContext(), describeLocation(location)));
+  return nodes.takeVector();
+}
+
 /// The first result's shape, as in `Dx128`.
 std::string describeShape(func::FuncOp kernel) {
   auto shape = cast<ShapedType>(kernel.getResultTypes()[0]).getShape();
@@ -202,6 +221,7 @@ void Outliner::outline(const KernelGroup &group) {
   auto dispatch = b.create<DispatchOp>(
       ValueRange(results).getTypes(), intern(kernel).getName(), builder.tensors,
       builder.scalars, sizes, tied);
+  dispatch->setAttr(kNodesAttr, b.getArrayAttr(listNodes(group)));
   if (!blamed.empty())
     dispatch->setAttr(kBlamedAttr, b.getArrayAttr(blamed));
   Operation *last = isKernelOp(group.back()) ? getGenerics(group.back()).back()

@@ -3,6 +3,7 @@
 #include "compiler/ir/Kernel.h"
 #include "compiler/ir/Placement.h"
 #include "compiler/ir/Program.h"
+#include "compiler/ir/Sites.h"
 #include "compiler/ir/Sizes.h"
 #include "compiler/schedule/Passes.h"
 
@@ -240,8 +241,9 @@ private:
     auto launch = [&] {
       auto made = b.create<LaunchOp>(op.getKernel(), operands, words, writes,
                                      toDevice(op->getAttr(kDeviceAttr)));
-      if (Attribute blamed = op->getAttr(kBlamedAttr))
-        made->setAttr(kBlamedAttr, blamed);
+      for (StringRef name : {kBlamedAttr, kSiteAttr})
+        if (Attribute attribute = op->getAttr(name))
+          made->setAttr(name, attribute);
     };
     if (Operation *kernel = kernels.lookup(op.getKernel());
         kernel && kernel->hasAttr(kChecksFirstAttr)) {

@@ -79,7 +79,7 @@ def check_files(
     if not any(str(flag).startswith("--device") for flag in flags):
         require_devices()
     try:
-        return tercet("check", model, *name_inputs(inputs), *flags)
+        return tercet("check", model, "--whole", *name_inputs(inputs), *flags)
     except Undecided as undecided:
         results = set(list_results(undecided.table))
         if not results or results - AGREEMENTS - set(allow):

@@ -27,10 +27,13 @@ class Undecided(Error):
 
 
 def _make_environment() -> dict[str, str]:
-    """Points the compiler to the ptxas of the `hopper` extra, unless the user chose one."""
+    """Names this Python, and the ptxas of the `hopper` extra, unless the user chose others."""
     candidates = (Path(folder, "nvidia/cu13/bin/ptxas") for folder in sys.path)
     ptxas = next((path for path in candidates if path.is_file()), None)
-    return ({"TERCET_PTXAS": str(ptxas.absolute())} if ptxas else {}) | dict(os.environ)
+    defaults = {"TERCET_PYTHON": sys.executable}
+    if ptxas:
+        defaults["TERCET_PTXAS"] = str(ptxas.absolute())
+    return defaults | dict(os.environ)
 
 
 def run(*arguments: str) -> str:

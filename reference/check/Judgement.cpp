@@ -25,12 +25,36 @@ constexpr double kFew = 1.0 / 16;
 /// A tolerance is this many times the largest change that sampling saw.
 constexpr double kMargin = 4;
 
+/// A result is stored, so no product in it stays unrounded.
+Scalar roundAsStored(ScalarType type, const Scalar &value) {
+  return type.format && value.state == State::Bounded
+             ? value.round(*type.format)
+             : value;
+}
+
+bool isWithinBounds(ScalarType type, const Scalar &expected,
+                    const Scalar &got) {
+  if (expected.isExact())
+    return got.getBits(type) == expected.getBits(type);
+  if (type.format)
+    return std::isnan(got.real)
+               ? expected.mayBeNaN
+               : expected.low <= got.real && got.real <= expected.high;
+  double width = expected.high - expected.low;
+  return width == HUGE_VAL ||
+         type.toUnsigned(got.integer - expected.integer -
+                         static_cast<int64_t>(expected.low)) <=
+             static_cast<uint64_t>(width);
+}
+
 /// The reference's elements of one output.
 class Output {
 public:
-  Output(const Array &array, const ElementType &elementType, bool mayDiverge)
-      : array(array), type(array.getType()),
-        isSigned(elementType.name.starts_with('i')), mayDiverge(mayDiverge) {
+  /// `excerpt` says where the elements lie, if they are not a whole tensor.
+  Output(const Array &array, bool isSigned, bool mayDiverge,
+         const Excerpt *excerpt = nullptr)
+      : array(array), type(array.getType()), isSigned(isSigned),
+        mayDiverge(mayDiverge), excerpt(excerpt) {
     std::vector<double> sizes;
     for (int64_t offset = 0; offset < array.getCount(); ++offset)
       if (double size = getSize(array.get(offset));
@@ -79,7 +103,7 @@ public:
              error = getDistance(expected, got);
       if (tolerance && isLoose(expected))
         allowance = std::min(allowance, *tolerance);
-      bool isProved = !isWithinBounds(expected, got);
+      bool isProved = !isWithinBounds(type, expected, got);
       if ((isProved || (tolerance && isLoose(expected) && error > allowance)) &&
           wrong++ == 0)
         finding.detail = describe(offset, expected, got,
@@ -117,10 +141,7 @@ public:
 
 private:
   Scalar get(int64_t offset) const {
-    Scalar value = array.get(offset);
-    // An output is stored, so no product in it stays unrounded.
-    if (type.format && value.state == State::Bounded)
-      value = value.round(*type.format);
+    Scalar value = roundAsStored(type, array.get(offset));
     return mayDiverge && value.state != State::Unspecified ? value.loosen()
                                                            : value;
   }
@@ -167,20 +188,6 @@ private:
            exceeds(expected, getAllowance(expected), kLoose);
   }
 
-  bool isWithinBounds(const Scalar &expected, const Scalar &got) const {
-    if (expected.isExact())
-      return got.getBits(type) == expected.getBits(type);
-    if (type.format)
-      return std::isnan(got.real)
-                 ? expected.mayBeNaN
-                 : expected.low <= got.real && got.real <= expected.high;
-    double width = expected.high - expected.low;
-    return width == HUGE_VAL ||
-           type.toUnsigned(got.integer - expected.integer -
-                           static_cast<int64_t>(expected.low)) <=
-               static_cast<uint64_t>(width);
-  }
-
   std::string format(long double number) const {
     return absl::StrFormat("%.*g",
                            !type.format       ? 20
@@ -192,9 +199,10 @@ private:
   std::string describe(int64_t offset, const Scalar &expected,
                        const Scalar &got,
                        std::optional<double> tolerance) const {
-    reference::Sizes index = array.getShape();
-    for (size_t d = index.size(); d-- > 0;)
-      index[d] = std::exchange(offset, offset / index[d]) % index[d];
+    const reference::Sizes &shape = excerpt ? excerpt->shape : array.getShape();
+    reference::Sizes index(shape.size());
+    reference::unravel(excerpt ? excerpt->offsets[offset] : offset, shape,
+                       index);
     std::string text = absl::StrFormat(
         "at %s is %s, but the reference has %s", formatShape(index),
         format(getNumber(got)), format(getNumber(expected)));
@@ -215,6 +223,7 @@ private:
   ScalarType type;
   bool isSigned;
   bool mayDiverge;
+  const Excerpt *excerpt;
   /// The median magnitude, which stands in for those of smaller elements.
   double typicalSize;
 };
@@ -223,18 +232,40 @@ std::vector<Output> getOutputs(const Signature &signature,
                                const Evaluation &evaluation) {
   std::vector<Output> outputs;
   for (size_t i = 0; i < evaluation.outputs.size(); ++i)
-    outputs.emplace_back(evaluation.outputs[i], *signature.getOutputs()[i].type,
+    outputs.emplace_back(evaluation.outputs[i],
+                         signature.getOutputs()[i].type->name.starts_with('i'),
                          evaluation.mayDiverge);
   return outputs;
 }
 
 } // namespace
 
+bool isPossible(ScalarType type, const Scalar &expected, const Scalar &got) {
+  return expected.state == State::Unspecified ||
+         isWithinBounds(type, roundAsStored(type, expected), got);
+}
+
+Finding judge(const Excerpt &excerpt, ScalarType type, bool isSigned,
+              bool mayDiverge) {
+  auto view = [&](const std::vector<Scalar> &elements) {
+    return Array::defer(type, {std::ssize(elements)},
+                        [&](int64_t offset) { return elements[offset]; });
+  };
+  Array expected = view(excerpt.expected);
+  return Output(expected, isSigned, mayDiverge, &excerpt)
+      .judge(view(excerpt.actual), std::nullopt);
+}
+
 std::string_view getName(Verdict verdict) {
   constexpr std::string_view kNames[] = {"exact",   "bounded",   "sampled",
                                          "empty",   "both fail", "UNDECIDED",
                                          "MISMATCH"};
   return kNames[static_cast<int>(verdict)];
+}
+
+bool isDeclaredEmpty(const Signature::Parameter &output) {
+  return std::ranges::any_of(
+      output.shape, [](const auto &dimension) { return dimension.size == 0; });
 }
 
 Tolerances sample(const Evaluation &expected, const Signature &signature,
@@ -297,11 +328,8 @@ std::vector<Finding> judge(const Evaluation &expected,
     findings.push_back(output.judge(Array::borrow(outputs[i]), tolerances[i]));
     Finding &finding = findings.back();
     finding.isOfOutput = true;
-    // An output that is declared empty has no values that could be wrong.
     if (isAgreement(finding.verdict) && expected.outputs[i].getCount() == 0 &&
-        std::ranges::none_of(
-            signature.getOutputs()[i].shape,
-            [](const auto &dimension) { return dimension.size == 0; }))
+        !isDeclaredEmpty(signature.getOutputs()[i]))
       finding.verdict = Verdict::Empty;
   }
   return findings;

@@ -30,6 +30,9 @@ std::string_view getName(Verdict verdict);
 /// Whether values were compared, and agree.
 inline bool isAgreement(Verdict verdict) { return verdict <= Verdict::Sampled; }
 
+/// Such an output has no values that could be wrong.
+bool isDeclaredEmpty(const Signature::Parameter &output);
+
 struct Finding {
   Verdict verdict;
   /// The greatest difference from the reference, and the greatest allowed.
@@ -42,6 +45,21 @@ struct Finding {
   /// Whether the reference computed nothing but NaN, which most faults keep.
   bool isAllNaN = false;
 };
+
+/// Whether a device may store `got` where the reference has `expected`.
+bool isPossible(reference::ScalarType type, const reference::Scalar &expected,
+                const reference::Scalar &got);
+
+/// Some elements of a tensor of `shape`, with the offset at which each lies.
+struct Excerpt {
+  reference::Sizes shape;
+  reference::Sizes offsets;
+  std::vector<reference::Scalar> expected;
+  std::vector<reference::Scalar> actual;
+};
+
+Finding judge(const Excerpt &excerpt, reference::ScalarType type, bool isSigned,
+              bool mayDiverge);
 
 /// By output, for those that were sampled.
 using Tolerances = std::vector<std::optional<double>>;

@@ -26,6 +26,8 @@ struct Array::Storage {
   std::vector<Mark> marks;
   /// Empty until an element is bounded.
   std::vector<Bounds> bounds;
+  /// If set, all the rest is empty.
+  std::function<Scalar(int64_t)> compute;
 };
 
 void requireMemory(size_t count, size_t size) {
@@ -42,6 +44,17 @@ ScalarType getScalarType(const ElementType &type) {
   if (const FloatFormat *format = FloatFormat::find(type.name))
     return {format->width, format};
   return {type.name == "bool" ? 1 : static_cast<int>(type.bits)};
+}
+
+std::string getName(ScalarType type) {
+  if (type.format)
+    return std::string(type.format->name);
+  return type.width == 1 ? "bool" : absl::StrCat("i", type.width);
+}
+
+void unravel(int64_t offset, Shape shape, std::span<int64_t> index) {
+  for (size_t d = shape.size(); d-- > 0; offset /= shape[d])
+    index[d] = offset % shape[d];
 }
 
 void forEachIndex(Shape shape, absl::FunctionRef<void(Shape)> visit) {
@@ -80,6 +93,19 @@ Array Array::borrow(const Tensor &tensor) {
                 tensor.getContents().address);
 }
 
+Array Array::defer(ScalarType type, Sizes shape,
+                   std::function<Scalar(int64_t)> compute) {
+  Array array = borrow(type, std::move(shape), nullptr);
+  array.storage->compute = std::move(compute);
+  return array;
+}
+
+bool Array::isBorrowed() const {
+  return storage && storage->marks.empty() && !storage->compute;
+}
+
+bool Array::isDeferred() const { return storage && storage->compute; }
+
 int Array::getStorageBits() const {
   return type.width == 4
              ? 4
@@ -107,6 +133,8 @@ static uint64_t load(const uint8_t *bytes, int64_t offset) {
 Scalar Array::get(int64_t offset) const {
   if (!storage)
     return Scalar().loosen(State::Unspecified);
+  if (storage->compute)
+    return storage->compute(offset);
   const uint8_t *bytes = storage->bytes;
   int width = type.width;
   uint64_t bits = width == 1    ? bytes[offset] != 0
@@ -128,6 +156,13 @@ Scalar Array::get(int64_t offset) const {
 void Array::makeWritable() {
   if (storage.use_count() == 1 && !storage->marks.empty())
     return;
+  if (isDeferred()) {
+    Array computed(type, shape);
+    for (int64_t offset = 0; offset < count; ++offset)
+      computed.set(offset, get(offset));
+    *this = std::move(computed);
+    return makeWritable();
+  }
   bool hasBounds = storage && !storage->bounds.empty();
   requireMemory(count, (getStorageBits() + 7) / 8 + sizeof(Mark) +
                            (hasBounds ? sizeof(Bounds) : 0));
@@ -170,14 +205,18 @@ Array Array::reshape(Sizes newShape) const {
   return array;
 }
 
-Tensor Array::lend(const ElementType &elementType) {
-  if (!storage)
+std::span<const char> Array::getBytes() {
+  if (!storage || isDeferred())
     makeWritable();
-  size_t size = countStorageBytes();
+  return {reinterpret_cast<const char *>(storage->bytes), countStorageBytes()};
+}
+
+Tensor Array::lend(const ElementType &elementType) {
+  std::span<const char> bytes = getBytes();
   return {elementType,
           shape,
-          size,
-          {const_cast<uint8_t *>(storage->bytes), size},
+          bytes.size(),
+          {const_cast<char *>(bytes.data()), bytes.size()},
           nullptr};
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -22,6 +23,14 @@ public:
   /// Refers to elements that lie as in a buffer, at any alignment.
   static Array borrow(ScalarType type, Sizes shape, const void *bytes);
   static Array borrow(const Tensor &tensor);
+  /// `compute` gives the element at an offset, each time that it is read.
+  static Array defer(ScalarType type, Sizes shape,
+                     std::function<Scalar(int64_t)> compute);
+
+  bool isBorrowed() const;
+  bool isDeferred() const;
+  /// Nothing has been written to it.
+  bool isUnspecified() const { return !storage; }
 
   ScalarType getType() const { return type; }
   const Sizes &getShape() const { return shape; }
@@ -34,6 +43,8 @@ public:
 
   /// `newShape` has as many elements.
   Array reshape(Sizes newShape) const;
+  /// The values, as a buffer holds them.
+  std::span<const char> getBytes();
   /// The values, in a tensor that borrows them from this.
   Tensor lend(const ElementType &elementType);
 
@@ -52,6 +63,11 @@ private:
 };
 
 ScalarType getScalarType(const ElementType &type);
+/// That of an `ElementType`, taking integers to be signed.
+std::string getName(ScalarType type);
+
+/// The index that lies at an offset of a row-major array.
+void unravel(int64_t offset, Shape shape, std::span<int64_t> index);
 
 /// In row-major order.
 void forEachIndex(Shape shape, absl::FunctionRef<void(Shape)> visit);

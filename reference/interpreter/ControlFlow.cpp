@@ -1,3 +1,4 @@
+#include "compiler/ir/KernelOps.h"
 #include "reference/interpreter/Interpreter.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -86,6 +87,9 @@ static Step decodeWhile(Interpreter &in, scf::WhileOp op) {
 }
 
 Step decodeControlFlow(Interpreter &in, Operation *op) {
+  // Such an op means what its decomposition does.
+  if (isKernelOp(op))
+    return decodeRegion(in, op->getRegion(0), op->getResults());
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return decodeIf(in, branch);
   if (auto loop = dyn_cast<scf::ForOp>(op))

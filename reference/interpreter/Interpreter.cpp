@@ -1,9 +1,11 @@
 #include "reference/interpreter/Interpreter.h"
 
-#include "compiler/ir/Ops.h"
+#include "compiler/ir/KernelOps.h"
 #include "compiler/ir/Program.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -62,6 +64,9 @@ std::vector<Scalar *> Interpreter::getScalars(ValueRange values) {
 }
 
 Step Interpreter::decode(Operation *op) {
+  if (decodeFirst)
+    if (Step step = decodeFirst(op))
+      return step;
   for (auto *family :
        {decodeConstant, decodeScalarOp, decodeAffineOp, decodeCheck,
         decodeControlFlow, decodeLinalgOp, decodeTensorOp, decodeScatter})
@@ -70,14 +75,30 @@ Step Interpreter::decode(Operation *op) {
   refuse("the reference has no op ", op->getName().getStringRef().str());
 }
 
+bool Interpreter::isLazy(Block *block) const {
+  Operation *op = block->getParentOp();
+  while (isKernelOp(op) || isa<scf::IfOp>(op))
+    op = op->getParentOp();
+  return laziness && isa<func::FuncOp>(op);
+}
+
+std::vector<Array> Interpreter::call(Block &body) {
+  program = decode(body);
+  program();
+  std::vector<Array> results;
+  for (Value result : body.back().getOperands())
+    results.push_back(getArray(result));
+  return results;
+}
+
 Step Interpreter::decode(Block &block, ArrayRef<Operation *> skipped) {
-  // The arrays to let go of after each op.
+  // The arrays to let go of after each op. A lazy block may read any later.
   DenseMap<Operation *, SmallVector<Array *>> dying;
   SmallVector<Value> values(block.getArguments());
   for (Operation &op : block)
     llvm::append_range(values, op.getResults());
   for (Value value : values) {
-    if (!isa<TensorType>(value.getType()))
+    if (!isa<TensorType>(value.getType()) || isLazy(&block))
       continue;
     Operation *last = value.getDefiningOp();
     OpOperand *onlyUse = nullptr;
@@ -145,7 +166,22 @@ void Interpreter::define(Value result, Array array) {
     if (!ShapedType::isDynamic(size))
       requireSize(absl::StrCat("dimension ", dimension), size,
                   array.getShape()[dimension]);
+  if (onDefinition)
+    onDefinition(result, array);
   getArray(result) = std::move(array);
+}
+
+void Interpreter::defineElements(Value result, Sizes shape,
+                                 std::function<Scalar(Shape)> compute) {
+  ScalarType type = getScalarType(result);
+  if (isLazy(result.getParentBlock()))
+    return define(result,
+                  laziness->defer(type, std::move(shape), std::move(compute)));
+  Array array(type, std::move(shape));
+  int64_t offset = 0;
+  forEachIndex(array.getShape(),
+               [&](Shape index) { array.set(offset++, compute(index)); });
+  define(result, std::move(array));
 }
 
 Int Interpreter::decide(const Scalar &value) {

@@ -3,6 +3,7 @@
 
 #include "reference/interpreter/Array.h"
 #include "reference/interpreter/Latitude.h"
+#include "reference/interpreter/Laziness.h"
 #include "reference/interpreter/Refusal.h"
 
 #include "mlir/IR/Operation.h"
@@ -28,6 +29,9 @@ public:
   /// The values of a linalg op's loops, while it runs.
   Shape &getPoint(mlir::Operation *op);
 
+  /// Runs a function's body, and gives what it returns.
+  std::vector<Array> call(mlir::Block &body);
+
   /// Runs all ops of the block but its terminator and `skipped`.
   Step decode(mlir::Block &block,
               llvm::ArrayRef<mlir::Operation *> skipped = {});
@@ -41,6 +45,13 @@ public:
   /// Refuses a shape that differs from the type's.
   void define(mlir::Value result, Array array);
 
+  /// Whether the tensors of a block are computed lazily. Those of a loop never
+  /// are, since each turn overwrites the values that they would read.
+  bool isLazy(mlir::Block *block) const;
+  /// Defines `result` by its element at each index, now or lazily.
+  void defineElements(mlir::Value result, Sizes shape,
+                      std::function<Scalar(Shape)> compute);
+
   /// An integer on which a size or the flow of control depends.
   Int decide(const Scalar &value);
   int64_t getSize(mlir::OpFoldResult size);
@@ -52,6 +63,12 @@ public:
   void need(const Scalar &value) const;
 
   Latitude latitude;
+  /// Set for a lazy evaluation. The interpreter must then outlive its arrays.
+  std::optional<Laziness> laziness;
+  /// If set, it runs any op for which it gives a step.
+  std::function<Step(mlir::Operation *)> decodeFirst;
+  /// If set, it may replace each tensor that an op computes.
+  std::function<void(mlir::Value, Array &)> onDefinition;
   /// The precision that tensor cores may give up, as in `CompileOptions`.
   bool allowsTf32 = false;
   bool allowsFp8Sums = false;
@@ -78,6 +95,8 @@ private:
   /// Operands after which nothing needs the array.
   llvm::DenseSet<mlir::OpOperand *> lastUses;
   std::string firstFailure;
+  /// Of `call`. Deferred elements may still need its parts.
+  Step program;
 };
 
 /// Of a scalar, or of a tensor's elements.

@@ -1,4 +1,5 @@
-// Every structured op runs as its body at each point, in row-major order.
+// Every structured op runs as its body at each point, in row-major order. A
+// lazy one runs only the points that belong to an element, when that is read.
 
 #include "reference/interpreter/Contraction.h"
 #include "reference/interpreter/Interpreter.h"
@@ -87,28 +88,146 @@ struct Output {
       products[offset].add(value);
   }
 
-  /// Its tiles are padded with +0, so a sum of -0 alone may be +0.
-  bool isMatmul() const {
-    return !sums.empty() && term.getDefiningOp<arith::MulFOp>();
+  Scalar finish(Sum sum, ScalarType type, Latitude &latitude) const {
+    if (allowsFp8Sums)
+      sum.allowFp8Sums();
+    Scalar total = sum.finish(*type.format);
+    // A matmul's tiles are padded with +0, so a sum of -0 alone may be +0.
+    if (total.isExact() && total.real == 0 && std::signbit(total.real) &&
+        term.getDefiningOp<arith::MulFOp>())
+      total.state = State::Bounded;
+    latitude.apply(type, total);
+    return total;
+  }
+
+  Scalar finish(const Product &product, ScalarType type,
+                Latitude &latitude) const {
+    Scalar total = product.finish(*type.format);
+    latitude.apply(type, total);
+    return total;
   }
 
   void finish(Latitude &latitude) {
     auto end = [&](const auto &totals) {
-      for (int64_t offset = 0; offset < std::ssize(totals); ++offset) {
-        Scalar total = totals[offset].finish(*array.getType().format);
-        if (isMatmul() && total.isExact() && total.real == 0 &&
-            std::signbit(total.real))
-          total.state = State::Bounded;
-        latitude.apply(array.getType(), total);
-        array.set(offset, total);
-      }
+      for (int64_t offset = 0; offset < std::ssize(totals); ++offset)
+        array.set(offset, finish(totals[offset], array.getType(), latitude));
     };
-    if (allowsFp8Sums)
-      for (Sum &sum : sums)
-        sum.allowFp8Sums();
     end(sums);
     end(products);
   }
+};
+
+/// An operand's element, on its way to an argument of the body.
+struct Read {
+  const Array *array;
+  const Indexing *indexing;
+  /// Null if only the index matters.
+  Scalar *to;
+};
+
+/// Runs an op's body at one point after another.
+struct Sweep {
+  void visit(Shape point) const {
+    for (const Read &read : reads)
+      if (int64_t offset = read.indexing->getOffset(point); read.to)
+        *read.to = read.array->get(offset);
+    *current = point;
+    (*body)();
+  }
+
+  std::vector<Read> reads;
+  const Step *body;
+  Shape *current;
+  /// These are by output. `olds` are the body's arguments, and null unless it
+  /// reads them. `cutFactors` is empty where factors stay as they are.
+  std::vector<Scalar *> olds;
+  std::vector<const Scalar *> terms;
+  std::vector<std::vector<Scalar *>> cutFactors;
+};
+
+/// Computes single elements of an op whose outputs are all indexed by the same
+/// loops, each loop once.
+struct Elements {
+  /// The loops that the outputs do not have.
+  static std::optional<Sizes> findInnerLoops(linalg::LinalgOp op,
+                                             const Sizes &loops) {
+    std::optional<Sizes> inner;
+    for (OpOperand &output : op.getDpsInitsMutable()) {
+      AffineMap map = op.getMatchingIndexingMap(&output);
+      if (!map.isProjectedPermutation())
+        return std::nullopt;
+      Sizes own;
+      for (int64_t loop = 0; loop < std::ssize(loops); ++loop)
+        if (!map.isFunctionOfDim(loop))
+          own.push_back(loop);
+      if (inner && own != *inner)
+        return std::nullopt;
+      inner = own;
+    }
+    return inner;
+  }
+
+  /// `map` is that of the output.
+  Scalar compute(size_t result, AffineMap map, Shape index) const {
+    SmallVector<int64_t, 8> point(loops.size());
+    for (size_t d = 0; d < index.size(); ++d)
+      point[map.getDimPosition(d)] = index[d];
+    const Output &output = outputs[result];
+    SmallVector<Scalar, 2> values(outputs.size());
+    for (size_t i = 0; i < outputs.size(); ++i)
+      if (sweep.olds[i] || outputs[i].combiner)
+        values[i] = outputs[i].array.get(
+            indexings[indexings.size() - outputs.size() + i].getOffset(point));
+    Sum sum;
+    Product product;
+    bool isSum = isa_and_present<arith::AddFOp>(output.combiner);
+    if (output.combiner)
+      isSum ? sum.add(values[result]) : product.add(values[result]);
+
+    do {
+      in.laziness->spend(1);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        if (sweep.olds[i])
+          *sweep.olds[i] = values[i];
+      sweep.visit(point);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        values[i] = *sweep.terms[i];
+      if (output.combiner)
+        isSum ? sum.add(values[result]) : product.add(values[result]);
+      if (const auto &factors = sweep.cutFactors[result]; !factors.empty())
+        sum.allowTf32(*factors[0], *factors[1]);
+    } while (advance(point));
+
+    ScalarType type = output.array.getType();
+    return !output.combiner ? store(values[result], type)
+           : isSum          ? output.finish(sum, type, in.latitude)
+                            : output.finish(product, type, in.latitude);
+  }
+
+  bool advance(MutableArrayRef<int64_t> point) const {
+    for (int64_t loop : llvm::reverse(innerLoops)) {
+      if (++point[loop] < loops[loop])
+        return true;
+      point[loop] = 0;
+    }
+    return false;
+  }
+
+  /// An array keeps a float's bounds as they are, but only the bits of its
+  /// value.
+  static Scalar store(Scalar value, ScalarType type) {
+    if (type.format && value.state == State::Bounded)
+      value.real = type.format->decode(value.getBits(type));
+    return value;
+  }
+
+  Interpreter &in;
+  Sizes loops;
+  Sizes innerLoops;
+  std::vector<Indexing> indexings;
+  /// With their initial values.
+  std::vector<Output> outputs;
+  Sweep sweep;
 };
 
 class StructuredOp {
@@ -150,6 +269,11 @@ public:
       output.array = in.take(operand);
 
     if (!llvm::is_contained(loops, 0)) {
+      if (in.isLazy(op->getBlock()))
+        if (std::optional<Sizes> inner = Elements::findInnerLoops(op, loops))
+          return defer({in, loops, *inner, indexings, outputs});
+      if (in.laziness)
+        in.laziness->spend(Array({}, loops).getCount());
       for (Output &output : outputs)
         output.start();
       if (!contract(loops, indexings, outputs))
@@ -178,15 +302,8 @@ private:
     return loops;
   }
 
-  void runBody(const Sizes &loops, const std::vector<Indexing> &indexings,
-               std::vector<Output> &outputs) {
-    struct Read {
-      const Array *array;
-      const Indexing *indexing;
-      /// Null if only the index matters.
-      Scalar *to;
-    };
-    std::vector<Read> reads;
+  Sweep prepare(const std::vector<Indexing> &indexings) {
+    Sweep sweep{.body = &body, .current = &in.getPoint(op)};
     size_t inputCount = op.getNumDpsInputs();
     for (auto [position, operand] : llvm::enumerate(op->getOperands())) {
       // The body of `linalg.map` has no argument for its output.
@@ -195,40 +312,52 @@ private:
                            : nullptr;
       Scalar *to =
           argument && !argument.use_empty() ? &in.getScalar(argument) : nullptr;
-      if (position >= inputCount) {
-        if (Output &output = outputs[position - inputCount];
-            to && !output.combiner)
-          reads.push_back({&output.array, &indexings[position], to});
-      } else if (isa<TensorType>(operand.getType())) {
-        reads.push_back({&in.getArray(operand), &indexings[position], to});
-      } else if (to) {
+      if (position >= inputCount)
+        sweep.olds.push_back(blanks[position - inputCount].combiner ? nullptr
+                                                                    : to);
+      else if (isa<TensorType>(operand.getType()))
+        sweep.reads.push_back(
+            {&in.getArray(operand), &indexings[position], to});
+      else if (to)
         *to = in.getScalar(operand);
-      }
     }
-    std::vector<const Scalar *> terms;
-    // Empty for an output whose factors stay as they are.
-    std::vector<std::vector<Scalar *>> cutFactors;
-    for (const Output &output : outputs) {
-      terms.push_back(&in.getScalar(output.term));
-      cutFactors.push_back(in.getScalars(
+    for (const Output &output : blanks) {
+      sweep.terms.push_back(&in.getScalar(output.term));
+      sweep.cutFactors.push_back(in.getScalars(
           output.allowsTf32
               ? ValueRange(output.term.getDefiningOp()->getOperands())
               : ValueRange()));
     }
+    return sweep;
+  }
 
-    Shape &current = in.getPoint(op);
+  void defer(Elements prepared) {
+    auto elements = std::make_shared<Elements>(std::move(prepared));
+    elements->sweep = prepare(elements->indexings);
+    for (OpResult result : op->getResults()) {
+      size_t number = result.getResultNumber();
+      in.defineElements(
+          result, elements->outputs[number].array.getShape(),
+          [elements, number, map = op.getIndexingMapMatchingResult(result)](
+              Shape index) { return elements->compute(number, map, index); });
+    }
+  }
+
+  void runBody(const Sizes &loops, const std::vector<Indexing> &indexings,
+               std::vector<Output> &outputs) {
+    Sweep sweep = prepare(indexings);
+    size_t inputCount = op.getNumDpsInputs();
+    for (size_t i = 0; i < outputs.size(); ++i)
+      if (sweep.olds[i])
+        sweep.reads.push_back(
+            {&outputs[i].array, &indexings[inputCount + i], sweep.olds[i]});
     forEachIndex(loops, [&](Shape point) {
-      current = point;
-      for (const Read &read : reads)
-        if (int64_t offset = read.indexing->getOffset(point); read.to)
-          *read.to = read.array->get(offset);
-      body();
+      sweep.visit(point);
       for (size_t i = 0; i < outputs.size(); ++i) {
         int64_t offset = indexings[inputCount + i].getOffset(point);
-        outputs[i].update(offset, *terms[i]);
-        if (!cutFactors[i].empty())
-          outputs[i].sums[offset].allowTf32(*cutFactors[i][0],
-                                            *cutFactors[i][1]);
+        outputs[i].update(offset, *sweep.terms[i]);
+        if (const auto &factors = sweep.cutFactors[i]; !factors.empty())
+          outputs[i].sums[offset].allowTf32(*factors[0], *factors[1]);
       }
     });
   }

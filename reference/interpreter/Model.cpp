@@ -8,6 +8,7 @@
 #include "runtime/error/Printable.h"
 
 #include "absl/status/status_macros.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -20,15 +21,17 @@ struct Model::Imported {
 };
 
 absl::StatusOr<Model> Model::load(const std::string &path,
-                                  const CompileOptions &options) {
+                                  const CompileOptions &options,
+                                  bool exposesValues) {
   Model model;
   model.allowsTf32 = options.allowTf32;
   model.allowsFp8Sums = options.allowFp8Sums;
   model.imported = std::make_shared<Imported>();
   auto &[context, module, entry] = *model.imported;
   ErrorLog errors(context);
-  module =
-      importModel(path, context, {.freeDimensions = options.freeDimensions});
+  module = importModel(path, context,
+                       {.freeDimensions = options.freeDimensions,
+                        .exposesValues = exposesValues});
   if (module)
     entry = module->lookupSymbol<func::FuncOp>(kEntryName);
   artifact::Contents contents;
@@ -40,13 +43,10 @@ absl::StatusOr<Model> Model::load(const std::string &path,
 
 static std::vector<Array> run(Interpreter &in, Block &body,
                               std::span<Tensor *const> inputs) {
-  Step step = in.decode(body);
   for (auto [argument, input] : llvm::zip(body.getArguments(), inputs))
     in.getArray(argument) = Array::borrow(*input);
-  step();
-  std::vector<Array> outputs;
-  for (Value result : body.back().getOperands()) {
-    const Array &output = outputs.emplace_back(in.getArray(result));
+  std::vector<Array> outputs = in.call(body);
+  for (const Array &output : outputs) {
     // Writing an output out takes memory even if nothing has been put in it.
     requireMemory(output.getCount(), sizeof(uint64_t));
     for (int64_t offset = 0; in.mayFail && offset < output.getCount(); ++offset)
@@ -55,16 +55,32 @@ static std::vector<Array> run(Interpreter &in, Block &body,
   return outputs;
 }
 
+Block &Model::getBody() const { return imported->entry.front(); }
+
+int64_t Model::countWeights() const {
+  int64_t count = 0;
+  imported->entry.walk([&](arith::ConstantOp op) {
+    if (auto elements = dyn_cast<ElementsAttr>(op.getValue());
+        elements && !elements.isSplat())
+      count += elements.getNumElements();
+  });
+  return count;
+}
+
+void Model::configure(Interpreter &in) const {
+  in.allowsTf32 = allowsTf32;
+  in.allowsFp8Sums = allowsFp8Sums;
+}
+
 Evaluation Model::evaluate(std::span<Tensor *const> inputs,
                            Latitude::Policy policy) const {
   Evaluation evaluation{signature.check(inputs)};
   if (!evaluation.status.ok())
     return evaluation;
   Interpreter in(policy);
-  in.allowsTf32 = allowsTf32;
-  in.allowsFp8Sums = allowsFp8Sums;
+  configure(in);
   try {
-    evaluation.outputs = run(in, imported->entry.front(), inputs);
+    evaluation.outputs = run(in, getBody(), inputs);
   } catch (const Refusal &refusal) {
     evaluation.status = {refusal.code, printable(refusal.message)};
   } catch (const std::bad_alloc &) {

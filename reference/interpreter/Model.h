@@ -9,17 +9,32 @@
 
 #include <optional>
 
+namespace mlir {
+class Block;
+} // namespace mlir
+
 namespace tercet::reference {
+
+class Interpreter;
 
 /// A model, imported.
 class Model {
 public:
   /// Of the options, the donations matter to the signature, and those that
-  /// lower precision widen the bounds.
+  /// lower precision widen the bounds. `exposesValues` is as in
+  /// `ImportOptions`.
   static absl::StatusOr<Model> load(const std::string &path,
-                                    const CompileOptions &options);
+                                    const CompileOptions &options,
+                                    bool exposesValues = false);
 
   const Signature &getSignature() const { return signature; }
+
+  /// That of the entry function.
+  mlir::Block &getBody() const;
+  /// The elements of its constants.
+  int64_t countWeights() const;
+  /// Tells an interpreter what precision a device may give up.
+  void configure(Interpreter &in) const;
 
   /// The inputs are in host memory, and are never modified.
   Evaluation evaluate(std::span<Tensor *const> inputs,

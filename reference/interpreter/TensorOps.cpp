@@ -104,6 +104,17 @@ public:
     return shape;
   }
 
+  /// The offset in `whole` of the element at `index` of the slice, which has no
+  /// dimensions for those that are `dropped`.
+  int64_t locate(const Array &whole, Shape index,
+                 const llvm::SmallBitVector &dropped) const {
+    int64_t offset = 0;
+    for (size_t d = 0, kept = 0; d < starts.size(); ++d)
+      offset = offset * whole.getShape()[d] + starts[d] +
+               (dropped[d] ? 0 : index[kept++] * steps[d]);
+    return offset;
+  }
+
   /// Gives each element's offset in the slice and in `whole`.
   void forEach(const Array &whole,
                function_ref<void(int64_t, int64_t)> visit) const {
@@ -120,14 +131,14 @@ private:
   Sizes starts, counts, steps;
 };
 
-Array evaluate(Interpreter &in, tensor::ExtractSliceOp op) {
+void define(Interpreter &in, tensor::ExtractSliceOp op) {
   const Array &source = in.getArray(op.getSource());
   Slice slice(in, op, source);
-  Array result(source.getType(), slice.getShape(op.getDroppedDims()));
-  slice.forEach(source, [&](int64_t inner, int64_t outer) {
-    result.set(inner, source.get(outer));
-  });
-  return result;
+  llvm::SmallBitVector dropped = op.getDroppedDims();
+  in.defineElements(op, slice.getShape(dropped),
+                    [&source, slice, dropped](Shape index) {
+                      return source.get(slice.locate(source, index, dropped));
+                    });
 }
 
 Array evaluate(Interpreter &in, tensor::InsertSliceOp op) {
@@ -154,7 +165,7 @@ Array evaluate(Interpreter &in, tensor::InsertOp op) {
   return result;
 }
 
-Array evaluate(Interpreter &in, tensor::ConcatOp op) {
+void define(Interpreter &in, tensor::ConcatOp op) {
   uint64_t axis = op.getDim();
   Sizes shape = in.getArray(op.getInputs().front()).getShape();
   shape[axis] = 0;
@@ -168,19 +179,16 @@ Array evaluate(Interpreter &in, tensor::ConcatOp op) {
       else if (__builtin_add_overflow(shape[axis], size, &shape[axis]))
         refuse("the concatenated size overflows 64 bits");
 
-  Array result(getScalarType(op), shape);
-  int64_t start = 0;
-  for (Value input : op.getInputs()) {
-    const Array &part = in.getArray(input);
-    Sizes position;
-    forEachIndex(part.getShape(), [&](Shape index) {
-      position.assign(index.begin(), index.end());
-      position[axis] += start;
-      result.set(result.getOffset(position), part.get(part.getOffset(index)));
-    });
-    start += part.getShape()[axis];
-  }
-  return result;
+  std::vector<const Array *> parts;
+  for (Value input : op.getInputs())
+    parts.push_back(&in.getArray(input));
+  in.defineElements(op, shape, [parts, axis](Shape index) {
+    SmallVector<int64_t> position(index.begin(), index.end());
+    auto part = parts.begin();
+    while (position[axis] >= (*part)->getShape()[axis])
+      position[axis] -= (*part++)->getShape()[axis];
+    return (*part)->get((*part)->getOffset(position));
+  });
 }
 
 /// A region that gives the element at an index.
@@ -198,11 +206,9 @@ auto decodeGenerator(Interpreter &in, Region &region) {
 
 Step decode(Interpreter &in, tensor::GenerateOp op) {
   return [&in, op, generate = decodeGenerator(in, op.getBody())]() mutable {
-    Array result = createResult(in, op, op.getDynamicExtents());
-    forEachIndex(result.getShape(), [&](Shape index) {
-      result.set(result.getOffset(index), generate(index));
-    });
-    in.define(op, std::move(result));
+    in.defineElements(op,
+                      createResult(in, op, op.getDynamicExtents()).getShape(),
+                      std::ref(generate));
   };
 }
 
@@ -215,18 +221,14 @@ Step decode(Interpreter &in, tensor::PadOp op) {
       if (Int total = Int{before} + size + after;
           shape.emplace_back(total) != total)
         refuse("a padded size overflows 64 bits");
-    Array result(source.getType(), shape);
-    Sizes position(shape.size());
-    forEachIndex(shape, [&](Shape index) {
-      bool isInside = true;
-      for (size_t d = 0; d < shape.size(); ++d)
-        isInside &= !__builtin_sub_overflow(index[d], low[d], &position[d]) &&
-                    position[d] >= 0 && position[d] < source.getShape()[d];
-      result.set(result.getOffset(index),
-                 isInside ? source.get(source.getOffset(position))
-                          : generate(index));
+    in.defineElements(op, shape, [&source, &generate, low](Shape index) {
+      SmallVector<int64_t> position(index.size());
+      for (size_t d = 0; d < index.size(); ++d)
+        if (__builtin_sub_overflow(index[d], low[d], &position[d]) ||
+            position[d] < 0 || position[d] >= source.getShape()[d])
+          return generate(index);
+      return source.get(source.getOffset(position));
     });
-    in.define(op, std::move(result));
   };
 }
 
@@ -266,10 +268,11 @@ Step decodeTensorOp(Interpreter &in, Operation *operation) {
   return TypeSwitch<Operation *, Step>(operation)
       .Case<tensor::DimOp, tensor::ExtractOp, tensor::GenerateOp,
             tensor::PadOp>([&](auto op) { return decode(in, op); })
-      .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::ConcatOp,
-            tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractSliceOp,
-            tensor::FromElementsOp, tensor::InsertOp, tensor::InsertSliceOp,
-            tensor::SplatOp, TransferOp>([&](auto op) {
+      .Case<tensor::ConcatOp, tensor::ExtractSliceOp>(
+          [&](auto op) { return [&in, op] { define(in, op); }; })
+      .Case<tensor::CastOp, tensor::CollapseShapeOp, tensor::EmptyOp,
+            tensor::ExpandShapeOp, tensor::FromElementsOp, tensor::InsertOp,
+            tensor::InsertSliceOp, tensor::SplatOp, TransferOp>([&](auto op) {
         return [&in, op] { in.define(op->getResult(0), evaluate(in, op)); };
       })
       .Default(Step());

@@ -9,7 +9,7 @@
 
 namespace tercet::abi {
 
-inline constexpr uint32_t kHostTableVersion = 3;
+inline constexpr uint32_t kHostTableVersion = 4;
 
 inline constexpr int64_t kMaxDevices = 64;
 
@@ -65,7 +65,9 @@ struct HostTable {
   /// buffer itself if nothing else can see it, otherwise a copy. Constants and
   /// inputs that are not donated are always copied.
   Buffer *(*makeWritable)(Call *, Buffer *);
-  bool (*launch)(Call *, int64_t kernel, int64_t bufferCount,
+  /// `site` is a position in the artifact's table of sites, which gives the
+  /// kernel. Before version 4 that table has one site for each kernel.
+  bool (*launch)(Call *, int64_t site, int64_t bufferCount,
                  Buffer *const *buffers, int64_t scalarCount,
                  const int64_t *scalars);
   /// Copies bytes to the host. With one logical device, that is after all
@@ -92,7 +94,7 @@ struct HostTable {
   // Version 3.
 
   /// As `launch`, with the list of nodes that `kBlameMark` describes.
-  bool (*launchBlaming)(Call *, int64_t kernel, int64_t bufferCount,
+  bool (*launchBlaming)(Call *, int64_t site, int64_t bufferCount,
                         Buffer *const *buffers, int64_t scalarCount,
                         const int64_t *scalars, const char *blamed);
 };

@@ -27,7 +27,9 @@ Contents makeContents() {
           .kernelNames = {"first", "second"},
           .executables =
               {{"cpu", {"avx2", "fma"}, "code", {2, 0}, {"tiled", "general"}}},
-          .blobs = {makeBlob("abc"), makeBlob(""), makeBlob("defg")}};
+          .blobs = {makeBlob("abc"), makeBlob(""), makeBlob("defg")},
+          .sites = {{1, {"a", "b"}}, {0, {}}, {1, {"c"}}},
+          .work = {{1, 2, 0.5, {0, 3}}}};
 }
 
 std::string encode(const Contents &contents) {
@@ -55,6 +57,12 @@ TEST(Artifact, ReadsWhatWasWritten) {
     again.blobs.push_back(makeBlob({weight.begin(), weight.end()}));
   }
   EXPECT_EQ(encode(again), encode(makeContents()));
+}
+
+TEST(Artifact, RefusesASiteWithoutAKernel) {
+  Contents contents = makeContents();
+  contents.sites[2].kernel = 2;
+  EXPECT_ERROR(decode(encode(contents)), "a kernel that it lacks");
 }
 
 TEST(Artifact, NoticesAChangeToAnyByte) {

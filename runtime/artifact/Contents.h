@@ -84,6 +84,24 @@ struct Transfer {
   std::string origin;
 };
 
+/// One place in the host program that launches a kernel. Users know it as a
+/// layer. Many sites may share a kernel.
+struct Site {
+  uint32_t kernel = 0;
+  /// The nodes or source lines that it computes, the principal one first.
+  std::vector<std::string> nodes;
+};
+
+/// One term of the work in a launch of a kernel. Both amounts are multiplied by
+/// the launch's scalars at the positions `sizes`.
+struct Work {
+  uint32_t kernel = 0;
+  double flops = 0;
+  /// The least that must be read and written.
+  double bytes = 0;
+  std::vector<uint32_t> sizes;
+};
+
 struct Contents {
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;
@@ -96,6 +114,9 @@ struct Contents {
   /// By logical device. With none, there is one that holds everything.
   std::vector<Placement> placements;
   std::vector<Transfer> transfers;
+  /// Reading a file that has none gives one for each kernel.
+  std::vector<Site> sites;
+  std::vector<Work> work;
 
   size_t countDevices() const {
     return placements.empty() ? 1 : placements.size();

@@ -108,6 +108,13 @@ static Transfer decode(const schema::Transfer &transfer) {
           transfer.type()->str(),  transfer.bytes(),  transfer.is_dynamic(),
           transfer.origin()->str()};
 }
+static Work decode(const schema::Work &term) {
+  return {term.kernel(),
+          term.flops(),
+          term.bytes(),
+          {term.sizes()->begin(), term.sizes()->end()}};
+}
+static Site decode(const schema::Site &site);
 static Parameter decode(const schema::Parameter &parameter);
 static Executable decode(const schema::Executable &executable);
 
@@ -118,6 +125,10 @@ static auto decode(const flatbuffers::Vector<flatbuffers::Offset<T>> &items) {
   for (const T *item : items)
     decoded.push_back(decode(*item));
   return decoded;
+}
+
+static Site decode(const schema::Site &site) {
+  return {site.kernel(), decode(*site.nodes())};
 }
 
 static Parameter decode(const schema::Parameter &parameter) {
@@ -171,6 +182,21 @@ static bool arePlacementsInRange(const Contents &contents) {
          areBelow(contents.transfers, count, &Transfer::target);
 }
 
+static absl::Status parseSites(const schema::Metadata &metadata,
+                               Contents &contents) {
+  if (metadata.sites())
+    contents.sites = decode(*metadata.sites());
+  if (metadata.work())
+    contents.work = decode(*metadata.work());
+  if (contents.sites.empty())
+    for (uint32_t kernel = 0; kernel < contents.kernelNames.size(); ++kernel)
+      contents.sites.push_back({kernel, {}});
+  for (const Site &site : contents.sites)
+    if (site.kernel >= contents.kernelNames.size())
+      return damaged("corrupt: it refers to a kernel that it lacks");
+  return absl::OkStatus();
+}
+
 static absl::Status parse(const Header &header, MappedArtifact &artifact) {
   std::span<const char> bytes = artifact.file.getBytes();
   const char *encoded = bytes.data() + sizeof(Header);
@@ -193,6 +219,7 @@ static absl::Status parse(const Header &header, MappedArtifact &artifact) {
     artifact.contents.placements = decode(*metadata.placements());
   if (metadata.transfers())
     artifact.contents.transfers = decode(*metadata.transfers());
+  ABSL_RETURN_IF_ERROR(parseSites(metadata, artifact.contents));
   if (!arePlacementsInRange(artifact.contents))
     return damaged("corrupt: its logical devices are not valid");
   std::span<const char> weights = bytes.first(bytes.size() - sizeof(Checksum))

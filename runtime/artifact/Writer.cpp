@@ -65,6 +65,27 @@ static auto encodeTransfers(FlatBufferBuilder &builder,
   return builder.CreateVector(encoded);
 }
 
+static auto encodeSites(FlatBufferBuilder &builder,
+                        const std::vector<Site> &sites) {
+  std::vector<Offset<schema::Site>> encoded;
+  encoded.reserve(sites.size());
+  for (const Site &site : sites)
+    encoded.push_back(schema::CreateSite(
+        builder, site.kernel, builder.CreateVectorOfStrings(site.nodes)));
+  return builder.CreateVector(encoded);
+}
+
+static auto encodeWork(FlatBufferBuilder &builder,
+                       const std::vector<Work> &terms) {
+  std::vector<Offset<schema::Work>> encoded;
+  encoded.reserve(terms.size());
+  for (const Work &term : terms)
+    encoded.push_back(schema::CreateWork(builder, term.kernel, term.flops,
+                                         term.bytes,
+                                         builder.CreateVector(term.sizes)));
+  return builder.CreateVector(encoded);
+}
+
 /// Each part is built in a statement of its own: the order in which arguments
 /// are evaluated must not decide the bytes.
 static flatbuffers::DetachedBuffer
@@ -91,10 +112,12 @@ encodeMetadata(const Contents &contents,
   auto kernelNames = builder.CreateVectorOfStrings(contents.kernelNames);
   auto placements = encodePlacements(builder, contents.placements);
   auto transfers = encodeTransfers(builder, contents.transfers);
+  auto sites = encodeSites(builder, contents.sites);
+  auto work = encodeWork(builder, contents.work);
   builder.Finish(schema::CreateMetadata(
       builder, abi::kHostTableVersion, inputs, outputs, hostProgram,
       kernelNames, executables, builder.CreateVectorOfStructs(blobs),
-      placements, transfers));
+      placements, transfers, sites, work));
   return builder.Release();
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/codegen/native/Words.h"
 #include "compiler/ir/Kernel.h"
 #include "compiler/ir/Program.h"
+#include "compiler/ir/Sites.h"
 #include "runtime/abi/HostAbi.h"
 
 #include "mlir/IR/Iterators.h"
@@ -21,10 +22,9 @@ using abi::HostTable;
 
 class HostLowering {
 public:
-  HostLowering(func::FuncOp entry, llvm::StringMap<int64_t> ordinals)
+  explicit HostLowering(func::FuncOp entry)
       : b(Builder::atBlockBegin(entry.getLoc(), &entry.front())),
-        pointer(b.getType<LLVM::LLVMPointerType>()),
-        ordinals(std::move(ordinals)) {
+        pointer(b.getType<LLVM::LLVMPointerType>()) {
     entry.setName(abi::kHostEntryName);
     entry.setType(
         b.getFunctionType({pointer, pointer, pointer}, b.getI1Type()));
@@ -169,8 +169,9 @@ private:
   Value lowerOp(LaunchOp op) {
     storeWords(b, array, op->getOperands());
     size_t buffers = op.getBuffers().size();
-    Values arguments = {word(ordinals.lookup(op.getKernel())), word(buffers),
-                        array, word(op.getScalars().size()),
+    auto site = op->getAttrOfType<IntegerAttr>(kSiteAttr);
+    Values arguments = {word(site ? site.getInt() : 0), word(buffers), array,
+                        word(op.getScalars().size()),
                         getWordAddress(b, array, buffers)};
     auto blamed = op->getAttrOfType<ArrayAttr>(kBlamedAttr);
     if (!blamed)
@@ -215,7 +216,6 @@ private:
 
   Builder b;
   Type pointer;
-  llvm::StringMap<int64_t> ordinals;
   Strings strings{"where"};
   Value table;
   Value call;
@@ -224,13 +224,10 @@ private:
 
 struct LowerHostOps : impl::LowerHostOpsBase<LowerHostOps> {
   void runOnOperation() override {
-    llvm::StringMap<int64_t> ordinals;
     for (auto function :
          llvm::make_early_inc_range(getOperation().getOps<func::FuncOp>()))
-      if (function.getName() != kEntryName) {
-        ordinals.try_emplace(function.getName(), ordinals.size());
+      if (function.getName() != kEntryName)
         function.erase();
-      }
 
     auto entry = getOperation().lookupSymbol<func::FuncOp>(kEntryName);
     auto retype = [&](ValueRange values) {
@@ -247,7 +244,7 @@ struct LowerHostOps : impl::LowerHostOpsBase<LowerHostOps> {
           ops.push_back(&op);
       }
     });
-    HostLowering lowering(entry, std::move(ordinals));
+    HostLowering lowering(entry);
     entry.walk([&](ExecuteOp op) { lowering.unwrap(op); });
     for (Operation *op : ops)
       lowering.lower(op);

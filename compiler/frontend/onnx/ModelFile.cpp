@@ -7,6 +7,7 @@
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
@@ -43,15 +44,29 @@ LogicalResult parse(StringRef path, Location location,
   return checkExternalData(location, model, path);
 }
 
+void exposeValues(onnx::GraphProto &graph) {
+  llvm::StringSet<> hidden;
+  for (const onnx::NodeProto &node : graph.node())
+    hidden.insert_range(node.input());
+  for (const onnx::ValueInfoProto &output : graph.output())
+    hidden.erase(output.name());
+  for (const onnx::NodeProto &node : graph.node())
+    for (const std::string &name : node.output())
+      if (!name.empty() && node.op_type() != "Constant" && hidden.erase(name))
+        graph.add_output()->set_name(name);
+}
+
 } // namespace
 
-std::shared_ptr<const onnx::ModelProto> readModel(StringRef path,
-                                                  MLIRContext &context) {
+std::shared_ptr<const onnx::ModelProto>
+readModel(StringRef path, MLIRContext &context, bool exposesValues) {
   auto model = std::make_shared<onnx::ModelProto>();
   Location location = UnknownLoc::get(&context);
   if (failed(parse(path, location, *model)) || failed(survey(*model, context)))
     return nullptr;
   sortNodes(*model);
+  if (exposesValues)
+    exposeValues(*model->mutable_graph());
   return model;
 }
 

@@ -10,10 +10,10 @@
 
 namespace tercet::frontend {
 
-/// Parses and surveys a model, and sorts its nodes. Emits an
-/// error and returns null on failure.
-std::shared_ptr<const onnx::ModelProto> readModel(llvm::StringRef path,
-                                                  mlir::MLIRContext &context);
+/// Parses and surveys a model, and sorts its nodes. Emits an error and returns
+/// null on failure. `exposesValues` is as in `ImportOptions`.
+std::shared_ptr<const onnx::ModelProto>
+readModel(llvm::StringRef path, mlir::MLIRContext &context, bool exposesValues);
 
 } // namespace tercet::frontend
 

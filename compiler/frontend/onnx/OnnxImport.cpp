@@ -223,7 +223,8 @@ Imported importGraph(Builder &builder,
 OwningOpRef<ModuleOp> tercet::importOnnx(StringRef path, MLIRContext &context,
                                          const ImportOptions &options) {
   using namespace frontend;
-  std::shared_ptr<const onnx::ModelProto> model = readModel(path, context);
+  std::shared_ptr<const onnx::ModelProto> model =
+      readModel(path, context, options.exposesValues);
   if (!model)
     return nullptr;
   OwningOpRef<ModuleOp> module =

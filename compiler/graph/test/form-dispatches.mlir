@@ -122,8 +122,8 @@ func.func @attention(%q: !q, %k: !k, %v: !v) -> !q {
 
 // One kernel serves both scatters, and each dispatch says whom to blame.
 // CHECK-LABEL: @blame
-//       CHECK:   tercet.dispatch @k0_scatter_9({{.+}} {tercet.blamed = ["first"]}
-//       CHECK:   tercet.dispatch @k0_scatter_9({{.+}} {tercet.blamed = ["second"]}
+//       CHECK:   tercet.dispatch @k0_scatter_9({{.+}} {tercet.blamed = ["first"], tercet.nodes = ["first"
+//       CHECK:   tercet.dispatch @k0_scatter_9({{.+}} {tercet.blamed = ["second"], tercet.nodes = ["second"
 func.func @blame(%x: tensor<2xf32>, %whole: tensor<9xf32>, %at: tensor<2x1xi32>) -> tensor<9xf32> {
   %0 = tercet.scatter %x into %whole[%at] batch_dims [0] index_dims [0] update_dims [-1]
       : tensor<2xf32> into tensor<9xf32>[tensor<2x1xi32>] loc("first")

@@ -1,5 +1,5 @@
-#ifndef TERCET_CLI_COMMANDS_CHECK_H
-#define TERCET_CLI_COMMANDS_CHECK_H
+#ifndef TERCET_CLI_COMMANDS_CHECK_CHECK_H
+#define TERCET_CLI_COMMANDS_CHECK_CHECK_H
 
 #include "cli/commands/Commands.h"
 
@@ -11,4 +11,4 @@ absl::Status checkDevices(const WorkloadOptions &workload,
 
 } // namespace tercet::cli
 
-#endif // TERCET_CLI_COMMANDS_CHECK_H
+#endif // TERCET_CLI_COMMANDS_CHECK_CHECK_H
