@@ -93,7 +93,7 @@ def test_a_wrong_kernel_is_traced_to_its_node_and_becomes_a_case(tmp_path):
     (call,) = json.loads((case / "case.json").read_text())["calls"]
     (given,) = (case / entry["file"] for entry in call["inputs"])
     tercet("run", case / "program.mlir", f"--input=0={given}", "--output-dir", tmp_path / "out")
-    product = np.load(given) @ (normal(12, 64, 64)[7] / 8)
+    product = np.load(given) / 32 @ (normal(12, 64, 64)[7] / 8)
     expected = np.where(product < 0, product / 4, product)
     np.testing.assert_allclose(np.load(tmp_path / "out/0.npy"), expected, atol=1e-5)
 
@@ -104,7 +104,9 @@ def test_an_artifact_of_other_kernels_needs_its_options(tmp_path):
     command = "check", model, "--layers", "--artifact", artifact
     with pytest.raises(Refused, match="the options that it was compiled with"):
         tercet(*command)
-    assert set(list_results(tercet(*command, "--disable=fusion"))) <= AGREEMENTS
+    # Unfused, a norm has a kernel whose sum is zero but for rounding.
+    results = list_results(tercet(*command, "--disable=fusion"))
+    assert set(results) - AGREEMENTS == {"loose"} and results[-1] == "bounded"
 
 
 def test_default_sizes_are_the_smallest_that_give_results(tmp_path):

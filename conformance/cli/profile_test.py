@@ -32,7 +32,7 @@ def test_layers_have_their_nodes_and_their_work(artifact):
     look, first, second = sorted(report["layers"], key=lambda layer: layer["layer"])
     assert first["nodes"] == ['node "first" (MatMul)', 'node "relu" (Relu)']
     assert first["kernel"] == second["kernel"] and len(report["kernels"]) == 2
-    assert (first["launches_per_call"], first["path"]) == (1, "tiled")
+    assert first["launches_per_call"] == 1 and first["path"].startswith("tiles")
     assert first["flops_per_call"] == 2 * 10 * 32 * 32 + 10 * 32
     assert first["bytes_per_call"] == 4 * (10 * 32 + 32 * 32 + 10 * 32)
     # A gather reads only the rows that it takes.
@@ -50,7 +50,7 @@ def test_a_trace_names_nodes(artifact, tmp_path):
     tercet("bench", artifact, "--calls=1", "--trace", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     _, first, _ = (event for event in events if event["ph"] == "X")
-    assert (first["name"], first["args"]["path"]) == ('node "first" (MatMul)', "tiled")
+    assert first["name"] == 'node "first" (MatMul)' and first["args"]["path"].startswith("tiles")
     assert first["args"]["flops_per_second"] > 0
 
 

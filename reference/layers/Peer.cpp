@@ -23,18 +23,17 @@ constexpr int64_t kMostElements = 4096;
 /// its own, and may round the activations inside a quantised node otherwise.
 constexpr double kSlack = 0x1p-8;
 
-/// The root of the mean square. Values that stand for minus infinity in a mask
-/// are left out.
-double findTypicalSize(const Array &array,
-                       const reference::FloatFormat &format) {
+/// The median magnitude of the elements that are not zero.
+double findTypicalSize(const Array &array) {
   SampleOrder order(array.getShape(), 0);
-  double squares = 0, count = 0;
-  for (std::optional<int64_t> offset;
-       count < kMostElements && (offset = order.next()); ++count)
-    if (double value = array.get(*offset).real;
-        std::abs(value) < std::sqrt(format.largest))
-      squares += value * value;
-  return std::sqrt(squares / std::max(count, 1.0));
+  std::vector<double> sizes;
+  std::optional<int64_t> offset;
+  for (int64_t i = 0; i < kMostElements && (offset = order.next()); ++i)
+    if (double size = std::abs(array.get(*offset).real);
+        std::isfinite(size) && size != 0)
+      sizes.push_back(size);
+  llvm::sort(sizes);
+  return sizes.empty() ? 0 : sizes[sizes.size() / 2];
 }
 
 class PeerCheck {
@@ -91,9 +90,9 @@ private:
         .isSigned =
             model.getSignature().getOutputs()[position].type->name.starts_with(
                 'i')};
-    if (const reference::FloatFormat *format = expected.getType().format) {
+    if (expected.getType().format) {
       sampling.slack = kSlack;
-      sampling.typicalSize = findTypicalSize(*actual, *format);
+      sampling.typicalSize = findTypicalSize(*actual);
     }
     Comparison comparison = compareSample(in, expected, *actual, sampling);
     in.laziness->forget();

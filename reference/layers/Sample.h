@@ -44,6 +44,8 @@ struct Comparison {
   Finding finding;
   /// How many elements were looked at.
   int64_t count = 0;
+  /// Whether it is undecided, and left to the comparison of later values.
+  bool isDeferred = false;
 };
 
 /// Holds `actual` to `expected`, which is of the lazy interpreter `in`. A

@@ -136,10 +136,14 @@ private:
     std::string subject = absl::StrCat(candidate.name, ", layer ", layer.site,
                                        ": ", describeNodes(nodes), ": ");
     for (size_t i = 0; i < layer.comparisons.size(); ++i) {
-      const Comparison &comparison = layer.comparisons[i];
+      Comparison &comparison = layer.comparisons[i];
+      // Such a result is no anchor, so the outputs are decided without it.
+      comparison.isDeferred = comparison.finding.verdict == Verdict::Undecided;
       addRow(absl::StrCat(layer.site),
              i < layer.results.size() ? &layer.results[i] : nullptr, comparison,
              node);
+      if (comparison.isDeferred)
+        continue;
       Finding finding = comparison.finding;
       // Remarks on a sample of a layer that passes would only bury the rest.
       if (isAgreement(finding.verdict))

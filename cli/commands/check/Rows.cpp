@@ -38,7 +38,7 @@ absl::Status printRow(const std::string &first, const std::string &second,
        !array     ? "-"
        : isSample ? absl::StrCat(comparison.count, " of ", array->getCount())
                   : "all",
-       std::string(getName(finding.verdict)),
+       std::string(comparison.isDeferred ? "loose" : getName(finding.verdict)),
        hasErrors ? absl::StrFormat("%.2g", finding.error) : "-",
        hasErrors ? absl::StrFormat("%.2g", finding.allowance) : "-",
        printable(node)});

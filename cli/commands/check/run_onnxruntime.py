@@ -6,11 +6,14 @@ file `error` says why not.
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 
 
 def run(model_path: Path, folder: Path) -> None:
+    # It would otherwise report on the model to its makers.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import numpy as np
     import onnx
     import onnxruntime
