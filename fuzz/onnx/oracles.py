@@ -28,6 +28,15 @@ TYPED = {
 }
 
 
+# The position of each byte factor of an integer product, and of its zero point.
+ZERO_POINTS = {
+    "ConvInteger": {0: 2, 1: 3},
+    "MatMulInteger": {0: 2, 1: 3},
+    "com.microsoft.DynamicQuantizeMatMul": {1: 3},
+    "com.microsoft.MatMulIntegerToFloat": {0: 4, 1: 5},
+}
+
+
 class NoAnswer(Exception):
     """The oracle cannot run the node."""
 
@@ -109,6 +118,19 @@ def match_signs(node: Node) -> Node:
     return dataclasses.replace(node, inputs=moved)
 
 
+def drop_signs(node: Node) -> Node:
+    """Moves signed factors up by 128, as without VNNI only unsigned ones never saturate."""
+    inputs = list(node.inputs)
+    for factor, zero in ZERO_POINTS[node.operator].items():
+        if list_inputs(node)[f"x{factor}"].dtype != np.int8:
+            continue
+        inputs += [None] * (zero + 1 - len(inputs))
+        for i in factor, zero:
+            signed = list_inputs(node).get(f"x{i}", np.zeros((), np.int8))
+            inputs[i] = np.asarray(signed.view(np.uint8) ^ np.uint8(128))
+    return dataclasses.replace(node, inputs=inputs)
+
+
 def has_dilated_same_padding(node: Node) -> bool:
     is_same = "SAME" in node.attributes.get("auto_pad", "") and "kernel_shape" in node.attributes
     return is_same and max(node.attributes.get("dilations", [1])) > 1
@@ -120,6 +142,8 @@ def run_onnxruntime(node: Node) -> Outputs:
         node = spell_pads(node)
     if node.operator.startswith("QLinear"):
         node = match_signs(node)
+    if node.operator in ZERO_POINTS:
+        node = drop_signs(node)
     if node.attributes.get("layout"):
         return run_time_first(node)
     errors = []
