@@ -51,13 +51,19 @@ std::optional<int64_t> SampleOrder::next() {
   return std::nullopt;
 }
 
-static Scalar widen(const Scalar &value, const Sampling &sampling) {
+static Scalar widen(const Scalar &value, const reference::FloatFormat &format,
+                    const Sampling &sampling) {
   if (!std::isfinite(value.real) || value.state == State::Unspecified)
     return value;
   double margin =
       sampling.slack * std::max(std::abs(value.real), sampling.typicalSize);
-  return Scalar::within(value.real, value.low - margin, value.high + margin,
-                        value.mayBeNaN);
+  // A mask has the least finite number, and a bound past that would say
+  // nothing.
+  double low =
+      std::min(value.low, std::max(value.low - margin, -format.largest));
+  double high =
+      std::max(value.high, std::min(value.high + margin, format.largest));
+  return Scalar::within(value.real, low, high, value.mayBeNaN);
 }
 
 Comparison compareSample(reference::Interpreter &in, const Array &expected,
@@ -87,7 +93,7 @@ Comparison compareSample(reference::Interpreter &in, const Array &expected,
     if (sampling.skipsUnspecified && value.state == State::Unspecified)
       continue;
     if (sampling.slack != 0 && type.format)
-      value = widen(value, sampling);
+      value = widen(value, *type.format, sampling);
     wrong += !in.mayDiverge && !isPossible(type, value, got);
     excerpt.offsets.push_back(*offset);
     excerpt.expected.push_back(value);

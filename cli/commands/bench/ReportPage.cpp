@@ -20,7 +20,7 @@ body { font: 14px system-ui, sans-serif; max-width: 1100px; margin: 2em auto; pa
 table { border-collapse: collapse; width: 100% }
 th, td { padding: 3px 8px; text-align: right; white-space: nowrap; border-bottom: 1px solid #eee; vertical-align: top }
 th { position: sticky; top: 0; background: #fff }
-.words { text-align: left; white-space: normal; overflow-wrap: anywhere }
+.words { width: 30%; text-align: left; white-space: normal; overflow-wrap: anywhere }
 .rows { max-height: 32em; overflow-y: auto }
 .bar { height: 3px; background: #3572b0 }
 small { color: #666 }

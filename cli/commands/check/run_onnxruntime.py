@@ -31,6 +31,8 @@ def run(model_path: Path, folder: Path) -> None:
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(model_path.absolute().parent)
     )
+    # Its sums of two byte products otherwise saturate on a CPU without VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, ["CPUExecutionProvider"]
     )
