@@ -94,9 +94,15 @@ SharedMemory::History SharedMemory::afterOther(const Access &access,
     links.push_back(link);
     return static_cast<uint32_t>(links.size() - 1);
   };
-  uint32_t kept = 0;
+  if (uint32_t left = links[history.since].unchecked;
+      left > 0 && event.use == Use::Read)
+    return {history.write, add({event, history.since, left - 1})};
+
+  uint32_t kept = 0, length = 1;
+  bool hasStrongWrite = event.use == Use::StrongWrite;
   for (uint32_t link = history.since; link != 0; link = links[link].next) {
     Event earlier = links[link].event;
+    hasStrongWrite |= earlier.use == Use::StrongWrite;
     if (!isStrong(earlier.use) || !isStrong(event.use)) {
       if (earlier.use == Use::StrongWrite)
         checkVisible(access, earlier, address);
@@ -107,10 +113,12 @@ SharedMemory::History SharedMemory::afterOther(const Access &access,
     bool isImplied = earlier.use == event.use &&
                      (earlier.agent == event.agent ? earlier.time <= event.time
                                                    : access.follows(earlier));
-    if (!isImplied)
+    if (!isImplied) {
       kept = add({earlier, kept});
+      ++length;
+    }
   }
-  return {history.write, add({event, kept})};
+  return {history.write, add({event, kept, hasStrongWrite ? 0 : length})};
 }
 
 void SharedMemory::checkVisible(const Access &access, const Event &write,

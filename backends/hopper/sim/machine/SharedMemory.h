@@ -72,6 +72,10 @@ private:
   struct Link {
     Event event;
     uint32_t next = 0;
+    /// How many plain reads may go before this without a look at the list. That
+    /// is none if it holds a strong write, and else as many as it has entries,
+    /// so that a byte which every thread reads does not take quadratic time.
+    uint32_t unchecked = 0;
   };
 
   History afterWrite(const Access &access, History history, bool isChange,
