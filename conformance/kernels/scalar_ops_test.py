@@ -105,6 +105,38 @@ def test_integers_of_more_than_64_bits(tmp_path: Path, wide: str) -> None:
     check_cases(tmp_path, "i64", cases, np.array(values))
 
 
+@pytest.mark.parametrize("wide", ["i100", "i128"])
+def test_conversions_between_floats_and_wide_integers(tmp_path: Path, wide: str) -> None:
+    """The low word decides ties in the high one."""
+    joined = f"""%t_a = arith.extsi %a : i64 to {wide}
+        %t_b = arith.extui %b : i64 to {wide}
+        %t_forty = arith.constant 40 : {wide}
+        %t_high = arith.shli %t_a, %t_forty : {wide}
+        %t_wide = arith.addi %t_high, %t_b : {wide}"""
+    cases = [
+        (f"{joined}\n%y = arith.{op} %t_wide : {wide} to {real}", real)
+        for op in ("sitofp", "uitofp")
+        for real in ("f64", "f32", "bf16", "f16")
+    ]
+    cases += [
+        (
+            f"""{joined}
+            %t_real = arith.{sign}itofp %t_wide : {wide} to {real}
+            %t_quarter = arith.constant 0.25 : {real}
+            %t_less = arith.mulf %t_real, %t_quarter : {real}
+            %t_back = arith.fpto{sign}i %t_less : {real} to {wide}
+            %t_top = arith.shrsi %t_back, %t_forty : {wide}
+            %t_mixed = arith.xori %t_top, %t_back : {wide}
+            %y = arith.trunci %t_mixed : {wide} to i64""",
+            "i64",
+        )
+        for sign in "su"
+        for real in ("f64", "f32")
+    ]
+    values = [-(2**58), -(2**40) - 7, -1, 0, 1, 99, 2**54 + 2, 2**58 + 2**34, 2**58 + 2**50]
+    check_cases(tmp_path, "i64", cases, np.array(values))
+
+
 @pytest.mark.parametrize("bits", [16, 32])
 def test_a_shift_into_the_sign_is_extended(tmp_path: Path, bits: int) -> None:
     narrow, wide = f"i{bits}", f"i{2 * bits}"
