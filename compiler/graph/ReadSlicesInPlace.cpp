@@ -42,7 +42,9 @@ void readInPlace(GenericOp op, OpOperand &operand) {
   auto slice = operand.get().getDefiningOp<GenericOp>();
   tensor::ExtractOp read = matchPrefix(slice);
   AffineMap map = op.getMatchingIndexingMap(&operand);
+  // Upstream's verifier takes -1 for the last index of an empty loop.
   if (!read || !map.isProjectedPermutation() ||
+      llvm::is_contained(op.getStaticLoopRanges(), 0) ||
       matchPattern(read.getTensor(), m_Constant()))
     return;
   Builder b(slice.getLoc(), op);

@@ -83,6 +83,7 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
   passes.addPass(createLoopInvariantCodeMotionPass());
   passes.addPass(createNarrowIndices());
   addCleanUp(passes);
+  passes.addPass(createKeepLoadsGuarded());
   passes.addPass(createConvertToSpirv({keeps32, keeps64}));
   return success(run());
 }

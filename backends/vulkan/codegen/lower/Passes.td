@@ -42,6 +42,15 @@ def FoldAlignedBits : Pass<"tercet-vulkan-fold-aligned-bits", "mlir::func::FuncO
   }];
 }
 
+def KeepLoadsGuarded : Pass<"tercet-vulkan-keep-loads-guarded", "mlir::func::FuncOp"> {
+  let summary = "Keeps lavapipe from making a load whose branch no thread takes";
+  let description = [{
+    Lavapipe runs a short branch whatever its condition, under a mask that a
+    load heeds only if its address may differ between threads. So such an
+    address is made to seem as if it did.
+  }];
+}
+
 def LowerAccesses : Pass<"tercet-vulkan-lower-accesses", "mlir::ModuleOp"> {
   let summary = "Turns accesses to memrefs into accesses to words";
   let description = [{
