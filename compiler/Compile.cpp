@@ -4,6 +4,7 @@
 #include "compiler/codegen/native/Native.h"
 #include "compiler/frontend/Import.h"
 #include "compiler/ir/ErrorLog.h"
+#include "compiler/ir/Threshold.h"
 #include "runtime/artifact/Writer.h"
 #include "runtime/os/AvailableCpus.h"
 
@@ -13,6 +14,15 @@
 using namespace mlir;
 
 namespace tercet {
+
+static OwningOpRef<ModuleOp> importFor(const std::string &modelPath,
+                                       const CompileOptions &options,
+                                       MLIRContext &context) {
+  shrinkThresholds(context, options.thresholdSeed);
+  options.report("import", 0, 1);
+  return importModel(modelPath, context,
+                     {options.devices, options.freeDimensions});
+}
 
 /// `use` is given no module unless `keepsDispatches`.
 static absl::Status compileFor(const std::string &modelPath,
@@ -45,9 +55,7 @@ static absl::Status compileFor(const std::string &modelPath,
   context.setThreadPool(threads);
   ErrorLog errors(context, options.warn);
 
-  options.report("import", 0, 1);
-  OwningOpRef<ModuleOp> module = importModel(
-      modelPath, context, {options.devices, options.freeDimensions});
+  OwningOpRef<ModuleOp> module = importFor(modelPath, options, context);
   OwningOpRef<ModuleOp> dispatches;
   FailureOr<artifact::Contents> contents = failure();
   if (module)
@@ -77,6 +85,20 @@ absl::Status compileAndExamine(const std::string &modelPath,
                                Examiner examine) {
   return compileFor(modelPath, options, backends, /*keepsDispatches=*/true,
                     examine);
+}
+
+absl::Status compileToSchedule(const std::string &modelPath,
+                               const CompileOptions &options,
+                               const StageHooks &hooks) {
+  DialectRegistry registry;
+  registerProgramDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  ErrorLog errors(context, options.warn);
+  OwningOpRef<ModuleOp> module = importFor(modelPath, options, context);
+  artifact::Contents contents;
+  if (!module || failed(runStages(*module, options, hooks, contents)))
+    return absl::InvalidArgumentError(errors.getText());
+  return absl::OkStatus();
 }
 
 } // namespace tercet

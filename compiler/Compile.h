@@ -2,6 +2,7 @@
 #define TERCET_COMPILER_COMPILE_H
 
 #include "compiler/Options.h"
+#include "compiler/Stages.h"
 #include "runtime/artifact/Contents.h"
 
 #include "absl/functional/function_ref.h"
@@ -9,10 +10,6 @@
 
 #include <span>
 #include <string>
-
-namespace mlir {
-class ModuleOp;
-} // namespace mlir
 
 namespace tercet {
 
@@ -36,6 +33,11 @@ absl::Status compileAndExamine(const std::string &modelPath,
                                const CompileOptions &options,
                                std::span<const Backend *const> backends,
                                Examiner examine);
+
+/// Runs only the stages before code generation, on one thread.
+absl::Status compileToSchedule(const std::string &modelPath,
+                               const CompileOptions &options,
+                               const StageHooks &hooks);
 
 } // namespace tercet
 

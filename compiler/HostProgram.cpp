@@ -57,8 +57,9 @@ FailureOr<Job> prepareHostProgram(ModuleOp module,
   OpPassManager passes(module->getName(), PassManager::Nesting::Implicit);
   addLowering(passes);
   loadDialects(*module.getContext(), passes);
-  return Job{computeKey({"host", *description}),
-             [module, &options] { return compile(module, options); }, &objects};
+  return Job{
+      computeKey({"host", *description, std::to_string(options.thresholdSeed)}),
+      [module, &options] { return compile(module, options); }, &objects};
 }
 
 } // namespace tercet

@@ -17,9 +17,10 @@ std::string describeTarget(StringRef target, const CodeGenerator &generator) {
   // The code is the same whether it is cached or not.
   auto disabled = llvm::to_vector_of<StringRef>(options.disabled);
   llvm::erase(disabled, "kernel-cache");
-  return llvm::formatv("{0};{1};{2};{3};{4};{5}", target, generator.describe(),
-                       llvm::join(disabled, ","), options.checkAlignment,
-                       options.allowTf32, options.allowFp8Sums);
+  return llvm::formatv("{0};{1};{2};{3};{4};{5};{6}", target,
+                       generator.describe(), llvm::join(disabled, ","),
+                       options.checkAlignment, options.allowTf32,
+                       options.allowFp8Sums, options.thresholdSeed);
 }
 
 /// All of the kernel that its code depends on, which leaves out its ordinal.
@@ -44,8 +45,7 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
   configurations.resize(kernels.size());
   emitted.resize(kernels.size());
   compiled.resize(kernels.size());
-  auto emitOne = [&](size_t i) noexcept {
-    Configuration configuration = generator->choose(kernels[i]);
+  auto emitAs = [&](size_t i, const Configuration &configuration) {
     configurations[i] = configuration.print();
     compiled[i].symbol = computeKey(
         {prefix, describeKernel(kernels[i], options), configurations[i]});
@@ -55,6 +55,13 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
       return failure();
     emitted[i] = std::move(*result);
     return success();
+  };
+  auto emitOne = [&](size_t i) noexcept {
+    Configuration chosen = generator->choose(kernels[i]);
+    if (options.configurationSeed != 0 &&
+        succeeded(emitAs(i, chosen.draw(options.configurationSeed))))
+      return success();
+    return emitAs(i, chosen);
   };
   if (failed(failableParallelForEachN(&context, 0, kernels.size(), emitOne)))
     return failure();

@@ -2,6 +2,7 @@
 #define TERCET_COMPILER_OPTIONS_H
 
 #include <array>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <set>
@@ -89,6 +90,11 @@ struct CompileOptions {
   std::set<std::string, std::less<>> disabled;
   /// Whether kernels check every alignment that they rely on, for debugging.
   bool checkAlignment = false;
+  /// These three are for tests. The seeds, unless they are 0, shrink the sizes
+  /// of blocks (ir/Threshold.h) and draw each kernel's configuration.
+  bool verifiesEachPass = false;
+  uint32_t thresholdSeed = 0;
+  uint32_t configurationSeed = 0;
   /// Whether tensor cores may cut f32 factors down to TF32.
   bool allowTf32 = false;
   /// Whether tensor cores may multiply fp8 as it is, and so keep only 14 bits

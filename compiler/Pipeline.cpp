@@ -179,7 +179,10 @@ LogicalResult addInitializers(ModuleOp module, const CompileOptions &options,
       module, *toolchain.host->getHostDriver(),
       [&](ModuleOp program, StringRef name) {
         CompileOptions own{.disabled = options.disabled,
-                           .checkAlignment = options.checkAlignment};
+                           .checkAlignment = options.checkAlignment,
+                           .verifiesEachPass = options.verifiesEachPass,
+                           .thresholdSeed = options.thresholdSeed,
+                           .configurationSeed = options.configurationSeed};
         own.disabled.emplace(kInitializers.name);
         if (!options.dumpDirectory.empty())
           own.dumpDirectory = options.dumpDirectory + "/" + name.str();
@@ -248,12 +251,9 @@ LogicalResult addCode(ModuleOp module, const CompileOptions &options,
 
 } // namespace
 
-FailureOr<artifact::Contents> runPipeline(ModuleOp module,
-                                          const CompileOptions &options,
-                                          const Toolchain &toolchain,
-                                          OwningOpRef<ModuleOp> *dispatches) {
+LogicalResult runStages(ModuleOp module, const CompileOptions &options,
+                        const StageHooks &hooks, artifact::Contents &contents) {
   auto entry = module.lookupSymbol<func::FuncOp>(kEntryName);
-  artifact::Contents contents;
   if (failed(dump(module, options, "1-import")) ||
       failed(describeSignature(entry, options, contents)))
     return failure();
@@ -271,17 +271,34 @@ FailureOr<artifact::Contents> runPipeline(ModuleOp module,
   bool isFused = succeeded(settings) && run("shapes", addShapes) &&
                  show("2-shapes") && //
                  run("graph", addGenerics) &&
-                 succeeded(addInitializers(module, options, toolchain)) && //
-                 run("graph", addFusion) && show("3-graph") &&             //
-                 run("dispatches", addDispatches);
+                 succeeded(hooks.runInitializers(module)) && //
+                 run("graph", addFusion) && show("3-graph");
   if (!isFused)
     return failure();
+  hooks.observe(TensorForm::Graph, module);
+  if (!run("dispatches", addDispatches))
+    return failure();
   describeSites(module, contents);
-  if (dispatches)
-    *dispatches = module.clone();
-  bool isScheduled = show("4-dispatches") && //
-                     run("schedule", addSchedule) && show("5-schedule");
-  if (!isScheduled || failed(addCode(module, options, toolchain, contents)))
+  hooks.observe(TensorForm::Dispatches, module);
+  return success(show("4-dispatches") && //
+                 run("schedule", addSchedule) && show("5-schedule"));
+}
+
+FailureOr<artifact::Contents> runPipeline(ModuleOp module,
+                                          const CompileOptions &options,
+                                          const Toolchain &toolchain,
+                                          OwningOpRef<ModuleOp> *dispatches) {
+  auto runInitializers = [&](ModuleOp program) {
+    return addInitializers(program, options, toolchain);
+  };
+  auto observe = [&](TensorForm form, ModuleOp program) {
+    if (dispatches && form == TensorForm::Dispatches)
+      *dispatches = program.clone();
+  };
+  artifact::Contents contents;
+  if (failed(
+          runStages(module, options, {runInitializers, observe}, contents)) ||
+      failed(addCode(module, options, toolchain, contents)))
     return failure();
   return contents;
 }

@@ -2,6 +2,7 @@
 #define TERCET_COMPILER_PIPELINE_H
 
 #include "compiler/ObjectCache.h"
+#include "compiler/Stages.h"
 
 namespace tercet {
 
@@ -12,6 +13,13 @@ struct Toolchain {
   const Backend *host;
   ObjectCache &cache;
 };
+
+/// Takes an imported program as far as its schedule, and fills in what
+/// `contents` say of its signature and its sites.
+mlir::LogicalResult runStages(mlir::ModuleOp module,
+                              const CompileOptions &options,
+                              const StageHooks &hooks,
+                              artifact::Contents &contents);
 
 /// Turns an imported program into the contents of an artifact. Their blobs
 /// refer to the weights in the module's context. `dispatches` gets a copy of

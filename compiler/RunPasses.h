@@ -10,12 +10,11 @@
 namespace tercet {
 
 /// Runs `passes`, and verifies their result. Verifying after every pass would
-/// take a quarter of the time, so that is done only when debugging, which
-/// includes the fuzzer and the conformance cases.
+/// take a quarter of the time, so that is done only in tests and for dumps.
 inline mlir::LogicalResult runAndVerify(mlir::PassManager &passes,
                                         mlir::ModuleOp module,
                                         const CompileOptions &options) {
-  bool isDebugging = options.checkAlignment || !options.dumpDirectory.empty();
+  bool isDebugging = options.verifiesEachPass || !options.dumpDirectory.empty();
   passes.enableVerifier(isDebugging);
   return mlir::success(succeeded(passes.run(module)) &&
                        (isDebugging || succeeded(mlir::verify(module))));

@@ -106,6 +106,14 @@ TEST_F(Running, NoticesAWrongExpectation) {
   EXPECT_THAT(assess(), HasSubstr("no error"));
 }
 
+TEST_F(Running, InterpretsBothFormsOfEachCall) {
+  using enum check::Verdict;
+  Outcome outcome = interpret(test);
+  EXPECT_FALSE(outcome.fault);
+  EXPECT_THAT(outcome.verdicts,
+              testing::ElementsAre(Exact, Exact, BothFail, BothFail));
+}
+
 TEST_F(Running, RequiresAVerdict) {
   test.program = R"(
     func.func @main(%a: tensor<?xi8>, %b: tensor<?xi8>) -> tensor<2xi8> {
@@ -130,11 +138,15 @@ TEST_F(Running, ReadsWhatItWrote) {
   path directory = path(testing::TempDir()) / "case";
   test.options.disabled = {"fusion"};
   test.options.donations = {{"0", "0"}};
+  test.options.thresholdSeed = 3;
+  test.options.configurationSeed = 4;
   ASSERT_TRUE(test.write(directory).ok());
   absl::StatusOr<Case> read = Case::read(directory);
   ASSERT_TRUE(read.ok()) << read.status();
   EXPECT_EQ(read->options.disabled, test.options.disabled);
   EXPECT_EQ(read->options.donations, test.options.donations);
+  EXPECT_EQ(read->options.thresholdSeed, 3U);
+  EXPECT_EQ(read->options.configurationSeed, 4U);
   EXPECT_EQ(read->calls[0].inputs[0].misalignment, 3);
   EXPECT_EQ(read->calls[0].inputs[1].alias, 0);
   EXPECT_EQ(read->calls[0].outputs[0].bytes, test.calls[0].outputs[0].bytes);

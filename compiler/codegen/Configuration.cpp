@@ -3,10 +3,13 @@
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 
 namespace tercet {
+
+constexpr StringLiteral kSeedSetting = "drawn";
 
 static std::string joinNumbers(ArrayRef<int64_t> numbers, StringRef separator) {
   return llvm::join(
@@ -44,6 +47,10 @@ std::string Configuration::print() const {
   return text;
 }
 
+Configuration Configuration::draw(uint32_t seed) const {
+  return Configuration(*this).set(kSeedSetting, seed);
+}
+
 Configuration &Configuration::set(StringRef name, StringRef word) {
   settings.emplace_back(name, word);
   return *this;
@@ -58,9 +65,14 @@ Configuration &Configuration::setList(StringRef name,
   return set(name, joinNumbers(numbers, ","));
 }
 
+ConfigurationReader::ConfigurationReader(const Configuration &configuration,
+                                         Location location, bool &isValid)
+    : configuration(configuration), location(location), isValid(isValid),
+      seed(find(kSeedSetting)) {}
+
 void ConfigurationReader::refuse(const Twine &reason) const {
   // Later errors would only follow from the first.
-  if (std::exchange(isValid, false))
+  if (std::exchange(isValid, false) && seed.empty())
     emitError(location, "cannot obey the configuration '")
         << configuration.print() << "': " << reason;
 }
@@ -72,8 +84,22 @@ StringRef ConfigurationReader::find(StringRef name) const {
   return {};
 }
 
+std::optional<uint64_t>
+ConfigurationReader::draw(StringRef name, bool isAllowed, uint64_t odds) const {
+  if (seed.empty())
+    return std::nullopt;
+  uint64_t random = llvm::xxh3_64bits(seed + name.str());
+  if (isAllowed && random % odds != 0)
+    return std::nullopt;
+  return random / odds;
+}
+
 StringRef ConfigurationReader::getPath(ArrayRef<StringRef> allowed) const {
-  if (llvm::is_contained(allowed, configuration.path))
+  bool isAllowed = llvm::is_contained(allowed, configuration.path);
+  // The chosen path has the most settings to try, so it is mostly kept.
+  if (std::optional<uint64_t> random = draw("path", isAllowed, /*odds=*/3))
+    return allowed[*random % allowed.size()];
+  if (isAllowed)
     return configuration.path;
   refuse("this kernel's paths are " + llvm::join(allowed, ", "));
   return allowed.front();
@@ -81,7 +107,10 @@ StringRef ConfigurationReader::getPath(ArrayRef<StringRef> allowed) const {
 
 StringRef ConfigurationReader::getWord(StringRef name,
                                        ArrayRef<StringRef> allowed) const {
-  if (llvm::is_contained(allowed, find(name)))
+  bool isAllowed = llvm::is_contained(allowed, find(name));
+  if (std::optional<uint64_t> random = draw(name, isAllowed))
+    return allowed[*random % allowed.size()];
+  if (isAllowed)
     return find(name);
   refuse(name + " must be one of " + llvm::join(allowed, ", "));
   return allowed.front();
@@ -90,8 +119,11 @@ StringRef ConfigurationReader::getWord(StringRef name,
 int64_t ConfigurationReader::getNumber(StringRef name,
                                        ArrayRef<int64_t> allowed) const {
   int64_t number = 0;
-  if (llvm::to_integer(find(name), number, 10) &&
-      llvm::is_contained(allowed, number))
+  bool isAllowed = llvm::to_integer(find(name), number, 10) &&
+                   llvm::is_contained(allowed, number);
+  if (std::optional<uint64_t> random = draw(name, isAllowed))
+    return allowed[*random % allowed.size()];
+  if (isAllowed)
     return number;
   refuse(name + " must be one of " + joinNumbers(allowed, ", "));
   return allowed.front();
@@ -104,25 +136,37 @@ ConfigurationReader::getList(StringRef name, ArrayRef<int64_t> allowed) const {
     if (llvm::is_contained(llvm::split(find(name), ','),
                            std::to_string(number)))
       numbers.push_back(number);
-  if (!numbers.empty() && joinNumbers(numbers, ",") == find(name))
+  bool isAllowed = !numbers.empty() && joinNumbers(numbers, ",") == find(name);
+  if (std::optional<uint64_t> random = draw(name, isAllowed))
+    return {allowed[*random % allowed.size()]};
+  if (isAllowed)
     return numbers;
   refuse(name + " must list some of " + joinNumbers(allowed, ", "));
   return {allowed.front()};
 }
 
 int64_t ConfigurationReader::getCount(StringRef name) const {
+  constexpr uint64_t kDrawnCounts = 1024;
   int64_t number = 0;
-  if (llvm::to_integer(find(name), number, 10) && number >= 0)
+  bool isAllowed = llvm::to_integer(find(name), number, 10) && number >= 0;
+  if (std::optional<uint64_t> random = draw(name, isAllowed))
+    return static_cast<int64_t>(*random % kDrawnCounts);
+  if (isAllowed)
     return number;
   refuse(name + " must be a count");
   return 0;
 }
 
 ConfigurationReader ConfigurationReader::getPart(size_t position) const {
-  if (position < configuration.parts.size())
-    return {configuration.parts[position], location, isValid};
-  refuse("it has too few parts");
-  return *this;
+  bool exists = position < configuration.parts.size();
+  if (!exists && seed.empty())
+    refuse("it has too few parts");
+  ConfigurationReader part(exists ? configuration.parts[position]
+                                  : configuration,
+                           location, isValid);
+  if (!seed.empty())
+    part.seed = seed + "." + std::to_string(position);
+  return part;
 }
 
 SmallVector<int64_t> listPowersOfTwo(int64_t least, int64_t most) {

@@ -19,6 +19,11 @@ struct Configuration {
   static std::optional<Configuration> parse(llvm::StringRef text);
   std::string print() const;
 
+  /// The same with the setting `drawn=SEED`. An emitter then gets, for some of
+  /// what it reads, any value that it allows. If those do not go together, it
+  /// fails without a message.
+  Configuration draw(uint32_t seed) const;
+
   Configuration &set(llvm::StringRef name, llvm::StringRef word);
   Configuration &set(llvm::StringRef name, int64_t number);
   Configuration &setList(llvm::StringRef name, llvm::ArrayRef<int64_t> numbers);
@@ -34,8 +39,7 @@ struct Configuration {
 class ConfigurationReader {
 public:
   ConfigurationReader(const Configuration &configuration,
-                      mlir::Location location, bool &isValid)
-      : configuration(configuration), location(location), isValid(isValid) {}
+                      mlir::Location location, bool &isValid);
 
   llvm::StringRef getPath(llvm::ArrayRef<llvm::StringRef> allowed) const;
   llvm::StringRef getWord(llvm::StringRef name,
@@ -55,10 +59,16 @@ public:
 private:
   /// Empty if there is none.
   llvm::StringRef find(llvm::StringRef name) const;
+  /// A random number, if `name` is to be drawn: that is one time in `odds`, and
+  /// whenever the configuration's own value is not allowed.
+  std::optional<uint64_t> draw(llvm::StringRef name, bool isAllowed,
+                               uint64_t odds = 2) const;
 
   const Configuration &configuration;
   mlir::Location location;
   bool &isValid;
+  /// Empty unless values are drawn.
+  std::string seed;
 };
 
 /// From `least`, which is one, up to `most`.

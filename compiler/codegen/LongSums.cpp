@@ -168,7 +168,7 @@ private:
 
 Index chooseChunk(Builder &b, Index k) {
   return Index(b, kContractionChunk)
-      .onlyIf(k <= kHugeContraction, kHugeContractionChunk);
+      .onlyIf(k <= kHugeContraction.get(b.getContext()), kHugeContractionChunk);
 }
 
 Value makeEmptySum(Builder &b, Type type) {

@@ -12,17 +12,20 @@
 #define TERCET_COMPILER_CODEGEN_LONGSUMS_H
 
 #include "compiler/ir/Index.h"
+#include "compiler/ir/Threshold.h"
 
 namespace tercet {
 
 inline constexpr int64_t kReductionChunk = 16;
 inline constexpr int64_t kContractionChunk = 256;
 /// Contractions over more terms than this take `kHugeContractionChunk`.
-inline constexpr int64_t kHugeContraction = 64 << 10;
+inline constexpr Threshold kHugeContraction{"huge contraction", 64 << 10,
+                                            kContractionChunk};
 inline constexpr int64_t kHugeContractionChunk = 64;
 /// For tensor cores whose sums fill the registers, and leave none for a total.
 /// They round once for every 8 to 32 products.
-inline constexpr int64_t kTensorCoreChunk = 32 << 10;
+inline constexpr Threshold kTensorCoreChunk{"chunk on tensor cores", 32 << 10,
+                                            kContractionChunk};
 
 /// On the loop over the terms of one chunk, where a sum has several.
 inline constexpr llvm::StringLiteral kChunkLoopAttr = "tercet.chunk";

@@ -5,6 +5,7 @@
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Placement.h"
 #include "compiler/ir/Sizes.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -15,8 +16,8 @@ namespace tercet {
 
 /// A request that meets more pieces than this goes through one device, so that
 /// ops grow with the devices and not with their square.
-static constexpr size_t kMaxDirectPieces = 4;
-static constexpr int kMaxDeferredDepth = 8;
+static constexpr Threshold kMaxDirectPieces{"direct pieces", 4, 1};
+static constexpr Threshold kMaxDeferredDepth{"deferred depth", 8, 1};
 
 PinScope::PinScope(Builder &b, int64_t device) : b(b), outer(b.getLoc()) {
   b.setLoc(withPin(outer, device));
@@ -87,9 +88,10 @@ bool Pieces::defer(GenericOp op) {
         state.home = findHome(operand);
     }
   });
-  if (state.depth <= kMaxDeferredDepth)
-    deferred[op.getResult(0)] = state;
-  return state.depth <= kMaxDeferredDepth;
+  if (state.depth > kMaxDeferredDepth.get(b.getContext()))
+    return false;
+  deferred[op.getResult(0)] = state;
+  return true;
 }
 
 Value Pieces::fetchWhole(Value tensor, std::optional<int64_t> device) {
@@ -203,7 +205,8 @@ Value Pieces::assemble(Value tensor, const Layout &layout, const Box &box,
   }
   Box whole = getWholeBox(b, tensor);
   int64_t home = layout.pieces.front().device;
-  if (terms > kMaxDirectPieces && (device != home || !isSame(box, whole)))
+  if (std::cmp_greater(terms, kMaxDirectPieces.get(b.getContext())) &&
+      (device != home || !isSame(box, whole)))
     return slice(fetch(tensor, whole, home), whole, box);
 
   PinScope scope(b, device);

@@ -79,7 +79,7 @@ bool isRange(Value tensor) {
       !constant.getElementType().isInteger(64) ||
       constant.getShapedType().getRank() != 1 ||
       constant.getNumElements() < 2 ||
-      constant.getNumElements() > kMostSmallElements)
+      constant.getNumElements() > kMostSmallElements.get(constant.getContext()))
     return false;
   auto values = llvm::to_vector(toDense(constant).getValues<uint64_t>());
   for (size_t i = 1; i < values.size(); ++i)

@@ -29,7 +29,8 @@ ElementsAttr getConstant(Value value) {
 /// per-channel vectors and not whole weights.
 DenseElementsAttr getSmallConstant(Value value) {
   ElementsAttr constant = getConstant(value);
-  if (!constant || constant.getNumElements() > kMostSmallElements)
+  if (!constant ||
+      constant.getNumElements() > kMostSmallElements.get(value.getContext()))
     return {};
   return toDense(constant);
 }
@@ -53,7 +54,8 @@ ElementsAttr fold(GenericOp op, bool movesLarge) {
   auto type = cast<ShapedType>(op.getResult(0).getType());
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   if (!maps.back().isIdentity() ||
-      (!movesLarge && type.getNumElements() > kMostSmallElements))
+      (!movesLarge &&
+       type.getNumElements() > kMostSmallElements.get(op.getContext())))
     return {};
   if (op.getNumDpsInputs() == 0)
     return foldSlice(op, type);

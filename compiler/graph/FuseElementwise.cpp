@@ -2,6 +2,7 @@
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Greedy.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -17,7 +18,7 @@ namespace tercet {
 namespace {
 
 // Past these a kernel runs out of registers, and fusing takes quadratic time.
-constexpr int64_t kMaxInputs = 16;
+constexpr Threshold kMaxInputs{"fused inputs", 16, 2};
 constexpr size_t kMaxBodyOps = 128;
 
 /// Computing an element again costs about as much as loading it.
@@ -34,7 +35,8 @@ bool isCheap(GenericOp op) {
 bool isWorthFusing(GenericOp producer, GenericOp consumer, OpOperand &operand) {
   AffineMap map = consumer.getMatchingIndexingMap(&operand);
   if (!map.isProjectedPermutation() ||
-      producer.getNumDpsInputs() + consumer.getNumDpsInputs() > kMaxInputs ||
+      producer.getNumDpsInputs() + consumer.getNumDpsInputs() >
+          kMaxInputs.get(map.getContext()) ||
       producer.getBody()->getOperations().size() +
               consumer.getBody()->getOperations().size() >
           kMaxBodyOps)

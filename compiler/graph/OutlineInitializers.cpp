@@ -109,7 +109,7 @@ struct Slice {
     if (reduces)
       return countBytes(result) <= std::max(kMostGrownBytes, sourceBytes);
     // Small work that folding has left costs next to nothing in a call.
-    return mostElements > kMostSmallElements &&
+    return mostElements > kMostSmallElements.get(result.getContext()) &&
            countBytes(result) <= sourceBytes;
   }
 

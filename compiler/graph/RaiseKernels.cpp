@@ -2,6 +2,7 @@
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Views.h"
 #include "compiler/graph/Wrap.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
@@ -15,7 +16,7 @@ namespace tercet {
 namespace {
 
 /// Bounds the time that one kernel takes to compile.
-constexpr size_t kMaxRowOps = 16;
+constexpr Threshold kMaxRowOps{"ops on a row", 16, 2};
 
 /// Whether `op` reduces the trailing dimensions of a tensor.
 bool reducesRows(GenericOp op) {
@@ -121,7 +122,8 @@ private:
   bool tryToJoin(SmallVector<Operation *> &members, Operation *op,
                  unsigned rank) {
     if (!isFree(op) || llvm::is_contained(members, op) ||
-        members.size() == kMaxRowOps || getFillValue(op->getResult(0)) ||
+        std::ssize(members) >= kMaxRowOps.get(op->getContext()) ||
+        getFillValue(op->getResult(0)) ||
         !writesRows(cast<GenericOp>(op), rank))
       return false;
     // A reduction to more than one value a row is better off with its own

@@ -2,6 +2,7 @@
 #include "compiler/ir/Combiners.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Sizes.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -17,7 +18,7 @@ namespace {
 
 constexpr int64_t kParts = 32;
 /// Fewer would not be worth a second thread.
-constexpr int64_t kMinElements = 1 << 16;
+constexpr Threshold kMinElements{"split reduction", 1 << 16, 2};
 
 bool isWorthSplitting(GenericOp op) {
   if (op.getNumLoops() == 0 || op.getNumParallelLoops() != 0 ||
@@ -35,7 +36,8 @@ bool isWorthSplitting(GenericOp op) {
         });
     return type && op.getMatchingIndexingMap(input).isIdentity() &&
            !isNormalized &&
-           (!type.hasStaticShape() || type.getNumElements() >= kMinElements);
+           (!type.hasStaticShape() ||
+            type.getNumElements() >= kMinElements.get(op.getContext()));
   });
 }
 

@@ -103,7 +103,7 @@ ElementsAttr gatherConstant(ElementsAttr constant, AffineMap map,
     return {};
   if (auto splat = dyn_cast<SplatElementsAttr>(constant))
     return splat.resizeSplat(type);
-  if (type.getNumElements() > kMostSmallElements) {
+  if (type.getNumElements() > kMostSmallElements.get(type.getContext())) {
     auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
     return getLazyParameter(
         ArrayAttr::get(type.getContext(), {constant, AffineMapAttr::get(map),

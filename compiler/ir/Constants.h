@@ -2,6 +2,7 @@
 #define TERCET_COMPILER_IR_CONSTANTS_H
 
 #include "compiler/ir/Parameters.h"
+#include "compiler/ir/Threshold.h"
 
 #include <cstring>
 
@@ -9,7 +10,7 @@ namespace tercet {
 
 /// A constant of up to this many elements, such as one value for each channel,
 /// is small enough to be folded element by element, and to be copied freely.
-inline constexpr int64_t kMostSmallElements = 1 << 14;
+inline constexpr Threshold kMostSmallElements{"small constant", 1 << 14, 4};
 
 /// The bytes that a constant tensor takes in a buffer.
 uint64_t getStorageBytes(mlir::ElementsAttr constant);

@@ -63,6 +63,8 @@ struct Index {
   std::vector<std::string> disabled;
   std::map<std::string, std::string> donations;
   std::vector<CallEntry> calls;
+  int thresholdSeed = 0;
+  int configurationSeed = 0;
 };
 
 /// A mistyped key would otherwise drop a check without a word.
@@ -116,7 +118,8 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          hasOnly(value, where,
                  {"about", "program", "disable", "donate", "profiles", "error",
                   "calls", "exclusions", "devices", "split", "transfer",
-                  "schedule", "tf32", "fp8-sums"}) &&
+                  "schedule", "tf32", "fp8-sums", "thresholds",
+                  "configurations"}) &&
          object.map("about", index.test.about) &&
          object.map("program", index.test.programName) &&
          object.mapOptional("disable", index.disabled) &&
@@ -124,6 +127,8 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          object.mapOptional("profiles", index.test.options.profiles) &&
          object.mapOptional("tf32", index.test.options.allowTf32) &&
          object.mapOptional("fp8-sums", index.test.options.allowFp8Sums) &&
+         object.mapOptional("thresholds", index.thresholdSeed) &&
+         object.mapOptional("configurations", index.configurationSeed) &&
          object.mapOptional("devices", index.test.options.devices) &&
          readChoice(value, where, "split", kSplits, index.test.options.split) &&
          readChoice(value, where, "transfer", kTransferPolicies,
@@ -155,6 +160,8 @@ absl::StatusOr<Case> Case::read(const path &directory) {
   if (!index)
     return toStatus(directory / kIndex, index.takeError());
   Case test = index->test;
+  test.options.thresholdSeed = index->thresholdSeed;
+  test.options.configurationSeed = index->configurationSeed;
   test.options.disabled.insert(index->disabled.begin(), index->disabled.end());
   test.options.donations.assign(index->donations.begin(),
                                 index->donations.end());
@@ -224,6 +231,10 @@ absl::Status Case::write(const path &directory) const {
     index["tf32"] = true;
   if (options.allowFp8Sums)
     index["fp8-sums"] = true;
+  if (options.thresholdSeed != 0)
+    index["thresholds"] = options.thresholdSeed;
+  if (options.configurationSeed != 0)
+    index["configurations"] = options.configurationSeed;
   auto addMap = [&](llvm::StringRef key, const auto &pairs) {
     json::Object object;
     for (const auto &[name, value] : pairs)

@@ -48,7 +48,7 @@ struct Case {
   std::string programName = "program.mlir";
   std::string program;
   /// The targets are those of the devices that it runs on.
-  CompileOptions options;
+  CompileOptions options = {.verifiesEachPass = true};
   /// A part of the message with which compiling must fail.
   std::optional<std::string> error;
   std::vector<Call> calls;

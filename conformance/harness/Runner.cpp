@@ -5,6 +5,7 @@
 #include "compiler/Compile.h"
 #include "conformance/harness/DelayingDriver.h"
 #include "conformance/harness/GuardedBuffer.h"
+#include "conformance/harness/Lowered.h"
 #include "runtime/Session.h"
 
 #include "absl/status/status_macros.h"
@@ -13,10 +14,9 @@
 #include "absl/strings/str_join.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/raw_ostream.h"
 
 #include <algorithm>
+#include <fstream>
 #include <list>
 #include <random>
 
@@ -25,25 +25,29 @@ namespace {
 
 using Result = absl::StatusOr<std::vector<Data>>;
 
-/// A file that lasts as long as this does.
-class TemporaryFile {
+/// Holds the case's program for as long as this lasts. The file keeps its name,
+/// which is in the key of a kernel that checks its alignments.
+class Folder {
 public:
-  TemporaryFile(const std::filesystem::path &like, std::string_view contents) {
-    int descriptor = -1;
-    if (std::error_code error = llvm::sys::fs::createTemporaryFile(
-            like.stem().string(), like.extension().string().substr(1),
-            descriptor, path))
-      llvm::reportFatalUsageError("cannot make a temporary file: " +
+  explicit Folder(const Case &test) {
+    if (std::error_code error =
+            llvm::sys::fs::createUniqueDirectory("tercet-case", path))
+      llvm::reportFatalUsageError("cannot make a temporary folder: " +
                                   llvm::Twine(error.message()));
-    remover.setFile(path);
-    llvm::raw_fd_ostream(descriptor, /*shouldClose=*/true) << contents;
+    program = getPath(test.programName);
+    std::ofstream(program, std::ios::binary) << test.program;
+  }
+  Folder(const Folder &) = delete;
+  ~Folder() { (void)llvm::sys::fs::remove_directories(path); }
+
+  std::string getPath(const std::filesystem::path &name) const {
+    return std::string(path) / name.filename();
   }
 
-  std::string getPath() const { return std::string(path); }
+  std::string program;
 
 private:
   llvm::SmallString<128> path;
-  llvm::FileRemover remover;
 };
 
 /// Tensors, as calls take them.
@@ -93,19 +97,66 @@ bool isIdentical(const Result &x, const Result &y) {
 class Runner {
 public:
   explicit Runner(const Case &test)
-      : test(test), source(test.programName, test.program),
-        random(test.schedule) {}
+      : test(test), folder(test), random(test.schedule) {}
 
   Outcome run(std::span<const DeviceId> devices) {
-    if (!compileFor(devices))
+    if (!compileFor(devices) || !loadReference())
       return outcome;
-    absl::StatusOr<reference::Model> model =
-        reference::Model::load(source.getPath(), test.options);
-    if (!model.ok()) {
-      fail("the reference refuses it", model.status().message());
+    std::vector<Binding> bindings = chooseBindings(devices);
+    forCalls([&](size_t number, const check::Expectation &expectation) {
+      for (const Binding &binding : bindings) {
+        place = absl::StrCat("call ", number, " on ", describe(binding), ": ");
+        if (!outcome.fault)
+          check(test.calls[number], binding, expectation);
+      }
+    });
+    return outcome;
+  }
+
+  Outcome interpret() {
+    if (!loadReference())
+      return outcome;
+    auto runs = interpretLowered(folder.program, test, model->getSignature());
+    if (!runs.ok()) {
+      fail("does not compile", runs.status().message());
       return outcome;
     }
-    for (size_t number = 0; number < test.calls.size(); ++number) {
+    forCalls([&](size_t number, const check::Expectation &expectation) {
+      for (const LoweredRun &run : *runs) {
+        place = absl::StrCat("call ", number, " of ", run.form, ": ");
+        record(expectation, run.results[number]);
+      }
+    });
+    return outcome;
+  }
+
+private:
+  /// A device for each logical one.
+  using Binding = std::vector<DeviceId>;
+
+  /// A session, and the drivers that must outlive it.
+  struct Opened {
+    std::list<DelayingDriver> drivers;
+    std::unique_ptr<Session> session;
+  };
+
+  static std::string describe(const Binding &binding) {
+    return absl::StrJoin(binding, ",", [](std::string *out, DeviceId id) {
+      *out += id.driver->getName();
+    });
+  }
+
+  bool loadReference() {
+    model = reference::Model::load(folder.program, test.options);
+    if (!model.ok())
+      fail("the reference refuses it", model.status().message());
+    return model.ok();
+  }
+
+  void forCalls(
+      absl::FunctionRef<void(size_t, const check::Expectation &)> checkCall) {
+    for (size_t number = 0; number < test.calls.size() && !outcome.fault;
+         ++number) {
       const Call &call = test.calls[number];
       Tensors inputs = lendInputs(call);
       check::Expectation expectation(*model, inputs.addresses);
@@ -114,25 +165,9 @@ public:
         expectError(expectation.getEvaluation().status, {});
       else if (!call.outputs.empty())
         judge(expectation, call.outputs, "the reference differs from the case");
-      for (const Binding &binding : chooseBindings(devices)) {
-        place = absl::StrCat("call ", number, " on ",
-                             absl::StrJoin(binding, ",",
-                                           [](std::string *out, DeviceId id) {
-                                             *out += id.driver->getName();
-                                           }),
-                             ": ");
-        if (!outcome.fault)
-          check(call, binding, expectation);
-      }
-      if (outcome.fault)
-        break;
+      checkCall(number, expectation);
     }
-    return outcome;
   }
-
-private:
-  /// A device for each logical one.
-  using Binding = std::vector<DeviceId>;
 
   std::vector<Binding> chooseBindings(std::span<const DeviceId> devices) {
     size_t count = program->artifact.contents.countDevices();
@@ -165,14 +200,14 @@ private:
     for (DeviceId device : devices)
       if (!llvm::is_contained(options.targets, device.driver->getTarget()))
         options.targets.emplace_back(device.driver->getTarget());
-    TemporaryFile artifact("program.tct", {});
+    std::string artifact = folder.getPath("program.tct");
     absl::Status status =
-        compile(source.getPath(), artifact.getPath(), options, getBackends());
+        compile(folder.program, artifact, options, getBackends());
     if (test.error) {
       expectError(status, *test.error);
       return false;
     }
-    auto loaded = status.ok() ? Program::load(artifact.getPath()) : status;
+    auto loaded = status.ok() ? Program::load(artifact) : status;
     if (!loaded.ok()) {
       fail("does not compile", loaded.status().message());
       return false;
@@ -195,7 +230,7 @@ private:
       for (const Data &output : *result)
         outputs.push_back(output.lend());
     if (result.ok() &&
-        outputs.size() != program->signature.getOutputs().size()) {
+        outputs.size() != model->getSignature().getOutputs().size()) {
       fail(kind, "the number of outputs is wrong");
       return {};
     }
@@ -209,29 +244,50 @@ private:
     return findings;
   }
 
-  void check(const Call &call, const Binding &binding,
-             const check::Expectation &expectation) {
-    Result result = invoke(call, binding, call.threads);
-    if (call.error)
-      expectError(result.status(), *call.error);
+  void record(const check::Expectation &expectation, const Result &result) {
     bool shouldSucceed = expectation.getEvaluation().status.ok();
     for (const check::Finding &finding : judge(expectation, result,
                                                !result.ok()    ? "fails"
                                                : shouldSucceed ? "wrong value"
                                                                : "no error"))
       outcome.verdicts.push_back(finding.verdict);
-    if (call.threads > 1 && !outcome.fault &&
-        !isIdentical(result, invoke(call, binding, 1)))
-      fail("depends on threads", absl::StrCat(call.threads, " differ from 1"));
   }
 
-  Result invoke(const Call &call, Binding binding, int threads) {
-    std::list<DelayingDriver> drivers;
-    if (binding.size() > 1)
-      for (DeviceId &device : binding)
-        device.driver = &drivers.emplace_back(*device.driver, random());
-    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
-                          Session::create(program, binding, {threads}));
+  void check(const Call &call, const Binding &binding,
+             const check::Expectation &expectation) {
+    Result result = invoke(call, binding, call.threads);
+    if (call.error)
+      expectError(result.status(), *call.error);
+    record(expectation, result);
+    if (outcome.fault || call.threads == 1)
+      return;
+    // A GPU has no use for the count of threads, so one repeat is enough there.
+    bool isCpu = llvm::all_of(
+        binding, [](DeviceId id) { return id.driver->getTarget() == "cpu"; });
+    if (isCpu && !isIdentical(result, invoke(call, binding, 1)))
+      fail("depends on threads", absl::StrCat(call.threads, " differ from 1"));
+    if (!isCpu && &call == &test.calls.back() &&
+        !isIdentical(result, invoke(call, binding, call.threads)))
+      fail("does not repeat", "the same call gave other bits");
+  }
+
+  /// A session serves every call, as a user's does.
+  absl::StatusOr<Session *> open(const Binding &binding, int threads) {
+    Opened &opened = sessions[{&binding, threads}];
+    if (!opened.session) {
+      Binding devices = binding;
+      if (devices.size() > 1)
+        for (DeviceId &device : devices)
+          device.driver =
+              &opened.drivers.emplace_back(*device.driver, random());
+      ABSL_ASSIGN_OR_RETURN(opened.session,
+                            Session::create(program, devices, {threads}));
+    }
+    return opened.session.get();
+  }
+
+  Result invoke(const Call &call, const Binding &binding, int threads) {
+    ABSL_ASSIGN_OR_RETURN(Session * session, open(binding, threads));
     std::vector<std::shared_ptr<GuardedBuffer>> buffers;
     Tensors inputs;
     for (const Input &input : call.inputs) {
@@ -260,9 +316,11 @@ private:
   }
 
   const Case &test;
-  TemporaryFile source;
+  Folder folder;
   std::mt19937_64 random;
+  absl::StatusOr<reference::Model> model;
   std::shared_ptr<const Program> program;
+  std::map<std::pair<const Binding *, int>, Opened> sessions;
   /// What the detail of a fault starts with.
   std::string place;
   Outcome outcome;
@@ -285,10 +343,12 @@ Outcome run(const Case &test, std::span<const DeviceId> devices) {
   return Runner(test).run(devices);
 }
 
+Outcome interpret(const Case &test) { return Runner(test).interpret(); }
+
 absl::Status recordExpectations(Case &test) {
-  TemporaryFile source(test.programName, test.program);
+  Folder folder(test);
   ABSL_ASSIGN_OR_RETURN(reference::Model model,
-                        reference::Model::load(source.getPath(), test.options));
+                        reference::Model::load(folder.program, test.options));
   for (Call &call : test.calls) {
     Tensors inputs = lendInputs(call);
     reference::Evaluation evaluation =

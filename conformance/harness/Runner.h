@@ -35,6 +35,10 @@ std::vector<DeviceId> listDevices();
 /// on a mix.
 Outcome run(const Case &test, std::span<const DeviceId> devices);
 
+/// Generates no code: holds the program to the reference as the graph passes
+/// leave it (Lowered.h).
+Outcome interpret(const Case &test);
+
 /// Has each call expect what the reference gives.
 absl::Status recordExpectations(Case &test);
 

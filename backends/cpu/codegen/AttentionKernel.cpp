@@ -14,6 +14,7 @@
 #include "backends/cpu/codegen/Chunks.h"
 #include "backends/cpu/codegen/Panels.h"
 #include "backends/cpu/codegen/RowStages.h"
+#include "compiler/ir/Threshold.h"
 
 using namespace mlir;
 
@@ -21,11 +22,11 @@ namespace tercet::cpu {
 namespace {
 
 /// This many strips use a block of a B while it is in L1.
-constexpr int64_t kStripsInBand = 8;
-constexpr int64_t kBlockElements = 4 << 10;
+constexpr Threshold kStripsInBand{"strips in a band", 8, 1};
+constexpr Threshold kBlockElements{"block of attention", 4 << 10, 16};
 
 /// Enough to repay packing the Bs once more.
-constexpr int64_t kLeastStrips = 32;
+constexpr Threshold kLeastStrips{"strips in a run", 32, 1};
 constexpr int64_t kUnitsPerThread = 8;
 
 /// How many of the last loops over rows meet the same B, as the queries of
@@ -137,7 +138,8 @@ public:
                   const Matmul &after, const Target &target)
       : task(task), b(task.b), softmax(softmax), first(task, before, target),
         second(task, after, target),
-        height(first.m.max(1).min(Microkernel::kRows * kStripsInBand)),
+        height(first.m.max(1).min(Microkernel::kRows *
+                                  kStripsInBand.get(b.getContext()))),
         readsAInPlace(before.a.isPlain() && before.m.size() == 1 &&
                       first.getStride(before.a, before.k[0]).is(1)),
         mayReadBInPlace(
@@ -168,7 +170,8 @@ public:
     Index wanted = task.countTasks(work, kUnitsPerThread);
     auto shareOf = [&](Index units) { return units.ceilDiv(matrices.max(1)); };
     Index runs = shareOf(wanted)
-                     .min(shareOf(task.threads).max(strips / kLeastStrips))
+                     .min(shareOf(task.threads)
+                              .max(strips / kLeastStrips.get(b.getContext())))
                      .min(strips)
                      .max(1);
     Value isEmpty = strips.min(second.n).equals(0);
@@ -246,7 +249,8 @@ private:
       });
     }
     Range whole{Index(b, 0), first.k};
-    Index size = Index(b, kBlockElements) / first.panelSize.max(1);
+    Index size =
+        Index(b, kBlockElements.get(b.getContext())) / first.panelSize.max(1);
     forBlocks(first.panels, size.max(1), [&](Range block) {
       when(b, packs, [&] { first.pack(origin, block, whole); });
       first.forDepths(first.chunks.length, [&](Range depth) {
@@ -265,7 +269,7 @@ private:
     // With one strip, a packed B would be used only once.
     Value inPlace =
         both(b, flag(b, mayReadBInPlace), second.m <= Microkernel::kRows);
-    Index size = Index(b, kBlockElements) / second.n.max(1);
+    Index size = Index(b, kBlockElements.get(b.getContext())) / second.n.max(1);
     second.forDepths(size.max(1).roundUp(Matmul::kMaxSpan), [&](Range depth) {
       auto getOperands = [&](Range rows) {
         return second.getOperands(first.sums, Index(b, 0), first.stride, rows,

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/LongSums.h"
 #include "compiler/ir/Program.h"
+#include "compiler/ir/Threshold.h"
 
 using namespace mlir;
 
@@ -16,12 +17,12 @@ constexpr int64_t kDepthBytes = 2048;
 constexpr int64_t kStreams = 8;
 
 /// Of one row of C in one block.
-constexpr int64_t kMaxColumns = 256;
-constexpr int64_t kMaxStreamedColumns = 2048;
+constexpr Threshold kMaxColumns{"block columns", 256, 64};
+constexpr Threshold kMaxStreamedColumns{"streamed columns", 2048, 64};
 
 /// Enough rows to repay fetching, or packing, a block of B.
-constexpr int64_t kMaxStrips = 48;
-constexpr int64_t kMaxStripsWhenPacking = 96;
+constexpr Threshold kMaxStrips{"block strips", 48, 1};
+constexpr Threshold kMaxStripsWhenPacking{"block strips when packing", 96, 1};
 
 /// A must be this many times the size of B before threads each pack all of B.
 constexpr int64_t kRowsBeforeRepacking = 4;
@@ -35,6 +36,7 @@ constexpr int64_t kTasksPerThread = 32;
 Blocking Blocking::choose(Task &task, const Problem &problem,
                           const Microkernel &microkernel) {
   Builder &b = task.b;
+  MLIRContext *context = b.getContext();
   auto index = [&](int64_t value) { return Index(b, value); };
   int64_t bytes = getStorageBits(microkernel.element) / 8;
   int64_t columns = microkernel.getColumns();
@@ -52,20 +54,22 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
       inPlace, k.onlyIf(streamsWeight, problem.chunks.unit * units));
   Index depth = k.min(maxDepth).roundUp(problem.depthMultiple);
 
+  int64_t blockPanels = kMaxColumns.get(context) / columns;
   Index fitting =
       problem.turnsA
-          ? index(kMaxColumns / columns)
-          : (index(kBlockBytes) / (depth * (columns * bytes))).max(1);
-  Index maxPanels =
-      index(kMaxStreamedColumns / columns)
-          .onlyIf(inPlace, index(kMaxColumns / columns)
-                               .onlyIf(streamsWeight,
-                                       fitting.min(kMaxColumns / columns)));
+          ? index(blockPanels)
+          : (index(kBlockBytes.get(context)) / (depth * (columns * bytes)))
+                .max(1);
+  Index maxPanels = index(kMaxStreamedColumns.get(context) / columns)
+                        .onlyIf(inPlace, index(blockPanels)
+                                             .onlyIf(streamsWeight,
+                                                     fitting.min(blockPanels)));
   Cut strips{problem.m.ceilDiv(Microkernel::kRows), index(1)};
   Cut panels{problem.n.ceilDiv(columns), index(1)};
   strips.blocks =
       strips.count
-          .ceilDiv(problem.isPrepacked ? kMaxStrips : kMaxStripsWhenPacking)
+          .ceilDiv(problem.isPrepacked ? kMaxStrips.get(context)
+                                       : kMaxStripsWhenPacking.get(context))
           .max(1);
   panels.blocks = panels.count.ceilDiv(maxPanels).max(1);
 

@@ -4,13 +4,14 @@
 #include "backends/cpu/codegen/Chunks.h"
 #include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/Task.h"
+#include "compiler/ir/Threshold.h"
 
 namespace tercet::cpu {
 
 /// A packed block of one factor is read again for each part of the other, so it
 /// has to stay in L2, beside the next block and the sums. Tuned on a core with
 /// 512 KiB.
-inline constexpr int64_t kBlockBytes = 192 << 10;
+inline constexpr Threshold kBlockBytes{"block bytes", 192 << 10, 512};
 
 /// `count` things, cut into `blocks` whose sizes differ by at most one.
 struct Cut {

@@ -10,12 +10,13 @@ static Index chooseUnit(Builder &b, Index k) {
                                    k.ceilDiv(2 * kContractionChunk) * 2);
   return k.ceilDiv(units)
       .roundUp(Matmul::kMaxSpan)
-      .onlyIf(k <= kHugeContraction, kContractionChunk);
+      .onlyIf(k <= kHugeContraction.get(b.getContext()), kContractionChunk);
 }
 
 Chunks::Chunks(Builder &b, Index k)
     : unit(chooseUnit(b, k.max(1))),
-      length(unit.onlyIf(k <= kHugeContraction, kHugeContractionChunk)),
-      isCompensated(Index(b, kHugeContraction) < k) {}
+      length(unit.onlyIf(k <= kHugeContraction.get(b.getContext()),
+                         kHugeContractionChunk)),
+      isCompensated(Index(b, kHugeContraction.get(b.getContext())) < k) {}
 
 } // namespace tercet::cpu

@@ -23,6 +23,7 @@
 #include "compiler/codegen/Tiles.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -32,7 +33,7 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
-constexpr int64_t kMaxBlockRows = 128;
+constexpr Threshold kMaxBlockRows{"rows in a block of dots", 128, 4};
 
 constexpr int64_t kMaxTileRows = 4;
 
@@ -74,9 +75,9 @@ public:
 
   void emit() {
     Task &task = matmul.task;
-    Index most = (Index(b, kBlockBytes) / (rowWords * 4))
+    Index most = (Index(b, kBlockBytes.get(b.getContext())) / (rowWords * 4))
                      .max(tileRows)
-                     .min(kMaxBlockRows);
+                     .min(kMaxBlockRows.get(b.getContext()));
     Index height = matmul.m.ceilDiv(matmul.m.ceilDiv(most).max(1))
                        .max(1)
                        .roundUp(tileRows);

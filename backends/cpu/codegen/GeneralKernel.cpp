@@ -61,9 +61,10 @@ void emitLoopsKernel(Task &task, Stage stage, int64_t width) {
 
   bool hasParts = loops.getParallelVectorLoop().has_value();
   Index length = hasParts ? sizes.back() : Index(b, 1);
-  Index part = (Index(b, Task::kGrain / 4) / perPoint.max(1))
-                   .max(1)
-                   .roundUp(loops.getStep());
+  Index part =
+      (Index(b, Task::kGrain.get(b.getContext()) / 4) / perPoint.max(1))
+          .max(1)
+          .roundUp(loops.getStep());
   if (hasParts)
     sizes.back() = length.ceilDiv(part);
   forShare(task, sizes, work, [&](ArrayRef<Index> point) {

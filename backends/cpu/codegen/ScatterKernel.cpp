@@ -12,6 +12,7 @@
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/codegen/ScatterSteps.h"
 #include "compiler/codegen/StageLoops.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -28,7 +29,7 @@ constexpr int64_t kTasksPerThread = 4;
 /// Index vectors are read this many at a time, with a bit of a word for each.
 constexpr int64_t kBlock = 64;
 /// A window is not cut into shorter pieces than this, in elements.
-constexpr int64_t kMinPiece = 1024;
+constexpr Threshold kMinPiece{"piece of a window", 1024, 4};
 /// In the units of `StageLoops::getWorkPerPoint`.
 constexpr int64_t kCheckCost = 8, kStartCost = 64;
 
@@ -162,7 +163,8 @@ private:
     if (divided) {
       Index size = sizes[*divided];
       bool isStaged = divided == nest.staged;
-      Index most = isStaged ? size / kBlock : window / kMinPiece;
+      Index most =
+          isStaged ? size / kBlock : window / kMinPiece.get(b.getContext());
       piece = size.ceilDiv(wanted->ceilDiv(points).min(most).max(1)).max(1);
       // Each element is then computed by the same code, however the rest is
       // cut.
@@ -258,14 +260,15 @@ private:
   /// share or prefetch each other's cache lines.
   Value isInClass(const LaneBuilder &lanes, Lanes key, Index which) {
     constexpr uint64_t kGoldenRatio = 0x9E3779B1;
-    constexpr int64_t kLarge = 1 << 16;
+    constexpr Threshold kLarge{"large destination", 1 << 16, 64};
     auto narrow = [&](Lanes index) -> Value {
       Value all = lanes.widen(index);
       return b.create<arith::IndexCastOp>(
           withElement(all.getType(), b.getI32Type()), all);
     };
     Index elements = product(b, task.scope.getView(op.getResult()).sizes);
-    Index neighbourBits = Index(b, 7).onlyIf(elements < kLarge, 10);
+    Index neighbourBits =
+        Index(b, 7).onlyIf(elements < kLarge.get(b.getContext()), 10);
     Bits hash =
         (Bits(b, narrow(key)) >> narrow(neighbourBits)) * kGoldenRatio >> 16;
     return (hash * narrow(units.back()) >> 16).equals(narrow(which));

@@ -105,7 +105,7 @@ Value Task::allocateScratch(Type element, Index count) {
 
 Index Task::countTasks(Index work, int64_t perThread) {
   Index most = Index(b, 1).onlyIf(threads.equals(1), threads * perThread);
-  return (work / kGrain).min(most).max(1);
+  return (work / kGrain.get(b.getContext())).min(most).max(1);
 }
 
 std::pair<Index, Index> Task::share(Index units, Index wanted) {

@@ -2,6 +2,7 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_TASK_H
 
 #include "compiler/codegen/KernelScope.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -40,7 +41,7 @@ public:
   void finish(llvm::StringRef symbol);
 
   /// Work that takes a few microseconds, which is worth handing to a thread.
-  static constexpr int64_t kGrain = 1 << 17;
+  static constexpr Threshold kGrain{"grain", 1 << 17, 16};
 
   Builder b;
   mlir::func::FuncOp function;

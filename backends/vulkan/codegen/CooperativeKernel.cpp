@@ -163,7 +163,8 @@ private:
       return std::nullopt;
     // The total is a plain sum, so it should take few additions too.
     return Index(b, kContractionChunk * perStep)
-        .onlyIf(k <= kHugeContraction * perStep, kTensorCoreChunk);
+        .onlyIf(k <= kHugeContraction.get(b.getContext()) * perStep,
+                kTensorCoreChunk.get(matmul.sum.getContext()));
   }
 
   /// Matrices cannot be compared, as compensation would need for infinities.
@@ -226,8 +227,9 @@ SmallVector<int64_t> listMatrices(const Profile &profile,
 
 /// Large tiles have no registers for totals, and so take only short sums.
 SmallVector<int64_t> listRepeats(const gpu::Matmul &matmul) {
-  if (matmul.sum.isInteger() || matmul.count(matmul.k).getConstant().value_or(
-                                    INT64_MAX) <= kTensorCoreChunk)
+  if (matmul.sum.isInteger() ||
+      matmul.count(matmul.k).getConstant().value_or(INT64_MAX) <=
+          kTensorCoreChunk.get(matmul.sum.getContext()))
     return {kSmallRepeats, kLargeRepeats};
   return {kSmallRepeats};
 }

@@ -10,6 +10,7 @@
 #include "compiler/codegen/ScatterSteps.h"
 #include "compiler/codegen/gpu/Sort.h"
 #include "compiler/codegen/gpu/Widening.h"
+#include "compiler/ir/Threshold.h"
 
 using namespace mlir;
 
@@ -17,7 +18,7 @@ namespace tercet::gpu {
 namespace {
 
 /// So few index vectors take less time in order than the launches of a sort.
-constexpr int64_t kMaxUnsorted = 16;
+constexpr Threshold kMaxUnsorted{"unsorted indices", 16, 1};
 /// The key of a window that is out of range.
 constexpr int64_t kDropped = INT64_MAX - 1;
 
@@ -70,8 +71,8 @@ private:
   void sort() {
     ScatterSteps steps(launcher.scope, op);
     Index length = count(orderedBatch);
-    isSorted =
-        both(b, flag(b, steps.hasKeys()), Index(b, kMaxUnsorted) < length);
+    isSorted = both(b, flag(b, steps.hasKeys()),
+                    Index(b, kMaxUnsorted.get(b.getContext())) < length);
     if (matchPattern(isSorted, m_Zero()))
       return;
     lists.emplace(launcher, isSorted, count(freeBatch), length,

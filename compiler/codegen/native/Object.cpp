@@ -1,6 +1,7 @@
 #include "compiler/Dump.h"
 #include "compiler/codegen/native/LlvmPasses.h"
 #include "compiler/codegen/native/Native.h"
+#include "compiler/ir/Threshold.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Module.h"
@@ -80,9 +81,10 @@ compileObject(ModuleOp source, ArrayRef<std::string> features, StringRef tuning,
   }
   optimize(*module, *machine);
   // Coalescing registers takes quadratic time in a long function.
-  constexpr size_t kMostOptimizedBlocks = 2000;
-  if (onlyCalls && llvm::any_of(*module, [](const llvm::Function &function) {
-        return function.size() > kMostOptimizedBlocks;
+  constexpr Threshold kMostOptimizedBlocks{"optimised blocks", 2000, 1};
+  if (onlyCalls && llvm::any_of(*module, [&](const llvm::Function &function) {
+        return std::cmp_greater(function.size(),
+                                kMostOptimizedBlocks.get(source.getContext()));
       }))
     machine->setOptLevel(llvm::CodeGenOptLevel::None);
 

@@ -4,6 +4,7 @@
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
+#include "compiler/ir/Threshold.h"
 #include "compiler/ir/ValueSet.h"
 
 #include <numeric>
@@ -170,13 +171,15 @@ private:
     Arithmetic arithmetic{{*left, *right}};
     // Tensor cores keep few bits of fp8's sums, and those of another type than
     // the total must stay exact.
-    constexpr int64_t kSafeInIntegers = 1 << 15;
+    constexpr Threshold kSafeInIntegers{"products in an integer sum", 1 << 15,
+                                        64};
     int64_t span = std::gcd(left->span, right->span);
     if (span != 0 || kind == Kind::Fp8 ||
-        (kind == Kind::Int8 ? matmul.sum.isF32() &&
-                                  matmul.count(matmul.k).getConstant().value_or(
-                                      INT64_MAX) > kSafeInIntegers
-                            : matmul.sum.isInteger()))
+        (kind == Kind::Int8
+             ? matmul.sum.isF32() &&
+                   matmul.count(matmul.k).getConstant().value_or(INT64_MAX) >
+                       kSafeInIntegers.get(matmul.sum.getContext())
+             : matmul.sum.isInteger()))
       arithmetic.promotion = std::gcd(span, arithmetic.getStageDepth());
     return arithmetic;
   }

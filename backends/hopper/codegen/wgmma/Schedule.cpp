@@ -1,16 +1,17 @@
 #include "backends/hopper/codegen/wgmma/Schedule.h"
 
 #include "compiler/codegen/LongSums.h"
+#include "compiler/ir/Threshold.h"
 
 using namespace mlir;
 
 namespace tercet::hopper {
 
 /// Fewer would not repay the launch that adds the parts.
-constexpr int64_t kLeastStagesPerSplit = 8;
+constexpr Threshold kLeastStagesPerSplit{"stages in a split", 8, 1};
 /// Blocks that run at one time take a patch of this many tiles of rows, so that
 /// they share both operands in L2.
-constexpr int64_t kBand = 16;
+constexpr Threshold kBand{"band of tiles", 16, 2};
 
 Schedule::Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul,
                    int64_t rows, Index columns, int64_t depth, Index residents)
@@ -19,12 +20,14 @@ Schedule::Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul,
       stages(matmul.count(matmul.k).ceilDiv(depth)), splits(launcher.b, 1),
       stagesPerSplit(stages), total(matrices * tiles[kA] * tiles[kB]),
       blocks(total) {
+  MLIRContext *context = launcher.b.getContext();
+  int64_t leastStages = kLeastStagesPerSplit.get(context);
   Index places = launcher.countMultiprocessors() * residents;
   if (launcher.options.isEnabled(kSplitReduction) &&
-      stages.getConstant().value_or(INT64_MAX) >= 2 * kLeastStagesPerSplit)
-    splits = (places / total.max(1)).min(stages / kLeastStagesPerSplit).max(1);
+      stages.getConstant().value_or(INT64_MAX) >= 2 * leastStages)
+    splits = (places / total.max(1)).min(stages / leastStages).max(1);
   if (matmul.sum.isF32())
-    splits = splits.max(stages.ceilDiv(kTensorCoreChunk / depth));
+    splits = splits.max(stages.ceilDiv(kTensorCoreChunk.get(context) / depth));
   stagesPerSplit = stages.ceilDiv(splits);
   total = total * splits;
   blocks = total.min((places / 2 * 2).max(1));
@@ -33,12 +36,13 @@ Schedule::Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul,
 void Schedule::forWork(
     ValueRange carried,
     function_ref<Values(const Work &, ValueRange)> body) const {
+  int64_t band = kBand.get(launcher.b.getContext());
   forRange(launcher.b, launcher.getBlock(), total, blocks, carried,
            [&](Index item, ValueRange values) {
              SmallVector<Index> at = gpu::unflatten(
                  item, {splits, matrices, tiles[kA] * tiles[kB]});
-             Index firstRow = at[2] / (tiles[kB] * kBand) * kBand;
-             Index height = (tiles[kA] - firstRow).min(kBand);
+             Index firstRow = at[2] / (tiles[kB] * band) * band;
+             Index height = (tiles[kA] - firstRow).min(band);
              Index within = at[2] - firstRow * tiles[kB];
              Index first = at[0] * stagesPerSplit;
              return body({at[0],

@@ -3,6 +3,7 @@
 #include "backends/hopper/codegen/layouts/Addresses.h"
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
+#include "compiler/ir/Threshold.h"
 
 #include <numeric>
 
@@ -14,7 +15,7 @@ using gpu::LinearMap;
 
 /// Of a multiprocessor, and what the driver keeps of that for each block.
 constexpr int64_t kSharedBytes = 228 << 10, kReservedBytes = 1 << 10;
-constexpr int64_t kMaxStages = 12;
+constexpr Threshold kMaxStages{"stages", 12, 2};
 /// The period of the widest swizzle.
 constexpr int64_t kBoxAlignment = 1024;
 constexpr size_t kLaneBits = 5;
@@ -56,7 +57,7 @@ Tiling::Tiling(const gpu::Matmul &matmul, const Arithmetic &arithmetic,
 }
 
 void Tiling::fitStages() {
-  stages = kMaxStages;
+  stages = kMaxStages.get(matmul.sum.getContext());
   while (stages > 0 &&
          (countSharedBytes() + kReservedBytes) * residents > kSharedBytes)
     --stages;
