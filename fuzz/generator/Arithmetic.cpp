@@ -1,4 +1,4 @@
-// Elementwise steps and reductions.
+// Elementwise steps.
 
 #include "fuzz/generator/Steps.h"
 
@@ -9,61 +9,20 @@ using namespace mlir;
 namespace tercet::fuzz {
 namespace {
 
-Value apply(Draft &draft, StringRef name, ValueRange operands) {
-  return draft.b
-      .create(draft.b.getLoc(), draft.b.getStringAttr(name), operands,
-              operands.front().getType())
-      ->getResult(0);
-}
-
 /// The first `exact` of `names` keep whole numbers whole.
 StringRef chooseOp(Draft &draft, ArrayRef<StringRef> names, size_t exact) {
   return draft.choose.among(draft.mode == Mode::Exact ? names.take_front(exact)
                                                       : names);
 }
 
-/// A sum of these rounds so much that nothing can be said of it.
-bool isNarrowFloat(Type type) {
-  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
-}
-
-/// An op whose result does not depend on the order in which it reduces.
-StringRef chooseReducer(Draft &draft, Type type) {
-  if (isNarrowFloat(type))
-    return draft.choose.among<StringRef>({"arith.maximumf", "arith.minimumf"});
-  if (isa<FloatType>(type))
-    return draft.choose.among<StringRef>(
-        {"arith.addf", "arith.addf", "arith.maximumf", "arith.minimumf"});
-  return draft.choose.among<StringRef>({"arith.addi", "arith.maxsi",
-                                        "arith.minui", "arith.xori",
-                                        "arith.muli", "arith.andi"});
-}
-
-/// Over the dimensions that are not in `kept`.
-Node reduce(Draft &draft, const Node &x, ArrayRef<unsigned> kept) {
-  Type element = x.getElement();
-  Operand result;
-  for (unsigned dimension : kept) {
-    result.node.dims.push_back(x.dims[dimension]);
-    result.indices.push_back(draft.b.getAffineDimExpr(dimension));
-  }
-  StringRef reducer = chooseReducer(draft, element);
-  result.node =
-      draft.choose.oneIn(4)
-          ? draft.obtain(element, result.node.dims)
-          : draft.createFill(draft.b.getOneAttr(element), result.node.dims);
-  return draft.compute(
-      {draft.whole(x)}, result, x.getRank(),
-      [&](ValueRange in) { return apply(draft, reducer, in); });
-}
-
-Node widenForSums(Draft &draft, const Node &x) {
-  return isNarrowFloat(x.getElement()) && !draft.choose.oneIn(3)
-             ? convert(draft, x, draft.b.getF32Type())
-             : x;
-}
-
 } // namespace
+
+Value apply(Draft &draft, StringRef name, ValueRange operands) {
+  return draft.b
+      .create(draft.b.getLoc(), draft.b.getStringAttr(name), operands,
+              operands.front().getType())
+      ->getResult(0);
+}
 
 Value convert(Draft &draft, Value x, Type to, bool isSigned) {
   Builder &b = draft.b;
@@ -166,50 +125,6 @@ Node addBinary(Draft &draft, Node x) {
 
 Node addCast(Draft &draft, Node x) {
   return convert(draft, x, draft.chooseType());
-}
-
-Node addReduction(Draft &draft, Node x) {
-  SmallVector<unsigned> kept = draft.chooseOrder(x.getRank());
-  kept.truncate(draft.choose.below(std::max<int64_t>(x.getRank(), 1)));
-  return reduce(draft, widenForSums(draft, x), kept);
-}
-
-Node addNormalization(Draft &draft, Node x) {
-  Node wide = widenForSums(draft, x);
-  int64_t rows = std::max<int64_t>(x.getRank() - 1 - draft.choose.oneIn(4), 0);
-  Operand summary{
-      reduce(draft, wide, llvm::to_vector(llvm::seq<unsigned>(rows))),
-      draft.getLoops(rows)};
-  return draft.map(
-      {draft.whole(wide), summary}, x.getElement(), x.dims, [&](ValueRange in) {
-        return convert(draft, combine(draft, in[0], in[1]), x.getElement());
-      });
-}
-
-Node addSoftmax(Draft &draft, Node x) {
-  x = convert(draft, x, draft.b.getF32Type());
-  Type element = x.getElement();
-  auto fold = [&](const Node &terms, StringRef reducer, float start) {
-    Operand result{draft.createFill(draft.b.getF32FloatAttr(start),
-                                    Dims(ArrayRef(x.dims).drop_back())),
-                   draft.getLoops(x.getRank() - 1)};
-    result.node =
-        draft.compute({draft.whole(terms)}, result, x.getRank(),
-                      [&](ValueRange in) { return apply(draft, reducer, in); });
-    return result;
-  };
-  Operand maxima = fold(
-      x, draft.choose.among<StringRef>({"arith.maximumf", "arith.maxnumf"}),
-      -INFINITY);
-  Node powers =
-      draft.map({draft.whole(x), maxima}, element, x.dims, [&](ValueRange in) {
-        return apply(draft, "math.exp",
-                     apply(draft, "arith.subf", in.take_front(2)));
-      });
-  return draft.map({draft.whole(powers), fold(powers, "arith.addf", 0)},
-                   element, x.dims, [&](ValueRange in) {
-                     return apply(draft, "arith.divf", in.take_front(2));
-                   });
 }
 
 } // namespace tercet::fuzz

@@ -54,17 +54,20 @@ Node addAttention(Draft &draft, Node) {
   enum Loop : uint8_t { kHead, kRow, kColumn, kDepth, kLoops };
   Builder &b = draft.b;
   Choices &choose = draft.choose;
-  Dim depth = Dim::fix(choose.among({32, 16, 64, 5, 24, 256}));
-  Dim width = Dim::fix(choose.among({32, 64, 8, 3, 80, 256}));
+  auto chooseHeadSize = [&](std::initializer_list<int64_t> sizes) {
+    return Dim::fix(std::min(choose.among(sizes), draft.limits.depth / 4));
+  };
+  Dim depth = chooseHeadSize({32, 16, 64, 5, 24, 256});
+  Dim width = chooseHeadSize({32, 64, 8, 3, 80, 256});
   int64_t widest = std::max(depth.getMost(), width.getMost());
   int64_t sharers = choose.among({1, 1, 2, 3});
   Dim heads = sharers > 1 ? Dim::fix(sharers * choose.among({2, 1}))
                           : draft.chooseDim(3);
-  int64_t room = kMaxElements / countElements(heads);
+  int64_t room = draft.limits.elements / countElements(heads);
   Dim keys = draft.chooseDim(room / widest);
-  Dim queries = draft.chooseDim(
-      std::min({room / widest, room / countElements(keys),
-                kMaxProducts / widest / countElements({heads, keys})}));
+  Dim queries = draft.chooseDim(std::min(
+      {room / widest, room / countElements(keys),
+       draft.limits.products / widest / countElements({heads, keys})}));
   Type element = choose.among<Type>(
       {b.getF32Type(), b.getF32Type(), b.getF16Type(), b.getBF16Type()});
 
@@ -115,8 +118,11 @@ Node addAttention(Draft &draft, Node) {
       kLoops);
   if (choose.oneIn(2))
     x = choose.oneIn(4) ? addUnary(draft, x) : addBinary(draft, x);
-  for (int64_t steps = 1 + choose.below(2); steps > 0; --steps)
-    x = draft.mode != Mode::Exact && choose.oneIn(2)
+  bool isMasked = choose.oneIn(2) && draft.mode != Mode::Exact;
+  if (isMasked)
+    x = addMask(draft, x);
+  for (int64_t steps = isMasked ? 1 : 1 + choose.below(2); steps > 0; --steps)
+    x = isMasked || (draft.mode != Mode::Exact && choose.oneIn(2))
             ? addSoftmax(draft, x)
             : addNormalization(draft, x);
   x = convert(draft, x, element);
@@ -128,7 +134,8 @@ Node addAttention(Draft &draft, Node) {
   Operand value = addFactor(sizes, kColumn);
   Operand result = index(sizes, {kHead, kRow, kColumn});
   result.node = createSums(draft, b.getF32Type(), result.node.dims);
-  return addProducts(draft, {shares, value}, result, kLoops);
+  Node output = addProducts(draft, {shares, value}, result, kLoops);
+  return choose.oneIn(4) ? convert(draft, output, element) : output;
 }
 
 } // namespace tercet::fuzz

@@ -13,12 +13,15 @@
 
 namespace tercet::fuzz {
 
-inline constexpr size_t kRecordBytes = 64;
+inline constexpr size_t kRecordBytes = 96;
 inline constexpr size_t kMaxRecords = 12;
+
+/// A program's tensors are small if this byte of the first record is odd.
+inline constexpr size_t kSmallByte = 79;
 
 /// From this byte on, the first record says how the program is spread over
 /// logical devices. It is spread if the byte has both of these bits.
-inline constexpr size_t kSpreadByte = 48;
+inline constexpr size_t kSpreadByte = 80;
 inline constexpr uint8_t kSpreadBits = 3;
 
 class Choices {

@@ -1,20 +1,11 @@
-// Matmuls, scaled or not, and convolutions.
+// Matmuls, scaled or not.
 
 #include "fuzz/generator/Steps.h"
-
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
 namespace tercet::fuzz {
 namespace {
-
-Type getSumType(Draft &draft, Type element) {
-  if (element.isF64() || element.isInteger(64))
-    return element;
-  return element.isInteger() ? Type(draft.b.getI32Type())
-                             : draft.b.getF32Type();
-}
 
 /// Multiplies `x`, along one of its dimensions, by what `makeFactor` gives.
 Node multiply(Draft &draft, const Node &x, Type sum,
@@ -32,10 +23,10 @@ Node multiply(Draft &draft, const Node &x, Type sum,
   int64_t depth =
       countElements(loops[k]) * (used.size() > 2 ? countElements(loops[0]) : 1);
   // Weights need static sizes.
-  loops.push_back(
-      draft.chooseDim(std::min({kMaxProducts / countElements(x.dims),
-                                kMaxElements / rows, kMaxElements / depth}),
-                      !x.dims[k].isStatic() || draft.choose.oneIn(2)));
+  loops.push_back(draft.chooseDim(
+      std::min({draft.limits.products / countElements(x.dims),
+                draft.limits.elements / rows, draft.limits.elements / depth}),
+      !x.dims[k].isStatic() || draft.choose.oneIn(2)));
 
   auto index = [&](ArrayRef<int64_t> chosen) {
     Operand operand;
@@ -45,10 +36,20 @@ Node multiply(Draft &draft, const Node &x, Type sum,
     }
     return operand;
   };
+  // A second loop of the sum, as in an einsum.
+  int64_t second = k - 1;
+  bool sumsTwo = second >= 0 && !llvm::is_contained(used, second) &&
+                 draft.choose.oneIn(6) &&
+                 countElements({loops[second], loops[k], loops[rank]}) <=
+                     draft.limits.elements;
+  if (sumsTwo)
+    used.insert(used.end() - 2, second);
   Operand factor = index(used);
   factor.node = makeFactor(factor.node.dims);
   auto kept = llvm::to_vector(llvm::seq(rank + 1));
   llvm::erase(kept, k);
+  if (sumsTwo)
+    llvm::erase(kept, second);
   Operand result = index(kept);
   result.node = createSums(draft, sum, result.node.dims);
   SmallVector<Operand> inputs = {draft.whole(x), factor};
@@ -57,16 +58,14 @@ Node multiply(Draft &draft, const Node &x, Type sum,
   return addProducts(draft, inputs, result, rank + 1);
 }
 
-Node dequantizeAnyhow(Draft &draft, Type sum, const Dims &dims,
-                      bool prefersIntegers) {
-  Type element = chooseQuantizedType(draft, sum.isInteger() || prefersIntegers);
-  SmallVector<int64_t> blocks;
-  while (blocks.size() < dims.size())
-    blocks.push_back(draft.choose.among({0, 1, 32, 1, 32, 16, 8, 512, 3, 64}));
-  return dequantize(draft, draft.addLeaf(element, dims), blocks, sum);
-}
-
 } // namespace
+
+Type getSumType(Draft &draft, Type element) {
+  if (element.isF64() || element.isInteger(64))
+    return element;
+  return element.isInteger() ? Type(draft.b.getI32Type())
+                             : draft.b.getF32Type();
+}
 
 Node createSums(Draft &draft, Type sum, const Dims &dims) {
   return draft.choose.oneIn(5)
@@ -104,66 +103,6 @@ Node addScaledMatmul(Draft &draft, Node x) {
   return multiply(draft, x, sum, [&](const Dims &dims) {
     return dequantizeAnyhow(draft, sum, dims, prefersIntegers);
   });
-}
-
-Node addConvolution(Draft &draft, Node x) {
-  constexpr int64_t kMaxTaps = 9;
-  Builder &b = draft.b;
-  Type sum = getSumType(draft, x.getElement());
-  if (x.getRank() != 4 || countElements(x.dims) > kMaxElements / 4) {
-    Dims dims = {draft.chooseDim(3), draft.chooseDim(17), draft.chooseDim(17),
-                 draft.chooseDim(17)};
-    x = draft.addLeaf(x.getElement(), dims);
-  }
-  x = convert(draft, x, sum);
-  bool isChannelsFirst = draft.choose.oneIn(2);
-  int64_t channel = isChannelsFirst ? 1 : 3;
-  int64_t image = isChannelsFirst ? 2 : 1;
-
-  Dims window;
-  SmallVector<int64_t> strides, dilations, reach;
-  SmallVector<int64_t> low(4), high(4);
-  for (int64_t i = image; i < image + 2; ++i) {
-    window.push_back(Dim::fix(draft.choose.among({1, 3, 3, 2})));
-    strides.push_back(draft.choose.among({1, 1, 2}));
-    dilations.push_back(draft.choose.among({1, 1, 1, 2}));
-    reach.push_back((window.back().sizes[0] - 1) * dilations.back() + 1);
-    low[i] = draft.choose.below(2);
-    high[i] = std::max(reach.back() - x.dims[i].getLeast() - low[i], low[i]);
-  }
-  if (std::ranges::max(high) > 0)
-    x = pad(draft, x, low, high);
-  Dims dims = x.dims;
-  for (int64_t i = 0; i < 2; ++i) {
-    Dim size = x.dims[image + i];
-    dims[image + i] = draft.derive(size.isStatic(), [&](size_t call) {
-      return (size.sizes[call] - reach[i]) / strides[i] + 1;
-    });
-    draft.sizes.emplace_back(
-        dims[image + i],
-        (draft.getSize(x, image + i) - reach[i]) / strides[i] + 1);
-  }
-  dims[channel] = Dim::fix(1);
-  dims[channel] = draft.chooseDim(
-      std::min({kMaxElements / countElements(dims),
-                kMaxProducts / kMaxTaps / countElements(x.dims),
-                kMaxElements / kMaxTaps / countElements(x.dims[channel])}));
-  Dims shape = isChannelsFirst
-                   ? Dims{dims[channel], x.dims[channel], window[0], window[1]}
-                   : Dims{window[0], window[1], x.dims[channel], dims[channel]};
-  Node filter = draft.choose.oneIn(4) && sum.getIntOrFloatBitWidth() == 32
-                    ? dequantizeAnyhow(draft, sum, shape, false)
-                    : draft.addLeaf(sum, shape);
-  Value sums = createSums(draft, sum, dims).value;
-  auto create = [&]<typename Op>(Op) -> Value {
-    return b
-        .create<Op>(sums.getType(), ValueRange{x.value, filter.value}, sums,
-                    b.getI64TensorAttr(strides), b.getI64TensorAttr(dilations))
-        .getResult(0);
-  };
-  return {isChannelsFirst ? create(linalg::Conv2DNchwFchwOp())
-                          : create(linalg::Conv2DNhwcHwcfOp()),
-          dims};
 }
 
 } // namespace tercet::fuzz

@@ -25,9 +25,11 @@ int64_t countElements(ArrayRef<Dim> dims) {
   return most;
 }
 
-Draft::Draft(func::FuncOp function, Choices &choose, Mode mode, uint64_t seed)
+Draft::Draft(func::FuncOp function, Choices &choose, Mode mode, Limits limits,
+             uint64_t seed)
     : b(Builder::atBlockEnd(function.getLoc(), function.addEntryBlock())),
-      choose(choose), mode(mode), function(function), random(seed) {}
+      choose(choose), mode(mode), limits(limits), function(function),
+      random(seed) {}
 
 void Draft::note(StringRef kind, const Twine &name) {
   features.insert((kind + ":" + name).str());
@@ -48,13 +50,24 @@ Dim Draft::chooseDim(int64_t limit, bool mayBeDynamic) {
   };
   if (!choose.oneIn(2) || !mayBeDynamic)
     return Dim::fix(chooseSize());
-  return derive(false, [&](size_t) { return chooseSize(); });
+  // Sizes that are not chosen stay near the least, and so cost little.
+  constexpr int64_t kNear = 40;
+  int64_t least = INT64_MAX, most = 0;
+  return derive(false, [&](size_t call) {
+    if (call >= kChosenCalls)
+      return least + static_cast<int64_t>(random() %
+                                          (std::min(most - least, kNear) + 1));
+    int64_t size = chooseSize();
+    least = std::min(least, size);
+    most = std::max(most, size);
+    return size;
+  });
 }
 
 Dims Draft::chooseDims(int64_t rank) {
   Dims dims;
   for (int64_t i = 0; i < rank; ++i)
-    dims.insert(dims.begin(), chooseDim(kMaxElements / countElements(dims)));
+    dims.insert(dims.begin(), chooseDim(limits.elements / countElements(dims)));
   return dims;
 }
 
@@ -80,12 +93,17 @@ Filler Draft::fillFreely(Type element) const {
 }
 
 Node Draft::addConstant(Type element, const Dims &dims, Filler filler) {
-  if (!filler)
+  bool isFree = !filler;
+  if (isFree)
     filler = fillFreely(element);
   RankedTensorType type = getType(element, dims);
   std::vector<uint64_t> elements(type.getNumElements());
+  // A stream of its own, so that one step's size changes no other's values.
+  Random own(random());
   for (auto [position, value] : llvm::enumerate(elements))
-    value = filler(random, kCalls, static_cast<int64_t>(position));
+    value = filler(own, kCalls, static_cast<int64_t>(position));
+  if (isFree && !elements.empty() && choose.oneIn(8))
+    std::ranges::fill(elements, elements.front());
   std::vector<char> bytes = pack(element, elements);
   return {b.create<arith::ConstantOp>(readDense(type, bytes)), dims};
 }

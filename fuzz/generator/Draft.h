@@ -14,14 +14,31 @@ namespace tercet::fuzz {
 
 /// A program is made for this many calls at once, so that each step can be
 /// valid at all of their shapes.
-inline constexpr size_t kCalls = 3;
+inline constexpr size_t kCalls = 5;
+/// The input chooses the sizes of these first calls. Those of the others lie
+/// between them, and a program with no dynamic size has no others.
+inline constexpr size_t kChosenCalls = 3;
 
+struct Limits {
+  /// Of one tensor.
+  int64_t elements;
+  /// Of one contraction.
+  int64_t products;
+  /// Of a layer's sums.
+  int64_t depth;
+  int64_t imageSide;
+};
 /// Enough for threads, and few enough for the reference.
-inline constexpr int64_t kMaxElements = 1 << 16;
-inline constexpr int64_t kMaxProducts = 1 << 21;
+inline constexpr Limits kLarge = {1 << 16, 1 << 21, 2048, 17};
+/// For the tier that interprets each call three times.
+inline constexpr Limits kSmall = {1 << 9, 1 << 11, 32, 4};
 
 struct Dim {
-  static Dim fix(int64_t size) { return {0, {size, size, size}}; }
+  static Dim fix(int64_t size) {
+    Dim dim{};
+    dim.sizes.fill(size);
+    return dim;
+  }
 
   bool operator==(const Dim &) const = default;
   bool isStatic() const { return symbol == 0; }
@@ -66,7 +83,8 @@ struct Operand {
 /// The program that is being made.
 class Draft {
 public:
-  Draft(mlir::func::FuncOp function, Choices &choose, Mode mode, uint64_t seed);
+  Draft(mlir::func::FuncOp function, Choices &choose, Mode mode, Limits limits,
+        uint64_t seed);
 
   /// Records something that was reached, as `KIND:NAME`.
   void note(llvm::StringRef kind, const llvm::Twine &name);
@@ -112,6 +130,7 @@ public:
   Builder b;
   Choices &choose;
   const Mode mode;
+  const Limits limits;
   /// What later steps may use.
   std::vector<Node> nodes;
   std::vector<Argument> arguments;

@@ -31,12 +31,24 @@ struct Settings {
     namesDims = choose.oneIn(2);
     misalignment = choose.among({0, 0, 8, 4, 16, 32, 1, 2});
     runsPtxas = choose.oneIn(16);
-    for (const Optimization &optimization : kOptimizations)
-      if (choose.oneIn(8))
-        disabled.emplace(optimization.name);
-    knowsVulkanDevice = choose.oneIn(3);
     // TF32 may turn a NaN into an infinity, which the reference does not allow.
     lowersPrecision = choose.oneIn(4) && mode != Mode::Special;
+    vulkan = choose.among({"portable", "portable", "local", "portable", "local",
+                           "storageBuffer8BitAccess,storageBuffer16BitAccess"});
+    verifiesEachPass = choose.oneIn(8);
+    returnsMore = choose.oneIn(6);
+    breaksShape = choose.oneIn(6);
+    auto chooseSeed = [&](int64_t odds) {
+      auto drawn = static_cast<uint32_t>(1 + choose.below(256));
+      return choose.oneIn(odds) ? drawn : 0;
+    };
+    thresholdSeed = chooseSeed(2);
+    configurationSeed = chooseSeed(3);
+    // These come last, since the list grows.
+    if (choose.oneIn(2))
+      for (const Optimization &optimization : kOptimizations)
+        if (choose.oneIn(6))
+          disabled.emplace(optimization.name);
   }
 
   Mode mode;
@@ -49,8 +61,15 @@ struct Settings {
   int64_t misalignment;
   /// It is slow, and the simulator does not need it.
   bool runsPtxas;
-  bool knowsVulkanDevice;
   bool lowersPrecision;
+  std::string vulkan;
+  bool verifiesEachPass;
+  /// Also tensors that are inputs, are used, or are results already.
+  bool returnsMore;
+  /// In the last call, one input is longer than it should be.
+  bool breaksShape;
+  uint32_t thresholdSeed;
+  uint32_t configurationSeed;
   std::set<std::string, std::less<>> disabled;
 };
 
@@ -94,19 +113,21 @@ void spreadOut(Draft &draft, func::FuncOp function, const Spread &spread,
 /// Returns the last tensor, and those that nothing uses.
 void finish(Draft &draft, func::FuncOp function, const Settings &settings) {
   Builder &b = draft.b;
-  SetVector<Value> results;
+  Values results;
   for (const Node &node : llvm::reverse(draft.nodes))
     if (results.empty() ||
         llvm::all_of(node.value.getUsers(), llvm::IsaPred<tensor::DimOp>))
-      results.insert(node.value);
-  b.create<func::ReturnOp>(results.getArrayRef());
+      results.push_back(node.value);
+  if (settings.returnsMore)
+    results.append(
+        {draft.nodes.front().value, draft.nodes[draft.nodes.size() / 2].value});
+  b.create<func::ReturnOp>(results);
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op))
       op->erase();
   });
-  function.setType(
-      b.getFunctionType(function.front().getArgumentTypes(),
-                        ValueRange(results.getArrayRef()).getTypes()));
+  function.setType(b.getFunctionType(function.front().getArgumentTypes(),
+                                     ValueRange(results).getTypes()));
   if (!settings.namesDims)
     return;
   for (auto [position, argument] : llvm::enumerate(draft.arguments))
@@ -128,8 +149,13 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
   draft.note("cpu", settings.cpu);
   if (settings.cpu != "host")
     options.profiles["cpu"] = settings.cpu;
-  if (settings.knowsVulkanDevice)
-    options.profiles["vulkan"] = "local";
+  if (settings.vulkan != "portable")
+    options.profiles["vulkan"] = settings.vulkan;
+  options.verifiesEachPass = settings.verifiesEachPass;
+  options.thresholdSeed = settings.thresholdSeed;
+  options.configurationSeed = settings.configurationSeed;
+  draft.note("thresholds", settings.thresholdSeed ? "shrunk" : "usual");
+  draft.note("configurations", settings.configurationSeed ? "drawn" : "chosen");
   options.allowTf32 = options.allowFp8Sums = settings.lowersPrecision;
   if (!settings.runsPtxas)
     options.profiles["hopper"] = "ptx";
@@ -148,6 +174,10 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
 conformance::Call makeCall(Draft &draft, const Settings &settings,
                            size_t number) {
   conformance::Call call{.threads = settings.threads};
+  // Counts the dynamic sizes down to the one that is wrong.
+  int64_t broken = settings.breaksShape && number == kCalls - 1
+                       ? static_cast<int64_t>(settings.seed % 4)
+                       : -1;
   for (const Argument &argument : draft.arguments) {
     auto isAlike = [&](const Argument &other) {
       return other.isFree && other.node.dims == argument.node.dims &&
@@ -166,7 +196,8 @@ conformance::Call makeCall(Draft &draft, const Settings &settings,
     conformance::Data data{findElementType(
         element.isInteger(1) ? "bool" : llvm::formatv("{0}", element).str())};
     for (const Dim &dim : argument.node.dims)
-      data.shape.push_back(dim.sizes[number]);
+      data.shape.push_back(dim.sizes[number] +
+                           (!dim.isStatic() && broken-- == 0));
     std::vector<uint64_t> elements(ShapedType::getNumElements(data.shape));
     Random random((settings.seed * kCalls + number) << 8 | position);
     for (auto [index, value] : llvm::enumerate(elements))
@@ -192,7 +223,9 @@ Generated generate(std::span<const uint8_t> bytes) {
 
   Choices choose(bytes);
   Settings settings(choose);
-  Draft draft(*function, choose, settings.mode, settings.seed);
+  bool isSmall = bytes.size() > kSmallByte && bytes[kSmallByte] % 2 == 1;
+  Draft draft(*function, choose, settings.mode, isSmall ? kSmall : kLarge,
+              settings.seed);
   Spread spread(bytes);
   if (spread.split.empty())
     draft.devices = spread.devices;
@@ -209,7 +242,10 @@ Generated generate(std::span<const uint8_t> bytes) {
   llvm::raw_string_ostream text(generated.test.program);
   function->print(text, OpPrintingFlags().useLocalScope());
   text << '\n';
-  for (size_t number = 0; number < kCalls; ++number)
+  bool isStatic = llvm::all_of(function->getArgumentTypes(), [](Type type) {
+    return cast<ShapedType>(type).hasStaticShape();
+  });
+  for (size_t number = 0; number < (isStatic ? kChosenCalls : kCalls); ++number)
     generated.test.calls.push_back(makeCall(draft, settings, number));
   function->walk([&](Operation *op) {
     draft.note("op", op->getName().getStringRef());

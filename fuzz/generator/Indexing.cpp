@@ -74,7 +74,7 @@ Node addGather(Draft &draft, Node x) {
   int64_t axis = draft.choose.below(x.getRank());
   Dims dims = x.dims;
   dims[axis] = Dim::fix(1);
-  dims[axis] = draft.chooseDim(kMaxElements / countElements(dims));
+  dims[axis] = draft.chooseDim(draft.limits.elements / countElements(dims));
   Node indices = addIndices(draft, {dims[axis]}, {{x.dims[axis], Dim::fix(1)}},
                             chooseSpread(draft));
   Value size = draft.getSize(x, axis);
@@ -92,8 +92,6 @@ Node addGather(Draft &draft, Node x) {
 }
 
 Node addScatter(Draft &draft, Node x) {
-  if (x.dims.empty())
-    return addUnary(draft, x);
   Builder &b = draft.b;
   SmallVector<int64_t> indexed(
       llvm::to_vector_of<int64_t>(draft.chooseOrder(x.getRank())));
@@ -125,7 +123,7 @@ Node addScatter(Draft &draft, Node x) {
     }
   }
   int64_t place = draft.choose.below(std::ssize(dims) + 1);
-  Dim count = draft.chooseDim(kMaxElements / countElements(dims));
+  Dim count = draft.chooseDim(draft.limits.elements / countElements(dims));
   dims.insert(dims.begin() + place, count);
   steps.insert(steps.begin() + place, -1);
   for (int64_t &dimension : batch)
@@ -153,6 +151,29 @@ Node addScatter(Draft &draft, Node x) {
         combine(draft, body->getArgument(0), body->getArgument(1)));
   }
   return {op, x.dims};
+}
+
+Node addRowScatter(Draft &draft, Node x) {
+  if (x.getRank() != 2)
+    return addScatter(draft, x);
+  Builder &b = draft.b;
+  Dim count = draft.chooseDim(draft.limits.elements / countElements(x.dims[1]));
+  Node rows = addIndices(draft, {count}, {{x.dims[0], Dim::fix(1)}},
+                         chooseSpread(draft));
+  Dims dims = {count, x.dims[1]};
+  Type type = rows.getElement();
+  Node column{b.create<tensor::CollapseShapeOp>(rows.value, pairUp(2, 0)),
+              {count}};
+  Node each = draft.map(draft.whole(column), type, dims,
+                        [](ValueRange in) { return in[0]; });
+  Value vectors = b.create<tensor::ExpandShapeOp>(
+      draft.getType(type, {count, x.dims[1], Dim::fix(1)}), each.value,
+      pairUp(3, 1));
+  return {b.create<ScatterOp>(draft.obtain(x.getElement(), dims).value, x.value,
+                              vectors, ArrayRef<int64_t>{0, 1},
+                              ArrayRef<int64_t>{0}, ArrayRef<int64_t>{-1, 1},
+                              false, draft.choose.oneIn(3)),
+          x.dims};
 }
 
 Node addReadAfterUpdate(Draft &draft, Node x) {

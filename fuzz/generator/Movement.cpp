@@ -57,6 +57,8 @@ Node extract(Draft &draft, const Node &x, const Slice &slice) {
           slice.dims};
 }
 
+} // namespace
+
 SmallVector<ReassociationIndices> pairUp(int64_t rank, int64_t first) {
   SmallVector<ReassociationIndices> groups;
   for (int64_t dimension = 0; dimension < rank; ++dimension) {
@@ -67,12 +69,32 @@ SmallVector<ReassociationIndices> pairUp(int64_t rank, int64_t first) {
   return groups;
 }
 
-} // namespace
-
 Node addSlice(Draft &draft, Node x) {
   if (!isSliceable(x))
     return addUnary(draft, x);
-  return extract(draft, x, chooseSlice(draft, x));
+  Slice slice = chooseSlice(draft, x);
+  // A slice may drop a dimension, of which it takes one element.
+  if (x.getRank() > 1 && draft.choose.oneIn(4) &&
+      slice.dims[0].getLeast() > 0 && slice.dims[1] != Dim::fix(1)) {
+    slice.sizes[0] = draft.b.getIndexAttr(1);
+    slice.dims.erase(slice.dims.begin());
+  }
+  return extract(draft, x, slice);
+}
+
+Node addShapeCast(Draft &draft, Node x) {
+  int64_t axis = draft.choose.below(x.getRank());
+  Dims dims = x.dims;
+  dims[axis] = draft.derive(
+      false, [&](size_t call) { return x.dims[axis].sizes[call]; });
+  Builder &b = draft.b;
+  Node loose{
+      b.create<tensor::CastOp>(draft.getType(x.getElement(), dims), x.value),
+      dims};
+  draft.sizes.emplace_back(dims[axis], draft.getSize(loose, axis));
+  return {b.create<tensor::CastOp>(x.value.getType(),
+                                   addBinary(draft, loose).value),
+          x.dims};
 }
 
 Node addSliceUpdate(Draft &draft, Node x) {
@@ -103,7 +125,7 @@ Node addBroadcast(Draft &draft, Node x) {
   int64_t position = draft.choose.below(x.getRank() + 1);
   Dims dims = x.dims;
   dims.insert(dims.begin() + position,
-              draft.chooseDim(kMaxElements / countElements(dims)));
+              draft.chooseDim(draft.limits.elements / countElements(dims)));
   Node like = draft.addLeaf(x.getElement(), dims);
   return {draft.b.create<linalg::BroadcastOp>(x.value, like.value, position)
               ->getResult(0),
@@ -150,25 +172,25 @@ Node addPad(Draft &draft, Node x) {
   SmallVector<int64_t> high;
   for (int64_t i = 0; i < x.getRank(); ++i)
     for (SmallVector<int64_t> *side : {&low, &high})
-      side->push_back(countElements(x.dims) > kMaxElements / 4
+      side->push_back(countElements(x.dims) > draft.limits.elements / 4
                           ? 0
                           : draft.choose.among({0, 1, 0, 2}));
-  return pad(draft, x, low, high);
+  return pad(draft, x, low, high, draft.b.getOneAttr(x.getElement()));
 }
 
 Node pad(Draft &draft, const Node &x, ArrayRef<int64_t> low,
-         ArrayRef<int64_t> high) {
+         ArrayRef<int64_t> high, TypedAttr padding) {
   Builder &b = draft.b;
   Dims dims = x.dims;
   for (auto [dim, before, after] : llvm::zip(dims, low, high))
     if (int64_t added = before + after; added > 0)
       dim = draft.derive(dim.isStatic(),
                          [&](size_t call) { return dim.sizes[call] + added; });
-  Value one = b.create<arith::ConstantOp>(b.getOneAttr(x.getElement()));
+  Value value = b.create<arith::ConstantOp>(padding);
   return {b.create<tensor::PadOp>(draft.getType(x.getElement(), dims), x.value,
                                   getAsIndexOpFoldResult(b.getContext(), low),
                                   getAsIndexOpFoldResult(b.getContext(), high),
-                                  one),
+                                  value),
           dims};
 }
 
@@ -177,7 +199,7 @@ Node addConcat(Draft &draft, Node x) {
   Dim own = x.dims[axis];
   Dims dims = x.dims;
   dims[axis] = Dim::fix(1);
-  int64_t room = kMaxElements / countElements(dims) - own.getMost();
+  int64_t room = draft.limits.elements / countElements(dims) - own.getMost();
   Dim added = draft.choose.oneIn(3) && own.getMost() <= room
                   ? own
                   : draft.chooseDim(room);

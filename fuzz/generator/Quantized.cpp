@@ -2,6 +2,8 @@
 
 #include "fuzz/generator/Steps.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 using namespace mlir;
 
 namespace tercet::fuzz {
@@ -67,6 +69,43 @@ Node dequantize(Draft &draft, const Node &x, ArrayRef<int64_t> blockSizes,
   });
 }
 
+Node dequantizeAnyhow(Draft &draft, Type sum, const Dims &dims,
+                      bool prefersIntegers) {
+  Type element = chooseQuantizedType(draft, sum.isInteger() || prefersIntegers);
+  SmallVector<int64_t> blocks;
+  while (blocks.size() < dims.size())
+    blocks.push_back(draft.choose.among({0, 1, 32, 1, 32, 16, 8, 512, 3, 64}));
+  return dequantize(draft, draft.addLeaf(element, dims), blocks, sum);
+}
+
+/// As ONNX has it: the blocks are a dimension of their own while they are
+/// scaled.
+static Node dequantizeInBlocks(Draft &draft, const Node &x, int64_t block,
+                               Type sum) {
+  Builder &b = draft.b;
+  Dims dims = x.dims;
+  dims.back() = Dim::fix(dims.back().getMost() / block);
+  dims.push_back(Dim::fix(block));
+  SmallVector<ReassociationIndices> groups =
+      pairUp(x.getRank() + 1, x.getRank() - 1);
+  Node blocks{b.create<tensor::ExpandShapeOp>(
+                  draft.getType(x.getElement(), dims), x.value, groups),
+              dims};
+  SmallVector<int64_t> sizes(dims.size(), 1);
+  sizes.back() = 0;
+  return {b.create<tensor::CollapseShapeOp>(
+              draft.getType(sum, x.dims),
+              dequantize(draft, blocks, sizes, sum).value, groups),
+          x.dims};
+}
+
+Node addEmbedding(Draft &draft, Node) {
+  Dims dims = {Dim::fix(draft.choose.among({5, 16})),
+               Dim::fix(draft.choose.among({8, 32, 19}))};
+  return addGather(draft,
+                   dequantizeAnyhow(draft, draft.b.getF32Type(), dims, false));
+}
+
 /// Independent choices seldom meet all that a tuned kernel asks for: a constant
 /// weight, a static depth, and blocks that suit both sides.
 Node addLayer(Draft &draft, Node) {
@@ -75,12 +114,13 @@ Node addLayer(Draft &draft, Node) {
   Choices &choose = draft.choose;
   std::array<Dim, kLoops> sizes;
   int64_t k = choose.among({32, 64, 128, 96, 256, 16, 80, 1056, 2048, 72, 131});
+  k = std::min(k, draft.limits.depth);
   int64_t n = std::min<int64_t>(choose.among({16, 64, 8, 128, 33, 256, 200}),
-                                kMaxElements / k);
+                                draft.limits.elements / k);
   sizes[kK] = Dim::fix(k);
   sizes[kN] = Dim::fix(n);
-  sizes[kM] = draft.chooseDim(
-      std::min(kMaxProducts / (k * n), kMaxElements / std::max(k, n)));
+  sizes[kM] = draft.chooseDim(std::min(draft.limits.products / (k * n),
+                                       draft.limits.elements / std::max(k, n)));
   int64_t block = choose.among({0, 32, 32, 128, 64, 16});
 
   auto index = [&](Loop line, bool isTransposed) {
@@ -93,6 +133,11 @@ Node addLayer(Draft &draft, Node) {
     return operand;
   };
   auto decode = [&](Operand &operand, int64_t blockOfK, Type type) {
+    if (choose.oneIn(4) && blockOfK != 0 && k % blockOfK == 0 &&
+        operand.indices[1] == b.getAffineDimExpr(kK)) {
+      operand.node = dequantizeInBlocks(draft, operand.node, blockOfK, type);
+      return;
+    }
     SmallVector<int64_t> blocks = {choose.among({1, 1, 1, 0, 128}), blockOfK};
     if (operand.indices[0] == b.getAffineDimExpr(kK))
       std::ranges::reverse(blocks);
@@ -129,7 +174,11 @@ Node addLayer(Draft &draft, Node) {
     std::swap(x, weight);
   }
   result.node = createSums(draft, sum, result.node.dims);
-  return addProducts(draft, {x, weight}, result, kLoops);
+  Node product = addProducts(draft, {x, weight}, result, kLoops);
+  // An epilogue.
+  if (choose.oneIn(3))
+    product = addBinary(draft, product);
+  return choose.oneIn(4) ? addCast(draft, product) : product;
 }
 
 } // namespace tercet::fuzz

@@ -1,10 +1,8 @@
-// The choice of a step, and the steps that hold others.
+// The choice of a step.
 
 #include "fuzz/generator/Steps.h"
 
 #include "fuzz/generator/Devices.h"
-
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -21,7 +19,7 @@ struct Step {
 };
 
 /// One that is listed twice is chosen twice as often.
-constexpr std::array<Step, 10> kKeepingSteps = {{
+constexpr std::array<Step, 18> kKeepingSteps = {{
     {"binary", addBinary},
     {"unary", addUnary},
     {"scatter", addScatter, 1},
@@ -32,8 +30,16 @@ constexpr std::array<Step, 10> kKeepingSteps = {{
     {"loop", addLoop},
     {"branch", addBranch},
     {"read after update", addReadAfterUpdate, 1},
+    {"formula", addFormula},
+    {"formula", addFormula},
+    {"formula", addFormula},
+    {"row scatter", addRowScatter, 2},
+    {"element update", addElementUpdate},
+    {"generate", addGenerate},
+    {"overlap", addOverlap, 1},
+    {"shape cast", addShapeCast, 1},
 }};
-constexpr std::array<Step, 21> kChangingSteps = {{
+constexpr std::array<Step, 27> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -56,6 +62,12 @@ constexpr std::array<Step, 21> kChangingSteps = {{
     {"layer", addLayer, kTakesNone},
     {"attention", addAttention, kTakesNone},
     {"attention", addAttention, kTakesNone},
+    {"reduction", addReduction},
+    {"argmax", addArgMax, 1},
+    {"convolution", addConvolution},
+    {"pool", addPool},
+    {"embedding", addEmbedding, kTakesNone},
+    {"shape", addShape, 1},
 }};
 
 /// For programs that have several devices.
@@ -65,58 +77,7 @@ constexpr std::array<Step, 3> kCrossingSteps = {{
     {"ping-pong", addPingPong},
 }};
 
-constexpr int kMaxDepth = 2;
-
-/// One or two steps on `x`, inside a region.
-Values addBody(Draft &draft, Node x, int64_t steps) {
-  draft.nest([&] {
-    for (int64_t i = 0; i < steps; ++i)
-      x = addStep(draft, draft.nodes.emplace_back(x)).value_or(x);
-  });
-  return {x.value};
-}
-
-/// From 0 to 2, and known only at run time.
-Index addSmallCount(Draft &draft, const Node &x) {
-  if (draft.choose.oneIn(2))
-    for (int64_t i = 0; i < x.getRank(); ++i)
-      if (!x.dims[i].isStatic())
-        return draft.getSize(x, i) % 3;
-  Builder &b = draft.b;
-  Node count =
-      draft.addLeaf(b.getI32Type(), {}, [](Random &, size_t call, int64_t) {
-        return (call + 2) % 3;
-      });
-  return {b, Value(b.create<arith::IndexCastOp>(
-                 b.getIndexType(),
-                 b.create<tensor::ExtractOp>(count.value, ValueRange())))};
-}
-
 } // namespace
-
-Node addLoop(Draft &draft, Node x) {
-  if (draft.depth == kMaxDepth)
-    return addUnary(draft, x);
-  Index count = addSmallCount(draft, x);
-  int64_t steps = 1 + draft.choose.below(2);
-  return {forRange(draft.b, 0, count, 1, x.value,
-                   [&](Index, ValueRange carried) {
-                     return addBody(draft, {carried[0], x.dims}, steps);
-                   })[0],
-          x.dims};
-}
-
-Node addBranch(Draft &draft, Node x) {
-  if (draft.depth == kMaxDepth)
-    return addUnary(draft, x);
-  Value condition = Index(draft.b, 0) < addSmallCount(draft, x);
-  int64_t otherwise = draft.choose.below(2);
-  return {branch(
-              draft.b, condition, x.value.getType(),
-              [&] { return addBody(draft, x, 1); },
-              [&] { return addBody(draft, x, otherwise); })[0],
-          x.dims};
-}
 
 std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
   if (!draft.choose.startRecord())
@@ -135,6 +96,8 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
   Block &block = *draft.b.getInsertionBlock();
   Block::iterator end = draft.b.getInsertionPoint();
   ptrdiff_t before = std::distance(block.begin(), end);
+  if (carried && carried->getRank() < step.leastRank)
+    step.add = addUnary;
   Node result = step.add(draft, step.leastRank == kTakesNone ? Node()
                                 : carried ? *carried
                                           : draft.pick(step.leastRank));

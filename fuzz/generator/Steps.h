@@ -10,11 +10,22 @@ namespace tercet::fuzz {
 // These keep the type and the shape of `x`, so a loop can carry it.
 Node addUnary(Draft &draft, Node x);
 Node addBinary(Draft &draft, Node x);
+Node addFormula(Draft &draft, Node x);
 Node addNormalization(Draft &draft, Node x);
 /// Along the last dimension, of at least one. It is never exact.
 Node addSoftmax(Draft &draft, Node x);
 Node addSliceUpdate(Draft &draft, Node x);
 Node addScatter(Draft &draft, Node x);
+/// With an index for each element, as exporters spell the scatter of rows.
+Node addRowScatter(Draft &draft, Node x);
+/// Reads one element on the host, and writes it back or combines all with it.
+Node addElementUpdate(Draft &draft, Node x);
+/// Reads `x` at indices that are computed from those of the result.
+Node addGenerate(Draft &draft, Node x);
+/// Several points of its loops write the same element, so their order matters.
+Node addOverlap(Draft &draft, Node x);
+/// A step while one size is not known to the type.
+Node addShapeCast(Draft &draft, Node x);
 /// Updates `x`, and then reads it as it was, or an input that may be its alias.
 Node addReadAfterUpdate(Draft &draft, Node x);
 /// Into a new tensor like `x`, whose dynamic sizes have a huge bound.
@@ -24,6 +35,10 @@ Node addBranch(Draft &draft, Node x);
 
 Node addCast(Draft &draft, Node x);
 Node addReduction(Draft &draft, Node x);
+/// Or another reduction with two results.
+Node addArgMax(Draft &draft, Node x);
+/// Passes its sizes through a tensor.
+Node addShape(Draft &draft, Node x);
 Node addBroadcast(Draft &draft, Node x);
 Node addTranspose(Draft &draft, Node x);
 Node addReshape(Draft &draft, Node x);
@@ -33,11 +48,12 @@ Node addConcat(Draft &draft, Node x);
 Node addGather(Draft &draft, Node x);
 Node addMatmul(Draft &draft, Node x);
 Node addScaledMatmul(Draft &draft, Node x);
-/// These two make operands of their own.
+Node addConvolution(Draft &draft, Node x);
+Node addPool(Draft &draft, Node x);
+/// These three make operands of their own.
 Node addLayer(Draft &draft, Node);
 Node addAttention(Draft &draft, Node);
-
-Node addConvolution(Draft &draft, Node x);
+Node addEmbedding(Draft &draft, Node);
 
 /// Makes the step that the next record chooses. Given `carried`, it is one that
 /// keeps that tensor's type and shape. Nothing if the records have run out.
@@ -47,8 +63,14 @@ std::optional<Node> addStep(Draft &draft,
 // What several steps use.
 
 Node pad(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> low,
-         llvm::ArrayRef<int64_t> high);
+         llvm::ArrayRef<int64_t> high, mlir::TypedAttr padding);
+/// The groups of a reshape that joins dimension `first` of `rank` to the next.
+llvm::SmallVector<mlir::ReassociationIndices> pairUp(int64_t rank,
+                                                     int64_t first);
+/// Hides some keys of scores in f32, whose dimensions are head, query and key.
+Node addMask(Draft &draft, const Node &scores);
 
+mlir::Type getSumType(Draft &draft, mlir::Type element);
 Node createSums(Draft &draft, mlir::Type sum, const Dims &dims);
 Node addProducts(Draft &draft, llvm::ArrayRef<Operand> factors,
                  const Operand &sums, int64_t loops);
@@ -59,6 +81,13 @@ mlir::Type chooseQuantizedType(Draft &draft, bool isInteger);
 Node dequantize(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> blockSizes,
                 mlir::Type sum);
 
+/// A new tensor of any quantised type, dequantised in any blocks.
+Node dequantizeAnyhow(Draft &draft, mlir::Type sum, const Dims &dims,
+                      bool prefersIntegers);
+
+/// The op `name`, whose result has the type of its first operand.
+mlir::Value apply(Draft &draft, llvm::StringRef name,
+                  mlir::ValueRange operands);
 /// Defined for every value.
 mlir::Value convert(Draft &draft, mlir::Value x, mlir::Type to,
                     bool isSigned = true);

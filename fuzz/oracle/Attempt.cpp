@@ -1,5 +1,7 @@
 #include "fuzz/oracle/Attempt.h"
 
+#include "fuzz/oracle/Tier.h"
+
 #include "llvm/Support/ErrorHandling.h"
 
 #include <csignal>
@@ -38,7 +40,7 @@ Attempt attempt(conformance::Case test) {
     test.options.progress = [&](std::string_view step, int, int) {
       copy(step, report.stage);
     };
-    if (auto fault = conformance::run(test, conformance::listDevices()).fault) {
+    if (auto fault = runTier(test).fault) {
       copy(fault->kind, report.kind);
       copy(fault->detail, report.detail);
     }

@@ -12,8 +12,8 @@ struct Attempt {
   std::string stage;
 };
 
-/// Runs the case on every device, in a child of this process, which must have
-/// one thread.
+/// Runs the case as the fuzzer does, in a child of this process, which must
+/// have one thread.
 Attempt attempt(conformance::Case test);
 
 } // namespace tercet::fuzz

@@ -38,6 +38,9 @@ bool isSame(const Case &x, const Case &y) {
          x.options.profiles == y.options.profiles &&
          x.options.allowTf32 == y.options.allowTf32 &&
          x.options.allowFp8Sums == y.options.allowFp8Sums &&
+         x.options.thresholdSeed == y.options.thresholdSeed &&
+         x.options.configurationSeed == y.options.configurationSeed &&
+         x.options.verifiesEachPass == y.options.verifiesEachPass &&
          x.options.donations == y.options.donations &&
          x.options.devices == y.options.devices &&
          x.options.split == y.options.split &&
@@ -109,6 +112,8 @@ private:
       for (size_t start = 0; start < bytes.size(); start += run) {
         Bytes lower = bytes;
         std::fill_n(&lower[start], run, 0);
+        // Larger tensors would be no simpler.
+        lower[kSmallByte] = bytes[kSmallByte];
         changed |= tryBytes(lower);
       }
     return changed;

@@ -5,7 +5,6 @@ The exit status is 1 if anything was found.
 
 import argparse
 import hashlib
-import json
 import os
 import random
 import shutil
@@ -16,7 +15,8 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fuzz.oracle.engine import Engine
+from fuzz.oracle.corpus import Trial, keep_smallest, read_log
+from fuzz.oracle.engine import Engine, list_inputs
 
 # Past this many in one job, more would most likely be the same again.
 MAX_FAILURES = 8
@@ -27,7 +27,7 @@ def run_job(engine: Engine, options: argparse.Namespace, work: Path, job: int) -
     corpus, share = work / f"corpus-{job}", work / f"share-{job}"
     corpus.mkdir()
     share.mkdir()
-    for file in sorted(filter(Path.is_file, options.corpus.iterdir()))[job :: options.jobs]:
+    for file in list_inputs(options.corpus)[job :: options.jobs]:
         shutil.copy(file, share)
     deadline = time.monotonic() + options.minutes * 60
     failures: list[Path] = []
@@ -57,32 +57,23 @@ def report_findings(engine: Engine, failures: list[Path], folder: Path) -> None:
     print(f"{len(failures)} failures, {len(seen)} distinct")
 
 
-def report_reach(work: Path, seconds: float) -> None:
-    lines = (line for log in work.glob("run-*/log") for line in log.read_text().splitlines())
-    programs = {entry["input"]: entry for entry in map(json.loads, lines)}.values()
+def report_reach(trials: list[Trial], seconds: float) -> None:
+    """Trials that differ only in their calls count as one program."""
+    programs = {trial.program: trial for trial in trials}.values()
     reached: dict[str, Counter[str]] = defaultdict(Counter)
     for program in programs:
-        for feature in program["features"]:
+        for feature in program.features:
             kind, name = feature.split(":", 1)
             reached[kind][name] += 1
     for kind, counts in sorted(reached.items()):
         print(f"{kind}:", ", ".join(f"{name} {count}" for name, count in counts.most_common()))
-    discarded = sum(program["discarded"] for program in programs) / max(len(programs), 1)
-    rate = len(programs) / seconds
-    print(f"{len(programs)} programs, {rate:.1f} a second, {discarded:.1%} discarded")
-
-
-def keep_corpus(engine: Engine, work: Path, corpus: Path) -> None:
-    """Leaves the inputs that reach something which no smaller one does."""
-    (smallest := work / "smallest").mkdir()
-    engine.run(work / "merge", "-merge=1", smallest, corpus, *work.glob("corpus-*"))
-    shutil.copytree(smallest, corpus, dirs_exist_ok=True)
-    for file in corpus.iterdir():
-        # libFuzzer names an input by its hash. Anything else is not ours to remove.
-        is_ours = file.is_file() and file.name == hashlib.sha1(file.read_bytes()).hexdigest()
-        if is_ours and not (smallest / file.name).exists():
-            file.unlink()
-    print(f"{corpus} holds {len(list(corpus.iterdir()))} inputs")
+    count = max(len(programs), 1)
+    discarded = sum(program.discarded for program in programs) / count
+    ops, calls = sum(p.ops for p in programs) / count, sum(p.calls for p in programs) / count
+    print(
+        f"{len(programs)} programs, {len(programs) / seconds:.1f} a second, "
+        f"{discarded:.1%} discarded, with {ops:.1f} ops and {calls:.1f} calls on average"
+    )
 
 
 def main() -> int:
@@ -98,12 +89,16 @@ def main() -> int:
     parser.add_argument("--findings", type=Path, default=Path("fuzz-findings"))
     parser.add_argument("--device", help="a comma list (default: one of each kind)")
     parser.add_argument("--spread", action="store_true", help="only programs on logical devices")
+    parser.add_argument("--graphs", action="store_true", help="interprets, and generates no code")
     options = parser.parse_args()
+    if options.graphs and options.device:
+        parser.error("--graphs uses no device")
+    if options.graphs:
+        os.environ["TERCET_FUZZ_GRAPHS"] = "1"
     if options.spread:
         os.environ["TERCET_FUZZ_SPREAD"] = "1"
     if options.device:
         os.environ["TERCET_TEST_DEVICES"] = options.device
-    os.environ.setdefault("TERCET_VULKAN_VALIDATE", "1")
     if options.minutes * 60 < 1 or options.jobs < 1:
         parser.error("it takes at least one second and one job")
     options.corpus.mkdir(parents=True, exist_ok=True)
@@ -113,10 +108,13 @@ def main() -> int:
         work, start = Path(name), time.monotonic()
         jobs = [pool.submit(run_job, engine, options, work, job) for job in range(options.jobs)]
         failures = [failing for job in jobs for failing in job.result()]
-        report_reach(work, time.monotonic() - start)
+        seconds = time.monotonic() - start
+        trials = [trial for log in sorted(work.glob("run-*/log")) for trial in read_log(log)]
+        report_reach(trials, seconds)
         report_findings(engine, failures, options.findings)
         if not options.read_only:
-            keep_corpus(engine, work, options.corpus)
+            keep_smallest(trials, options.corpus)
+            print(f"{options.corpus} holds {len(list_inputs(options.corpus))} inputs")
     return 1 if failures else 0
 
 

@@ -3,11 +3,19 @@
 import json
 import os
 import subprocess
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 
 # `kRecordBytes` times `kMaxRecords` of generator/Choices.h.
-MAX_INPUT_BYTES = 768
+MAX_INPUT_BYTES = 1152
+# A slow input is no finding, and would be saved as one.
+LIMITS = [
+    f"-max_len={MAX_INPUT_BYTES}",
+    "-timeout=120",
+    "-rss_limit_mb=6000",
+    "-report_slow_units=1000",
+]
 
 
 @dataclass(frozen=True)
@@ -23,37 +31,54 @@ class Finding:
         return f"{self.kind}, because of {self.culprit}, in {' and '.join(self.steps)}"
 
 
-def confine(directory: Path) -> dict[str, str]:
-    """A crash leaves temporary files behind, and random kernels would flush the user's cache."""
-    cache = {"TERCET_KERNEL_CACHE": f"{directory}/cache", "TERCET_KERNEL_CACHE_MB": "16"}
-    return os.environ | cache | {"TMPDIR": str(directory)}
+def list_inputs(corpus: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, corpus.absolute().iterdir()))
 
 
 @dataclass(frozen=True)
 class Engine:
     fuzzer: Path
     reducer: Path
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def find(cls, root: Path, **variables: str) -> "Engine":
+        return cls(root / "fuzz/differential", root / "fuzz/reduce", variables)
+
+    def confine(self, directory: Path) -> dict[str, str]:
+        """A crash leaves files behind, and random kernels would flush the user's caches."""
+        own = {
+            "TMPDIR": str(directory),
+            "TERCET_KERNEL_CACHE": f"{directory}/kernels",
+            "TERCET_KERNEL_CACHE_MB": "64",
+            "MESA_SHADER_CACHE_DIR": f"{directory}/shaders",
+            "LLVM_PROFILE_FILE": os.devnull,
+        }
+        # Lavapipe's optimiser is not under test, and takes far longer than its code runs.
+        defaults = {"GALLIVM_PERF": "nopt", "TERCET_VULKAN_VALIDATE": "1"}
+        return defaults | dict(os.environ) | self.variables | own
 
     def run(self, directory: Path, *arguments: str | Path) -> Path | None:
         """Gives the input on which it failed, if any. Logs go to the new `directory`."""
         directory.mkdir(parents=True)
         failing = directory / "failing"
-        limits = [f"-max_len={MAX_INPUT_BYTES}", "-timeout=120", "-rss_limit_mb=6000"]
-        # A slow input is no finding, and would be saved as one.
-        limits.append("-report_slow_units=1000")
         with (directory / "output").open("wb") as output:
             status = subprocess.run(
-                [self.fuzzer, *limits, f"-exact_artifact_path={failing}", *arguments],
+                [self.fuzzer, *LIMITS, f"-exact_artifact_path={failing}", *arguments],
                 stdout=output,
                 stderr=output,
-                env=confine(directory) | {"TERCET_FUZZ_LOG": f"{directory}/log"},
+                env=self.confine(directory) | {"TERCET_FUZZ_LOG": f"{directory}/log"},
             ).returncode
         if status != 0 and not failing.exists():
             raise RuntimeError((directory / "output").read_text(errors="replace")[-2000:])
         return failing if status != 0 else None
 
-    def fails_on(self, file: Path) -> bool:
-        result = subprocess.run([self.fuzzer, file], capture_output=True, env=confine(file.parent))
+    def fails_on(self, *files: Path, profile: Path = Path(os.devnull)) -> bool:
+        """A build with coverage counters writes them to `profile`."""
+        with tempfile.TemporaryDirectory() as work:
+            environment = self.confine(Path(work)) | {"LLVM_PROFILE_FILE": str(profile)}
+            command = [self.fuzzer, *LIMITS, *files]
+            result = subprocess.run(command, cwd=work, capture_output=True, env=environment)
         return result.returncode != 0
 
     def reduce(self, failing: Path, case: Path) -> Finding:
@@ -62,7 +87,7 @@ class Engine:
             [self.reducer, failing, case],
             capture_output=True,
             errors="replace",
-            env=os.environ | {"TMPDIR": str(failing.parent)},
+            env=self.confine(failing.parent),
         )
         case.mkdir(parents=True, exist_ok=True)
         (case / "fuzzer-input").write_bytes(failing.read_bytes())

@@ -1,4 +1,4 @@
-"""Plants each fault of faults.toml in a copy of the tree, and times the fuzzer's finding it.
+"""Plants each fault of faults.toml in a copy of the fuzzer, and times the fuzzer's finding it.
 
 The exit status is 1 unless all are found, from an empty corpus, and reduced.
 """
@@ -6,8 +6,6 @@ The exit status is 1 unless all are found, from an empty corpus, and reduced.
 import argparse
 import os
 import re
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +13,7 @@ import tomllib
 from pathlib import Path
 
 from fuzz.oracle.engine import Engine
+from fuzz.oracle.rebuild import Build, get_workspace
 
 MAX_SECONDS = 600
 MAX_OPS = 10
@@ -24,50 +23,20 @@ def read_faults() -> dict[str, dict[str, str]]:
     return tomllib.loads(Path(__file__).with_name("faults.toml").read_text())
 
 
-def copy_tree(source: Path, copy: Path) -> None:
-    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    for name in subprocess.check_output(command, cwd=source, text=True).split("\0"):
-        if (source / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source / name, copy / name)
-
-
-def bazel(tree: Path, *arguments: str) -> None:
-    result = subprocess.run([tree / "bazelw", *arguments], cwd=tree, capture_output=True, text=True)
-    if result.returncode != 0:
-        raise RuntimeError(result.stderr[-3000:])
-
-
-def build(tree: Path) -> Engine:
-    bazel(tree, "build", "//fuzz:differential", "//fuzz:reduce")
-    return Engine(tree / "bazel-bin/fuzz/differential", tree / "bazel-bin/fuzz/reduce")
-
-
-def set_aside(tree: Path, place: Path) -> Engine:
-    """A copy that later builds leave alone. The fuzzer finds the rest by their relative paths."""
-    for name in "fuzz/differential", "fuzz/ptxas", "backends/hopper/sim/libtercet_hopper_sim.so":
-        (place / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(tree / "bazel-bin" / name, place / name)
-    return Engine(place / "fuzz/differential", tree / "bazel-bin/fuzz/reduce")
-
-
 def hunt(
-    tree: Path, sound: Engine, name: str, fault: dict[str, str], seed: int, cases: Path
+    build: Build, name: str, fault: dict[str, str], seed: int, cases: Path, place: Path
 ) -> bool:
-    file = tree / fault["file"]
-    text = file.read_text()
+    text = (get_workspace() / fault["file"]).read_text()
     if text.count(fault["old"]) != 1:
         raise RuntimeError(f"{name}: {fault['file']} must hold `old` exactly once")
-    file.write_text(text.replace(fault["old"], fault["new"]))
-    engine = build(tree)
-    file.write_text(text)
-
-    os.environ["TERCET_TEST_DEVICES"] = fault.get("device", "cpu")
-    os.environ.pop("TERCET_FUZZ_SPREAD", None)
+    build.change(fault["file"], text.replace(fault["old"], fault["new"]), place)
+    variables = {"TERCET_TEST_DEVICES": fault.get("device", "cpu")}
     if fault.get("spread"):
-        os.environ["TERCET_FUZZ_SPREAD"] = "1"
+        variables["TERCET_FUZZ_SPREAD"] = "1"
+    engine, sound = Engine.find(place, **variables), Engine.find(build.bin, **variables)
+
     start = time.monotonic()
-    failing = engine.run(tree.parent / name, f"-seed={seed}", f"-max_total_time={MAX_SECONDS}")
+    failing = engine.run(place / "run", f"-seed={seed}", f"-max_total_time={MAX_SECONDS}")
     seconds = time.monotonic() - start
     if not failing:
         print(f"{name:<42} NOT FOUND in {seconds:.0f} s", flush=True)
@@ -91,16 +60,11 @@ def main() -> int:
         parser.error(f"no fault matches '{options.filter}'")
 
     os.chdir(os.environ["BUILD_WORKING_DIRECTORY"])
-    with tempfile.TemporaryDirectory() as work:
-        tree = Path(work, "tree")
-        copy_tree(Path(os.environ["BUILD_WORKSPACE_DIRECTORY"]), tree)
-        cases = options.cases or Path(work, "cases")
-        try:
-            build(tree)
-            sound = set_aside(tree, Path(work, "sound"))
-            found = sum(hunt(tree, sound, *entry, options.seed, cases) for entry in faults.items())
-        finally:
-            bazel(tree, "clean", "--expunge")
+    build, found = Build("fuzz/differential", "fuzz/reduce"), 0
+    for name, fault in faults.items():
+        with tempfile.TemporaryDirectory() as work:
+            cases = options.cases or Path(work, "cases")
+            found += hunt(build, name, fault, options.seed, cases, Path(work))
     print(f"{found} of {len(faults)} found and reduced")
     return 0 if found == len(faults) else 1
 
