@@ -67,6 +67,8 @@ Node convert(Draft &draft, const Node &x, Type to) {
 Value combine(Draft &draft, Value x, Value y) {
   Builder &b = draft.b;
   bool isFloat = isa<FloatType>(x.getType());
+  if (draft.mayFail && !isFloat)
+    return b.create<arith::AddIOp>(x, y);
   if (draft.choose.oneIn(8)) {
     using enum arith::CmpIPredicate;
     if (isFloat)

@@ -65,9 +65,12 @@ Node addAttention(Draft &draft, Node) {
                           : draft.chooseDim(3);
   int64_t room = draft.limits.elements / countElements(heads);
   Dim keys = draft.chooseDim(room / widest);
-  Dim queries = draft.chooseDim(std::min(
-      {room / widest, room / countElements(keys),
-       draft.limits.products / widest / countElements({heads, keys})}));
+  // A step of decoding has few.
+  Dim queries = draft.chooseDim(
+      choose.oneIn(4) ? 6
+                      : std::min({room / widest, room / countElements(keys),
+                                  draft.limits.products / widest /
+                                      countElements({heads, keys})}));
   Type element = choose.among<Type>(
       {b.getF32Type(), b.getF32Type(), b.getF16Type(), b.getBF16Type()});
 

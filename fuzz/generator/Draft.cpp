@@ -102,7 +102,7 @@ Node Draft::addConstant(Type element, const Dims &dims, Filler filler) {
   Random own(random());
   for (auto [position, value] : llvm::enumerate(elements))
     value = filler(own, kCalls, static_cast<int64_t>(position));
-  if (isFree && !elements.empty() && choose.oneIn(8))
+  if (isFree && !elements.empty() && choose.oneIn(8) && !mayFail)
     std::ranges::fill(elements, elements.front());
   std::vector<char> bytes = pack(element, elements);
   return {b.create<arith::ConstantOp>(readDense(type, bytes)), dims};

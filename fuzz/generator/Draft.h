@@ -138,6 +138,10 @@ public:
   /// The sizes of dimensions that were computed.
   std::vector<std::pair<Dim, mlir::Value>> sizes;
   int depth = 0;
+  /// Whether an index may be out of range. It goes unchecked if the compiler
+  /// finds its element needless, as in `x ^ x`, which the reference cannot
+  /// tell. So later steps keep to ops that need both operands.
+  bool mayFail = false;
   /// The logical devices that annotations may name.
   int64_t devices = 1;
 

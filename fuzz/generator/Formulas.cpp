@@ -139,6 +139,8 @@ Type chooseWorkingType(Draft &draft, Type element) {
 } // namespace
 
 Node addFormula(Draft &draft, Node x) {
+  if (draft.mayFail)
+    return addBinary(draft, x);
   Builder &b = draft.b;
   Choices &choose = draft.choose;
   Type element = x.getElement(), type = chooseWorkingType(draft, element);

@@ -30,6 +30,7 @@ Node addIndices(Draft &draft, Dims dims, ArrayRef<Target> targets,
   constexpr std::array kNames = {"anywhere", "duplicate", "negative",
                                  "out of range", "unique"};
   draft.note("indices", kNames[static_cast<size_t>(spread)]);
+  draft.mayFail |= spread == Spread::OutOfRange;
   Type type = draft.b.getIntegerType(draft.choose.among({64, 32}));
   dims.push_back(Dim::fix(std::ssize(targets)));
   int64_t count = countElements(dims);

@@ -112,6 +112,10 @@ Node addSliceUpdate(Draft &draft, Node x) {
 
 Node addTranspose(Draft &draft, Node x) {
   SmallVector<int64_t> order(llvm::reverse(draft.chooseOrder(x.getRank())));
+  return transpose(draft, x, order);
+}
+
+Node transpose(Draft &draft, const Node &x, ArrayRef<int64_t> order) {
   Dims dims = llvm::map_to_vector(order, [&](int64_t i) { return x.dims[i]; });
   Value empty = draft.createEmpty(x.getElement(), dims).value;
   return {

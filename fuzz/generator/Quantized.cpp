@@ -37,6 +37,7 @@ Node dequantize(Draft &draft, const Node &x, ArrayRef<int64_t> blockSizes,
           }));
     }
   bool hasZeroPoint = element.isInteger() && draft.choose.oneIn(2);
+  bool subtractsFirst = hasZeroPoint && draft.choose.oneIn(2);
   if (hasZeroPoint)
     inputs.push_back(
         {draft.addLeaf(element, blocks.node.dims), blocks.indices});
@@ -53,7 +54,14 @@ Node dequantize(Draft &draft, const Node &x, ArrayRef<int64_t> blockSizes,
   }
   return draft.map(inputs, sum, dims, [&](ValueRange in) -> Value {
     Value value = convert(draft, in[0], sum, isSigned);
-    if (hasZeroPoint) {
+    if (hasZeroPoint && subtractsFirst) {
+      Type word = b.getI32Type();
+      value = convert(
+          draft,
+          b.create<arith::SubIOp>(convert(draft, in[0], word, isSigned),
+                                  convert(draft, in[1], word, isSigned)),
+          sum);
+    } else if (hasZeroPoint) {
       Value zeroPoint = convert(draft, in[1], sum, isSigned);
       value = sum.isInteger() ? Value(b.create<arith::SubIOp>(value, zeroPoint))
                               : b.create<arith::SubFOp>(value, zeroPoint);
@@ -102,8 +110,9 @@ static Node dequantizeInBlocks(Draft &draft, const Node &x, int64_t block,
 Node addEmbedding(Draft &draft, Node) {
   Dims dims = {Dim::fix(draft.choose.among({5, 16})),
                Dim::fix(draft.choose.among({8, 32, 19}))};
-  return addGather(draft,
-                   dequantizeAnyhow(draft, draft.b.getF32Type(), dims, false));
+  Node rows = addGather(
+      draft, dequantizeAnyhow(draft, draft.b.getF32Type(), dims, false));
+  return draft.choose.oneIn(2) ? addNormalization(draft, rows) : rows;
 }
 
 /// Independent choices seldom meet all that a tuned kernel asks for: a constant
@@ -139,6 +148,9 @@ Node addLayer(Draft &draft, Node) {
       return;
     }
     SmallVector<int64_t> blocks = {choose.among({1, 1, 1, 0, 128}), blockOfK};
+    // One scale for the whole tensor.
+    if (choose.oneIn(6))
+      blocks = {0, 0};
     if (operand.indices[0] == b.getAffineDimExpr(kK))
       std::ranges::reverse(blocks);
     operand.node = dequantize(draft, operand.node, blocks, type);
@@ -160,6 +172,10 @@ Node addLayer(Draft &draft, Node) {
                                 : draft.addConstant(element, weight.node.dims);
   if (isTwoSided || (element != activation && !choose.oneIn(6)))
     decode(weight, block, sum);
+  if (choose.oneIn(5)) {
+    weight.node = transpose(draft, weight.node, {1, 0});
+    std::ranges::reverse(weight.indices);
+  }
   if (!isTwoSided && choose.oneIn(2)) {
     weight.node = convert(draft, weight.node, activation);
     // A prologue that no pattern knows.

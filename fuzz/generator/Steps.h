@@ -62,6 +62,7 @@ std::optional<Node> addStep(Draft &draft,
 
 // What several steps use.
 
+Node transpose(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> order);
 Node pad(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> low,
          llvm::ArrayRef<int64_t> high, mlir::TypedAttr padding);
 /// The groups of a reshape that joins dimension `first` of `rank` to the next.

@@ -11,6 +11,11 @@ namespace {
 
 constexpr int64_t kMaxTaps = 9;
 
+SmallVector<AffineExpr> getLoops(Builder &b, ArrayRef<int64_t> loops) {
+  return llvm::map_to_vector(
+      loops, [&](int64_t loop) { return b.getAffineDimExpr(loop); });
+}
+
 Node obtainImage(Draft &draft, const Node &x) {
   if (x.getRank() == 4 && countElements(x.dims) <= draft.limits.elements / 4)
     return x;
@@ -129,9 +134,7 @@ Node convolveInGroups(Draft &draft, const Sliding &sliding, int64_t groups,
                            {Dim::fix(groups), filters, channels,
                             sliding.window[0], sliding.window[1]},
                            isQuantized),
-                 llvm::map_to_vector(
-                     ArrayRef<int64_t>{at, kFilter, kChannel, kRow, kColumn},
-                     [&](int64_t loop) { return b.getAffineDimExpr(loop); })};
+                 getLoops(b, {at, kFilter, kChannel, kRow, kColumn})};
   Operand result{{{}, sliding.dims}, draft.getLoops(4)};
   divide(result, filters, kFilter);
   result.node = createSums(draft, sum, result.node.dims);
@@ -179,6 +182,17 @@ Node addConvolution(Draft &draft, Node x) {
                               : Dims{window[0], window[1], channels, filters},
                           isQuantized);
   Node sums = createSums(draft, sum, dims);
+  // As import spells it.
+  if (isQuantized || draft.choose.oneIn(3)) {
+    enum Loop : uint8_t { kRow = 4, kColumn, kChannel, kLoops };
+    Operand image = sliding.read(draft);
+    image.indices[sliding.channel] = b.getAffineDimExpr(kChannel);
+    auto order = sliding.isChannelsFirst
+                     ? std::array<int64_t, 4>{1, kChannel, kRow, kColumn}
+                     : std::array<int64_t, 4>{kRow, kColumn, kChannel, 3};
+    return addProducts(draft, {image, {filter, getLoops(b, order)}},
+                       draft.whole(sums), kLoops);
+  }
   return sliding.isChannelsFirst
              ? sliding.create<linalg::Conv2DNchwFchwOp>(b, filter, sums)
              : sliding.create<linalg::Conv2DNhwcHwcfOp>(b, filter, sums);

@@ -21,7 +21,7 @@ public:
   void mutate(std::vector<Record> &records) {
     if (records.size() < 2 || below(3) == 0) {
       // Short programs are the quickest, and mutation makes them longer.
-      records.resize(2 + std::min(below(6), below(6)));
+      records.resize(2 + std::min(below(7), below(7)));
       std::ranges::generate(records, [&] { return makeRecord(); });
       return;
     }
