@@ -70,6 +70,21 @@ void expandWideFloorDivision(arith::FloorDivSIOp op) {
   IRRewriter(b).replaceOp(op, Value((quotient - 1).onlyIf(isAbove, quotient)));
 }
 
+/// compiler-rt has no conversion from more than 64 bits to a 16-bit float.
+void convertWideThroughF32(Operation *op) {
+  if (!isa<arith::SIToFPOp, arith::UIToFPOp>(op) ||
+      getElementTypeOrSelf(op->getOperand(0)).getIntOrFloatBitWidth() <= 64)
+    return;
+  Value result = op->getResult(0);
+  Type type = result.getType();
+  if (getElementTypeOrSelf(type).getIntOrFloatBitWidth() != 16)
+    return;
+  Builder b(op->getLoc(), op->getNextNode());
+  result.setType(withElement(type, b.getF32Type()));
+  auto rounded = b.create<arith::TruncFOp>(type, result);
+  result.replaceAllUsesExcept(rounded, rounded);
+}
+
 WalkResult checkRounding(arith::TruncFOp op) {
   if (op.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
       arith::RoundingMode::to_nearest_even)
@@ -105,6 +120,7 @@ LogicalResult makeArithmeticPlain(ModuleOp module, bool convertsBFloat16) {
       castIndices(cast<math::IPowIOp>(op));
   });
   module.walk(expandWideFloorDivision);
+  module.walk(convertWideThroughF32);
   module.walk(computeInF32);
   module.walk(expandTinyFloats);
   module.walk(expandNumericExtremum);
