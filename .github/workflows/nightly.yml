@@ -28,7 +28,13 @@ jobs:
           path: fuzz-corpus
           key: corpus-${{ matrix.shard }}-${{ github.run_id }}
           restore-keys: corpus-${{ matrix.shard }}-
-      - run: ./bazelw run //fuzz:campaign -- --minutes 60 --seed "$SEED"
+      - run: ./bazelw run --config=coverage //fuzz:campaign -- --minutes 60 --seed "$SEED"
+        env:
+          SEED: ${{ github.run_id }}-${{ matrix.shard }}
+      - run: >-
+          ./bazelw run --config=coverage //fuzz:campaign -- --graphs --minutes 10 --seed "$SEED"
+          --corpus "$RUNNER_TEMP/graphs"
+        if: ${{ !cancelled() }}
         env:
           SEED: ${{ github.run_id }}-${{ matrix.shard }}
       - run: ./bazelw run //fuzz:onnx_models -- --minutes 15 --seed "$SEED"

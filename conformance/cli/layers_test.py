@@ -76,6 +76,15 @@ def test_a_large_model_goes_by_layer_on_samples_and_without_the_simulator(tmp_pa
     assert "not checked: hopper-sim:0" in table
 
 
+@pytest.mark.parametrize("way", ["--whole", "--layers"])
+def test_the_simulator_is_left_out_by_the_work_of_a_call(tmp_path, way):
+    model = save(tmp_path / "m.onnx", "g (float[N, N] x) => (float[N, N] y) { y = MatMul(x, x) }")
+    assert "not checked: hopper-sim" not in tercet("check", model, way, "--dim=N=8")
+    table = tercet("check", model, way, "--dim=N=512")
+    assert "not checked: hopper-sim:0, which would take about 8 s for each call" in table
+    assert "hopper-sim:0" not in {row["device"] for row in list_rows(table)}
+
+
 def test_one_changed_element_of_a_weight_is_traced_to_its_node(tmp_path):
     model, wrong = save_stack(tmp_path / "a.onnx"), save_stack(tmp_path / "b.onnx", nudge=1e-6)
     with pytest.raises(Refused, match=r'error: cpu, layer \d+: node "p7" .*weight') as raised:

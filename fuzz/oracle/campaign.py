@@ -33,9 +33,11 @@ def run_job(engine: Engine, options: argparse.Namespace, work: Path, job: int) -
     failures: list[Path] = []
     while len(failures) < MAX_FAILURES and (left := round(deadline - time.monotonic())) > 0:
         seed = random.Random(f"{options.seed} {job} {len(failures)}").randrange(1, 2**31)
-        limits = [f"-seed={seed}", f"-max_total_time={left}", f"-runs={options.runs}"]
         # A kept input that fails would otherwise stop every attempt.
         kept = [] if failures else [share]
+        replayed = sum(len(list_inputs(folder)) for folder in (corpus, *kept))
+        runs = options.runs + replayed if options.runs >= 0 else -1
+        limits = [f"-seed={seed}", f"-max_total_time={left}", f"-runs={runs}"]
         failing = engine.run(work / f"run-{job}-{len(failures)}", *limits, corpus, *kept)
         if not failing:
             break
@@ -81,7 +83,7 @@ def main() -> int:
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     parser = argparse.ArgumentParser(prog="./bazelw run //fuzz:campaign --", description=__doc__)
     parser.add_argument("--minutes", type=float, default=10, help="of fuzzing, before reducing")
-    parser.add_argument("--runs", type=int, default=-1, help="stops each job after so many inputs")
+    parser.add_argument("--runs", type=int, default=-1, help="stops each job after so many new inputs")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seed", default=str(random.randrange(2**32)), help="any text")
     parser.add_argument("--corpus", type=Path, default=Path("fuzz-corpus"))

@@ -35,6 +35,13 @@ def test_a_seed_repeats_its_programs_and_the_corpus_is_kept(tmp_path):
     assert (tmp_path / "kept/notes.txt").read_text() == "mine"
 
 
+def test_the_tier_without_code_interprets_programs_and_names_no_path(tmp_path):
+    result = campaign(tmp_path, "--jobs=1", "--runs=60", "--graphs", "--read-only")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert re.search(r"^verdict: exact \d\d", result.stdout, re.M)
+    assert "path:" not in result.stdout
+
+
 def test_findings_that_are_alike_are_reported_once(tmp_path):
     fuzzer = write_script(
         tmp_path / "fuzzer",

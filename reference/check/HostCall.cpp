@@ -7,14 +7,14 @@
 namespace tercet::check {
 
 HostCall::HostCall(Session &session, std::span<Tensor *const> inputs,
-                   Profile *profile)
+                   Profile *profile, Trace *trace)
     : signature(session.getProgram().signature),
       outputs(signature.getOutputs().size()) {
-  status = run(session, inputs, profile);
+  status = run(session, inputs, profile, trace);
 }
 
 absl::Status HostCall::run(Session &session, std::span<Tensor *const> given,
-                           Profile *profile) {
+                           Profile *profile, Trace *trace) {
   std::vector<Tensor> inputs(given.size());
   std::vector<Tensor *> sources, destinations;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -24,7 +24,7 @@ absl::Status HostCall::run(Session &session, std::span<Tensor *const> given,
   }
   for (Tensor &output : outputs)
     destinations.push_back(&output);
-  ABSL_RETURN_IF_ERROR(session.call(sources, destinations, profile));
+  ABSL_RETURN_IF_ERROR(session.call(sources, destinations, profile, trace));
   for (Tensor &output : outputs) {
     std::vector<char> &bytes = contents.emplace_back(output.getContents().size);
     ABSL_RETURN_IF_ERROR(output.copyToHost(bytes.data()));

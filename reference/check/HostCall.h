@@ -10,7 +10,7 @@ namespace tercet::check {
 struct HostCall {
   /// Works on copies of the inputs, since a donated one changes.
   HostCall(Session &session, std::span<Tensor *const> inputs,
-           Profile *profile = nullptr);
+           Profile *profile = nullptr, Trace *trace = nullptr);
 
   /// These borrow from `outputs`.
   std::vector<reference::Array> getArrays() const;
@@ -23,7 +23,7 @@ struct HostCall {
 
 private:
   absl::Status run(Session &session, std::span<Tensor *const> given,
-                   Profile *profile);
+                   Profile *profile, Trace *trace);
 
   std::vector<std::vector<char>> contents;
 };

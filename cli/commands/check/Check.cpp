@@ -1,6 +1,8 @@
 #include "cli/commands/check/Check.h"
 
 #include "cli/commands/check/Checked.h"
+#include "cli/commands/check/OnnxRuntime.h"
+#include "cli/commands/check/Simulators.h"
 #include "cli/compile/Compiler.h"
 #include "cli/process/Console.h"
 #include "cli/process/FatalErrors.h"
@@ -10,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tercet::cli {
 
@@ -60,22 +63,6 @@ static void learnOptions(const artifact::Contents &contents,
                                      spell(contents.outputs, *to));
 }
 
-/// Gives a note for each one that is left out.
-static std::vector<std::string>
-leaveOutSimulators(std::vector<Candidate> &candidates) {
-  std::vector<std::string> notes;
-  std::erase_if(candidates, [&](const Candidate &candidate) {
-    if (candidates.size() == 1 ||
-        !absl::StartsWith(candidate.name, "hopper-sim"))
-      return false;
-    notes.push_back(absl::StrCat("not checked: ", candidate.name,
-                                 ", which is slow for so large a model; name "
-                                 "it with --device"));
-    return true;
-  });
-  return notes;
-}
-
 static absl::Status compare(Checked &checked, const CompileOptions &compile,
                             bool isLarge) {
   using enum CheckOptions::Way;
@@ -106,6 +93,12 @@ static absl::Status compare(Checked &checked, const CompileOptions &compile,
   if (checked.conclusion.has(check::Verdict::Mismatch) ||
       !checked.conclusion.has(check::Verdict::Undecided))
     return absl::OkStatus();
+  // A simulator that has been left out stays out, so its note is kept.
+  std::ranges::copy_if(
+      checked.conclusion.notes | std::views::drop(before.notes.size()),
+      std::back_inserter(before.notes), [](const std::string &note) {
+        return note.starts_with("not checked: ");
+      });
   checked.conclusion = before;
   ABSL_RETURN_IF_ERROR(
       print("\nThat decides nothing, so the whole reference runs. "
@@ -122,6 +115,9 @@ absl::Status checkDevices(const WorkloadOptions &workload,
   bool isOnnx = absl::EndsWithIgnoreCase(workload.path, ".onnx");
   if (options.isAgainstOnnxRuntime && !isOnnx)
     return absl::InvalidArgumentError("ONNX Runtime takes only a .onnx model");
+  if (options.isAgainstOnnxRuntime) {
+    ABSL_RETURN_IF_ERROR(findOnnxRuntime());
+  }
   ABSL_ASSIGN_OR_RETURN(std::vector<Candidate> candidates,
                         findCandidates(options));
   expectFatalErrors(/*isImporting=*/true);
@@ -132,7 +128,8 @@ absl::Status checkDevices(const WorkloadOptions &workload,
   Conclusion conclusion;
   if (isLarge && options.devices.empty() &&
       options.way != CheckOptions::Way::Whole)
-    conclusion.notes = leaveOutSimulators(candidates);
+    conclusion.notes =
+        leaveOutSimulators(candidates, "is slow for so large a model");
   ABSL_RETURN_IF_ERROR(openSessions(candidates, workload, options.artifact));
 
   CompileOptions compile = getCompileOptions(candidates, workload);

@@ -14,7 +14,7 @@ struct Checked {
   const CheckOptions &options;
   const reference::Model &model;
   /// With open sessions.
-  const std::vector<Candidate> &candidates;
+  std::vector<Candidate> &candidates;
   /// By position. Those without a value are to be generated.
   std::vector<Tensor *> given;
   Conclusion conclusion;

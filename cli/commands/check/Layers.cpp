@@ -2,6 +2,7 @@
 #include "cli/commands/check/Checked.h"
 #include "cli/commands/check/LayerCase.h"
 #include "cli/commands/check/Rows.h"
+#include "cli/commands/check/Simulators.h"
 #include "cli/process/Console.h"
 #include "cli/process/FatalErrors.h"
 #include "compiler/Compile.h"
@@ -254,6 +255,7 @@ absl::Status checkCandidates(Checked &checked, mlir::ModuleOp program,
                      printable(absl::StrJoin(inputs.defaults, ", ",
                                              absl::PairFormatter("="))),
                      "; --dim chooses others"));
+  leaveOutSlowSimulators(checked, inputs.addresses);
   ABSL_RETURN_IF_ERROR(printHeading("device", "layer"));
   for (const Candidate &candidate : checked.candidates)
     ABSL_RETURN_IF_ERROR(LayerCheck(checked, candidate, program, compiled)

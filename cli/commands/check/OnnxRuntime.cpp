@@ -61,6 +61,12 @@ static absl::Status runScript(const fs::path &folder,
   return absl::OkStatus();
 }
 
+absl::Status findOnnxRuntime() {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ScratchDirectory> scratch,
+                        ScratchDirectory::create(fs::temp_directory_path()));
+  return runScript(scratch->getPath(), /*model=*/"-");
+}
+
 absl::StatusOr<std::vector<formats::HostTensor>>
 runOnnxRuntime(const std::string &model, const Signature &signature,
                std::span<Tensor *const> inputs) {

@@ -6,6 +6,9 @@
 
 namespace tercet::cli {
 
+/// Fails, and says what to install, if there is no Python with ONNX Runtime.
+absl::Status findOnnxRuntime();
+
 /// Runs an ONNX model on ONNX Runtime, in a Python process, and gives the
 /// values that the outputs of `signature` name. Those of a type that NumPy
 /// lacks are left without a value.

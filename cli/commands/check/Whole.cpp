@@ -1,4 +1,5 @@
 #include "cli/commands/check/Checked.h"
+#include "cli/commands/check/Simulators.h"
 #include "cli/process/Console.h"
 #include "reference/check/HostCall.h"
 #include "reference/check/Trial.h"
@@ -105,6 +106,7 @@ absl::Status checkWhole(Checked &checked) {
     ABSL_ASSIGN_OR_RETURN(
         std::unique_ptr<Trial> trial,
         Trial::create(model, given, checked.workload.dimensions, floats));
+    leaveOutSlowSimulators(checked, trial->inputs.addresses);
     trial->expectation->sample();
     showProgress("");
     for (const Candidate &candidate : checked.candidates)

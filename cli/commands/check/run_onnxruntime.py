@@ -2,7 +2,7 @@
 
 Its arguments are the model and a folder. There, request.json names the inputs, which are in
 input0.npy and so on, and the values that are wanted. Those go to value0.npy and so on, or else the
-file `error` says why not.
+file `error` says why not. Without a request, it only tries to import the engine.
 """
 
 import json
@@ -18,6 +18,8 @@ def run(model_path: Path, folder: Path) -> None:
     import onnx
     import onnxruntime
 
+    if not (folder / "request.json").exists():
+        return
     request = json.loads((folder / "request.json").read_bytes())
     model = onnx.load(model_path, format="protobuf", load_external_data=False)
     declared = {output.name for output in model.graph.output}
