@@ -42,14 +42,51 @@ Value makeNumber(Builder &b, Type type, int64_t number) {
                   /*implicitTrunc=*/true)));
 }
 
+/// Scales `x`, for some values of `choice`. Functions take other paths for
+/// arguments that are far from 1.
+Value moveFar(Builder &b, Value x, size_t choice) {
+  constexpr std::array kExponents = {3, 5, 12, -12, 30, -30, 100, -130};
+  if (choice % 3 != 2 || x.getType().getIntOrFloatBitWidth() < 32)
+    return x;
+  double factor = std::ldexp(1, kExponents[choice / 3 % kExponents.size()]);
+  return b.create<arith::MulFOp>(
+      x, b.create<arith::ConstantOp>(b.getFloatAttr(x.getType(), factor)));
+}
+
+/// Gives `x` a range that the compiler can prove, for some values of `choice`.
+/// Back ends then compute in fewer bits.
+Value confine(Builder &b, Value x, int64_t choice) {
+  Type type = x.getType();
+  switch (choice % 8) {
+  case 5:
+    return b.create<arith::MaxSIOp>(x, makeNumber(b, type, 1));
+  case 6:
+    return b.create<arith::AndIOp>(x, makeNumber(b, type, 127));
+  case 7:
+    return b.create<arith::ShRUIOp>(
+        x, makeNumber(b, type, type.getIntOrFloatBitWidth() / 2));
+  default:
+    return x;
+  }
+}
+
 Value computeFloat(Draft &draft, Value x, Value y) {
   Builder &b = draft.b;
   Choices &choose = draft.choose;
-  switch (choose.below(10)) {
+  constexpr int64_t kKinds = 10;
+  int64_t choice = choose.below(25 * kKinds);
+  x = moveFar(b, x, choice / kKinds);
+  switch (choice % kKinds) {
   case 0:
   case 1:
-  case 2:
     return apply(draft, choose.among(kFloatOperators), {x, y});
+  case 2:
+    if (StringRef name = choose.among(kFloatOperators); choice % 3 != 0)
+      return apply(draft, name, {x, y});
+    // Only a large power shows how precise its logarithm is.
+    return b.create<math::PowFOp>(
+        b.create<math::AbsFOp>(y),
+        b.create<arith::MulFOp>(x, makeNumber(b, x.getType(), 16)));
   case 3:
     return b.create<arith::SelectOp>(
         b.create<arith::CmpFOp>(
@@ -74,7 +111,11 @@ Value computeInteger(Draft &draft, Value x, Value y) {
   Builder &b = draft.b;
   Choices &choose = draft.choose;
   Type type = x.getType();
-  switch (choose.below(8)) {
+  constexpr int64_t kKinds = 8;
+  int64_t choice = choose.below(32 * kKinds);
+  x = confine(b, x, choice / kKinds / 4);
+  y = confine(b, y, choice / kKinds);
+  switch (choice % kKinds) {
   case 4:
     return apply(draft, choose.among(kIntegerFunctions), x);
   case 5: {

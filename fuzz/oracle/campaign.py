@@ -83,7 +83,9 @@ def main() -> int:
     os.chdir(os.environ.get("BUILD_WORKING_DIRECTORY", "."))
     parser = argparse.ArgumentParser(prog="./bazelw run //fuzz:campaign --", description=__doc__)
     parser.add_argument("--minutes", type=float, default=10, help="of fuzzing, before reducing")
-    parser.add_argument("--runs", type=int, default=-1, help="stops each job after so many new inputs")
+    parser.add_argument(
+        "--runs", type=int, default=-1, help="stops each job after so many new inputs"
+    )
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--seed", default=str(random.randrange(2**32)), help="any text")
     parser.add_argument("--corpus", type=Path, default=Path("fuzz-corpus"))
