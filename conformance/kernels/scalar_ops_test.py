@@ -121,7 +121,9 @@ def test_conversions_between_floats_and_wide_integers(tmp_path: Path, wide: str)
     cases += [
         (
             f"""{joined}
-            %t_real = arith.{sign}itofp %t_wide : {wide} to {real}
+            %t_one = arith.constant 1 : {wide}
+            %t_finite = arith.shr{sign}i %t_wide, %t_one : {wide}
+            %t_real = arith.{sign}itofp %t_finite : {wide} to {real}
             %t_quarter = arith.constant 0.25 : {real}
             %t_less = arith.mulf %t_real, %t_quarter : {real}
             %t_back = arith.fpto{sign}i %t_less : {real} to {wide}

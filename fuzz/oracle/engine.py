@@ -77,7 +77,7 @@ class Engine:
         """A build with coverage counters writes them to `profile`."""
         with tempfile.TemporaryDirectory() as work:
             environment = self.confine(Path(work)) | {"LLVM_PROFILE_FILE": str(profile)}
-            command = [self.fuzzer, *LIMITS, *files]
+            command: list[str | Path] = [self.fuzzer, *LIMITS, *files]
             result = subprocess.run(command, cwd=work, capture_output=True, env=environment)
         return result.returncode != 0
 

@@ -91,6 +91,6 @@ def read_profiles(fuzzer: Path, profiles: Iterable[Path]) -> Reach:
         merged = f"{work}/merged"
         subprocess.run([tools / "llvm-profdata", "merge", *profiles, "-o", merged], check=True)
         flags = ["--format=lcov", "--skip-functions", "--ignore-filename-regex=bazel-out|/include/"]
-        command = [tools / "llvm-cov", "export", fuzzer, f"--instr-profile={merged}", *flags]
+        command = [f"{tools}/llvm-cov", "export", str(fuzzer), f"--instr-profile={merged}", *flags]
         lcov = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return Reach.parse(lcov)
