@@ -3,8 +3,10 @@
 Bazel's own commands compile what depends on that file, and link it with the other objects.
 """
 
+import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -33,6 +35,21 @@ def get_output(command: list[str]) -> str:
     return command[command.index("-o") + 1]
 
 
+@functools.cache
+def list_includes(file: str) -> list[str]:
+    """Those that are ours. They are all written as paths from the root."""
+    path = get_workspace() / file
+    return re.findall(r'^#include "(.*)"', path.read_text(), re.M) if path.is_file() else []
+
+
+def reads(command: list[str], file: str) -> bool:
+    """Whether a compiler's command reads `file`, directly or not."""
+    found = [command[command.index("-c") + 1]]
+    for each in found:
+        found += [name for name in list_includes(each) if name not in found]
+    return file in found
+
+
 class Build:
     """Of some programs, named like `fuzz/reduce`, with the compiler's coverage counters."""
 
@@ -51,10 +68,6 @@ class Build:
             for program in programs
         }
 
-    def _reads(self, output: str, file: str) -> bool:
-        inputs = (self.root / output).with_suffix(".d")
-        return inputs.exists() and file in inputs.read_text().replace(" ./", " ").split()
-
     def _run(self, command: list[str]) -> None:
         result = subprocess.run(command, cwd=self.root, capture_output=True, errors="replace")
         if result.returncode != 0:
@@ -68,7 +81,7 @@ class Build:
         linked = {word for link in self.links.values() for word in link if word.endswith(".o")}
         swaps = {file: str(changed)}
         for output in sorted(linked):
-            if output in self.commands and self._reads(output, file):
+            if output in self.commands and reads(self.commands[output], file):
                 swaps[output] = str(place / f"{len(swaps)}.o")
                 swaps[output.removesuffix(".o") + ".d"] = os.devnull
                 compiler, *flags = (swaps.get(word, word) for word in self.commands[output])
