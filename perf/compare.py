@@ -21,15 +21,28 @@ import numpy as np
 from perf.harness.cases import Case, Model
 from perf.harness.page import write_page
 from perf.harness.race import Loaders, race
-from perf.harness.results import PEERS, STATIC, TERCET, Results, Row
+from perf.harness.results import (
+    ONNX_RUNTIME,
+    OPENVINO,
+    PEERS,
+    PYTORCH,
+    STATIC,
+    TERCET,
+    Results,
+    Row,
+)
+from perf.peers import llama_engine
 from perf.peers.compilers import compile_with_iree, compile_with_tercet, fix_shapes
 from perf.peers.engines import Inputs, OnnxRuntime, Tercet
 from perf.peers.iree_engine import Iree
+from perf.peers.openvino_engine import OpenVino
+from perf.peers.torch_engine import PyTorch
 from perf.peers.xla_engine import Xla
+from perf.workloads.genai import LARGE_LANGUAGE_MODEL
 from perf.workloads.llm import LANGUAGE_MODELS
 from perf.workloads.suite import SUITE, parse_options
 
-LINE = "{:<32} {:>4} {:>9} {:>12} {:>9} {:>9} {:>7} {:>13} {:>9} {:>6}  {}"
+LINE = "{:<32} {:>4} {:>9} {:>12}" + " {:>9}" * (len(PEERS) - 1) + " {:>7} {:>13} {:>9} {:>6}  {}"
 
 
 def measure_limits() -> dict[str, float]:
@@ -39,8 +52,12 @@ def measure_limits() -> dict[str, float]:
 
 def describe_setting(threads: int) -> str:
     cpu = subprocess.check_output([os.environ["TERCET"], "devices"], text=True).splitlines()[0]
-    packages = "onnxruntime", "iree-base-compiler", "jaxlib"
-    peers = ", ".join(f"{peer} {version(name)}" for peer, name in zip(PEERS, packages, strict=True))
+    versions = [
+        *map(version, ["onnxruntime", "openvino", "torch"]),
+        f"of llama-cpp-python {llama_engine.VERSION}",
+        *map(version, ["iree-base-compiler", "jaxlib"]),
+    ]
+    peers = ", ".join(f"{peer} {each}" for peer, each in zip(PEERS, versions, strict=True))
     return f"{cpu}\n{peers}; {threads} threads each"
 
 
@@ -53,18 +70,24 @@ class Comparison:
         self.seconds = compile_with_tercet(self.source, self.artifact, donates=model.donates)
 
     def prepare_engines(self, inputs: Inputs, failures: dict[str, str]) -> Loaders:
-        """IREE and XLA get the one shape that is timed, as they are faster with it."""
-        threads, donates = self.options.threads, self.model.donates
+        """OpenVINO, IREE and XLA get the one shape that is timed, as they are faster with it."""
+        threads, donates = self.model.threads or self.options.threads, self.model.donates
         fixed = fix_shapes(self.source, inputs, self.directory / "fixed.onnx")
         static, module = self.directory / "static.tct", self.directory / "iree.vmfb"
         compile_with_tercet(fixed, static, donates=donates)
         loaders: Loaders = {
             TERCET: partial(Tercet, self.artifact, threads, donates=donates),
             STATIC: partial(Tercet, static, threads, donates=donates),
-            "ONNX Runtime": partial(OnnxRuntime, self.source, threads),
+            ONNX_RUNTIME: partial(OnnxRuntime, self.source, threads),
+            OPENVINO: partial(OpenVino, fixed, threads),
             "IREE": partial(Iree, module, threads),
             "XLA": partial(Xla, fixed, donates=donates),
         }
+        if self.model.in_pytorch:
+            loaders[PYTORCH] = partial(PyTorch, self.source, threads, self.model.in_pytorch)
+        # It takes every CPU that the process may use.
+        if threads != self.options.threads:
+            del loaders["XLA"]
         if "IREE" in self.options.peers:
             try:
                 compile_with_iree(fixed, module)
@@ -101,7 +124,7 @@ class Comparison:
     def compare_memory(self, case: Case) -> Row:
         row = Row(f"{self.model.name}/{case.shape}", "MB", 1)
         np.savez(archive := self.directory / "inputs.npz", allow_pickle=False, **case.make_inputs())
-        for engine, file in (TERCET, self.artifact), (PEERS[0], self.source):
+        for engine, file in (TERCET, self.artifact), (ONNX_RUNTIME, self.source):
             arguments = map(str, [file, self.options.threads, archive])
             size = subprocess.check_output(
                 [sys.executable, "-m", "perf.harness.peak_memory", *arguments]
@@ -159,4 +182,4 @@ def main(target: str, suite: list[Model], peers: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main("compare", SUITE + LANGUAGE_MODELS, PEERS))
+    sys.exit(main("compare", [*SUITE, *LANGUAGE_MODELS, LARGE_LANGUAGE_MODEL], PEERS))

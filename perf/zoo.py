@@ -1,16 +1,15 @@
-"""More exported models, beside ONNX Runtime: whether they match, and how fast they are."""
+"""More exported models, beside ONNX Runtime and OpenVINO: whether they match, and how fast they are."""
 
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from perf.compare import main
 from perf.harness.cases import Case, Model, random_floats
-from perf.harness.results import PEERS
+from perf.harness.results import ONNX_RUNTIME, OPENVINO
 from perf.peers.engines import Inputs, Tolerance
-from perf.workloads.models import download_minilm, export, minilm_inputs, resnet_inputs
+from perf.workloads.models import export, minilm_inputs, resnet_inputs
 
 
 def t5_inputs(batch: int, sequence: int, target: int) -> Inputs:
@@ -23,13 +22,6 @@ def t5_inputs(batch: int, sequence: int, target: int) -> Inputs:
 
 def whisper_inputs(batch: int) -> Inputs:
     return {"input_features": random_floats(batch, 80, 3000) / 2}
-
-
-def quantize_minilm(directory: Path) -> Path:
-    from onnxruntime.quantization import quantize_dynamic
-
-    quantize_dynamic(download_minilm(directory), directory / "int8.onnx")
-    return directory / "int8.onnx"
 
 
 TEXTS = [Case(f"{b}x{s}", partial(minilm_inputs, b, s)) for b, s in [(1, 16), (2, 128)]]
@@ -55,10 +47,7 @@ ZOO = [
         # In a few elements, PyTorch's own f32 is 1e-3 from its f64.
         tolerance=Tolerance(1e-4, is_rms=True),
     ),
-    # One activation that rounds the other way changes all that follows. ONNX Runtime differs from
-    # itself by 0.02 with its optimisations off, and from the f32 model by 0.08 or more.
-    Model("minilm-int8", quantize_minilm, TEXTS, tolerance=Tolerance(0.04, is_rms=True)),
 ]
 
 if __name__ == "__main__":
-    sys.exit(main("zoo", ZOO, PEERS[:1]))
+    sys.exit(main("zoo", ZOO, [ONNX_RUNTIME, OPENVINO]))

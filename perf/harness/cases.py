@@ -1,7 +1,7 @@
 """What a comparison is made of."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 
 from perf.harness.results import Row
 from perf.peers.engines import TOLERANCE, Inputs, Tolerance
+from perf.peers.torch_engine import Forward
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Model:
     # It repeats one layer so often, with other weights. Times are for one.
     layers: int = 1
     tolerance: Tolerance = TOLERANCE
+    # Unless it takes as many as the others do.
+    threads: int | None = None
+    # Without it, PyTorch is left out.
+    in_pytorch: Callable[..., Forward] | None = None
     # For a model that is not timed by one call with fixed inputs.
     own_comparison: Callable[["Model", argparse.Namespace], Iterator[Row]] | None = None
 
@@ -53,20 +58,21 @@ def save_model(
     inputs: dict[str, list[int | str]],
     weights: Inputs,
     opset: int = 21,
+    types: dict[str, int] | None = None,
 ) -> Path:
-    """The outputs' names start with `y`. Inputs are f32, but for `indices`."""
+    """The outputs' names start with `y`. They and the inputs are f32, unless `types` has them."""
+
+    def declare(name: str, shape: Sequence[int | str | None]) -> onnx.ValueInfoProto:
+        element = (types or {}).get(name, onnx.TensorProto.FLOAT)
+        return helper.make_tensor_value_info(name, element, shape)
+
     outputs = [name for node in nodes for name in node.output if name.startswith("y")]
     free = [None] * len(next(iter(inputs.values())))
     graph = helper.make_graph(
         nodes,
         path.stem,
-        [
-            helper.make_tensor_value_info(
-                name, onnx.TensorProto.INT64 if name == "indices" else onnx.TensorProto.FLOAT, shape
-            )
-            for name, shape in inputs.items()
-        ],
-        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, free) for name in outputs],
+        [declare(name, shape) for name, shape in inputs.items()],
+        [declare(name, free) for name in outputs],
         [numpy_helper.from_array(value, name) for name, value in weights.items()],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]

@@ -21,9 +21,9 @@ def plot(rows: list[Row]) -> str:
         label: str | None = peer
         for position, row in enumerate(rows):
             if peer in row.figures:
-                ratios, y = row.list_ratios(peer), position + 0.2 * (index - 1)
+                ratios, y = row.list_ratios(peer), position + 0.6 * (index / len(PEERS) - 0.4)
                 axes.hlines(y, min(ratios), max(ratios), f"C{index}")
-                axes.plot(statistics.median(ratios), y, f"C{index}" + "os^"[index], label=label)
+                axes.plot(statistics.median(ratios), y, f"C{index}" + "osDv^x"[index], label=label)
                 label = None
     axes.axvline(1, color="black")
     axes.set_xscale("log", base=2)

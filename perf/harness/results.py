@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 TERCET = "Tercet"
 # Compiled for the one shape that is timed.
 STATIC = "Tercet, static"
-PEERS = "ONNX Runtime", "IREE", "XLA"
+ONNX_RUNTIME, OPENVINO, PYTORCH, LLAMA_CPP = "ONNX Runtime", "OpenVINO", "PyTorch", "llama.cpp"
+PEERS = ONNX_RUNTIME, OPENVINO, PYTORCH, LLAMA_CPP, "IREE", "XLA"
 
 
 @dataclass

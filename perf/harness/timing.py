@@ -35,39 +35,43 @@ def wait_until_idle() -> None:
     raise RuntimeError("some thread of this process never stops spinning")
 
 
-def register_turn(name: str, call: Call, rest: Call) -> None:
+def register_turn(name: str, call: Call, rest: Call, runs: int) -> None:
     is_warm = False
 
     @google_benchmark.register(name=name)
     @google_benchmark.option.use_real_time()
-    @google_benchmark.option.repetitions(RUNS_IN_A_TURN)
+    @google_benchmark.option.repetitions(runs)
     @google_benchmark.option.min_time(RUN_SECONDS)
     def turn(state: google_benchmark.State) -> None:
         nonlocal is_warm
         if not is_warm:
             rest()
             # Wakes the threads and refills the caches.
-            call()
+            if runs > 1:
+                call()
             is_warm = True
         while state:
             call()
 
 
-def interleave(calls: list[Call], rounds: int, rest: Call = wait_until_idle) -> list[list[float]]:
+def interleave(
+    calls: list[Call], rounds: int, rest: Call = wait_until_idle, runs: int = RUNS_IN_A_TURN
+) -> list[list[float]]:
     """For each of `calls`, its seconds in each round. They take turns to go first.
 
+    Calls that take seconds can do with one of `runs` in a turn, and are then not warmed up.
     It needs a new process: Google Benchmark crashes if it is run twice, and it takes over stdout.
     """
     order = [(first + i) % len(calls) for first in range(rounds) for i in range(len(calls))]
     for index in order:
-        register_turn(str(index), calls[index], rest)
+        register_turn(str(index), calls[index], rest, runs)
     with tempfile.TemporaryFile() as report:
         os.dup2(report.fileno(), 1)
         google_benchmark.main([sys.argv[0], "--benchmark_format=json"])
         report.seek(0)
-        runs = [run for run in json.load(report)["benchmarks"] if run["run_type"] == "iteration"]
+        timed = [run for run in json.load(report)["benchmarks"] if run["run_type"] == "iteration"]
     results: list[list[float]] = [[] for _ in calls]
     for turn, index in enumerate(order):
-        own = runs[turn * RUNS_IN_A_TURN :][:RUNS_IN_A_TURN]
+        own = timed[turn * runs :][:runs]
         results[index].append(statistics.median(run["real_time"] for run in own) / 1e9)
     return results

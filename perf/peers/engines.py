@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+import ml_dtypes
 import numpy as np
 
 Inputs = dict[str, np.ndarray]
@@ -40,8 +41,9 @@ def find_difference(
     for ours, theirs in zip(actual, expected, strict=True):
         if ours.shape != theirs.shape:
             raise RuntimeError(f"got shape {ours.shape}, expected {theirs.shape}")
-        difference = float(np.abs(ours - theirs).max())
-        error = np.sqrt(np.square(ours - theirs).mean()) if tolerance.is_rms else difference
+        errors = np.abs(ours.astype(np.float64) - theirs.astype(np.float64))
+        difference = float(errors.max())
+        error = np.sqrt(np.square(errors).mean()) if tolerance.is_rms else difference
         # Written so that NaN fails too.
         if not error <= tolerance.limit:
             raise RuntimeError(f"results differ by {error:.1e}, more than {tolerance.limit:.0e}")
@@ -145,5 +147,9 @@ class Tercet:
 
 
 # Those of TercetElementType that the cases use.
-_TYPES: dict[int, np.dtype] = {5: np.dtype(np.int64), 12: np.dtype(np.float32)}
+_TYPES: dict[int, np.dtype] = {
+    5: np.dtype(np.int64),
+    11: np.dtype(ml_dtypes.bfloat16),
+    12: np.dtype(np.float32),
+}
 _TYPE_CODES = {dtype: code for code, dtype in _TYPES.items()}

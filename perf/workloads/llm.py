@@ -20,7 +20,7 @@ from examples.llm.decoder import FIRST_CACHE, Decoder, compile_model
 from examples.llm.files import MODEL, obtain_model
 from perf.harness.cases import Case, Model
 from perf.harness.peak_memory import read_status
-from perf.harness.results import PEERS, TERCET, Row
+from perf.harness.results import ONNX_RUNTIME, TERCET, Row
 from perf.harness.timing import in_new_process, interleave
 from perf.peers.engines import OnnxRuntime
 
@@ -162,10 +162,10 @@ def compare(model: Model, options: argparse.Namespace, *, int8: bool) -> Iterato
                 partial(time_here, files, work, options.threads, options.rounds)
             )
             times = [[1e3 * each / count for each in rounds] for rounds in seconds]
-            figures = dict(zip([TERCET, PEERS[0]], times, strict=True))
+            figures = dict(zip([TERCET, ONNX_RUNTIME], times, strict=True))
             yield Row(f"{model.name}/{case.shape}", "ms", case.least_ratio, figures, {}, difference)
         sizes = [[in_new_process(partial(measure_memory_here, f, options.threads))] for f in files]
-        yield Row(model.name, "MB", 1, dict(zip([TERCET, PEERS[0]], sizes, strict=True)))
+        yield Row(model.name, "MB", 1, dict(zip([TERCET, ONNX_RUNTIME], sizes, strict=True)))
 
 
 LANGUAGE_MODELS = [

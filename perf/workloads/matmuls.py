@@ -6,10 +6,12 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from onnx import TensorProto
 from onnx.helper import make_node
 
 from perf.harness.cases import Case, Model, random_floats, save_model
-from perf.peers.engines import Inputs
+from perf.peers import torch_engine
+from perf.peers.engines import Inputs, Tolerance
 
 SIDE = 4096
 BLOCK = 32
@@ -158,6 +160,51 @@ def microscaled(
     return Model(name, write, cases, layers=layers)
 
 
+def make_bf16_activations(m: int, k: int) -> Inputs:
+    return {"a": random_floats(m, k).astype(ml_dtypes.bfloat16)}
+
+
+def bf16_matmul(rows: list[int], k: int, n: int) -> Model:
+    def write(directory: Path) -> Path:
+        return save_model(
+            directory / "bf16.onnx",
+            [make_node("MatMul", ["a", "b"], ["y"])],
+            {"a": ["m", k]},
+            {"b": (random_floats(k, n) / k**0.5).astype(ml_dtypes.bfloat16)},
+            types=dict.fromkeys("ay", TensorProto.BFLOAT16),
+        )
+
+    cases = [Case(f"{m}x{k}x{n}", partial(make_bf16_activations, m, k), 1.1) for m in rows]
+    # One unit in the last place of a result under 1: OpenVINO does not round to nearest.
+    tolerance = Tolerance(2**-8, is_rms=True)
+    return Model("matmul-bf16", write, cases, tolerance=tolerance, in_pytorch=torch_engine.linear)
+
+
+def qdq_matmul(rows: list[int], k: int, n: int) -> Model:
+    """With weights of 7 bits: without VNNI, the peers' products of full bytes saturate."""
+
+    def write(directory: Path) -> Path:
+        weights = {
+            "b": np.random.default_rng(k).integers(-63, 64, (k, n), np.int8),
+            "b_scale": (1 + abs(random_floats(n))) / np.float32(64 * k**0.5),
+            "b_zero": np.zeros(n, np.int8),
+            "scale": np.array(1 / 32, np.float32),
+            "zero": np.array(120, np.uint8),
+        }
+        nodes = [
+            make_node("QuantizeLinear", ["a", "scale", "zero"], ["a_bytes"]),
+            make_node("DequantizeLinear", ["a_bytes", "scale", "zero"], ["left"]),
+            make_node("DequantizeLinear", ["b", "b_scale", "b_zero"], ["right"], axis=1),
+            make_node("MatMul", ["left", "right"], ["c"]),
+            make_node("QuantizeLinear", ["c", "scale", "zero"], ["c_bytes"]),
+            make_node("DequantizeLinear", ["c_bytes", "scale", "zero"], ["y"]),
+        ]
+        return save_model(directory / "qdq.onnx", nodes, {"a": ["m", k]}, weights, opset=13)
+
+    cases = [Case(f"{m}x{k}x{n}", partial(make_activations, m, k), 1.2) for m in rows]
+    return Model("matmul-qdq", write, cases, tolerance=Tolerance(1e-3, is_rms=True))
+
+
 MATMULS = [
     matmul([1, 8], SIDE, SIDE, uncached=True),
     matmul([16, 333], 768, 3072),
@@ -165,6 +212,11 @@ MATMULS = [
     matmul([1024], 1024, 1024),
     matmul([1], SIDE, SIDE, constant=False, uncached=True),
     matmul([1024], 1024, 1024, constant=False),
+    *(
+        make(rows, k, n)
+        for make in (bf16_matmul, qdq_matmul)
+        for rows, k, n in [([64, 333], 3072, 3072), ([700], 1000, 2500)]
+    ),
     *(
         matmul_nbits(rows, bits, accuracy_level, uncached=rows != [256])
         for bits, accuracy_level in [(4, 0), (4, 4), (8, 4)]

@@ -6,11 +6,12 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from perf.harness.cases import Case, Model, random_floats
-from perf.peers.engines import Inputs
+from perf.peers.engines import Inputs, Tolerance
 
 
 def download_minilm(_: Path) -> Path:
@@ -63,12 +64,35 @@ def resnet_inputs(batch: int) -> Inputs:
     return {"pixel_values": random_floats(batch, 3, 224, 224)}
 
 
+def quantize_minilm(directory: Path) -> Path:
+    from onnxruntime.quantization import quantize_dynamic
+
+    quantize_dynamic(download_minilm(directory), directory / "int8.onnx")
+    return directory / "int8.onnx"
+
+
+def quantize_resnet(directory: Path) -> Path:
+    """In QDQ form, with weights of 7 bits: without VNNI, the peers' products of bytes saturate."""
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    batches = iter([resnet_inputs(2)])
+    quantize_static(
+        export("resnet50", directory),
+        directory / "qdq.onnx",
+        SimpleNamespace(get_next=lambda: next(batches, None)),
+        per_channel=True,
+        reduce_range=True,
+        activation_type=QuantType.QUInt8,
+    )
+    return directory / "qdq.onnx"
+
+
 MODELS = [
     Model(
         "minilm",
         download_minilm,
         [
-            Case(f"{b}x{s}", partial(minilm_inputs, b, s), 1.15)
+            Case(f"{b}x{s}", partial(minilm_inputs, b, s), 1.25)
             for b, s in [(1, 7), (1, 16), (1, 128), (8, 128), (1, 512)]
         ],
         measures=("memory", "compile"),
@@ -76,7 +100,25 @@ MODELS = [
     Model(
         "resnet50",
         partial(export, "resnet50"),
-        [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 1) for b in (1, 8)],
+        [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 1.25) for b in (1, 8)],
         measures=("memory", "compile"),
+    ),
+    # One activation that rounds the other way changes all that follows. ONNX Runtime differs from
+    # itself by 0.02 with its optimisations off, and from the f32 model by 0.08 or more.
+    Model(
+        "minilm-int8",
+        quantize_minilm,
+        [
+            Case(f"{b}x{s}", partial(minilm_inputs, b, s), 1.2)
+            for b, s in [(1, 16), (1, 128), (8, 128)]
+        ],
+        tolerance=Tolerance(0.04, is_rms=True),
+    ),
+    Model(
+        "resnet50-int8",
+        quantize_resnet,
+        [Case(f"{b}x3x224x224", partial(resnet_inputs, b), 1.1) for b in (1, 4)],
+        # ONNX Runtime and OpenVINO differ by 0.11, which is about one step of the logits.
+        tolerance=Tolerance(0.2, is_rms=True),
     ),
 ]

@@ -1,5 +1,6 @@
 """Single operators other than matmul."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import onnx
 from onnx.helper import make_node
 
 from perf.harness.cases import Case, Model, random_floats, save_model
+from perf.peers import torch_engine
 from perf.peers.engines import Inputs
 
 Sizes = dict[str, int]
@@ -19,6 +21,8 @@ def operator(
     inputs: dict[str, list[int | str]],
     weights: Inputs,
     cases: list[tuple[Sizes, int]],
+    opset: int = 21,
+    least_ratio: float = 0.95,
 ) -> Model:
     """A case gives the dynamic sizes and the flops. It is named by its first input's shape."""
 
@@ -31,11 +35,12 @@ def operator(
         def make_inputs() -> Inputs:
             return {k: np.roll(random_floats(*s), i) for i, (k, s) in enumerate(shapes.items())}
 
-        return Case("x".join(map(str, next(iter(shapes.values())))), make_inputs, flops=flops)
+        first = next(iter(shapes.values()))
+        return Case("x".join(map(str, first)), make_inputs, least_ratio, flops)
 
     return Model(
         name,
-        lambda directory: save_model(directory / f"{name}.onnx", nodes, inputs, weights),
+        lambda directory: save_model(directory / f"{name}.onnx", nodes, inputs, weights, opset),
         [make_case(*case) for case in cases],
     )
 
@@ -69,6 +74,20 @@ ATTENTION = operator(
     [({"batch": 1, "length": length}, 4 * 12 * 64 * length**2) for length in (128, 1024)],
 )
 
+
+def causal_attention(heads: int, width: int, lengths: list[int]) -> Model:
+    model = operator(
+        "causal-attention",
+        [make_node("Attention", ["q", "k", "v"], ["y"], is_causal=1)],
+        {name: ["batch", heads, "length", width] for name in "qkv"},
+        {},
+        [({"batch": 1, "length": length}, 2 * heads * width * length**2) for length in lengths],
+        opset=23,
+        least_ratio=1.4,
+    )
+    return replace(model, measures=("memory",), in_pytorch=torch_engine.causal_attention)
+
+
 SOFTMAX = operator(
     "softmax",
     [make_node("Softmax", ["x"], ["y"])],
@@ -93,7 +112,8 @@ def write_scatter(directory: Path) -> Path:
         "updates": ["m", 1024],
     }
     nodes = [make_node("ScatterND", list(inputs), ["y"])]
-    return save_model(directory / "scatter.onnx", nodes, inputs, {})
+    types: dict[str, int] = {"indices": onnx.TensorProto.INT64}
+    return save_model(directory / "scatter.onnx", nodes, inputs, {}, types=types)
 
 
 def make_scatter_inputs(rows: int) -> Inputs:
@@ -117,6 +137,8 @@ OPERATORS = [
     SOFTMAX,
     LAYER_NORM,
     ATTENTION,
+    causal_attention(8, 64, [512, 3000]),
+    causal_attention(4, 128, [2048]),
     convolution(3, 64, 224, 7, 2),
     convolution(64, 64, 56, 3, 1),
     convolution(1024, 256, 14, 1, 1),

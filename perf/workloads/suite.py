@@ -6,11 +6,12 @@ import re
 from dataclasses import replace
 
 from perf.harness.cases import Model
+from perf.workloads.algorithms import ALGORITHMS
 from perf.workloads.matmuls import MATMULS
 from perf.workloads.models import MODELS
 from perf.workloads.operators import OPERATORS
 
-SUITE = MODELS + MATMULS + OPERATORS
+SUITE = MODELS + MATMULS + OPERATORS + ALGORITHMS
 
 
 def parse_options(
