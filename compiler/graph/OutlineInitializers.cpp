@@ -9,6 +9,7 @@
 #include "runtime/tensor/ElementType.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -26,6 +27,8 @@ namespace {
 constexpr int64_t kMostGrownBytes = 256 << 20;
 /// An intermediate may be this many times its sources: 4 bits decoded to 32.
 constexpr int64_t kMostWidening = 8;
+/// Of a tensor that is made from no weight at all.
+constexpr int64_t kMostTableBytes = 16 << 20;
 /// Compiling should end, even for a program whose calls would not.
 constexpr double kMostPoints = 0x1p42;
 
@@ -83,6 +86,16 @@ bool doesWork(Operation *op) {
   return !traceSlice(generic, indices);
 }
 
+/// Whether it makes a table of sines, such as a Fourier transform's.
+bool tabulates(Operation *op) {
+  return op
+      ->walk([](Operation *step) {
+        return isa<math::CosOp, math::SinOp>(step) ? WalkResult::interrupt()
+                                                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 /// All that a tensor is made from.
 struct Slice {
   explicit Slice(Value result) : result(result) { add(result); }
@@ -101,11 +114,13 @@ struct Slice {
       for (Value value : op->getResults())
         largest = std::max(largest, countBytes(value));
     }
-    if (weights.empty() || countBytes(result) == 0 ||
-        llvm::none_of(ops, doesWork) || !canPass(result) ||
-        !llvm::all_of(weights, canPass) ||
+    if (countBytes(result) == 0 || llvm::none_of(ops, doesWork) ||
+        !canPass(result) || !llvm::all_of(weights, canPass) ||
         largest > std::max(kMostGrownBytes, kMostWidening * sourceBytes))
       return false;
+    if (weights.empty())
+      return llvm::any_of(ops, tabulates) &&
+             countBytes(result) <= kMostTableBytes;
     if (reduces)
       return countBytes(result) <= std::max(kMostGrownBytes, sourceBytes);
     // Small work that folding has left costs next to nothing in a call.

@@ -27,6 +27,20 @@ def test_top_k_is_stable_and_takes_nan_for_the_greatest(tmp_path, largest):
         program(draw(2, 2), np.array([3]))
 
 
+@pytest.mark.parametrize("k", [1, 5, 50])
+def test_top_k_selects_a_few_of_many(tmp_path, k):
+    model = parse_onnx(
+        f"g (float[B, N] x) => (y, i) <int64[1] k = {{{k}}}> {{ y, i = TopK(x, k) }}"
+    )
+    program = compile_onnx(tmp_path, model)
+    rising = np.arange(3000, dtype=np.float32)[None]
+    for x in draw(2, k), draw(0, 70), draw(2, 777), draw(1, 5003, most=9000), rising, -rising:
+        order = np.argsort(-x, 1, kind="stable")[:, :k]
+        if abs(x).max(initial=0) == 5:
+            x[x == 5], x[x == -5] = np.nan, -np.inf
+        assert_outputs(program(x), [np.take_along_axis(x, order, 1), order], 0, 0)
+
+
 def test_non_zero_and_what_follows_it(tmp_path):
     model = parse_onnx(
         """g (float[A, B, 3] x) => (int64[3, N] i, float[N] y) {
@@ -37,7 +51,17 @@ def test_non_zero_and_what_follows_it(tmp_path):
     )
     program = compile_onnx(tmp_path, model)
     odd = np.array([[[np.nan, -0.0, 1e-45]]], np.float32)
-    for x in draw(4, 9, 3, most=1), draw(0, 2, 3), draw(2, 2, 3, most=0), odd:
+    sparse = (draw(70, 31, 3) == 5).astype(np.float32)
+    eight = np.float32(np.arange(96).reshape(2, 16, 3) % 4 == 3)
+    for x in (
+        sparse,
+        eight,
+        draw(4, 9, 3, most=1),
+        draw(70, 31, 3),
+        draw(0, 2, 3),
+        draw(2, 2, 3, most=0),
+        odd,
+    ):
         assert_outputs(program(x), [np.array(x.nonzero()), x[x != 0]], 0, 0)
 
 

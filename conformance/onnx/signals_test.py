@@ -4,7 +4,15 @@ import numpy as np
 import onnx
 import pytest
 
-from conformance.harness.programs import Refused, assert_outputs, compile_onnx, normal, parse_onnx
+from conformance.harness.programs import (
+    Refused,
+    assert_outputs,
+    compile_onnx,
+    normal,
+    parse_onnx,
+    run_files,
+)
+from conformance.harness.tensor_files import write_tensor
 
 
 def to_parts(x):
@@ -23,9 +31,44 @@ def test_transform_of_any_axis_and_length(tmp_path):
         expected = [to_parts(np.fft.fft(*arguments)), to_parts(np.fft.ifft(*arguments))]
         expected.append(np.fft.irfft(*arguments)[..., None].astype(np.float32))
         assert_outputs(program(x, np.int64(length), np.int64(axis)), expected)
-    for length, axis, message in (0, 1, "length is 0"), (8193, 1, "to 8192"), (4, -1, "last axis"):
+    for length, axis, message in (
+        (0, 1, "length is 0"),
+        (2**31 + 1, 1, "to 2147483648"),
+        (4, -1, "last axis"),
+    ):
         with pytest.raises(Refused, match=message):
             program(x, np.int64(length), np.int64(axis))
+
+
+def test_long_transforms_of_any_length(tmp_path):
+    """Powers of two, other smooth numbers and primes each take their own way."""
+    text = """g (float[B,N,2] x) => (y, back) {
+      y = DFT(x)
+      back = DFT<inverse = 1>(x)
+    }"""
+    program = compile_onnx(tmp_path, parse_onnx(text))
+    for batch, length in (2, 129), (1, 256), (0, 300), (1, 521):
+        x = normal(batch, length, 2)
+        expected = [to_parts(f(x[..., 0] + 1j * x[..., 1])) for f in (np.fft.fft, np.fft.ifft)]
+        assert_outputs(program(x), expected, atol=1e-4)
+    for length in 8193, 2**17, 48_000, 100_003:
+        x = normal(1, length, 2)
+        y, _ = run_files(
+            program.artifact, [write_tensor(tmp_path / "x", x)], tmp_path / str(length)
+        )
+        expected = to_parts(np.fft.fft(x[..., 0].astype(float) + 1j * x[..., 1]))
+        assert_outputs([y], [expected], 0, 5e-6 * length**0.5)
+
+
+@pytest.mark.parametrize("length", [160, 600, 1024, 1031])
+def test_real_transforms_of_a_fixed_length(tmp_path, length):
+    text = f"""g (float[B,{length},1] x) => (y, back) <int64 length = {{{length}}}> {{
+      y = DFT<onesided = 1>(x)
+      back = DFT<inverse = 1, onesided = 1>(y, length)
+    }}"""
+    x = normal(2, length, 1)
+    expected = [to_parts(np.fft.rfft(x[..., 0])), x]
+    assert_outputs(compile_onnx(tmp_path, parse_onnx(text))(x), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("opset", "axis"), [(17, 1), (20, 2)])

@@ -189,6 +189,17 @@ LogicalResult lowerIf(Builder &builder, Node &node) {
 
 } // namespace
 
+Tensor chooseIf(Builder &builder, const Expr &condition,
+                const std::function<Tensor()> &whenTrue,
+                const std::function<Tensor()> &whenFalse) {
+  Subgraph first = [&](ArrayRef<Tensor>) { return Tensors{whenTrue()}; };
+  Subgraph second = [&](ArrayRef<Tensor>) { return Tensors{whenFalse()}; };
+  return lowerUnchecked(
+      builder, "If",
+      Tensor::ofElements(builder.ir.getI1Type(), {}, {condition}),
+      {{"then_branch", first}, {"else_branch", second}});
+}
+
 void addControlFlow(LoweringTable &table) { table["If"] = lowerIf; }
 
 } // namespace tercet::frontend

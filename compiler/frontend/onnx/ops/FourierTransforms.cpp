@@ -1,87 +1,114 @@
-// Fourier transforms, as products with a matrix of roots of unity.
+// Fourier transforms. A short one is a product with a matrix of roots of unity.
 
 #include "compiler/frontend/builder/Views.h"
+#include "compiler/frontend/onnx/ops/Fft.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
-
-#include <numbers>
 
 using namespace mlir;
 
 namespace tercet::frontend {
 namespace {
 
-/// The matrix has the square of this many elements.
-constexpr int64_t kMaxLength = 1 << 13;
+/// The square of a sample's index has to fit 64 bits.
+constexpr int64_t kMaxLength = int64_t{1} << 31;
 
 struct Transform {
+  bool givesReal() const { return isOneSided && isInverse; }
+
   Expr length;
   bool isInverse, isOneSided;
 };
 
-/// The cosine of `i` steps of which `4 * length` make a turn. Its zeros are
-/// exact, and small values are as accurate as large ones.
-Tensor tabulateCosines(Builder &builder, const Expr &length, Type type) {
-  return generate(builder, length * 4, type, {}, [&](Body &in) {
-    Scalar quarter = in.size(length);
-    Scalar fromZero = (in.index(0) - quarter * 2).abs() - quarter;
-    return (fromZero.to(type) / quarter.to(type) * (std::numbers::pi / 2))
-        .apply<math::SinOp>();
+/// In the inverse of a one-sided transform, a bin stands for its mirror image
+/// too, unless it is its own.
+Scalar addMirror(const Scalar &term, const Scalar &bin, const Scalar &length) {
+  return (bin.equals(0) | (bin * 2).equals(length)).select(term, term * 2);
+}
+
+/// The longest transform that is faster as one product. The matrix of a real
+/// signal's is a quarter the size, and other lengths than powers of two cost an
+/// FFT several times as much unless they are known and smooth.
+int64_t getLongestProduct(const Transform &how) {
+  std::optional<int64_t> length = how.length.getInt64();
+  return how.isOneSided || (length && !isSmooth(*length)) ? 512 : 128;
+}
+
+/// These two take [row, sample, part] with no more samples than the transform
+/// uses, and give `bins` of `parts`.
+Tensor multiplyByRoots(Builder &builder, const Tensor &x, const Transform &how,
+                       const Expr &bins, int64_t parts) {
+  Exprs sizes = {bins, parts, x.shape[1], x.shape[2]};
+  Type type = getWideType(x.type);
+  Tensor roots = generate(builder, {how.length, 2, 2}, type, {}, [&](Body &in) {
+    return getRootEntry(in.index(0), in.size(how.length), in.index(2),
+                        in.index(1), how.isInverse, type);
   });
+  Tensor matrix = generate(builder, sizes, type, {}, [&](Body &in) {
+    Scalar count = in.size(how.length), sample = in.index(2);
+    Scalar entry = in.read(
+        roots, {in.index(0) * sample % count, in.index(1), in.index(3)});
+    return how.givesReal() ? addMirror(entry, sample, count) : entry;
+  });
+  sizes.insert(sizes.begin(), x.shape[0]);
+  return reduce(builder, sizes, loopRange(0, 3), Combiner::Sum, type,
+                {access(x, {0, 3, 4}), access(matrix, loopRange(1, 5))},
+                [](Body &in) { return in[0].widen() * in[1]; });
+}
+
+Tensor runFft(Builder &builder, Tensor x, const Transform &how,
+              const Expr &bins, int64_t parts) {
+  x = generate(builder, x.shape, getWideType(x.type), access(x), [&](Body &in) {
+    return how.givesReal()
+               ? addMirror(in[0].widen(), in.index(1), in.size(how.length))
+               : in[0];
+  });
+  Tensor y = computeFft(builder,
+                        pad(builder, transpose(builder, x, {0, 2, 1}),
+                            {0, 0, 0}, {0, 0, how.length - x.shape[1]},
+                            Scalar::constant(builder.ir, x.type, 0)),
+                        how.isInverse);
+  Slice kept(y);
+  kept.sizes = {y.shape[0], parts, bins};
+  return transpose(builder, extractSlice(builder, y, kept), {0, 2, 1});
 }
 
 /// From [..., sample, part] to [..., bin, part], where the parts are the real
 /// one and perhaps the imaginary one.
 FailureOr<Tensor> transform(Builder &builder, const Tensor &x,
                             const Transform &how) {
-  unsigned axis = x.getRank() - 2;
   const Expr &length = how.length, &parts = x.shape.back();
-  bool givesReal = how.isOneSided && how.isInverse;
   if (failed(builder.sizes.require(
           between(1, length, kMaxLength),
           "the transform's length is {}; expected 1 to {}",
           {length, kMaxLength})) ||
       failed(
           how.isOneSided
-              ? builder.sizes.requireEqual(parts, givesReal ? 2 : 1,
+              ? builder.sizes.requireEqual(parts, how.givesReal() ? 2 : 1,
                                            "the last size of a one-sided input")
               : builder.sizes.require(
                     between(1, parts, 2),
                     "the input's last size is {}; expected 1 or 2", parts)))
     return failure();
+  Exprs shape(ArrayRef(x.shape).drop_back(2));
+  Tensor rows = reshape(
+      builder, x, {symbolic::product(shape), x.shape[shape.size()], parts});
   Expr half = floorDiv(length, 2) + 1;
-  Slice used(x);
-  used.sizes[axis] = min(x.shape[axis], givesReal ? half : length);
-  Exprs sizes = {how.isOneSided && !givesReal ? half : length,
-                 givesReal ? 1 : 2, used.sizes[axis], parts};
+  Slice used(rows);
+  used.sizes[1] = min(rows.shape[1], how.givesReal() ? half : length);
+  rows = extractSlice(builder, rows, used);
 
-  Type type = getWideType(x.type);
-  Tensor cosines = tabulateCosines(builder, length, type);
-  Tensor matrix = generate(builder, sizes, type, {}, [&](Body &in) {
-    Scalar count = in.size(length), sample = in.index(2);
-    Scalar turned = in.index(0) * sample % count * (how.isInverse ? 4 : -4);
-    // Multiplying by i is a quarter turn.
-    Scalar angle = turned + (in.index(3) - in.index(1) + 8) * count;
-    Scalar entry = in.read(cosines, angle % (count * 4));
-    // A bin stands for its mirror image too, unless it is its own.
-    return givesReal ? (sample * 2 % count).equals(0).select(entry, entry * 2)
-                     : entry;
+  Expr bins = how.isOneSided && !how.isInverse ? half : length;
+  int64_t givenParts = how.givesReal() ? 1 : 2;
+  Tensor sums = chooseIf(
+      builder, lessEqual(length, getLongestProduct(how)),
+      [&] { return multiplyByRoots(builder, rows, how, bins, givenParts); },
+      [&] { return runFft(builder, rows, how, bins, givenParts); });
+  Tensor y = generate(builder, sums.shape, x.type, access(sums), [&](Body &in) {
+    return how.isInverse ? in[0] / in.size(length).to(sums.type) : in[0];
   });
-
-  Exprs extents(ArrayRef(x.shape).drop_back(2));
-  extents.append(sizes);
-  Loops loops = loopRange(0, axis);
-  loops.append({axis + 2, axis + 3});
-  Tensor sums =
-      reduce(builder, extents, loopRange(0, axis + 2), Combiner::Sum, type,
-             {access(extractSlice(builder, x, used), loops),
-              access(matrix, loopRange(axis, axis + 4))},
-             [](Body &in) { return in[0].widen() * in[1]; });
-  return generate(builder, sums.shape, x.type, access(sums), [&](Body &in) {
-    return how.isInverse ? in[0] / in.size(length).to(type) : in[0];
-  });
+  shape.append({bins, givenParts});
+  return reshape(builder, y, shape);
 }
 
 LogicalResult lowerDFT(Builder &builder, Node &node) {

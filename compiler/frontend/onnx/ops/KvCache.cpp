@@ -8,18 +8,6 @@ using namespace mlir;
 
 namespace tercet::frontend {
 
-/// `kept` itself, with no copy, if `condition` holds at run time.
-static Tensor keepIf(Builder &builder, const Expr &condition,
-                     const Tensor &kept,
-                     const std::function<Tensor()> &buildOther) {
-  Subgraph keep = [&](ArrayRef<Tensor>) { return Tensors{kept}; };
-  Subgraph other = [&](ArrayRef<Tensor>) { return Tensors{buildOther()}; };
-  return lowerUnchecked(
-      builder, "If",
-      Tensor::ofElements(builder.ir.getI1Type(), {}, {condition}),
-      {{"then_branch", keep}, {"else_branch", other}});
-}
-
 static Tensor takeFirst(Builder &builder, const Tensor &cache,
                         const Expr &places) {
   Slice used(cache);
@@ -107,9 +95,9 @@ FailureOr<KvCache::Update> KvCache::grow(const Tensor &past,
     return failure();
   // Only a cache that is not padded can be updated in place.
   Expr fits = capacity == 0 ? 0 : lessEqual(step.total, capacity);
-  Tensor roomy = keepIf(builder, fits, past, [&] {
-    return extend(past, max(step.total - capacity, 0));
-  });
+  Tensor roomy = chooseIf(
+      builder, fits, [&] { return past; },
+      [&] { return extend(past, max(step.total - capacity, 0)); });
   roomy.shape = past.shape;
   roomy.shape[kToken] = max(step.total, capacity);
   FailureOr<Tensor> present =
@@ -182,7 +170,9 @@ Tensor KvCache::readValues(const Update &update) const {
   Expr seesAll = equal(step.shortest, step.total);
   if (window > 0)
     seesAll = both(seesAll, less(step.total - step.tokens, window));
-  return takeFirst(builder, keepIf(builder, seesAll, update.tokens, clear),
+  return takeFirst(builder,
+                   chooseIf(
+                       builder, seesAll, [&] { return update.tokens; }, clear),
                    update.places);
 }
 

@@ -30,6 +30,12 @@ Tensor lowerUnchecked(Builder &builder, llvm::StringRef name,
                       llvm::ArrayRef<Tensor> inputs,
                       Attributes attributes = {});
 
+/// An If of one result. Only the branch that is taken is
+/// built, if the condition is known.
+Tensor chooseIf(Builder &builder, const Expr &condition,
+                const std::function<Tensor()> &whenTrue,
+                const std::function<Tensor()> &whenFalse);
+
 /// MatMul, with sums that are still in the wide type.
 mlir::FailureOr<Tensor> multiplyMatrices(Builder &builder, const Tensor &a,
                                          const Tensor &b);

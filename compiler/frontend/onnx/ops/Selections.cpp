@@ -3,8 +3,9 @@
 
 #include "compiler/frontend/builder/Sort.h"
 #include "compiler/frontend/builder/Views.h"
+#include "compiler/frontend/onnx/ops/Compaction.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
-#include "compiler/ir/Ops.h"
+#include "compiler/frontend/onnx/ops/Tournament.h"
 #include "compiler/ir/Program.h"
 
 using namespace mlir;
@@ -37,66 +38,26 @@ Tensor take(Builder &builder, const Tensor &x, const Tensor &indices) {
       });
 }
 
-/// For each place below `count`, the one index at which `places` has it.
-Tensor invert(Builder &builder, const Tensor &places, const Expr &count) {
-  Tensor own = generate(builder, places.shape, places.type, {},
-                        [](Body &body) { return body.index(0); });
-  Tensor result =
-      builder.createFilled(count, Scalar::constant(builder.ir, places.type, 0));
-  Value indices =
-      builder.materialize(reshape(builder, places, {places.shape[0], 1}));
-  result.value = builder.ir.create<ScatterOp>(
-      result.value.getType(), own.value, result.value, indices,
-      ArrayRef<int64_t>{0}, ArrayRef<int64_t>{0}, ArrayRef<int64_t>{-1},
-      /*unique_indices=*/true, /*drop_out_of_range=*/true);
-  return result;
-}
-
-struct Selection {
-  /// How many are chosen up to and with each element.
-  Tensor totals;
-  Tensor indices;
-};
-
-/// Chooses the elements of a vector that are not zero.
-FailureOr<Selection> select(Builder &builder, const Tensor &x) {
-  Type i64 = builder.ir.getI64Type();
-  Tensor flags = generate(builder, x.shape, i64, access(x),
-                          [](Body &in) { return ~in[0].widen().equals(0); });
-  Tensor totals = lowerUnchecked(builder, "CumSum",
-                                 {flags, Tensor::ofElements(i64, {}, {0})});
-  FailureOr<Scalar> total =
-      builder.readScalar(reduce(builder, x.shape, {}, Combiner::Sum, i64,
-                                access(flags), firstInput),
-                         "the count");
-  if (failed(total))
-    return failure();
-  Expr count =
-      builder.sizes.define(total->to(builder.ir.getIndexType()).getValue());
-  Tensor places = generate(
-      builder, x.shape, i64, {access(flags), access(totals)}, [&](Body &in) {
-        return in[0].equals(0).select(in.size(count).to(i64), in[1] - 1);
-      });
-  return Selection{totals, invert(builder, places, count)};
-}
-
 LogicalResult lowerNonZero(Builder &builder, Node &node) {
   const Tensor &x = node[0];
-  FailureOr<Selection> chosen = select(builder, flatten(builder, x));
+  FailureOr<Selection> chosen = selectNonZero(builder, flatten(builder, x));
   if (failed(chosen))
     return failure();
   const Tensor &flat = chosen->indices;
-  return node.yield(generate(
-      builder, {x.getRank(), flat.shape[0]}, flat.type, access(flat, 1U),
-      [&](Body &in) {
-        Scalar rest = in[0], result = rest;
-        for (unsigned axis = x.getRank(); axis-- > 0;) {
-          Scalar size = in.size(x.shape[axis]).to(flat.type);
-          result = in.index(0).equals(axis).select(rest % size, result);
-          rest = rest / size;
-        }
-        return result;
-      }));
+  if (x.getRank() == 0)
+    return node.yield(builder.createEmpty({0, flat.shape[0]}, flat.type));
+  Tensors rows;
+  for (unsigned axis = 0; axis < x.getRank(); ++axis)
+    rows.push_back(generate(
+        builder, {1, flat.shape[0]}, flat.type, access(flat, 1U),
+        [&](Body &in) {
+          Expr stride =
+              symbolic::product(ArrayRef(x.shape).drop_front(axis + 1));
+          Scalar steps = in[0] / in.size(stride).to(flat.type);
+          return axis == 0 ? steps
+                           : steps % in.size(x.shape[axis]).to(flat.type);
+        }));
+  return node.yield(lowerAs(builder, "Concat", rows, {{"axis", int64_t{0}}}));
 }
 
 /// Without the attribute, the input is flattened.
@@ -121,7 +82,7 @@ LogicalResult lowerCompress(Builder &builder, Node &node) {
   auto input = readOptionalAxis(builder, node);
   if (failed(input) || failed(checkRank(builder, node[1], "condition", 1, 1)))
     return failure();
-  FailureOr<Selection> chosen = select(builder, node[1]);
+  FailureOr<Selection> chosen = selectNonZero(builder, node[1]);
   if (failed(chosen))
     return failure();
   return gather(builder, node, input->first, input->second, chosen->indices);
@@ -148,10 +109,17 @@ LogicalResult lowerTopK(Builder &builder, Node &node) {
     return failure();
   unsigned last = node[0].getRank() - 1;
   Tensor x = moveAxis(builder, node[0], *axis, last);
+  bool descends = node.getInt("largest", 1);
   Slice first(x);
   first.sizes[last] = *k;
-  Tensor indices = extractSlice(
-      builder, sortValues(builder, x, node.getInt("largest", 1)), first);
+  Tensor indices = chooseIf(
+      builder,
+      both(lessEqual(*k, kMostWinners),
+           lessEqual(x.shape[last], kMostEntrants)),
+      [&] { return holdTournament(builder, x, *k, descends); },
+      [&] {
+        return extractSlice(builder, sortValues(builder, x, descends), first);
+      });
   for (const Tensor &output : {take(builder, x, indices), indices})
     node.outputs.push_back(moveAxis(builder, output, last, *axis));
   return success();
@@ -195,7 +163,7 @@ LogicalResult lowerUnique(Builder &builder, Node &node) {
   Tensor before = generate(builder, length, i64, {}, [&](Body &body) {
     return body.read(order, body.index(0).max(1) - 1);
   });
-  FailureOr<Selection> groups = select(
+  FailureOr<Selection> groups = selectNonZero(
       builder, generate(builder, length, builder.ir.getI1Type(),
                         access(comparison(order, before)), [](Body &in) {
                           return in.index(0).equals(0) | ~in[0].equals(0);
