@@ -5,6 +5,7 @@
 #include "cli/commands/Devices.h"
 #include "cli/compile/CompileRequest.h"
 #include "cli/compile/Compiler.h"
+#include "cli/compile/TuningFile.h"
 #include "cli/process/Console.h"
 #include "cli/process/Signals.h"
 #include "runtime/os/AtomicFile.h"
@@ -165,6 +166,10 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
                 "Let tensor cores multiply fp8 as it is, keeping 14 bits of "
                 "partial sums")
       ->group(kCompileGroup);
+  command
+      .add_flag("--bf16", options.allowBf16,
+                "Let a CPU's matrix instructions round f32 factors to bf16")
+      ->group(kCompileGroup);
   addChoice(command, "--split", kSplits, options.split,
             "Divide a model among the devices: by layers, or within each "
             "matmul and convolution");
@@ -175,6 +180,14 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       .add_option("--dump", options.dumpDirectory,
                   "Write the IR after each stage, and each kernel's code")
       ->type_name("DIR")
+      ->group(kCompileGroup);
+}
+
+static void addTuningOption(CLI::App &command, std::string &path) {
+  command
+      .add_option("--tuning", path,
+                  "Configurations for kernels, from `tercet tune`")
+      ->type_name("FILE")
       ->group(kCompileGroup);
 }
 
@@ -267,6 +280,22 @@ static void addBenchOptions(CLI::App &command, BenchOptions &options) {
   command.add_flag("--json", options.json, "Print one JSON object");
 }
 
+static void addTuneOptions(CLI::App &command, WorkloadOptions &options,
+                           std::string &output) {
+  command.add_option("MODEL", options.path, "A .onnx, .mlir or .mlirbc file")
+      ->type_name("")
+      ->required();
+  command.add_option("-o,--output", output, "The tuning file to write")
+      ->type_name("FILE")
+      ->required();
+  command
+      .add_option("--device", options.devices,
+                  "The device to time on (default: " + options.devices + ")")
+      ->type_name("D");
+  addDimensions(command, options);
+  addCallOptions(command, options);
+}
+
 static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
                             CheckOptions &options) {
   command.add_option("MODEL", workload.path, "A .onnx, .mlir or .mlirbc file")
@@ -308,12 +337,13 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
   command.callback([&, artifact] {
     if (!options.caseDirectory.empty())
       options.way = CheckOptions::Way::Layers;
-    // With an artifact, two options say what the reference is to allow for. A
+    // With an artifact, three options say what the reference is to allow for. A
     // check by layer needs them all, to form the same kernels.
     for (const CLI::Option *option : command.get_options())
       if (artifact->count() != 0 && options.way != CheckOptions::Way::Layers &&
           option->get_group() == kCompileGroup && option->count() != 0 &&
-          !option->check_name("--tf32") && !option->check_name("--fp8-sums"))
+          !option->check_name("--tf32") && !option->check_name("--fp8-sums") &&
+          !option->check_name("--bf16"))
         throw CLI::ExcludesError("--artifact", option->get_name());
   });
 }
@@ -407,6 +437,15 @@ static ExitStatus runCommandLine(int argc, char **argv,
       addCommand("check", "Compare devices with the reference interpreter");
   addCheckOptions(checkCommand, workload, checkOptions);
 
+  CLI::App &tuneCommand = addCommand(
+      "tune", "Time other configurations of a model's kernels, for --tuning");
+  addTuneOptions(tuneCommand, workload, output);
+
+  std::string tuning;
+  for (CLI::App *command :
+       {&compileCommand, &runCommand, &benchCommand, &checkCommand})
+    addTuningOption(*command, tuning);
+
   bool json = false;
   CLI::App &inspectCommand = addCommand(
       "inspect", "Show an artifact's signature, targets and kernels");
@@ -424,6 +463,8 @@ static ExitStatus runCommandLine(int argc, char **argv,
     benchOptions.profile |= !benchOptions.report.empty();
     if (!benchOptions.report.empty() && isReference(workload.devices))
       throw CLI::ValidationError("--report", "the reference has no kernels");
+    if (tuneCommand && isReference(workload.devices))
+      throw CLI::ValidationError("--device", "the reference has no kernels");
   } catch (const CLI::CallForVersion &) {
     return conclude(print(app.version() + "\n"));
   } catch (const CLI::Success &) {
@@ -438,6 +479,9 @@ static ExitStatus runCommandLine(int argc, char **argv,
 
   absl::Status status =
       noteFiles(path, workload, checkOptions.artifact, benchOptions.report);
+  if (status.ok() && !tuning.empty())
+    status = readTuningFile(
+        tuning, (compileCommand ? compileOptions : workload.compile).tuning);
   if (!status.ok())
     return conclude(status);
   if (checkCommand || isReference(workload.devices))
@@ -449,6 +493,7 @@ static ExitStatus runCommandLine(int argc, char **argv,
     status = compileCommand   ? compileToFile(path, output, compileOptions)
              : runCommand     ? run(workload, output)
              : benchCommand   ? bench(workload, benchOptions)
+             : tuneCommand    ? tune(workload, output)
              : inspectCommand ? inspect(path, json)
                               : listDevices();
   if (status.ok() && !readList.empty())

@@ -1,6 +1,7 @@
 #include "compiler/KernelSet.h"
 
 #include "compiler/Dump.h"
+#include "compiler/Tuning.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/IR/Threading.h"
@@ -17,10 +18,10 @@ std::string describeTarget(StringRef target, const CodeGenerator &generator) {
   // The code is the same whether it is cached or not.
   auto disabled = llvm::to_vector_of<StringRef>(options.disabled);
   llvm::erase(disabled, "kernel-cache");
-  return llvm::formatv("{0};{1};{2};{3};{4};{5};{6}", target,
-                       generator.describe(), llvm::join(disabled, ","),
-                       options.checkAlignment, options.allowTf32,
-                       options.allowFp8Sums, options.thresholdSeed);
+  return llvm::formatv(
+      "{0};{1};{2};{3};{4};{5};{6};{7}", target, generator.describe(),
+      llvm::join(disabled, ","), options.checkAlignment, options.allowTf32,
+      options.allowFp8Sums, options.allowBf16, options.thresholdSeed);
 }
 
 /// All of the kernel that its code depends on, which leaves out its ordinal.
@@ -43,6 +44,7 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
   const CompileOptions &options = generator->options;
   prefix = describeTarget(target, *generator);
   configurations.resize(kernels.size());
+  keys.resize(kernels.size());
   emitted.resize(kernels.size());
   compiled.resize(kernels.size());
   auto emitAs = [&](size_t i, const Configuration &configuration) {
@@ -58,6 +60,20 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
   };
   auto emitOne = [&](size_t i) noexcept {
     Configuration chosen = generator->choose(kernels[i]);
+    if (!options.tuning.empty() || !options.keysPath.empty())
+      keys[i] = computeKey(
+          {target, generator->describe(), describeKernel(kernels[i], options)});
+    if (auto tuned = options.tuning.find(keys[i]);
+        tuned != options.tuning.end()) {
+      std::optional<Configuration> parsed = Configuration::parse(tuned->second);
+      if (!parsed)
+        return LogicalResult(
+            emitError(UnknownLoc::get(&context), "the tuning file holds '")
+            << tuned->second << "', which is no configuration");
+      chosen = *parsed;
+    }
+    if (options.variation != 0)
+      chosen = vary(*generator, kernels[i], chosen, options.variation);
     if (options.configurationSeed != 0 &&
         succeeded(emitAs(i, chosen.draw(options.configurationSeed))))
       return success();

@@ -18,6 +18,8 @@ public:
                            llvm::ArrayRef<mlir::func::FuncOp> kernels);
   /// For each kernel.
   std::vector<Packings> getPackings() const;
+  /// For each kernel, if the options have a use for them (Tuning.h).
+  llvm::ArrayRef<std::string> getTuningKeys() const { return keys; }
   void addJobs(std::vector<Job> &jobs);
   /// The result has no constants yet.
   mlir::FailureOr<artifact::Executable> link() const;
@@ -26,7 +28,8 @@ private:
   std::unique_ptr<CodeGenerator> generator;
   /// What every key starts with.
   std::string prefix;
-  /// These three are by ordinal.
+  /// These four are by ordinal.
+  std::vector<std::string> keys;
   std::vector<std::string> configurations;
   std::vector<EmittedKernel> emitted;
   std::vector<CompiledKernel> compiled;

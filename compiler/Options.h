@@ -37,8 +37,26 @@ inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
 inline constexpr Optimization kInitializers{
     "initializers", "run large work on weights alone once, when compiling"};
+inline constexpr Optimization kIntegerPools{
+    "integer-pools",
+    "take the maximum of a quantised image before decoding it"};
 inline constexpr Optimization kKernelCache{
     "kernel-cache", "keep compiled kernels on disk for the next compilation"};
+inline constexpr Optimization kKeySplitting{
+    "key-splitting",
+    "let threads share the keys of attention with few queries"};
+inline constexpr Optimization kMaskFusion{
+    "mask-fusion", "compute a mask where it is used, and never store it"};
+inline constexpr Optimization kMaskSkipping{
+    "mask-skipping", "leave out the keys that attention's mask hides"};
+inline constexpr Optimization kMatrixUnits{
+    "matrix-units", "multiply with a CPU's AMX and AVX512-BF16 instructions"};
+inline constexpr Optimization kNarrowWeights{
+    "narrow-weights", "without VNNI, multiply weights of 7 bits as bytes"};
+inline constexpr Optimization kOnlineSoftmax{
+    "online-softmax", "on a CPU, take attention's keys a block at a time"};
+inline constexpr Optimization kPeepholes{
+    "peepholes", "on a CPU, shorten requantising, masked stores and softmax"};
 inline constexpr Optimization kShardPropagation{
     "shard-propagation", "cut an op as its operands are, so that pieces stay"};
 inline constexpr Optimization kSplitReduction{
@@ -58,7 +76,9 @@ inline constexpr Optimization kWgmmaRegisterOperand{
 inline constexpr std::array kOptimizations{
     kAlignment,           kAttention,        kBufferPromotion,  kBufferReuse,
     kChannelsLast,        kConstantFolding,  kFusion,           kInPlace,
-    kInitializers,        kKernelCache,      kShardPropagation, kSplitReduction,
+    kInitializers,        kIntegerPools,     kKernelCache,      kKeySplitting,
+    kMaskFusion,          kMaskSkipping,     kMatrixUnits,      kNarrowWeights,
+    kOnlineSoftmax,       kPeepholes,        kShardPropagation, kSplitReduction,
     kStoredScores,        kTiledContraction, kVectorization,    kWeightPacking,
     kWgmmaRegisterOperand};
 
@@ -100,6 +120,15 @@ struct CompileOptions {
   /// Whether tensor cores may multiply fp8 as it is, and so keep only 14 bits
   /// of a partial sum.
   bool allowFp8Sums = false;
+  /// Whether a CPU's matrix instructions may round f32 factors to bf16.
+  bool allowBf16 = false;
+  /// Configurations that replace the back ends' choices, by the kernels' keys
+  /// (Tuning.h).
+  std::map<std::string, std::string> tuning;
+  /// For `tercet tune`: each kernel takes that variation of its configuration,
+  /// unless it is 0, and the kernels' keys are listed in that file.
+  int variation = 0;
+  std::string keysPath;
   /// How many logical devices will be given, or 0 if that is not known. `split`
   /// uses them all, and it chooses among an ONNX model's configurations.
   int devices = 0;

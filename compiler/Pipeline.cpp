@@ -7,6 +7,7 @@
 #include "compiler/Dump.h"
 #include "compiler/HostProgram.h"
 #include "compiler/KernelSet.h"
+#include "compiler/Tuning.h"
 #include "compiler/codegen/Passes.h"
 #include "compiler/devices/Passes.h"
 #include "compiler/devices/Placements.h"
@@ -56,6 +57,8 @@ void addNormalization(OpPassManager &passes) {
 void addGenerics(OpPassManager &passes, const Settings &options) {
   if (options.isEnabled(kFusion))
     passes.addPass(createPadBeforeDecoding());
+  if (options.isEnabled(kIntegerPools))
+    passes.addPass(createPoolBeforeDecoding());
   // A 1x1 convolution shows its window only until unit dimensions go.
   if (options.isEnabled(kChannelsLast))
     passes.addPass(createMoveChannelsLast());
@@ -112,13 +115,16 @@ void addFusion(OpPassManager &passes, const Settings &options) {
     passes.addPass(createShareRepeats());
     // Ops that were replaced would count as users of their operands.
     passes.addPass(createSimplify());
-    passes.addPass(createFuseElementwise());
+    passes.addPass(
+        createFuseElementwise({.masks = options.isEnabled(kMaskFusion)}));
     passes.addPass(createReadSlicesInPlace());
     addNormalization(passes);
   }
   if (options.isEnabled(kConstantFolding)) {
     passes.addPass(createMarkWeightsWithoutNaN());
     passes.addPass(createMarkModerateScales());
+    if (options.isEnabled(kNarrowWeights))
+      passes.addPass(createMarkNarrowWeights());
   }
   if (options.isEnabled(kSplitReduction))
     passes.addPass(createSplitReductions());
@@ -211,6 +217,11 @@ FailureOr<std::vector<KernelSet>> emitKernels(ModuleOp module,
                      .emit(context, target->getName(), kernels)))
         return failure();
   }
+  std::vector<std::string> keys;
+  for (const KernelSet &set : sets)
+    llvm::append_range(keys, set.getTuningKeys());
+  if (failed(reportTuningKeys(context, keys, options)))
+    return failure();
   return sets;
 }
 

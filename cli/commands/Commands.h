@@ -47,6 +47,9 @@ struct Subject {
 /// Prints what `bench` prints.
 absl::Status timeCalls(const Subject &subject, const BenchOptions &options);
 
+absl::Status tune(const WorkloadOptions &options,
+                  const std::string &outputPath);
+
 struct CheckOptions {
   /// Each is a list, for the program's logical devices. None means all.
   std::vector<std::string> devices;

@@ -7,7 +7,8 @@
 namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
                                    freeDimensions, disabled, checkAlignment,
-                                   allowTf32, allowFp8Sums, devices, split,
+                                   allowTf32, allowFp8Sums, allowBf16, tuning,
+                                   variation, keysPath, devices, split,
                                    transfer, dumpDirectory)
 } // namespace tercet
 

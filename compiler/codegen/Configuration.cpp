@@ -52,7 +52,12 @@ Configuration Configuration::draw(uint32_t seed) const {
 }
 
 Configuration &Configuration::set(StringRef name, StringRef word) {
-  settings.emplace_back(name, word);
+  auto known = llvm::find_if(
+      settings, [&](const auto &setting) { return setting.first == name; });
+  if (known == settings.end())
+    settings.emplace_back(name, word);
+  else
+    known->second = word;
   return *this;
 }
 
@@ -68,11 +73,11 @@ Configuration &Configuration::setList(StringRef name,
 ConfigurationReader::ConfigurationReader(const Configuration &configuration,
                                          Location location, bool &isValid)
     : configuration(configuration), location(location), isValid(isValid),
-      seed(find(kSeedSetting)) {}
+      seed(find(kSeedSetting)), readings(configuration.readings) {}
 
 void ConfigurationReader::refuse(const Twine &reason) const {
   // Later errors would only follow from the first.
-  if (std::exchange(isValid, false) && seed.empty())
+  if (std::exchange(isValid, false) && seed.empty() && !readings)
     emitError(location, "cannot obey the configuration '")
         << configuration.print() << "': " << reason;
 }
@@ -110,23 +115,22 @@ StringRef ConfigurationReader::getWord(StringRef name,
   bool isAllowed = llvm::is_contained(allowed, find(name));
   if (std::optional<uint64_t> random = draw(name, isAllowed))
     return allowed[*random % allowed.size()];
-  if (isAllowed)
-    return find(name);
+  StringRef answer = isAllowed ? find(name) : allowed.back();
+  if (readings)
+    readings->push_back(
+        {part, name.str(), {allowed.begin(), allowed.end()}, answer.str()});
+  if (isAllowed || readings)
+    return answer;
   refuse(name + " must be one of " + llvm::join(allowed, ", "));
   return allowed.front();
 }
 
 int64_t ConfigurationReader::getNumber(StringRef name,
                                        ArrayRef<int64_t> allowed) const {
-  int64_t number = 0;
-  bool isAllowed = llvm::to_integer(find(name), number, 10) &&
-                   llvm::is_contained(allowed, number);
-  if (std::optional<uint64_t> random = draw(name, isAllowed))
-    return allowed[*random % allowed.size()];
-  if (isAllowed)
-    return number;
-  refuse(name + " must be one of " + joinNumbers(allowed, ", "));
-  return allowed.front();
+  SmallVector<std::string> texts = llvm::map_to_vector(
+      allowed, [](int64_t number) { return std::to_string(number); });
+  auto words = llvm::to_vector_of<StringRef>(texts);
+  return allowed[llvm::find(words, getWord(name, words)) - words.begin()];
 }
 
 SmallVector<int64_t>
@@ -161,12 +165,14 @@ ConfigurationReader ConfigurationReader::getPart(size_t position) const {
   bool exists = position < configuration.parts.size();
   if (!exists && seed.empty())
     refuse("it has too few parts");
-  ConfigurationReader part(exists ? configuration.parts[position]
-                                  : configuration,
-                           location, isValid);
+  ConfigurationReader reader(exists ? configuration.parts[position]
+                                    : configuration,
+                             location, isValid);
   if (!seed.empty())
-    part.seed = seed + "." + std::to_string(position);
-  return part;
+    reader.seed = seed + "." + std::to_string(position);
+  reader.readings = readings;
+  reader.part = position + 1;
+  return reader;
 }
 
 SmallVector<int64_t> listPowersOfTwo(int64_t least, int64_t most) {

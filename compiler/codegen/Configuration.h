@@ -15,6 +15,15 @@ namespace tercet {
 ///     attention mask=causal scores=stored | fma tile=64 thin=0 | rows | thin
 ///     side=0
 struct Configuration {
+  /// A setting as an emitter read it.
+  struct Reading {
+    /// 0 for the configuration itself, and from 1 on for its parts.
+    size_t part;
+    std::string name;
+    std::vector<std::string> allowed;
+    std::string answer;
+  };
+
   /// Nothing if `text` does not have that form.
   static std::optional<Configuration> parse(llvm::StringRef text);
   std::string print() const;
@@ -24,6 +33,7 @@ struct Configuration {
   /// fails without a message.
   Configuration draw(uint32_t seed) const;
 
+  /// These add the setting, or change it.
   Configuration &set(llvm::StringRef name, llvm::StringRef word);
   Configuration &set(llvm::StringRef name, int64_t number);
   Configuration &setList(llvm::StringRef name, llvm::ArrayRef<int64_t> numbers);
@@ -31,6 +41,9 @@ struct Configuration {
   std::string path;
   std::vector<std::pair<std::string, std::string>> settings = {};
   std::vector<Configuration> parts = {};
+  /// If set, it gets each word and number that is read. One that is not allowed
+  /// then gives way to the last that is, and no failure has a message.
+  std::vector<Reading> *readings = nullptr;
 };
 
 /// Reads a configuration for an emitter, which says what values it can obey.
@@ -69,6 +82,8 @@ private:
   bool &isValid;
   /// Empty unless values are drawn.
   std::string seed;
+  std::vector<Configuration::Reading> *readings;
+  size_t part = 0;
 };
 
 /// From `least`, which is one, up to `most`.

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -27,12 +28,28 @@ void StageLoops::chooseVectorLoop() {
   if (!combiners.empty())
     for (unsigned loop = parallelLoops; loop < sizes.size(); ++loop) {
       bool fillsVector = sizes[loop].getConstant().value_or(width) >= width;
-      if (fillsVector && (!vectorLoop || countGathers(loop, width) <=
-                                             countGathers(*vectorLoop, width)))
+      if (fillsVector && !meetsAllPairs(loop) &&
+          (!vectorLoop ||
+           countGathers(loop, width) <= countGathers(*vectorLoop, width)))
         vectorLoop = loop;
     }
   // A reduction needs several accumulators to hide the latency of its combiner.
   unroll = parallelLoops < sizes.size() ? 4 : 2;
+}
+
+bool StageLoops::meetsAllPairs(unsigned reduced) const {
+  if (getParallelVectorLoop() != parallelLoops - 1 ||
+      countGathers(parallelLoops - 1, width) != 0)
+    return false;
+  Index size = sizes[parallelLoops - 1];
+  bool isLong = size.getConstant()
+                    ? *size.getConstant() >= width
+                    : size.getFoldResult() == sizes[reduced].getFoldResult();
+  return isLong && stage.root.getBody()->getOps<tensor::ExtractOp>().empty() &&
+         llvm::none_of(stage.root.getIndexingMapsArray(), [&](AffineMap map) {
+           return map.isFunctionOfDim(reduced) &&
+                  map.isFunctionOfDim(parallelLoops - 1);
+         });
 }
 
 std::optional<unsigned> StageLoops::getParallelVectorLoop() const {
@@ -53,6 +70,10 @@ bool StageLoops::absorb(GenericOp producer) {
       }
       absorbed = producer;
     }
+  // Its work hides the combiner's latency, and needs the registers.
+  if (absorbed && !producer.getBody()->getOps<math::ExpOp>().empty() &&
+      width < 16)
+    unroll = 2;
   return absorbed;
 }
 

@@ -40,6 +40,9 @@ public:
 
 private:
   void chooseVectorLoop();
+  /// Whether each element along that loop meets each along the last parallel
+  /// one. Vectors along the latter then read as much, and need no folding.
+  bool meetsAllPairs(unsigned reduced) const;
   llvm::SmallVector<Lanes> compute(const LaneBuilder &lanes,
                                    llvm::SmallVector<Lanes> point);
   Values reduceInLanes(llvm::SmallVector<Lanes> &point,

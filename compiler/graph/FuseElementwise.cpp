@@ -1,3 +1,4 @@
+#include "compiler/graph/Generated.h"
 #include "compiler/graph/Inputs.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
@@ -32,7 +33,8 @@ bool isCheap(GenericOp op) {
          });
 }
 
-bool isWorthFusing(GenericOp producer, GenericOp consumer, OpOperand &operand) {
+bool isWorthFusing(GenericOp producer, GenericOp consumer, OpOperand &operand,
+                   bool fusesMasks) {
   AffineMap map = consumer.getMatchingIndexingMap(&operand);
   if (!map.isProjectedPermutation() ||
       producer.getNumDpsInputs() + consumer.getNumDpsInputs() >
@@ -43,7 +45,7 @@ bool isWorthFusing(GenericOp producer, GenericOp consumer, OpOperand &operand) {
     return false;
   if (matchContraction(consumer))
     return isCopy(producer);
-  if (isCheap(producer))
+  if (isCheap(producer) || (fusesMasks && isGenerated(producer)))
     return true;
   // Work is not repeated, nor moved into a loop: each element is used once, or
   // stays outside the innermost loop.
@@ -53,13 +55,14 @@ bool isWorthFusing(GenericOp producer, GenericOp consumer, OpOperand &operand) {
           !map.isFunctionOfDim(consumer.getNumLoops() - 1));
 }
 
+template <bool FusesMasks>
 LogicalResult fuseProducer(GenericOp consumer, PatternRewriter &rewriter) {
   for (OpOperand *operand : consumer.getDpsInputOperands()) {
     auto producer = operand->get().getDefiningOp<GenericOp>();
     if (!producer || producer.getNumResults() != 1 ||
         !isElementwise(producer) ||
         !linalg::areElementwiseOpsFusable(operand) ||
-        !isWorthFusing(producer, consumer, *operand) ||
+        !isWorthFusing(producer, consumer, *operand, FusesMasks) ||
         !linalg::getPreservedProducerResults(producer, consumer, operand)
              .empty())
       continue;
@@ -74,9 +77,14 @@ LogicalResult fuseProducer(GenericOp consumer, PatternRewriter &rewriter) {
 }
 
 struct FuseElementwise : impl::FuseElementwiseBase<FuseElementwise> {
+  using Base::Base;
+
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(fuseProducer, /*benefit=*/0);
+    patterns.add(masks ? fuseProducer<true> : fuseProducer<false>,
+                 /*benefit=*/0);
+    if (masks)
+      patterns.add(computeExtracted);
     patterns.add(pruneInputs);
     affine::AffineApplyOp::getCanonicalizationPatterns(patterns, &getContext());
     if (failed(

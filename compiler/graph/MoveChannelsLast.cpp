@@ -2,6 +2,7 @@
 // between transposes. The transpose after it then sinks through the ops that
 // follow until the next such op absorbs it.
 
+#include "compiler/graph/Decoding.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Placement.h"
@@ -44,6 +45,14 @@ Value transpose(Builder &b, Value tensor, ArrayRef<int64_t> order) {
     return empty;
   if (auto fill = tensor.getDefiningOp<linalg::FillOp>())
     return b.create<linalg::FillOp>(fill.value(), empty).getResult(0);
+  // The contraction would take in both ops, and read the bytes as they lie.
+  if (auto decode = tensor.getDefiningOp<GenericOp>();
+      decodesBytes(decode) &&
+      !matchPattern(decode.getInputs()[0], m_Constant())) {
+    Value bytes = transpose(b, decode.getInputs()[0], order);
+    return clone(b, decode.getOperation(), empty.getType(), {bytes, empty})
+        ->getResult(0);
+  }
   return b.create<TransposeOp>(tensor, empty, order)->getResult(0);
 }
 

@@ -1,6 +1,6 @@
+#include "compiler/graph/Decoding.h"
 #include "compiler/graph/Evaluate.h"
 #include "compiler/graph/Passes.h"
-#include "compiler/ir/Folding.h"
 #include "compiler/ir/Generics.h"
 #include "compiler/ir/Sizes.h"
 
@@ -14,18 +14,6 @@ namespace tercet {
 #include "compiler/graph/Passes.h.inc"
 
 namespace {
-
-/// Whether each element is the same function of one byte. An attribute may
-/// place the op on a device.
-bool decodesBytes(GenericOp op) {
-  return op && op.getNumDpsInputs() == 1 && op.getNumResults() == 1 &&
-         op->getDiscardableAttrs().empty() && !op.hasIndexSemantics() &&
-         op.getRegionInputArgs()[0].getType().isInteger(8) &&
-         llvm::all_of(op.getIndexingMapsArray(),
-                      std::mem_fn(&AffineMap::isIdentity)) &&
-         llvm::none_of(op.getBody()->without_terminator(),
-                       [](Operation &step) { return mayFoldWrongly(&step); });
-}
 
 /// The byte for which `op` gives `wanted`, or null.
 TypedAttr encode(GenericOp op, Attribute wanted) {

@@ -25,6 +25,10 @@ def PadBeforeDecoding : Pass<"tercet-pad-before-decoding", "mlir::func::FuncOp">
   let summary = "Pads a convolution's quantised image with its zero point";
 }
 
+def PoolBeforeDecoding : Pass<"tercet-pool-before-decoding", "mlir::func::FuncOp"> {
+  let summary = "Takes the maximum of a quantised image's bytes, and decodes only that";
+}
+
 def MoveChannelsLast : Pass<"tercet-move-channels-last", "mlir::func::FuncOp"> {
   let summary = "Keeps channels innermost from one convolution to the next";
 }
@@ -110,6 +114,10 @@ def OutlineInitializers : Pass<"tercet-outline-initializers", "mlir::ModuleOp"> 
 def FuseElementwise : Pass<"tercet-fuse-elementwise", "mlir::func::FuncOp"> {
   let summary = "Merges elementwise ops into their consumers";
   let dependentDialects = ["mlir::affine::AffineDialect"];
+  let options = [
+    Option<"masks", "masks", "bool", "true",
+           "Compute a mask again in each op that reads it (see Generated.h)">,
+  ];
 }
 
 def MarkWeightsWithoutNaN : Pass<"tercet-mark-weights-without-nan",
@@ -120,6 +128,10 @@ def MarkWeightsWithoutNaN : Pass<"tercet-mark-weights-without-nan",
 def MarkModerateScales : Pass<"tercet-mark-moderate-scales",
                               "mlir::func::FuncOp"> {
   let summary = "Spares a scaled matmul its test for extreme constant scales";
+}
+
+def MarkNarrowWeights : Pass<"tercet-mark-narrow-weights", "mlir::func::FuncOp"> {
+  let summary = "Marks the int8 weights of contractions that are all small, or mostly";
 }
 
 def SplitReductions : Pass<"tercet-split-reductions", "mlir::func::FuncOp"> {

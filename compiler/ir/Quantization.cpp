@@ -109,6 +109,21 @@ bool mayHaveExtremeScale(const Contraction::Factor &factor) {
          !factor.value.getDefiningOp()->hasAttr(kModerateAttr);
 }
 
+static bool isExtendedWith(const Contraction::Factor &factor,
+                           StringRef attribute) {
+  return llvm::any_of(factor.getElement().getUsers(), [&](Operation *user) {
+    return user->hasAttr(attribute);
+  });
+}
+
+bool hasNarrowElements(const Contraction::Factor &factor) {
+  return isExtendedWith(factor, kNarrowAttr);
+}
+
+bool hasMostlySmallElements(const Contraction::Factor &factor) {
+  return isExtendedWith(factor, kMostlySmallAttr);
+}
+
 Value isExtremeScale(Builder &b, Value scales) {
   return b.create<arith::CmpFOp>(
       arith::CmpFPredicate::OGT, b.create<math::AbsFOp>(scales),

@@ -34,6 +34,17 @@ bool mayHaveExtremeScale(const Contraction::Factor &factor);
 /// An `i1` for each lane of `scales`.
 mlir::Value isExtremeScale(Builder &b, mlir::Value scales);
 
+/// On the op that extends a factor's int8 elements: all are within
+/// `kLargestNarrow` of zero. Two products with bytes then add up within 16
+/// bits.
+inline constexpr llvm::StringLiteral kNarrowAttr = "narrow";
+inline constexpr int64_t kLargestNarrow = 64;
+bool hasNarrowElements(const Contraction::Factor &factor);
+/// Likewise a hint that four such products nearly always do, as they do for
+/// most trained weights.
+inline constexpr llvm::StringLiteral kMostlySmallAttr = "mostly_small";
+bool hasMostlySmallElements(const Contraction::Factor &factor);
+
 /// The factor is exactly `(element - zeroPoint) * scale`, for an integer
 /// element of 8 bits or fewer. Either of the two may be null.
 struct QuantizedIntegers {

@@ -1,5 +1,6 @@
 #include "compiler/weights/Initializers.h"
 
+#include "compiler/TemporaryFolder.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Program.h"
 #include "runtime/Session.h"
@@ -8,7 +9,6 @@
 #include "absl/status/status_macros.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/Support/FileUtilities.h"
 
 using namespace mlir;
 
@@ -19,13 +19,12 @@ namespace {
 using SharedProgram = std::shared_ptr<const Program>;
 
 absl::StatusOr<SharedProgram> load(const artifact::Contents &contents) {
-  SmallString<128> path;
-  if (std::error_code error =
-          llvm::sys::fs::createTemporaryFile("tercet", "tct", path))
-    return absl::ErrnoToStatus(error.value(), "cannot make a temporary file");
-  llvm::FileRemover remover(path);
-  ABSL_RETURN_IF_ERROR(artifact::write(contents, path.str().str()));
-  return Program::load(path.str().str());
+  TemporaryFolder folder;
+  if (llvm::Error error = folder.create())
+    return absl::UnavailableError(toString(std::move(error)));
+  std::string path = folder.getPath("initializer.tct");
+  ABSL_RETURN_IF_ERROR(artifact::write(contents, path));
+  return Program::load(path);
 }
 
 /// A session lasts for one call, so that its pool of memory goes with the

@@ -154,3 +154,14 @@ def test_a_model_runs_from_a_hub_cache(tercet, summing):
         tercet.succeed(f"run {folder}/model.onnx --input x=a.npy --output-dir out")
         np.testing.assert_array_equal(np.load("out/0.npy"), summing[0] + 5)
     tercet.fail("compile shortcut/model.onnx -o cache/blobs/2e", "would replace")
+
+
+def test_a_percent_sign_in_a_folder_is_no_pattern(tercet, monkeypatch):
+    """The product of weights is computed while compiling, in a program of its own."""
+    model = parse_onnx("g (float[1, 300] x) => (y) { w = MatMul(a, a) y = MatMul(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(300, dtype="f"), "a"))
+    Path("m.onnx").write_bytes(model.SerializeToString())
+    (folder := Path("100%").absolute()).mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    tercet.succeed("compile m.onnx -o 100%/m.tct --target cpu,hopper")
+    assert os.listdir(folder) == ["m.tct"]

@@ -118,7 +118,7 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          hasOnly(value, where,
                  {"about", "program", "disable", "donate", "profiles", "error",
                   "calls", "exclusions", "devices", "split", "transfer",
-                  "schedule", "tf32", "fp8-sums", "thresholds",
+                  "schedule", "tf32", "fp8-sums", "bf16", "thresholds",
                   "configurations"}) &&
          object.map("about", index.test.about) &&
          object.map("program", index.test.programName) &&
@@ -127,6 +127,7 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          object.mapOptional("profiles", index.test.options.profiles) &&
          object.mapOptional("tf32", index.test.options.allowTf32) &&
          object.mapOptional("fp8-sums", index.test.options.allowFp8Sums) &&
+         object.mapOptional("bf16", index.test.options.allowBf16) &&
          object.mapOptional("thresholds", index.thresholdSeed) &&
          object.mapOptional("configurations", index.configurationSeed) &&
          object.mapOptional("devices", index.test.options.devices) &&
@@ -231,6 +232,8 @@ absl::Status Case::write(const path &directory) const {
     index["tf32"] = true;
   if (options.allowFp8Sums)
     index["fp8-sums"] = true;
+  if (options.allowBf16)
+    index["bf16"] = true;
   if (options.thresholdSeed != 0)
     index["thresholds"] = options.thresholdSeed;
   if (options.configurationSeed != 0)

@@ -216,9 +216,15 @@ private:
     outcome.kernelNames = program->artifact.contents.kernelNames;
     if (program->artifact.contents.countDevices() > 1)
       outcome.paths.emplace_back("several devices");
-    for (const auto &executable : program->artifact.contents.executables)
+    for (const auto &executable : program->artifact.contents.executables) {
       for (const std::string &path : executable.paths)
         outcome.paths.push_back(executable.target + " " + path);
+      for (const std::string &configuration : executable.configurations)
+        for (llvm::StringRef setting : llvm::split(configuration, ' '))
+          if (llvm::any_of(setting.split('=').second.take_front(),
+                           llvm::isAlpha))
+            outcome.paths.push_back(executable.target + " " + setting.str());
+    }
     return true;
   }
 

@@ -19,7 +19,8 @@ struct Outcome {
   /// For each output of each call on each device, or for a call that failed.
   std::vector<check::Verdict> verdicts;
   std::vector<std::string> kernelNames;
-  /// How those were generated, each as `TARGET PATH`.
+  /// How those were generated, each as `TARGET PATH` or, for a setting whose
+  /// value is a word, `TARGET NAME=WORD`.
   std::vector<std::string> paths;
 };
 

@@ -138,21 +138,85 @@ def test_shares_that_are_returned_too_are_not_fuseded(tmp_path):
 
 @pytest.mark.parametrize("cpu", ["host", "x86-64"])
 @pytest.mark.parametrize(("element", "depth", "width"), [("float", 64, 128), ("float16", 24, 80)])
-def test_bands_blocks_and_threads_change_no_bit(tmp_path, cpu, element, depth, width):
+def test_threads_change_no_bit(tmp_path, cpu, element, depth, width):
     (model := tmp_path / "model.onnx").write_bytes(
         attention(depth, width, element).SerializeToString()
     )
     tercet("compile", model, "-o", tmp_path / "fused.tct", "--cpu", cpu)
-    tercet("compile", model, "-o", tmp_path / "parts.tct", "--cpu", cpu, "--disable=attention")
-    for i, sizes in enumerate([(1, 431, 613), (5, 53, 130), (2, 6, 1500), (3, 7, 700)]):
+    for i, sizes in enumerate(
+        [(1, 431, 613), (5, 53, 130), (2, 6, 1500), (3, 7, 700), (1, 1, 9000)]
+    ):
         inputs = draw(*sizes, depth, width, element)
         files = [write_tensor(tmp_path / f"{i}-{j}", value) for j, value in enumerate(inputs)]
-        (parts,) = run_files(tmp_path / "parts.tct", files, tmp_path / f"parts{i}")
-        assert_outputs([parts], [attend(*inputs)], atol=1e-5 if element == "float" else 1e-2)
-        for threads in 1, 3:
-            folder = tmp_path / f"fused{i}-{threads}"
-            (fused,) = run_files(tmp_path / "fused.tct", files, folder, f"--threads={threads}")
-            np.testing.assert_array_equal(fused, parts, strict=True)
+        alone, shared = (
+            run_files(
+                tmp_path / "fused.tct", files, tmp_path / f"{i}on{threads}", f"--threads={threads}"
+            )
+            for threads in (1, 3)
+        )
+        assert_outputs(alone, [attend(*inputs)], atol=1e-5 if element == "float" else 1e-2)
+        assert_outputs(shared, alone, 0, 0)
+
+
+@pytest.mark.parametrize("queries", [2, 60])
+@np.errstate(invalid="ignore", over="ignore")
+def test_masked_keys_count_as_the_program_says(tmp_path, queries):
+    """Keys are left out only where that changes nothing, whatever the blocks and parts."""
+    (model := tmp_path / "model.onnx").write_bytes(attention(8, 8).SerializeToString())
+    tercet("compile", model, "-o", artifact := tmp_path / "model.tct")
+    keys = np.arange(1300)
+    masks = [
+        np.where(abs(keys - 20 * np.arange(queries)[:, None]) < 90, 0, hidden)
+        for hidden in (-np.inf, np.finfo(np.float32).min, -1e4, -20)
+    ]
+    masks += [np.where(keys % 600 == 599, 0, -np.inf), -np.inf, np.finfo(np.float32).min / 2]
+    calls = [
+        [*draw(1, queries, 1300, 8, 8)[:3], np.zeros((queries, 1300), np.float32)]
+        for _ in range(11)
+    ]
+    for inputs, mask in zip(calls, masks + [masks[0], masks[0], masks[2], masks[2]], strict=True):
+        inputs[3][:] = mask
+    calls[7][1][1290, 0, 3] = np.nan
+    calls[8][2][1290, 0, 3] = np.inf
+    # A masked key that wins all the same, by its product with some queries.
+    calls[9][1][1290] = calls[9][0][1] * 1e6
+    calls[10][0][1] = calls[10][1][1290] * 1e5
+    for i, inputs in enumerate(calls):
+        files = [write_tensor(tmp_path / f"{i}-{j}", value) for j, value in enumerate(inputs)]
+        assert_outputs(
+            run_files(artifact, files, tmp_path / f"out{i}"), [attend(*inputs)], atol=1e-4
+        )
+
+
+MASKS = {
+    "is_causal": "y = Attention<is_causal = 1>(q, k, v)",
+    "a triangle": """square = Concat<axis = 0>(length, length)
+        lowest = ConstantOfShape<value = float[1] {-3e38}>(square)
+        mask = Trilu(lowest, one)
+        y = Attention(q, k, v, mask)""",
+    "positions and padding": """count = Squeeze(length)
+        keys = Range(zero, count, one)
+        queries = Unsqueeze(keys, last)
+        past = LessOrEqual(keys, queries)
+        present = Cast<to = 9>(padding)
+        mask = And(past, present)
+        y = Attention(q, k, v, mask)""",
+}
+
+
+@pytest.mark.parametrize("mask", MASKS)
+def test_memory_is_linear_in_the_sequence(tmp_path, mask):
+    model = parse_onnx(
+        f"""g (float[1, 1, N, 8] q, float[1, 1, N, 8] k, float[1, 1, N, 8] v, int64[N] padding) => (y)
+        <int64 zero = {{0}}, int64 one = {{1}}, int64[1] last = {{1}}> {{
+          length = Shape(padding)
+          {MASKS[mask]}
+        }}""",
+        23,
+    )
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    report = json.loads(tercet("bench", path, "--dim=N=3000", "--calls=1", "--profile", "--json"))
+    assert report["peak_bytes"] < 3000 * 200
 
 
 def test_no_tensor_of_scores_is_made(tmp_path):

@@ -74,6 +74,11 @@ Node addAttention(Draft &draft, Node) {
   Type element = choose.among<Type>(
       {b.getF32Type(), b.getF32Type(), b.getF16Type(), b.getBF16Type()});
 
+  // As models have it, which is what an online softmax takes.
+  bool isUsual = draft.mode != Mode::Exact && choose.oneIn(2);
+  if (isUsual)
+    element = b.getF32Type();
+
   // In any order, as a transpose that was merged would leave it.
   auto index = [&](const Dims &sizes, ArrayRef<Loop> loops) {
     Operand operand;
@@ -115,17 +120,18 @@ Node addAttention(Draft &draft, Node) {
   Operand query = index(sizes, {kHead, kRow, kDepth});
   query.node = draft.addInput(element, query.node.dims);
   Operand key = addFactor(sizes, kColumn);
-  Node x = addProducts(
-      draft, {query, key},
-      draft.whole(createSums(draft, b.getF32Type(), {heads, queries, keys})),
-      kLoops);
-  if (choose.oneIn(2))
+  Dims scores = {heads, queries, keys};
+  Node x = isUsual ? draft.createFill(b.getF32FloatAttr(0), scores)
+                   : createSums(draft, b.getF32Type(), scores);
+  x = addProducts(draft, {query, key}, draft.whole(x), kLoops);
+  if (choose.oneIn(isUsual ? 4 : 2))
     x = choose.oneIn(4) ? addUnary(draft, x) : addBinary(draft, x);
-  bool isMasked = choose.oneIn(2) && draft.mode != Mode::Exact;
+  bool isMasked = !choose.oneIn(3) && draft.mode != Mode::Exact;
   if (isMasked)
     x = addMask(draft, x);
-  for (int64_t steps = isMasked ? 1 : 1 + choose.below(2); steps > 0; --steps)
-    x = isMasked || (draft.mode != Mode::Exact && choose.oneIn(2))
+  for (int64_t steps = isMasked || isUsual ? 1 : 1 + choose.below(2); steps > 0;
+       --steps)
+    x = isMasked || isUsual || (draft.mode != Mode::Exact && choose.oneIn(2))
             ? addSoftmax(draft, x)
             : addNormalization(draft, x);
   x = convert(draft, x, element);

@@ -144,6 +144,8 @@ public:
   bool mayFail = false;
   /// The logical devices that annotations may name.
   int64_t devices = 1;
+  /// The CPU has a matrix unit, which only contractions test.
+  bool hasMatrixUnit = false;
 
 private:
   Filler fillFreely(mlir::Type element) const;

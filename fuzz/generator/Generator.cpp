@@ -25,7 +25,8 @@ struct Settings {
     threads = choose.among({1, 2, 3, 2, 5});
     // With the list, AVX-512 reads weights that are laid out for AVX2 too.
     cpu = choose.among({"host", "host", "host,x86-64-v3,x86-64-v4", "host",
-                        "x86-64", "x86-64-v2"});
+                        "x86-64", "x86-64-v2", "host+emulated-amx",
+                        "host+emulated-avx512bf16", "host+emulated-amx"});
     donates = choose.oneIn(2);
     aliases = choose.oneIn(2);
     namesDims = choose.oneIn(2);
@@ -157,6 +158,7 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
   draft.note("thresholds", settings.thresholdSeed ? "shrunk" : "usual");
   draft.note("configurations", settings.configurationSeed ? "drawn" : "chosen");
   options.allowTf32 = options.allowFp8Sums = settings.lowersPrecision;
+  options.allowBf16 = settings.lowersPrecision && draft.hasMatrixUnit;
   if (!settings.runsPtxas)
     options.profiles["hopper"] = "ptx";
   SmallVector<Type> untaken(function.getResultTypes());
@@ -226,6 +228,7 @@ Generated generate(std::span<const uint8_t> bytes) {
   bool isSmall = bytes.size() > kSmallByte && bytes[kSmallByte] % 2 == 1;
   Draft draft(*function, choose, settings.mode, isSmall ? kSmall : kLarge,
               settings.seed);
+  draft.hasMatrixUnit = StringRef(settings.cpu).contains("+emulated");
   Spread spread(bytes);
   if (spread.split.empty())
     draft.devices = spread.devices;

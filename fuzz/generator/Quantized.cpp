@@ -168,8 +168,22 @@ Node addLayer(Draft &draft, Node) {
   x.node = draft.addLeaf(activation, x.node.dims);
   if (isTwoSided)
     decode(x, choose.oneIn(2) ? block : 0, sum);
-  weight.node = choose.oneIn(4) ? draft.addLeaf(element, weight.node.dims)
-                                : draft.addConstant(element, weight.node.dims);
+  Filler filler;
+  // Weights of 7 bits, as quantisers make them for CPUs without VNNI, ones that
+  // are just too large for that, and small ones with outliers.
+  if (element.isInteger(8) && choose.oneIn(2))
+    filler = [most = choose.among({64, 33, 65, 32, 43, 127}),
+              odds = choose.among<uint64_t>({2, 16, 64}),
+              hasOutliers = choose.oneIn(2)](Random &random, size_t, int64_t) {
+      if (hasOutliers && random() % 4000 == 0)
+        return static_cast<uint8_t>(INT8_MAX + random() % 2);
+      int64_t size =
+          random() % odds == 0 ? most : static_cast<int64_t>(random() % 8);
+      return static_cast<uint8_t>(random() % 2 == 0 ? size : -size);
+    };
+  weight.node = choose.oneIn(4)
+                    ? draft.addLeaf(element, weight.node.dims, filler)
+                    : draft.addConstant(element, weight.node.dims, filler);
   if (isTwoSided || (element != activation && !choose.oneIn(6)))
     decode(weight, block, sum);
   if (choose.oneIn(5)) {

@@ -92,10 +92,19 @@ Node addSoftmax(Draft &draft, Node x) {
         return apply(draft, "math.exp",
                      apply(draft, "arith.subf", in.take_front(2)));
       });
-  return draft.map({draft.whole(powers), fold(powers, "arith.addf", 0)},
-                   element, x.dims, [&](ValueRange in) {
-                     return apply(draft, "arith.divf", in.take_front(2));
-                   });
+  // ONNX's Attention gives 0 for a row whose keys are all masked.
+  bool clearsNaN = draft.choose.oneIn(5);
+  return draft.map(
+      {draft.whole(powers), fold(powers, "arith.addf", 0)}, element, x.dims,
+      [&](ValueRange in) -> Value {
+        Builder &b = draft.b;
+        Value share = apply(draft, "arith.divf", in.take_front(2));
+        if (!clearsNaN)
+          return share;
+        return b.create<arith::SelectOp>(
+            b.create<arith::CmpFOp>(arith::CmpFPredicate::UNO, share, share),
+            b.create<arith::ConstantOp>(b.getF32FloatAttr(0)), share);
+      });
 }
 
 Node addArgMax(Draft &draft, Node x) {

@@ -85,6 +85,10 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
   SmallVector<Step> steps(kKeepingSteps.begin(), kKeepingSteps.end());
   if (!carried)
     llvm::append_range(steps, kChangingSteps);
+  if (!carried && draft.hasMatrixUnit) {
+    steps.append(30, {"layer", addLayer, kTakesNone});
+    steps.append(8, {"attention", addAttention, kTakesNone});
+  }
   if (draft.devices > 1) {
     llvm::append_range(steps, kCrossingSteps);
     if (!carried)

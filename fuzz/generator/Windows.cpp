@@ -201,11 +201,19 @@ Node addConvolution(Draft &draft, Node x) {
 Node addPool(Draft &draft, Node x) {
   Builder &b = draft.b;
   Type sum = getSumType(draft, x.getElement());
-  Sliding sliding(draft, convert(draft, obtainImage(draft, x), sum),
-                  b.getZeroAttr(sum));
+  x = obtainImage(draft, x);
+  // The maximum of a QDQ model.
+  bool isQuantized = sum.isF32() && draft.choose.oneIn(3);
+  TypedAttr padding =
+      isQuantized ? b.getF32FloatAttr(-INFINITY) : b.getZeroAttr(sum);
+  Sliding sliding(draft,
+                  isQuantized ? addQuantizedImage(draft, x.dims, sum)
+                              : convert(draft, x, sum),
+                  padding);
   Node window = draft.createEmpty(sum, sliding.window);
-  Node start = createSums(draft, sum, sliding.dims);
-  if (draft.choose.oneIn(2))
+  Node start = isQuantized ? draft.createFill(padding, sliding.dims)
+                           : createSums(draft, sum, sliding.dims);
+  if (isQuantized || draft.choose.oneIn(2))
     return sliding.isChannelsFirst
                ? sliding.create<linalg::PoolingNchwMaxOp>(b, window, start)
                : sliding.create<linalg::PoolingNhwcMaxOp>(b, window, start);

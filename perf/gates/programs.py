@@ -115,6 +115,37 @@ def make_adapter() -> Program:
     return model, [normal(4, 256)]
 
 
+def make_causal_attention() -> Program:
+    tensors = ", ".join(f"float[1, 2, S, 16] {name}" for name in "qkv")
+    text = f"causal ({tensors}) => (y) {{ y = Attention<is_causal = 1>(q, k, v) }}"
+    return parse_onnx(text, 23), [normal(1, 2, 512, 16)] * 3
+
+
+def make_quantized_block() -> Program:
+    """A convolution, a residual sum and a pool, as a QDQ model has them."""
+
+    def requantize(name: str) -> str:
+        return f"""{name}_bytes = QuantizeLinear({name}, step, zero)
+          {name}_again = DequantizeLinear({name}_bytes, step, zero)"""
+
+    model = parse(
+        f"""block (uint8[1, 32, 14, 14] bytes) => (y) {{
+          x = DequantizeLinear(bytes, step, zero)
+          filters = DequantizeLinear(w, step)
+          c = Conv<pads = [1, 1, 1, 1]>(x, filters)
+          {requantize("c")}
+          sum = Add(c_again, x)
+          {requantize("sum")}
+          pooled = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(sum_again)
+          y = QuantizeLinear(pooled, step, zero)
+        }}""",
+        w=np.random.default_rng(0).integers(-64, 65, (32, 32, 3, 3), np.int8),
+        step=np.array(0.1, np.float32),
+        zero=np.array(3, np.uint8),
+    )
+    return model, [np.zeros((1, 32, 14, 14), np.uint8)]
+
+
 def count_uncached(directory: Path, flags: Sequence[str]) -> Counts:
     """The kernels that a second compilation would have to compile again."""
     onnx.save(make_encoder()[0], model := directory / "model.onnx")
@@ -170,6 +201,16 @@ GATES = [
         "programs/adapter",
         partial(measure, make_adapter, []),
         {"initializers": ["dispatches", "peak bytes"]},
+    ),
+    Gate(
+        "programs/causal-attention",
+        partial(measure, make_causal_attention, []),
+        {"mask-fusion": ["peak bytes"]},
+    ),
+    Gate(
+        "programs/quantized-block",
+        partial(measure, make_quantized_block, []),
+        {"integer-pools": ["peak bytes"]},
     ),
     Gate("programs/encoder-compiled-twice", count_uncached, {"kernel-cache": ["not cached"]}),
     Gate(

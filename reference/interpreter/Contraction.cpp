@@ -5,7 +5,7 @@
 namespace tercet::reference {
 
 static std::optional<std::vector<Ball>> readBalls(const Array &array,
-                                                  bool allowsTf32) {
+                                                  int factorBits) {
   requireMemory(array.getCount(), sizeof(Ball));
   std::vector<Ball> balls(array.getCount());
   for (int64_t offset = 0; offset < array.getCount(); ++offset) {
@@ -14,16 +14,16 @@ static std::optional<std::vector<Ball>> readBalls(const Array &array,
         (!element.isExact() && element.state != State::Bounded))
       return std::nullopt;
     balls[offset] = {element.real, element.isExact() ? 0 : element.getRadius()};
-    if (allowsTf32)
-      balls[offset].radius += getTf32Error(balls[offset]);
+    if (factorBits != 0)
+      balls[offset].radius += getCutError(balls[offset], factorBits);
   }
   return balls;
 }
 
 bool addProducts(const Sizes &loops, Factor left, Factor right,
-                 const Indexing &output, std::span<Sum> sums, bool allowsTf32) {
-  auto a = readBalls(*left.array, allowsTf32),
-       b = readBalls(*right.array, allowsTf32);
+                 const Indexing &output, std::span<Sum> sums, int factorBits) {
+  auto a = readBalls(*left.array, factorBits),
+       b = readBalls(*right.array, factorBits);
   if (!a || !b)
     return false;
 

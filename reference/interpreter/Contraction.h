@@ -14,10 +14,10 @@ struct Factor {
 /// Adds the product of two floats at each point of the loops to the sum that
 /// `output` gives for it. This is what running the body would do, for the op
 /// that models spend their time in. All indexing must be linear. Returns false,
-/// having done nothing, unless all elements are finite. With `allowsTf32`, a
-/// device may cut the factors down to that.
+/// having done nothing, unless all elements are finite. `factorBits` is as in
+/// `Interpreter`.
 bool addProducts(const Sizes &loops, Factor left, Factor right,
-                 const Indexing &output, std::span<Sum> sums, bool allowsTf32);
+                 const Indexing &output, std::span<Sum> sums, int factorBits);
 
 } // namespace tercet::reference
 

@@ -69,8 +69,10 @@ public:
   std::function<Step(mlir::Operation *)> decodeFirst;
   /// If set, it may replace each tensor that an op computes.
   std::function<void(mlir::Value, Array &)> onDefinition;
-  /// The precision that tensor cores may give up, as in `CompileOptions`.
-  bool allowsTf32 = false;
+  /// Unless it is 0, a device may cut the factors of an f32 sum of products
+  /// down to this many significant bits.
+  int factorBits = 0;
+  /// As in `CompileOptions`.
   bool allowsFp8Sums = false;
   /// Whether a device may fail the call although the reference has not.
   bool mayFail = false;

@@ -59,7 +59,7 @@ struct Output {
   /// The combiner's other operand, or else what the body yields.
   Value term;
   /// What tensor cores may do to the sums, if they are those of a matmul.
-  bool allowsTf32 = false;
+  int factorBits = 0;
   bool allowsFp8Sums = false;
 
   Array array;
@@ -195,7 +195,7 @@ struct Elements {
       if (output.combiner)
         isSum ? sum.add(values[result]) : product.add(values[result]);
       if (const auto &factors = sweep.cutFactors[result]; !factors.empty())
-        sum.allowTf32(*factors[0], *factors[1]);
+        sum.allowCut(*factors[0], *factors[1], output.factorBits);
     } while (advance(point));
 
     ScalarType type = output.array.getType();
@@ -247,7 +247,7 @@ public:
       if (auto product = term.getDefiningOp<arith::MulFOp>();
           product && isa_and_present<arith::AddFOp>(combiner) &&
           term.getType().isF32()) {
-        blanks.back().allowsTf32 = in.allowsTf32;
+        blanks.back().factorBits = in.factorBits;
         blanks.back().allowsFp8Sums =
             in.allowsFp8Sums &&
             llvm::all_of(product->getOperands(), derivesFromFp8);
@@ -324,7 +324,7 @@ private:
     for (const Output &output : blanks) {
       sweep.terms.push_back(&in.getScalar(output.term));
       sweep.cutFactors.push_back(in.getScalars(
-          output.allowsTf32
+          output.factorBits != 0
               ? ValueRange(output.term.getDefiningOp()->getOperands())
               : ValueRange()));
     }
@@ -357,7 +357,8 @@ private:
         int64_t offset = indexings[inputCount + i].getOffset(point);
         outputs[i].update(offset, *sweep.terms[i]);
         if (const auto &factors = sweep.cutFactors[i]; !factors.empty())
-          outputs[i].sums[offset].allowTf32(*factors[0], *factors[1]);
+          outputs[i].sums[offset].allowCut(*factors[0], *factors[1],
+                                           outputs[i].factorBits);
       }
     });
   }
@@ -387,7 +388,7 @@ private:
                          &indexings[argument.getArgNumber()]});
     }
     return addProducts(loops, factors[0], factors[1], indexings.back(),
-                       outputs[0].sums, outputs[0].allowsTf32);
+                       outputs[0].sums, outputs[0].factorBits);
   }
 
   Interpreter &in;

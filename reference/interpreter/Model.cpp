@@ -24,7 +24,10 @@ absl::StatusOr<Model> Model::load(const std::string &path,
                                   const CompileOptions &options,
                                   bool exposesValues) {
   Model model;
-  model.allowsTf32 = options.allowTf32;
+  constexpr int kBf16Bits = 8, kTf32Bits = 11;
+  model.factorBits = options.allowBf16   ? kBf16Bits
+                     : options.allowTf32 ? kTf32Bits
+                                         : 0;
   model.allowsFp8Sums = options.allowFp8Sums;
   model.imported = std::make_shared<Imported>();
   auto &[context, module, entry] = *model.imported;
@@ -68,7 +71,7 @@ int64_t Model::countWeights() const {
 }
 
 void Model::configure(Interpreter &in) const {
-  in.allowsTf32 = allowsTf32;
+  in.factorBits = factorBits;
   in.allowsFp8Sums = allowsFp8Sums;
 }
 

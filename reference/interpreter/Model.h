@@ -51,7 +51,7 @@ private:
 
   std::shared_ptr<Imported> imported;
   Signature signature;
-  bool allowsTf32 = false;
+  int factorBits = 0;
   bool allowsFp8Sums = false;
 };
 

@@ -65,17 +65,19 @@ void packAcrossRows(MatmulScope &operands, const Point &origin, Range rows,
   });
 }
 
-bool writesAcrossRows(MatmulScope &operands) {
+Finisher::Finisher(MatmulScope &operands) : operands(operands) {
   linalg::GenericOp last = operands.stage.getLast();
   AffineMap stored = last.getIndexingMapMatchingResult(last->getResult(0));
-  return hasLongLines(operands) && KernelScope::isVectorizable(last) &&
-         findPosition(stored, operands.matmul.m.back()) + 1 ==
-             stored.getNumResults();
+  if (hasLongLines(operands) && KernelScope::isVectorizable(last) &&
+      findPosition(stored, operands.matmul.m.back()) + 1 ==
+          stored.getNumResults())
+    square.emplace(operands.task, operands.sum, operands.lanes);
 }
 
-void finishAcrossRows(MatmulScope &operands, Square &square,
-                      const Point &origin, Range rows, Range panels,
+void Finisher::finish(const Point &origin, Range rows, Range panels,
                       const TensorView &sums) {
+  if (!square)
+    return operands.finish(origin, rows, panels, sums);
   Builder &b = operands.b;
   int64_t side = operands.lanes;
   LaneBuilder all(b, side);
@@ -85,7 +87,7 @@ void finishAcrossRows(MatmulScope &operands, Square &square,
     forVectors(
         operands, origin, rows,
         [&](const LaneBuilder &lanes, Point point, Index row) {
-          square.writeColumns([&](Index i) {
+          square->writeColumns([&](Index i) {
             Index place = row - rows.begin + i;
             return all
                 .load(sums, all.getAddress(
@@ -94,7 +96,7 @@ void finishAcrossRows(MatmulScope &operands, Square &square,
           });
           forRange(b, 0, (along.end - column).min(side), 1, [&](Index i) {
             point[operands.matmul.n] = column + i;
-            operands.finish(lanes, point, square.readRow(i));
+            operands.finish(lanes, point, square->readRow(i));
           });
         });
   });

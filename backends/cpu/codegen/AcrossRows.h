@@ -15,11 +15,22 @@ bool readsAcrossRows(MatmulScope &operands);
 void packAcrossRows(MatmulScope &operands, const Point &origin, Range rows,
                     Range run, const TensorView &to);
 
-bool writesAcrossRows(MatmulScope &operands);
-/// As `MatmulScope::finish`, but reads a vector's worth of rows past the end.
-void finishAcrossRows(MatmulScope &operands, Square &square,
-                      const Point &origin, Range rows, Range panels,
-                      const TensorView &sums);
+/// Does what `MatmulScope::finish` does, for a result that lies either way.
+class Finisher {
+public:
+  /// Not for use inside a loop.
+  explicit Finisher(MatmulScope &operands);
+
+  bool writesAcrossRows() const { return square.has_value(); }
+  /// How many rows past the end of the sums it may read.
+  int64_t countSpareRows() const { return square ? operands.lanes : 0; }
+  void finish(const Point &origin, Range rows, Range panels,
+              const TensorView &sums);
+
+private:
+  MatmulScope &operands;
+  std::optional<Square> square;
+};
 
 } // namespace tercet::cpu
 

@@ -3,18 +3,43 @@
 
 #include "backends/cpu/codegen/Matmul.h"
 #include "backends/cpu/codegen/Microkernel.h"
+#include "backends/cpu/codegen/PlainSoftmax.h"
 #include "backends/cpu/codegen/Task.h"
 
 namespace tercet::cpu {
 
+/// A configuration of the path `attention` (Choose.h).
+struct AttentionPlan {
+  static AttentionPlan configure(const Attention &attention,
+                                 const Target &target,
+                                 const CompileOptions &options,
+                                 const ConfigurationReader &reader);
+
+  /// Those of the scores and of the output.
+  std::array<Matmul, 2> products;
+  Fusion softmax;
+  /// The lanes of the softmax's vectors.
+  int64_t width = 1;
+  /// Unless the softmax runs as it is written.
+  std::optional<PlainSoftmax> plain;
+  bool isOnline = false;
+  bool splitsKeys = false;
+  /// If masked keys are left out.
+  std::optional<ScoreMask> mask;
+};
+
 /// The products of the scores and of the output, as yet without columns.
 std::array<Matmul, 2> getProducts(const Attention &attention);
 
-/// Builds the task, whose softmax runs in vectors of `width` lanes. Gives the
-/// microkernels that it calls.
-llvm::SmallVector<Microkernel>
-emitAttentionKernel(Task &task, const std::array<Matmul, 2> &products,
-                    const Fusion &softmax, const Target &target, int64_t width);
+/// One that both products can have, once they have columns.
+Matmul::Unit findAttentionUnit(const std::array<Matmul, 2> &products,
+                               const Target &target,
+                               const CompileOptions &options);
+
+/// Builds the task, and gives the microkernels that it calls.
+llvm::SmallVector<Microkernel> emitAttentionKernel(Task &task,
+                                                   const AttentionPlan &plan,
+                                                   const Target &target);
 
 } // namespace tercet::cpu
 

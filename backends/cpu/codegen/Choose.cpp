@@ -64,7 +64,13 @@ std::optional<Configuration> chooseTiles(const Fusion &fusion,
   Matmul matmul = Matmul::orient(fusion, side);
   int64_t columns = chooseColumns(matmul, matmul.listColumns(target));
   Configuration tiles{"tiles"};
-  tiles.set("side", side);
+  tiles.set("side", side).set("columns", columns);
+  auto addUnit = [&] {
+    if (Matmul::Unit unit = matmul.findUnit(target, options);
+        unit != Matmul::Unit::Vectors)
+      tiles.set("unit", kUnitNames[static_cast<size_t>(unit)]);
+    return tiles;
+  };
   if (!packs(side)) {
     // With one row, packing B costs more than the product. The general path
     // reads it once, in vectors along k (dot products) or along the batch (a
@@ -73,7 +79,12 @@ std::optional<Configuration> chooseTiles(const Fusion &fusion,
         !matmul.b.getIndexingMap().getResults().back().isFunctionOfDim(
             matmul.n))
       return std::nullopt;
-    return tiles.set("columns", columns).set("layout", kLayoutNames[0]);
+    matmul.columns = matmul.storedColumns = columns;
+    if (matmul.suitsDotsAsGiven(target))
+      matmul.layout = Matmul::Layout::Dots;
+    tiles.set("layout", matmul.suitsDotsAsGiven(target) ? kLateDotsName
+                                                        : kLayoutNames[0]);
+    return addUnit();
   }
 
   int64_t stored = columns, padded = columns;
@@ -83,11 +94,38 @@ std::optional<Configuration> chooseTiles(const Fusion &fusion,
     padded = chooseColumns(matmul, widths);
     columns = std::max(columns, stored);
   }
-  return tiles.set("columns", columns)
-      .set("layout",
-           kLayoutNames[static_cast<size_t>(matmul.findLayout(target))])
+  matmul.layout = matmul.findLayout(target);
+  matmul.storedColumns = stored;
+  tiles.set("columns", columns)
+      .set("layout", kLayoutNames[static_cast<size_t>(matmul.layout)])
       .set("stored", stored)
       .set("padded", padded);
+  return addUnit();
+}
+
+Configuration chooseAttention(const Attention &attention, const Target &target,
+                              const CompileOptions &options, int64_t width) {
+  std::array<Matmul, 2> products = getProducts(attention);
+  for (Matmul &product : products)
+    product.columns = chooseColumns(product, product.listColumns(target));
+  Configuration chosen{"attention"};
+  chosen.set("mask", attention.mask)
+      .set("score-columns", products[0].columns)
+      .set("output-columns", products[1].columns)
+      .set("width", width);
+  if (Matmul::Unit unit = findAttentionUnit(products, target, options);
+      unit != Matmul::Unit::Vectors)
+    chosen.set("unit", kUnitNames[static_cast<size_t>(unit)]);
+  std::optional<PlainSoftmax> plain = PlainSoftmax::match(attention);
+  if (!plain || width == 1)
+    return chosen.set("softmax", "written");
+  bool isOnline = plain->isUnrounded && options.isEnabled(kOnlineSoftmax);
+  chosen.set("softmax", isOnline ? "online" : "rows");
+  if (isOnline)
+    chosen.set("splits", options.isEnabled(kKeySplitting));
+  if (ScoreMask::match(attention))
+    chosen.set("skips", options.isEnabled(kMaskSkipping));
+  return chosen;
 }
 
 } // namespace
@@ -98,15 +136,8 @@ Configuration choose(const TypedKernel &kernel, const Target &target,
       options.isEnabled(kVectorization) ? target.vectorBytes / 4 : 1;
   if (kernel.scatter)
     return Configuration{"scatter"}.set("width", width);
-  if (kernel.attention) {
-    auto [scores, output] = getProducts(*kernel.attention);
-    return Configuration{"attention"}
-        .set("mask", kernel.attention->mask)
-        .set("score-columns", chooseColumns(scores, scores.listColumns(target)))
-        .set("output-columns",
-             chooseColumns(output, output.listColumns(target)))
-        .set("width", width);
-  }
+  if (kernel.attention)
+    return chooseAttention(*kernel.attention, target, options, width);
   const Fusion &fusion = kernel.fusion.value();
   if (fusion.rowRank)
     return Configuration{"rows"}.set("width", width);

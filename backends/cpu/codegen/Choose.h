@@ -2,10 +2,14 @@
 //
 //   tiles      side     which factor is B, whose columns lie in vectors
 //              columns  how many of them a microkernel takes at once
-//              layout   given, or for a weight: panels, words or dots
+//              layout   given, given-dots, or a weight's panels, words, dots
 //              stored, padded   for a weight, as in `Matmul`
+//              unit     vectors, or the amx or bf16-dots that could serve
 //   attention  score-columns, output-columns   likewise, for its two products
-//              width
+//              unit, width
+//              softmax  written, or for a plain one: rows or online
+//              skips    1 to leave out keys that a mask hides
+//              splits   1 to let threads share the keys of few queries
 //   rows, loops, squares, scatter
 //              width    the lanes of a vector
 //   in-order

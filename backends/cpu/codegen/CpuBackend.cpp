@@ -5,6 +5,8 @@
 #include "backends/cpu/codegen/Descriptors.h"
 #include "backends/cpu/codegen/Emit.h"
 #include "backends/cpu/codegen/Extrema.h"
+#include "backends/cpu/codegen/MaskedStores.h"
+#include "backends/cpu/codegen/Requantizing.h"
 #include "backends/cpu/driver/CpuDriver.h"
 #include "compiler/Backend.h"
 #include "compiler/RunPasses.h"
@@ -14,6 +16,8 @@
 #include "compiler/codegen/native/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
+
+#include <mutex>
 
 using namespace mlir;
 
@@ -37,7 +41,7 @@ public:
 
 private:
   std::string describe() const override {
-    return llvm::join(target.features, ",") + " " + target.tuning;
+    return target.describeInstructions() + " " + target.tuning;
   }
 
   Configuration choose(func::FuncOp kernel) const override {
@@ -52,15 +56,28 @@ private:
         ModuleOp::create(original.getLoc(), original.getName());
     Task task(*module, *kernel.function);
     bool isValid = true;
-    EmittedTask built = emitTask(task, kernel, target,
+    EmittedTask built = emitTask(task, kernel, target, options,
                                  {configuration, original.getLoc(), isValid});
     task.finish(symbol);
     if (!isValid)
       return failure();
     shortenExtrema(*module);
+    if (options.isEnabled(kPeepholes))
+      skipNarrowing(*module);
+    if (options.isEnabled(kPeepholes) && target.vectorBytes == 32)
+      avoidMaskedStores(*module);
 
-    Compilation compile = [this, module = *module, symbol = symbol.str()] {
-      return compileTask(module, symbol);
+    std::vector<std::string> features = listMatrixFeatures(*module);
+    {
+      std::scoped_lock lock(mutex);
+      if (!target.isTrapped)
+        needed.insert(features.begin(), features.end());
+      if (task.hasFinishingTask())
+        needed.insert(kFinishingFeature);
+    }
+    Compilation compile = [this, module = *module, symbol = symbol.str(),
+                           features] {
+      return compileTask(module, symbol, features);
     };
     EmittedKernel emitted{
         std::move(module), built.path, built.packings, compile, {}};
@@ -87,8 +104,10 @@ private:
     FailureOr<std::string> code = linkSharedObject(nowhere, objects, aliases);
     if (failed(code))
       return failure();
+    std::vector<std::string> features = target.features;
+    llvm::append_range(features, needed);
     return artifact::Executable{.target = "cpu",
-                                .features = target.features,
+                                .features = features,
                                 .code = std::move(*code),
                                 .variant = variant};
   }
@@ -113,13 +132,18 @@ private:
     return runAndVerify(passes, module, options);
   }
 
-  FailureOr<Objects> compileLowered(ModuleOp module) const {
+  FailureOr<Objects>
+  compileLowered(ModuleOp module,
+                 std::vector<std::string> features = {}) const {
+    llvm::append_range(features, target.features);
     FailureOr<std::string> object =
-        compileObject(module, target.features, target.tuning, options);
+        compileObject(module, features, target.tuning, options);
     return failed(object) ? FailureOr<Objects>() : Objects{std::move(*object)};
   }
 
-  FailureOr<Objects> compileTask(ModuleOp module, StringRef symbol) const {
+  FailureOr<Objects>
+  compileTask(ModuleOp module, StringRef symbol,
+              const std::vector<std::string> &features) const {
     PassManager promotion(module->getName(), PassManager::Nesting::Implicit);
     if (options.isEnabled(kBufferPromotion))
       promotion.addPass(createPromoteBuffers());
@@ -129,7 +153,7 @@ private:
     if (failed(lower(module)))
       return failure();
     exportTask(module, symbol);
-    return compileLowered(module);
+    return compileLowered(module, features);
   }
 
   FailureOr<Objects> compileMicrokernel(const Microkernel &microkernel) const {
@@ -143,6 +167,9 @@ private:
   Location nowhere;
   Target target;
   std::string variant;
+  /// The features that the kernels so far need, beyond the target's.
+  mutable std::set<std::string> needed;
+  mutable std::mutex mutex;
 };
 
 class CpuBackend final : public Backend {

@@ -1,10 +1,14 @@
 #include "backends/cpu/codegen/Descriptors.h"
 
+#include "compiler/codegen/Bits.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <set>
 
 using namespace mlir;
 
@@ -87,17 +91,20 @@ Value ScaledFmaAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
 }
 
 LogicalResult DotAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                              int64_t lanes, int64_t bits, bool vnni) {
+                              int64_t lanes, StringRef form, bool signedB) {
   if (lanes != 4 && lanes != 8 && lanes != 16)
     return emitError() << "needs 4, 8 or 16 lanes";
-  if (bits != 8 && (bits != 16 || vnni))
-    return emitError()
-           << "multiplies integers of 8 or 16 bits, and with VNNI of 8";
+  if (!llvm::is_contained(
+          {"halves", "vnni", "emulated", "narrow", "small", "split", "nibbles"},
+          form))
+    return emitError() << "has no form '" << form << "'";
+  if (form == "small" && !signedB)
+    return emitError() << "has the form 'small' only with signed_b";
   return success();
 }
 
 SmallVector<int64_t> DotAttr::getNativeShape() const {
-  return {1, getLanes(), 1};
+  return {1, getLanes(), getForm() == "small" ? 2 : 1};
 }
 
 SmallVector<SmallVector<int64_t>> DotAttr::getOperandDims() const {
@@ -132,35 +139,129 @@ static Value multiplyPairs(ImplicitLocOpBuilder &b, int64_t lanes, int64_t bits,
       .getResult(0);
 }
 
+/// The sum of the two 16-bit integers in each word.
+static Value addHalves(ImplicitLocOpBuilder &b, int64_t lanes, Value words) {
+  Value halves = cut(b, words, 16);
+  return multiplyPairs(
+      b, lanes, 16, halves,
+      b.create<arith::ConstantOp>(b.getOneAttr(halves.getType())));
+}
+
 Value DotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
                     Value accumulator) const {
   ImplicitLocOpBuilder b(loc, builder);
   Value row = b.createOrFold<vector::ExtractOp>(inputs[1], 0);
   Value left = spread(b, inputs[0], 0, row.getType());
   Value before = b.createOrFold<vector::ExtractOp>(accumulator, 0);
-  if (getVnni()) {
+  if (getSignedB())
+    std::swap(row, left);
+  Value after;
+  if (getForm() == "vnni") {
     StringAttr name =
         b.getStringAttr("llvm.x86.avx512.vpdpbusd." + Twine(getLanes() * 32));
-    return b.create<vector::BroadcastOp>(
-        accumulator.getType(),
-        b.create<LLVM::CallIntrinsicOp>(row.getType(), name,
-                                        ValueRange{before, row, left})
-            .getResult(0));
+    after = b.create<LLVM::CallIntrinsicOp>(row.getType(), name,
+                                            ValueRange{before, row, left})
+                .getResult(0);
+  } else if (getForm() == "emulated") {
+    after = emulateDot(b, left, row, before);
+  } else if (getForm() == "small") {
+    Value second =
+        multiplyPairs(b, getLanes(), 8, spread(b, inputs[0], 1, row.getType()),
+                      b.createOrFold<vector::ExtractOp>(inputs[1], 1));
+    after =
+        Bits(b, before) +
+        addHalves(b, getLanes(),
+                  Bits(b, multiplyPairs(b, getLanes(), 8, row, left)) + second);
+  } else if (getForm() == "split") {
+    after = before;
+    for (uint32_t mask : {0x7F7F7F7FU, 0x80808080U})
+      after =
+          Bits(b, after) +
+          addHalves(b, getLanes(),
+                    multiplyPairs(b, getLanes(), 8, Bits(b, row) & mask, left));
+  } else if (getForm() == "nibbles") {
+    after = cut(b,
+                Bits(b, multiplyPairs(b, getLanes(), 8, row, left)) +
+                    cut(b, before, 16),
+                32);
+  } else {
+    after = Bits(b, before) +
+            (getForm() == "halves"
+                 ? multiplyPairs(b, getLanes(), 16, row, left)
+                 : addHalves(b, getLanes(),
+                             multiplyPairs(b, getLanes(), 8, row, left)));
   }
-  Value products = multiplyPairs(b, getLanes(), getBits(), row, left);
-  return b.create<vector::BroadcastOp>(
-      accumulator.getType(),
-      cut(b, b.create<arith::AddIOp>(products, cut(b, before, 2 * getBits())),
-          32));
+  return b.create<vector::BroadcastOp>(accumulator.getType(), after);
 }
 
 Value DotAttr::getSums(ImplicitLocOpBuilder &b, Value words) const {
-  if (getBits() == 16 || getVnni())
-    return words;
-  Value halves = cut(b, words, 16);
-  return multiplyPairs(
-      b, getLanes(), 16, halves,
-      b.create<arith::ConstantOp>(b.getOneAttr(halves.getType())));
+  return getForm() == "nibbles" ? addHalves(b, getLanes(), words) : words;
+}
+
+Value emulateDot(ImplicitLocOpBuilder &b, Value x, Value y, Value sums) {
+  Bits left(b, x), right(b, y);
+  if (getElementTypeOrSelf(sums).isInteger()) {
+    for (int shift = 0; shift < 32; shift += 8)
+      sums = (left << (24 - shift)).shiftRightSigned(24) *
+                 Value(right >> shift & 0xFF) +
+             sums;
+    return sums;
+  }
+  auto flush = [&](Bits bits) {
+    return (bits & 0x80000000)
+        .onlyIf((bits & 0x7F800000).equals(0), Value(bits))
+        .as(b.getF32Type());
+  };
+  for (int shift : {0, 16})
+    sums = b.create<vector::FMAOp>(flush(left << shift & 0xFFFF0000),
+                                   flush(right << shift & 0xFFFF0000),
+                                   flush(Bits(b, sums)));
+  return flush(Bits(b, sums));
+}
+
+SmallVector<int64_t> PairDotAttr::getNativeShape() const { return {1, 16, 1}; }
+
+SmallVector<SmallVector<int64_t>> PairDotAttr::getOperandDims() const {
+  return {{0, 2}, {2, 1}, {0, 1}};
+}
+
+SmallVector<Type> PairDotAttr::getElementTypes() const {
+  Type word = IntegerType::get(getContext(), 32);
+  return {word, word, Float32Type::get(getContext())};
+}
+
+Value PairDotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
+                        Value accumulator) const {
+  ImplicitLocOpBuilder b(loc, builder);
+  Value row = b.createOrFold<vector::ExtractOp>(inputs[1], 0);
+  Value left = spread(b, inputs[0], 0, row.getType());
+  Value before = b.createOrFold<vector::ExtractOp>(accumulator, 0);
+  auto toPairs = [&](Value words) -> Value {
+    return b.create<vector::BitCastOp>(VectorType::get(32, b.getBF16Type()),
+                                       words);
+  };
+  return b.create<vector::BroadcastOp>(
+      accumulator.getType(),
+      getEmulated() ? emulateDot(b, left, row, before)
+                    : b.create<LLVM::CallIntrinsicOp>(
+                           before.getType(),
+                           b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
+                           ValueRange{before, toPairs(row), toPairs(left)})
+                          .getResult(0));
+}
+
+std::vector<std::string> listMatrixFeatures(ModuleOp module) {
+  std::set<std::string> features;
+  module.walk([&](TileOp op) {
+    if (auto amx = dyn_cast<AmxAttr>(op.getDescriptor());
+        amx && !amx.getEmulated())
+      features.insert(
+          {"amx-tile", amx.getSum().isF32() ? "amx-bf16" : "amx-int8"});
+    if (auto dot = dyn_cast<PairDotAttr>(op.getDescriptor());
+        dot && !dot.getEmulated())
+      features.insert("avx512bf16");
+  });
+  return {features.begin(), features.end()};
 }
 
 SmallVector<int64_t> RescaleAttr::getNativeShape() const {

@@ -44,17 +44,24 @@ def Cpu_Dot : AttrDef<Cpu_Dialect, "Dot",
     Over (m, n, k) = (1, lanes, 1), on i32 words:
     `c[m, n] += dot(a[m, k], b[k, n])`. There are 4, 8 or 16 lanes.
 
-    With 16 bits, a word holds two signed integers; that is `pmaddwd`. With 8,
-    it holds four, signed in `a` and unsigned in `b`, and a word of `c` holds two
-    16-bit sums. That is `pmaddubsw`, which saturates, so `b` must stay below 16
-    and `c` can take 8 instructions.
+    | Form | A word holds | Instructions |
+    |---|---|---|
+    | `halves` | Two signed integers | `pmaddwd` |
+    | `vnni` | Four bytes, signed in `a` and unsigned in `b` | `vpdpbusd` |
+    | `emulated` | The same | Plain vector code |
+    | `narrow` | The same, with `b` at most 128 | `pmaddubsw` and `pmaddwd` |
+    | `split` | The same, with any `b`, whose top bits are multiplied apart | Twice those |
+    | `small` | The same, and k is 2. See SmallWeights.h | Two `pmaddubsw` and one `pmaddwd` |
+    | `nibbles` | The same, with `b` below 16 | `pmaddubsw` |
 
-    With VNNI, which is for 8 bits, it is `vpdpbusd`. A word of `c` is then one
-    sum, and nothing saturates.
+    With `signed_b`, `a` has the unsigned bytes and `b` the signed ones, which for
+    `narrow` are within 64 of zero. `pmaddubsw` saturates, which those limits rule
+    out. With `nibbles`, a word of `c` holds two 16-bit sums, and can take 8
+    instructions.
   }];
-  let parameters = (ins "int64_t":$lanes, "int64_t":$bits,
-                        DefaultValuedParameter<"bool", "false">:$vnni);
-  let assemblyFormat = "`<` $lanes `,` $bits (`,` `vnni` `=` $vnni^)? `>`";
+  let parameters = (ins "int64_t":$lanes, StringRefParameter<>:$form,
+                        DefaultValuedParameter<"bool", "false">:$signedB);
+  let assemblyFormat = "`<` $lanes `,` $form (`,` `signed_b` `=` $signedB^)? `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// One row of the accumulator, with a single sum in each word.
@@ -73,4 +80,35 @@ def Cpu_Rescale : AttrDef<Cpu_Dialect, "Rescale",
   }];
   let parameters = (ins "int64_t":$lanes);
   let assemblyFormat = "`<` $lanes `>`";
+}
+
+def Cpu_PairDot : AttrDef<Cpu_Dialect, "PairDot",
+                          [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
+  let mnemonic = "pair_dot";
+  let summary = "Adds dot products of the pairs of bf16 in two words";
+  let description = [{
+    Over (m, n, k) = (1, 16, 1), from i32 words to f32:
+    `c[m, n] += dot(a[m, k], b[k, n])`. That is AVX512-BF16's `vdpbf16ps`, which
+    takes subnormal numbers for zero, and gives none. Its emulation in plain
+    vector code does the same.
+  }];
+  let parameters = (ins "bool":$emulated);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Cpu_Amx : AttrDef<Cpu_Dialect, "Amx",
+                      [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
+  let mnemonic = "amx";
+  let summary = "Multiplies two of AMX's tiles";
+  let description = [{
+    Over (m, n, k) = (16, 16, depth), on i32 words:
+    `c[m, n] += dot(a[m, k], b[k, n])`. With sums of i32 that is `tdpbsud`, on
+    words as `dot`'s form `vnni` has them, or `tdpbusd` with `signed_b`. With sums of f32 it is `tdpbf16ps`, on
+    words as `pair_dot` has them, and subnormal numbers are lost likewise.
+
+    Its operands must come from Amx.h, so that they stay in tile registers.
+  }];
+  let parameters = (ins "::mlir::Type":$sum, "int64_t":$depth, "bool":$emulated,
+                        "bool":$signed_b);
+  let assemblyFormat = "`<` struct(params) `>`";
 }

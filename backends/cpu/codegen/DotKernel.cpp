@@ -3,30 +3,22 @@
 //   for each panel, and each few rows
 //     for each span of k
 //       split B's words, and multiply   the integer sums stay in registers
-//       correct for B's zero point, scale, and add to the sums in L1
+//       correct for the zero points, scale, and add to the sums in L1
 //     run the epilogue
 // do again, term by term, whatever met an extreme scale
 //
-// B is stored unsigned, with the zero point q. Since
-//   sum(a * (b - q)) = sum(a * b) - q * sum(a),
-// packing also adds up each span of A. An A in bytes is stored signed, and
-// keeps its zero point p, as the difference would not fit. The term -p * sum(b)
-// then takes one more row, of ones.
+// AMX takes 32 rows at once, and stores the integer sums of each span. Those
+// are exact, so it gives the bits that vectors give.
 
 #include "backends/cpu/codegen/DotKernel.h"
 
+#include "backends/cpu/codegen/AcrossRows.h"
 #include "backends/cpu/codegen/Blocking.h"
-#include "backends/cpu/codegen/Descriptors.h"
-#include "compiler/codegen/Bits.h"
-#include "compiler/codegen/KernelInterface.h"
+#include "backends/cpu/codegen/DotOperands.h"
+#include "backends/cpu/codegen/Floats.h"
+#include "backends/cpu/codegen/SmallWeights.h"
 #include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
-#include "compiler/ir/Program.h"
-#include "compiler/ir/Quantization.h"
-#include "compiler/ir/Threshold.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -34,70 +26,37 @@ namespace tercet::cpu {
 namespace {
 
 constexpr Threshold kMaxBlockRows{"rows in a block of dots", 128, 4};
-
 constexpr int64_t kMaxTileRows = 4;
-
 /// Each task packs A again.
 constexpr int64_t kTasksPerThread = 4;
 
-/// The longest spans whose sums cannot overflow, for products of bytes in 16
-/// bits and of halves in 32.
-constexpr int64_t kMaxByteSpan = 32;
-constexpr int64_t kMaxHalfSpan = 4096;
-
-/// What is kept for each span of each row. The offset is `-sum(a)`, already
-/// times q if that is a constant, and the shift is -p.
-enum class Field : uint8_t { Offset, Scale, Shift };
-
-class DotKernel {
+class DotKernel : DotOperands {
 public:
   DotKernel(MatmulScope &matmul, const Target &target)
-      : matmul(matmul), b(matmul.b), a(matmul.matmul.a),
-        left(matchQuantizedIntegers(a).value_or(QuantizedIntegers())),
-        right(matchQuantizedIntegers(matmul.matmul.b)
-                  .value_or(QuantizedIntegers())),
-        bits(matmul.matmul.dotBits),
-        isShifted(bits == 8 && (left.zeroPoint || !left.isSigned)),
-        weightBits(getStorageBits(matmul.matmul.b.getElement().getType())),
+      : DotOperands(matmul),
         lanes(b, std::min(target.integerBytes / 4, matmul.columns)),
-        dot(DotAttr::get(b.getContext(), lanes.width, bits, target.hasVnni)),
+        dot(DotAttr::get(b.getContext(), lanes.width, matmul.matmul.dotForm,
+                         matmul.matmul.keepsSigns())),
         vectors(matmul.columns / lanes.width),
-        tileRows(std::min(kMaxTileRows, target.vectorRegisters / 2 / vectors)),
-        span(matmul.matmul.getSpan(
-            a,
-            matmul.matmul.getSpan(matmul.matmul.b, bits == 8 && !target.hasVnni
-                                                       ? kMaxByteSpan
-                                                       : kMaxHalfSpan))),
-        spans(matmul.k.ceilDiv(span)),
-        padded(matmul.k.roundUp(Matmul::kMaxSpan)),
-        // The extra line keeps rows from falling into the same cache sets.
-        rowWords(padded * bits / 32 + 16) {}
+        tileRows(std::clamp<int64_t>(target.vectorRegisters / 2 / vectors, 1,
+                                     kMaxTileRows)),
+        usesAmx(flag(b, false)), finisher(matmul) {
+    if (matmul.matmul.unit != Matmul::Unit::Amx)
+      return;
+    usesAmx = Index(b, kLeastTileRows.get(b.getContext())) <= matmul.m;
+    // All tiles of a factor have one shape, and a whole one takes 64 bytes of
+    // k.
+    bool fillsTiles =
+        span % (4 * kTileSide) == 0 && padded.isMultipleOf(4 * kTileSide);
+    amx = AmxAttr::get(
+        b.getContext(), b.getI32Type(), fillsTiles ? kTileSide : kTileSide / 2,
+        target.isEmulated && !target.isTrapped, matmul.matmul.keepsSigns());
+  }
 
   void emit() {
     Task &task = matmul.task;
-    Index most = (Index(b, kBlockBytes.get(b.getContext())) / (rowWords * 4))
-                     .max(tileRows)
-                     .min(kMaxBlockRows.get(b.getContext()));
-    Index height = matmul.m.ceilDiv(matmul.m.ceilDiv(most).max(1))
-                       .max(1)
-                       .roundUp(tileRows);
-    Index blocks = matmul.m.ceilDiv(height);
-    words = task.allocateScratch(b.getI32Type(), height * rowWords);
-    fields =
-        task.allocateScratch(b.getI32Type(), height * spans * countFields());
-    if (isShifted)
-      columnSums = task.allocateScratch(b.getI32Type(), spans * matmul.columns);
-    if (mayHaveExtremeScale(a)) {
-      metExtremeRow = task.allocateScratch(b.getI32Type(), Index(b, 1));
-      setMetExtremeRow(0);
-    }
-    copied = task.allocateScratch(b.getIntegerType(bits), padded);
-    sums = task.allocateScratch(matmul.sum, height * matmul.columns);
-    if (matmul.sum.isF32() &&
-        spans.getConstant().value_or(INT64_MAX) > kContractionChunk)
-      chunkTotals =
-          task.allocateScratch(matmul.sum, Index(b, tileRows * matmul.columns));
-
+    Index height = chooseHeight(), blocks = matmul.m.ceilDiv(height);
+    allocateScratch(height);
     Index batch = matmul.count(matmul.matmul.batch);
     Index panels = matmul.n.ceilDiv(matmul.columns);
     auto [begin, end] = task.share(
@@ -113,199 +72,124 @@ public:
       });
     };
     forUnits([&](Index unit, const Point &origin, Range rows, Index panel) {
-      when(b, either(b, unit.equals(begin), panel.equals(0)), [&] {
-        forRange(b, rows.begin, rows.end, 1, [&](Index row) {
-          packRow(matmul.at(origin, matmul.matmul.m, row), row - rows.begin);
-        });
-      });
+      when(b, either(b, unit.equals(begin), panel.equals(0)),
+           [&] { packRows(origin, rows); });
+      packPanel(origin, panel);
+      if (smallWeights)
+        smallWeights->find(matmul.countRowsBefore(origin, panel),
+                           rows.getSize());
       if (isShifted)
         sumColumns(origin, panel);
-      Index first(b, 0);
-      for (int64_t count = tileRows; count > 0; count /= 2) {
-        Index last = rows.getSize() - rows.getSize() % count;
-        forRange(b, std::exchange(first, last), last, count,
-                 [&](Index row) { multiply(origin, row, count, panel); });
-      }
+      when(b, usesAmx, [&] { multiplyOnTiles(origin, rows.getSize(), panel); });
+      when(b, negate(b, usesAmx),
+           [&] { multiplyInVectors(origin, rows.getSize(), panel); });
       finish(origin, rows, panel);
     });
     // Apart from that loop, which has no register to spare.
-    if (metExtremeRow || mayHaveExtremeScale(matmul.matmul.b))
+    if (mayHaveExtremeScale(matmul.matmul.a) ||
+        mayHaveExtremeScale(matmul.matmul.b))
       forUnits([&](Index, const Point &origin, Range rows, Index panel) {
         redoIfExtreme(origin, rows, panel);
       });
   }
 
 private:
+  Index chooseHeight() {
+    // AMX needs more rows to hide the fetching of B, and has a larger L2.
+    Index scale = Index(b, 4).onlyIf(usesAmx, 1),
+          multiple = Index(b, kBlockSide).onlyIf(usesAmx, tileRows);
+    Index most = (Index(b, kBlockBytes.get(b.getContext())) / (rowWords * 4))
+                     .max(tileRows)
+                     .min(kMaxBlockRows.get(b.getContext())) *
+                 scale;
+    return matmul.m.ceilDiv(matmul.m.ceilDiv(most).max(1))
+        .max(1)
+        .roundUp(multiple);
+  }
+
+  void allocateScratch(Index height) {
+    Task &task = matmul.task;
+    allocate(height);
+    if (llvm::is_contained({"narrow", "split"}, dot.getForm()) &&
+        dot.getSignedB() && hasMostlySmallElements(matmul.matmul.b) &&
+        span >= Matmul::kMaxSpan)
+      smallWeights.emplace(static_cast<DotOperands &>(*this), lanes.width);
+    if (isShifted)
+      columnSums = task.allocateScratch(b.getI32Type(), spans * matmul.columns);
+    sums = task.allocateScratch(
+        matmul.sum, (height + finisher.countSpareRows()) * matmul.columns);
+    if (matmul.sum.isF32() &&
+        spans.getConstant().value_or(INT64_MAX) > kContractionChunk)
+      chunkTotals = task.allocateScratch(
+          matmul.sum, Index(b, (amx ? kBlockSide : tileRows) * matmul.columns));
+    if (amx)
+      spanSums = task.allocateScratch(
+          b.getI32Type(), Index(b, 2 * kBlockSide * matmul.columns));
+    if (amx && weightBits == 4)
+      bytes = task.allocateScratch(
+          b.getI32Type(), (padded / 4 * matmul.columns).onlyIf(usesAmx, 0));
+  }
+
   void finish(const Point &origin, Range rows, Index panel) {
-    matmul.finish(
+    finisher.finish(
         origin, rows, {panel, panel + 1},
         TensorView::getDense(b, sums, matmul.sum,
                              {rows.getSize(), Index(b, matmul.columns)}));
-  }
-
-  void setMetExtremeRow(int32_t value) {
-    b.create<memref::StoreOp>(
-        b.create<arith::ConstantOp>(b.getI32IntegerAttr(value)), metExtremeRow,
-        Value(Index(b, 0)));
-  }
-
-  Value zeros(int64_t count, Type element) {
-    return b.create<arith::ConstantOp>(
-        b.getZeroAttr(VectorType::get(count, element)));
-  }
-
-  Value one() { return b.create<arith::ConstantOp>(b.getF32FloatAttr(1)); }
-
-  Bits toInteger(Value zeroPoint) {
-    if (getElementTypeOrSelf(zeroPoint).isF32())
-      return {b,
-              b.create<arith::FPToSIOp>(
-                  withElement(zeroPoint.getType(), b.getI32Type()), zeroPoint)};
-    return Bits(b, zeroPoint).resize(32, /*isSigned=*/true);
-  }
-
-  bool hasOneZeroPoint() const {
-    return !right.zeroPoint || matchPattern(right.zeroPoint, m_Constant());
-  }
-
-  /// Gives q for B's own zero point.
-  Bits moveZeroPoint(Value zeroPoint) {
-    return toInteger(zeroPoint) + (right.isSigned << (weightBits - 1));
-  }
-
-  int64_t countFields() const { return isShifted ? 3 : 2; }
-
-  Value placeField(Index row, Index current, Field field) const {
-    return (row * spans + current) * countFields() +
-           static_cast<int64_t>(field);
-  }
-
-  /// The values of k in a span, with the zeros that pad the last one.
-  Range getDepth(Index current) const {
-    Index begin = current * span;
-    return {begin, span <= Matmul::kMaxSpan ? begin + span
-                                            : (begin + span).min(padded)};
-  }
-
-  void packRow(const Point &start, Index row) {
-    Type element = b.getIntegerType(bits);
-    TensorView view = TensorView::getDense(b, copied, element, padded);
-    if (!matmul.k.isMultipleOf(Matmul::kMaxSpan))
-      b.create<vector::StoreOp>(zeros(Matmul::kMaxSpan, element), copied,
-                                Value(padded - Matmul::kMaxSpan));
-    int64_t width = std::min(span, Matmul::kMaxSpan);
-    matmul.forRuns({Index(b, 0), matmul.k}, [&](Range run) {
-      TensorView part = view;
-      part.offset = run.begin;
-      matmul.copyRun(
-          start, run, part, width,
-          [&](const LaneBuilder &all, const Point &point) {
-            Bits value = Bits(b, matmul.evaluate(all, a.getElement(), point))
-                             .resize(bits, left.isSigned);
-            if (isShifted)
-              return value - (left.isSigned ? 0 : 128);
-            if (left.zeroPoint)
-              value =
-                  value - toInteger(matmul.evaluate(all, left.zeroPoint, point))
-                              .resize(bits);
-            return value;
-          });
-    });
-
-    LaneBuilder part(b, width);
-    forRange(b, 0, spans, 1, [&](Index current) {
-      Range depth = getDepth(current);
-      Values totals = forRange(
-          b, 0, span == width ? Index(b, span) : depth.getSize(), width,
-          zeros(width, b.getI32Type()), [&](Index i, ValueRange before) {
-            Index k = depth.begin + i;
-            Value values = part.load(view, part.count(k)).value;
-            b.create<vector::StoreOp>(
-                b.create<vector::BitCastOp>(
-                    VectorType::get(width * bits / 32, b.getI32Type()), values),
-                words, Value(row * rowWords + k / (32 / bits)));
-            return Values{Bits(b, values).resize(32, /*isSigned=*/true) +
-                          before[0]};
-          });
-      Bits total(b, b.create<vector::ReductionOp>(vector::CombiningKind::ADD,
-                                                  totals[0]));
-      auto evaluate = [&](Value parameter) {
-        return matmul.evaluate(LaneBuilder(b, 1), parameter,
-                               matmul.at(start, matmul.matmul.k, depth.begin));
-      };
-      if (isShifted) {
-        Bits shift(b, b.create<arith::ConstantOp>(
-                          b.getI32IntegerAttr(left.isSigned ? 0 : 128)));
-        if (left.zeroPoint)
-          shift = shift - toInteger(evaluate(left.zeroPoint));
-        b.create<memref::StoreOp>(shift, fields,
-                                  placeField(row, current, Field::Shift));
-        total = total + shift * b.create<arith::IndexCastOp>(
-                                     b.getI32Type(),
-                                     depth.end.min(matmul.k) - depth.begin)
-                                    .getResult();
-      }
-      if (hasOneZeroPoint())
-        total =
-            total *
-            moveZeroPoint(
-                right.zeroPoint
-                    ? matmul.evaluate(LaneBuilder(b, 1), right.zeroPoint, {})
-                    : b.create<arith::ConstantOp>(b.getI32IntegerAttr(0)));
-      b.create<memref::StoreOp>(total * -1, fields,
-                                placeField(row, current, Field::Offset));
-      if (!left.scale)
-        return;
-      Value scale = evaluate(left.scale);
-      b.create<memref::StoreOp>(Bits(b, scale), fields,
-                                placeField(row, current, Field::Scale));
-      if (metExtremeRow)
-        when(b, isExtremeScale(b, scale), [&] { setMetExtremeRow(1); });
-    });
   }
 
   /// Gives a word of A, by its row in a tile and its place in that row.
   using Words = function_ref<Value(int64_t row, Index word)>;
 
   /// Adds `count` products from `k` on to the sums of `rows` rows.
-  Values step(Words read, int64_t rows, Index start, Index k, int64_t count,
-              Values dots) {
-    int64_t perWord = 32 / bits;
-    uint64_t mask = 0;
-    for (int64_t i = 0; i < perWord; ++i)
-      mask |= llvm::maskTrailingOnes<uint64_t>(weightBits) << (i * bits);
-    for (int64_t i = 0; i < count; i += perWord) {
-      Values column;
+  Values step(DotAttr descriptor, Words read, int64_t rows, Index start,
+              Index k, int64_t count, Values dots) {
+    int64_t perWord = 32 / bits, words = descriptor.getNativeShape().back();
+    for (int64_t i = 0; i < count; i += words * perWord) {
+      Values column, parts;
       for (int64_t row = 0; row < rows; ++row)
-        column.push_back(read(row, k / perWord + i / perWord));
-      int64_t slot = i % (32 / weightBits);
-      Values parts;
-      for (int64_t vector = 0; vector < vectors; ++vector) {
-        Bits stored(b, matmul.loadWords(start + k + (i - slot),
-                                        Index(b, vector * lanes.width),
-                                        lanes.width));
-        parts.push_back(stored >> (slot / perWord * weightBits) & mask);
-      }
-      dots = applyTile(b, dot, {{column, rows}, {parts, 1}}, {dots, rows});
+        for (int64_t word = 0; word < words; ++word)
+          column.push_back(read(row, k / perWord + i / perWord + word));
+      for (int64_t first = i; first < i + words * perWord; first += perWord)
+        for (int64_t vector = 0; vector < vectors; ++vector)
+          parts.push_back(
+              readIntegers(start, k + first, first % (32 / weightBits),
+                           Index(b, vector * lanes.width), lanes.width));
+      dots = applyTile(b, descriptor, {{column, rows}, {parts, words}},
+                       {dots, rows});
     }
     return dots;
   }
 
-  Values multiplySpan(Words read, int64_t rows, Index start, Range depth) {
+  Values multiplySpan(Words read, int64_t rows, Index start, Range depth,
+                      function_ref<void(Index k, int64_t count)> prefetch) {
     int64_t unrolled = std::min(span, Matmul::kMaxSpan);
     return forRange(
         b, 0, span == unrolled ? Index(b, span) : depth.getSize(), unrolled,
-        Values(rows * vectors, zeros(lanes.width, b.getI32Type())),
+        Values(rows * vectors, makeZeros(b, lanes.width, b.getI32Type())),
         [&](Index i, ValueRange before) {
           Index first = depth.begin + i;
-          matmul.prefetchWords(start + first, unrolled);
-          // LLVM turns a long run of additions into a tree, for which only
-          // one row has the registers.
-          int64_t run = rows == 1 ? unrolled : 32 / weightBits;
-          return forRange(
-              b, 0, unrolled, run, before, [&](Index j, ValueRange carried) {
-                return step(read, rows, start, first + j, run, carried);
-              });
+          prefetch(first, unrolled);
+          auto multiply = [&](DotAttr descriptor) {
+            // LLVM turns a long run of additions into a tree, for which only
+            // one row has the registers.
+            int64_t run = rows == 1 ? unrolled
+                                    : 32 / weightBits *
+                                          descriptor.getNativeShape().back();
+            return forRange(b, 0, unrolled, run, before,
+                            [&](Index j, ValueRange carried) {
+                              return step(descriptor, read, rows, start,
+                                          first + j, run, carried);
+                            });
+          };
+          if (!smallWeights)
+            return multiply(dot);
+          return branch(
+              b, smallWeights->includes(first), before.getTypes(),
+              [&] {
+                return multiply(
+                    DotAttr::get(b.getContext(), lanes.width, "small", true));
+              },
+              [&] { return multiply(dot); });
         });
   }
 
@@ -314,7 +198,10 @@ private:
     Index start = matmul.countRowsBefore(origin, panel);
     forRange(b, 0, spans, 1, [&](Index current) {
       Values dots = multiplySpan([&](int64_t, Index) { return ones; }, 1, start,
-                                 getDepth(current));
+                                 getDepth(current),
+                                 [&](Index k, int64_t count) {
+                                   matmul.prefetchWords(start + k, count);
+                                 });
       for (int64_t vector = 0; vector < vectors; ++vector)
         b.create<vector::StoreOp>(
             dot.getSums(b, dots[vector]), columnSums,
@@ -322,28 +209,31 @@ private:
     });
   }
 
-  void multiply(const Point &origin, Index firstRow, int64_t rows,
-                Index panel) {
+  /// Sets the sums of some rows, given what adds a chunk of the spans to them.
+  void sumChunks(Index firstRow, Index rows,
+                 function_ref<void(Range)> addChunk) {
     auto type = VectorType::get(matmul.columns, matmul.sum);
     auto forRows = [&](function_ref<void(Value inSums, Value inTotals)> body) {
-      for (int64_t row = 0; row < rows; ++row)
-        body((firstRow + row) * matmul.columns, Index(b, row * matmul.columns));
+      forRange(b, 0, rows, 1, [&](Index row) {
+        body((firstRow + row) * matmul.columns, row * matmul.columns);
+      });
     };
     auto load = [&](Value memref, Value place) -> Value {
       return b.create<vector::LoadOp>(type, memref, place);
     };
-    Value zero = zeros(matmul.columns, matmul.sum);
-    forRows([&](Value inSums, Value inTotals) {
-      b.create<vector::StoreOp>(zero, sums, inSums);
-      if (chunkTotals)
-        b.create<vector::StoreOp>(zero, chunkTotals, inTotals);
-    });
+    Value zero = makeZeros(b, matmul.columns, matmul.sum);
+    if (!spans.is(1))
+      forRows([&](Value inSums, Value inTotals) {
+        b.create<vector::StoreOp>(zero, sums, inSums);
+        if (chunkTotals)
+          b.create<vector::StoreOp>(zero, chunkTotals, inTotals);
+      });
     if (!chunkTotals)
-      return addChunk(origin, firstRow, rows, panel, {Index(b, 0), spans});
+      return addChunk({Index(b, 0), spans});
+
     Index chunk = chooseChunk(b, matmul.k);
     forRange(b, 0, spans, chunk, [&](Index first) {
-      addChunk(origin, firstRow, rows, panel,
-               {first, (first + chunk).min(spans)});
+      addChunk({first, (first + chunk).min(spans)});
       forRows([&](Value inSums, Value inTotals) {
         CompensatedSum next =
             CompensatedSum{load(chunkTotals, inTotals), load(sums, inSums)}
@@ -357,27 +247,113 @@ private:
     });
   }
 
-  /// Adds the products of some spans to the rows' sums.
-  void addChunk(const Point &origin, Index firstRow, int64_t rows, Index panel,
-                Range chunk) {
+  KernelScope::Arguments readParameters(const Point &origin, Index panel,
+                                        Index current, Index column) {
+    return matmul.readParameters(
+        matmul.at(origin, matmul.matmul.k, current * span), panel, column,
+        lanes.width);
+  }
+
+  void multiplyInVectors(const Point &origin, Index height, Index panel) {
+    Index first(b, 0), start = matmul.countRowsBefore(origin, panel);
+    for (int64_t rows = tileRows; rows > 0; rows /= 2) {
+      Index last = height - height % rows;
+      forRange(b, std::exchange(first, last), last, rows, [&](Index top) {
+        auto read = [&](int64_t row, Index word) {
+          return readWord(top + row, word);
+        };
+        // Many tiles each fetch a share of the next panel, and few fetch ahead.
+        auto prefetch = [&](Index k, int64_t count) {
+          int64_t inLine = matmul.countRowsInLine();
+          Value shares = both(b, flag(b, rows == tileRows && rows > 1),
+                              Index(b, count / inLine * rows) <= height);
+          Index row = start + padded * matmul.countPieces() + k +
+                      top / rows * inLine % count;
+          when(b, shares,
+               [&] { matmul.prefetchWords(row, inLine, /*bytesAhead=*/0); });
+          when(b, negate(b, shares),
+               [&] { matmul.prefetchWords(start + k, count); });
+        };
+        sumChunks(top, Index(b, rows), [&](Range chunk) {
+          forRange(b, chunk.begin, chunk.end, 1, [&](Index current) {
+            Values dots =
+                multiplySpan(read, rows, start, getDepth(current), prefetch);
+            for (int64_t vector = 0; vector < vectors; ++vector) {
+              Index column(b, vector * lanes.width);
+              Values part;
+              for (int64_t row = 0; row < rows; ++row)
+                part.push_back(dot.getSums(b, dots[row * vectors + vector]));
+              addSpan(top, current, column, part,
+                      readParameters(origin, panel, current, column));
+            }
+          });
+        });
+      });
+    }
+  }
+
+  /// Bytes are read from the weight itself, and nibbles are spread out first.
+  void multiplyOnTiles(const Point &origin, Index height, Index panel) {
     Index start = matmul.countRowsBefore(origin, panel);
-    auto read = [&](int64_t row, Index word) -> Value {
-      return b.create<memref::LoadOp>(
-          words, Value((firstRow + row) * rowWords + word));
+    if (bytes)
+      spreadNibbles(start);
+    auto getGroup = [&](Index k, Index column) {
+      return bytes ? WordMatrix{bytes, column * padded / 4, Index(b, kTileSide)}
+                         .from(k / 4, 0)
+                   : WordMatrix{matmul.getWords(),
+                                matmul.placeWords(start + k, column) / 4,
+                                Index(b, matmul.matmul.storedColumns)};
     };
-    forRange(b, chunk.begin, chunk.end, 1, [&](Index current) {
+    auto getSpanSums = [&](Index current) {
+      return WordMatrix{spanSums, current % 2 * (kBlockSide * matmul.columns),
+                        Index(b, matmul.columns)};
+    };
+    auto multiply = [&](Index top, Index current) {
       Range depth = getDepth(current);
-      Values dots = multiplySpan(read, rows, start, depth);
-      for (int64_t vector = 0; vector < vectors; ++vector) {
-        Index column(b, vector * lanes.width);
-        Values part;
-        for (int64_t row = 0; row < rows; ++row)
-          part.push_back(dots[row * vectors + vector]);
-        addSpan(firstRow, current, column, part,
-                matmul.readParameters(
-                    matmul.at(origin, matmul.matmul.k, depth.begin), panel,
-                    column, lanes.width));
-      }
+      forRange(b, 0, matmul.columns, kBlockSide, [&](Index column) {
+        SmallVector<WordMatrix> groups = {getGroup(depth.begin, column)};
+        if (matmul.columns > kTileSide)
+          groups.push_back(getGroup(depth.begin, column + kTileSide));
+        multiplyTiles(
+            b, amx, getRows().from(top, depth.begin / 4), groups,
+            span == Matmul::kMaxSpan ? Index(b, span / 4) : depth.getSize() / 4,
+            getSpanSums(current).from(0, column), /*accumulates=*/false);
+      });
+    };
+    auto add = [&](Index top, Index rows, Index current) {
+      forRange(b, 0, matmul.columns, lanes.width, [&](Index column) {
+        KernelScope::Arguments parameters =
+            readParameters(origin, panel, current, column);
+        forRange(b, 0, rows, 1, [&](Index row) {
+          Value dots = b.create<vector::LoadOp>(
+              VectorType::get(lanes.width, b.getI32Type()), spanSums,
+              Value(getSpanSums(current).from(row, column).offset));
+          addSpan(top + row, current, column, {dots}, parameters);
+        });
+      });
+    };
+    forRange(b, 0, height, kBlockSide, [&](Index top) {
+      Index rows = (height - top).min(kBlockSide);
+      sumChunks(top, rows, [&](Range chunk) {
+        // The vectors scale one span while the tiles multiply the next.
+        forRange(b, chunk.begin, chunk.end + 1, 1, [&](Index current) {
+          when(b, current < chunk.end, [&] { multiply(top, current); });
+          when(b, chunk.begin < current, [&] { add(top, rows, current - 1); });
+        });
+      });
+    });
+  }
+
+  /// Writes a panel as [group of columns][k / 4][column][k % 4].
+  void spreadNibbles(Index start) {
+    constexpr int64_t kInWord = 8;
+    forRange(b, 0, padded, kInWord, [&](Index k) {
+      matmul.prefetchWords(start + k, kInWord);
+      for (int64_t column = 0; column < matmul.columns; column += kTileSide)
+        for (int64_t slot : {0, 4})
+          b.create<vector::StoreOp>(
+              readIntegers(start, k + slot, slot, Index(b, column), kTileSide),
+              bytes, Value((padded * column + (k + slot) * kTileSide) / 4));
     });
   }
 
@@ -394,11 +370,11 @@ private:
     Values scales;
     Values totals;
     for (int64_t row = 0; row < rows; ++row) {
-      auto load = [&](Field field) -> Value {
-        return b.create<memref::LoadOp>(
-            fields, placeField(firstRow + row, current, field));
+      auto load = [&](Field field) {
+        return readField(firstRow + row, current, field);
       };
-      Bits offset(b, lanes.widen(load(Field::Offset)));
+      Bits offset(b, hasOffset() ? lanes.widen(load(Field::Offset))
+                                 : makeZeros(b, lanes.width, b.getI32Type()));
       if (!hasOneZeroPoint())
         offset = offset * moveZeroPoint(evaluate(right.zeroPoint));
       if (isShifted)
@@ -408,27 +384,31 @@ private:
                                    columnSums,
                                    Value(current * matmul.columns + column))
                                   .getResult();
-      dots[row] = offset + dot.getSums(b, dots[row]);
-      scales.push_back(
-          left.scale ? Bits(b, load(Field::Scale)).as(b.getF32Type()) : one());
-      totals.push_back(b.create<vector::LoadOp>(
-          VectorType::get(lanes.width, matmul.sum), sums, place(row)));
+      dots[row] = offset + dots[row];
+      scales.push_back(left.scale
+                           ? Bits(b, load(Field::Scale)).as(b.getF32Type())
+                           : makeFloat(b, 1));
+      totals.push_back(spans.is(1)
+                           ? makeZeros(b, lanes.width, matmul.sum)
+                           : b.create<vector::LoadOp>(
+                                 VectorType::get(lanes.width, matmul.sum), sums,
+                                 place(row)));
       if (!matmul.sum.isF32())
         totals.back() = Bits(b, totals.back()) + dots[row];
     }
     if (matmul.sum.isF32())
-      totals = applyTile(
-          b, RescaleAttr::get(b.getContext(), lanes.width),
-          {{dots, rows},
-           {scales},
-           {{right.scale ? evaluate(right.scale) : lanes.widen(one())}}},
-          {totals, rows});
+      totals = applyTile(b, RescaleAttr::get(b.getContext(), lanes.width),
+                         {{dots, rows},
+                          {scales},
+                          {{right.scale ? evaluate(right.scale)
+                                        : lanes.widen(makeFloat(b, 1))}}},
+                         {totals, rows});
     for (int64_t row = 0; row < rows; ++row)
       b.create<vector::StoreOp>(totals[row], sums, place(row));
   }
 
   Value hasExtremeScale(const Point &row) {
-    if (!metExtremeRow)
+    if (!mayHaveExtremeScale(matmul.matmul.a))
       return flag(b, false);
     return forRange(
         b, 0, matmul.k, span, flag(b, false), [&](Index k, ValueRange before) {
@@ -441,19 +421,18 @@ private:
   /// Only a row's and a panel's own scales decide, so that threads change no
   /// bit.
   void redoIfExtreme(const Point &origin, Range rows, Index panel) {
-    Value inPanel = matmul.hasExtremeScale(origin, panel), inAny = inPanel;
-    if (metExtremeRow) {
-      Bits met(b, b.create<memref::LoadOp>(metExtremeRow, Value(Index(b, 0))));
-      inAny = either(b, inPanel, met.equals(1));
-    }
-    forRange(b, rows.begin, rows.end.onlyIf(inAny, 0), 1, [&](Index row) {
-      Point start = matmul.at(origin, matmul.matmul.m, row);
-      when(b, either(b, inPanel, hasExtremeScale(start)), [&] {
-        forRange(b, 0, matmul.columns, lanes.width, [&](Index column) {
-          b.create<vector::StoreOp>(multiplyAsWritten(start, panel, column),
-                                    sums, Value(column));
+    Value inPanel = matmul.hasExtremeScale(origin, panel);
+    when(b, either(b, inPanel, metExtremeRow()), [&] {
+      packPanel(origin, panel);
+      forRange(b, rows.begin, rows.end, 1, [&](Index row) {
+        Point start = matmul.at(origin, matmul.matmul.m, row);
+        when(b, either(b, inPanel, hasExtremeScale(start)), [&] {
+          forRange(b, 0, matmul.columns, lanes.width, [&](Index column) {
+            b.create<vector::StoreOp>(multiplyAsWritten(start, panel, column),
+                                      sums, Value(column));
+          });
+          finish(origin, {row, row + 1}, panel);
         });
-        finish(origin, {row, row + 1}, panel);
       });
     });
   }
@@ -470,60 +449,34 @@ private:
       Point point = matmul.at(start, matmul.matmul.k, k[0]);
       KernelScope::Arguments known =
           matmul.readParameters(point, panel, column, lanes.width);
-      known[weight.getElement()] =
-          readElements(matmul.countRowsBefore(start, panel), k[0], column);
+      known[weight.getElement()] = readElements(
+          lanes, matmul.countRowsBefore(start, panel), k[0], column);
       Value product = b.create<arith::MulFOp>(
-          matmul.evaluate(lanes, a.value, point),
+          matmul.evaluate(lanes, matmul.matmul.a.value, point),
           lanes.widen(matmul.scope.evaluate(lanes, weight.value, {}, known)));
       return Values{b.create<arith::AddFOp>(before[0], product)};
     };
     return forTerms(b, TermLoop{Index(b, 0), matmul.k, Index(b, 1)}, addition,
-                    kContractionChunk, zeros(lanes.width, matmul.sum),
+                    kContractionChunk, makeZeros(b, lanes.width, matmul.sum),
                     addProduct)[0];
   }
 
-  /// One vector of row `k` of the panel at `start`, as the program has them.
-  Value readElements(Index start, Index k, Index column) {
-    int64_t perWord = 32 / bits;
-    Index slot = k % (32 / weightBits);
-    Value shift = b.create<arith::IndexCastOp>(
-        b.getI32Type(),
-        Value(slot / perWord * weightBits + slot % perWord * bits));
-    Bits stored(b, matmul.loadWords(start + k - slot, column, lanes.width));
-    Bits elements =
-        stored >> lanes.widen(shift) ^ (right.isSigned << (weightBits - 1));
-    return fromStorage(b, elements.resize(8),
-                       matmul.matmul.b.getElement().getType());
-  }
-
-  MatmulScope &matmul;
-  Builder &b;
-  const Factor &a;
-  QuantizedIntegers left;
-  QuantizedIntegers right;
-  /// Of the integers that the instruction multiplies.
-  int64_t bits;
-  /// Whether there is a p.
-  bool isShifted;
-  int64_t weightBits;
   LaneBuilder lanes;
   DotAttr dot;
   int64_t vectors;
   int64_t tileRows;
-  int64_t span;
-  Index spans;
-  Index padded;
-  Index rowWords;
-  Value words;
-  Value fields;
+  /// Null unless the matmul has that unit.
+  AmxAttr amx;
+  Value usesAmx;
+  Finisher finisher;
+  std::optional<SmallWeights> smallWeights;
   Value columnSums;
-  /// One word: whether a row that this task packed has an extreme scale. Null
-  /// if none can.
-  Value metExtremeRow;
-  Value copied;
   Value sums;
   /// Of one tile, over the chunks so far. Null if one chunk has all the spans.
   Value chunkTotals;
+  /// For AMX: the integer sums of two spans, and a panel of nibbles as bytes.
+  Value spanSums;
+  Value bytes;
 };
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "backends/cpu/codegen/AttentionKernel.h"
 #include "backends/cpu/codegen/DotKernel.h"
 #include "backends/cpu/codegen/GeneralKernel.h"
+#include "backends/cpu/codegen/PairKernel.h"
 #include "backends/cpu/codegen/ScatterKernel.h"
 #include "backends/cpu/codegen/TiledKernel.h"
 #include "backends/cpu/codegen/TransposeKernel.h"
@@ -27,7 +28,7 @@ std::string describePath(const Matmul &matmul) {
   case Matmul::Layout::Words:
     return "tiles of an encoded weight" + epilogue;
   case Matmul::Layout::Dots:
-    return std::to_string(matmul.dotBits) + "-bit dots" + epilogue;
+    return std::to_string(matmul.getDotBits()) + "-bit dots" + epilogue;
   }
   llvm_unreachable("every layout is listed");
 }
@@ -35,10 +36,15 @@ std::string describePath(const Matmul &matmul) {
 EmittedTask emitMatmul(Task &task, const Matmul &matmul, const Target &target) {
   MatmulScope operands(task, matmul, target);
   EmittedTask emitted{describePath(matmul), getPackings(matmul)};
-  if (matmul.layout == Matmul::Layout::Dots)
+  if (matmul.layout == Matmul::Layout::Dots) {
     emitDotKernel(operands, target);
-  else
+    return emitted;
+  }
+  Value takesPairs = Pairs::areWorthwhile(operands);
+  task.addAlternative(takesPairs, [&] { emitPairKernel(operands, target); });
+  task.addAlternative(negate(task.b, takesPairs), [&] {
     emitted.microkernels = emitTiledKernel(operands);
+  });
   return emitted;
 }
 
@@ -61,7 +67,8 @@ SmallVector<StringRef> listPaths(const TypedKernel &kernel,
 } // namespace
 
 EmittedTask emitTask(Task &task, const TypedKernel &kernel,
-                     const Target &target, const ConfigurationReader &reader) {
+                     const Target &target, const CompileOptions &options,
+                     const ConfigurationReader &reader) {
   StringRef path = reader.getPath(listPaths(kernel, target));
   auto getWidth = [&] {
     return reader.getNumber("width", {target.vectorBytes / 4, 1});
@@ -70,22 +77,20 @@ EmittedTask emitTask(Task &task, const TypedKernel &kernel,
     emitScatterKernel(task, kernel.scatter, getWidth());
     return {"scatter"};
   }
-  if (kernel.attention) {
-    std::array<Matmul, 2> products = getProducts(*kernel.attention);
-    products[0].columns =
-        reader.getNumber("score-columns", products[0].listColumns(target));
-    products[1].columns =
-        reader.getNumber("output-columns", products[1].listColumns(target));
+  if (kernel.attention)
     return {"attention in bands of rows",
             {},
-            emitAttentionKernel(task, products, kernel.attention->softmax,
-                                target, getWidth())};
-  }
-
+            emitAttentionKernel(task,
+                                AttentionPlan::configure(
+                                    *kernel.attention, target, options, reader),
+                                target)};
   const Fusion &fusion = kernel.fusion.value();
   if (path == "tiles")
-    return emitMatmul(task, Matmul::configure(fusion, target, reader), target);
+    return emitMatmul(task, Matmul::configure(fusion, target, options, reader),
+                      target);
   if (path == "rows") {
+    if (options.isEnabled(kPeepholes))
+      markSoftmaxPowers(fusion);
     emitRowsKernel(task, fusion, getWidth());
     return {"general by rows"};
   }

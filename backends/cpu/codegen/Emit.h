@@ -4,6 +4,7 @@
 #include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/Target.h"
 #include "backends/cpu/codegen/Task.h"
+#include "compiler/Options.h"
 #include "compiler/codegen/Configuration.h"
 #include "compiler/codegen/TypedKernel.h"
 #include "compiler/weights/Packing.h"
@@ -20,7 +21,8 @@ struct EmittedTask {
 
 /// Builds `task` as a configuration (Choose.h) says.
 EmittedTask emitTask(Task &task, const TypedKernel &kernel,
-                     const Target &target, const ConfigurationReader &reader);
+                     const Target &target, const CompileOptions &options,
+                     const ConfigurationReader &reader);
 
 } // namespace tercet::cpu
 

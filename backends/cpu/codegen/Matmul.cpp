@@ -1,5 +1,7 @@
 #include "backends/cpu/codegen/Matmul.h"
 
+#include "backends/cpu/codegen/Amx.h"
+#include "backends/cpu/codegen/Pairs.h"
 #include "compiler/codegen/KernelInterface.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
@@ -10,16 +12,33 @@ using namespace mlir;
 
 namespace tercet::cpu {
 
-/// 0 if the factors are not both small integers.
-static int64_t findDotBits(const Matmul &matmul, const Target &target) {
+static bool isSigned(const Factor &factor) {
+  return matchQuantizedIntegers(factor).value_or(QuantizedIntegers()).isSigned;
+}
+
+/// Empty if the factors are not both small integers.
+static StringRef findDotForm(const Matmul &matmul, const Target &target) {
   Type weight = matmul.b.getElement().getType();
   if (!matchQuantizedIntegers(matmul.a) || !matchQuantizedIntegers(matmul.b) ||
       !(weight.isInteger(4) || weight.isInteger(8)) ||
       matmul.getSpan(matmul.a, matmul.getSpan(matmul.b)) < Matmul::kStep)
-    return 0;
-  // Without VNNI, products of bytes saturate, unless those of B are nibbles.
-  return target.hasVnni || (target.multipliesBytes && weight.isInteger(4)) ? 8
-                                                                           : 16;
+    return {};
+  if (target.hasVnni)
+    return target.isEmulated ? "emulated" : "vnni";
+  // Without VNNI, products of bytes saturate, unless those of B are small.
+  if (!target.multipliesBytes)
+    return "halves";
+  if (weight.isInteger(4))
+    return "nibbles";
+  if (hasNarrowElements(matmul.b))
+    return "narrow";
+  // This form is the slowest, and is there for the few parts that SmallWeights
+  // does not find.
+  return hasMostlySmallElements(matmul.b) && !isSigned(matmul.a) &&
+                 matmul.getSpan(matmul.a, matmul.getSpan(matmul.b)) ==
+                     Matmul::kMaxSpan
+             ? "split"
+             : "halves";
 }
 
 /// A weight in another layout can be read by nothing but its own factor.
@@ -77,38 +96,94 @@ Matmul Matmul::orient(const Fusion &fusion, int side) {
 }
 
 Matmul::Layout Matmul::findLayout(const Target &target) const {
-  return b.isPlain()                      ? Layout::Panels
-         : findDotBits(*this, target) > 0 ? Layout::Dots
-                                          : Layout::Words;
+  return b.isPlain()                           ? Layout::Panels
+         : !findDotForm(*this, target).empty() ? Layout::Dots
+                                               : Layout::Words;
+}
+
+bool Matmul::suitsDotsAsGiven(const Target &target) const {
+  auto changesAlongK = [&](const Factor &factor) {
+    return llvm::any_of(
+        k, [&](unsigned loop) { return factor.getBlockSize(loop) != 0; });
+  };
+  return !m.empty() && !b.isPlain() &&
+         (k.size() == 1 || !(changesAlongK(a) || changesAlongK(b))) &&
+         !findDotForm(*this, target).empty();
+}
+
+bool Matmul::keepsSigns() const {
+  return getDotBits() == 8 && b.getElement().getType().isInteger(8) &&
+         isSigned(b) && !isSigned(a);
+}
+
+int64_t Matmul::getBias() const {
+  if (keepsSigns() || !isSigned(b))
+    return 0;
+  return hasNarrowElements(b)
+             ? kLargestNarrow
+             : int64_t{1} << (getStorageBits(b.getElement().getType()) - 1);
+}
+
+Matmul::Unit Matmul::findUnit(const Target &target,
+                              const CompileOptions &options) const {
+  int64_t narrowest = layout == Layout::AsGiven ? columns : storedColumns;
+  if (!options.isEnabled(kMatrixUnits) || m.empty() || narrowest < kTileSide)
+    return Unit::Vectors;
+  if (layout == Layout::Dots)
+    return target.hasAmx && getSpan(a, getSpan(b)) == kMaxSpan ? Unit::Amx
+                                                               : Unit::Vectors;
+  std::optional<int64_t> terms = Pairs::countTerms(*this, options.allowBf16);
+  // Two terms take twice the instructions, which leaves only AMX a gain.
+  return terms && target.hasAmx             ? Unit::Amx
+         : terms == 1 && target.hasBf16Dots ? Unit::Bf16Dots
+                                            : Unit::Vectors;
+}
+
+void Matmul::configureUnit(Unit best, const ConfigurationReader &reader) {
+  StringRef name = kUnitNames[static_cast<size_t>(best)];
+  if (best != Unit::Vectors &&
+      reader.getWord("unit", {kUnitNames[0], name}) == name)
+    unit = best;
 }
 
 SmallVector<int64_t> Matmul::listColumns(const Target &target) const {
   int64_t bytes = getStorageBits(b.value.getType()) / 8;
-  return listPowersOfTwo(target.vectorBytes / bytes,
-                         target.getTileBytes() / bytes);
+  // An emulated unit gets the panels that it would have beside AVX-512.
+  int64_t most =
+      target.isEmulated && !b.isPlain() ? 4 * 64 : target.getTileBytes();
+  return listPowersOfTwo(target.vectorBytes / bytes, most / bytes);
 }
 
-Matmul Matmul::configure(const Fusion &fusion, const Target &target,
-                         const ConfigurationReader &reader) {
+/// All of `Matmul::configure` but the unit.
+static Matmul configureLayout(const Fusion &fusion, const Target &target,
+                              const ConfigurationReader &reader) {
   const Contraction &contraction = fusion.contraction.value();
   SmallVector<int64_t> sides;
   for (int side : {0, 1})
     if (!contraction.factors[side].ownLoops.empty())
       sides.push_back(side);
   auto side = static_cast<int>(reader.getNumber("side", sides));
-  Matmul matmul = orient(fusion, side);
+  Matmul matmul = Matmul::orient(fusion, side);
   SmallVector<int64_t> widths = matmul.listColumns(target);
   matmul.columns = reader.getNumber("columns", widths);
 
   SmallVector<StringRef> layouts = {kLayoutNames[0]};
+  if (matmul.suitsDotsAsGiven(target))
+    layouts.push_back(kLateDotsName);
   if (isPackable(contraction, side))
     layouts.push_back(
         kLayoutNames[static_cast<size_t>(matmul.findLayout(target))]);
-  if (reader.getWord("layout", layouts) == kLayoutNames[0])
+  StringRef layout = reader.getWord("layout", layouts);
+  if (layout == kLayoutNames[0])
     return matmul;
 
   matmul.layout = matmul.findLayout(target);
-  matmul.dotBits = findDotBits(matmul, target);
+  matmul.dotForm = findDotForm(matmul, target);
+  if (layout == kLateDotsName) {
+    matmul.isPackedLate = true;
+    matmul.storedColumns = matmul.paddedColumns = matmul.columns;
+    return matmul;
+  }
   matmul.storedColumns = reader.getNumber(
       "stored", listPowersOfTwo(widths.front(), matmul.columns));
   matmul.paddedColumns = reader.getNumber(
@@ -123,6 +198,15 @@ Matmul Matmul::configure(const Fusion &fusion, const Target &target,
         llvm::hasSingleElement(along) && isa<AffineDimExpr>(*along.begin()))
       matmul.packedParameters.push_back(parameter);
   }
+  return matmul;
+}
+
+Matmul Matmul::configure(const Fusion &fusion, const Target &target,
+                         const CompileOptions &options,
+                         const ConfigurationReader &reader) {
+  Matmul matmul = configureLayout(fusion, target, reader);
+  matmul.configureUnit(matmul.findUnit(target, options), reader);
+  matmul.roundsToBf16 = options.allowBf16;
   return matmul;
 }
 

@@ -2,6 +2,7 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_MATMUL_H
 
 #include "backends/cpu/codegen/Target.h"
+#include "compiler/Options.h"
 #include "compiler/codegen/Configuration.h"
 #include "compiler/codegen/TypedKernel.h"
 
@@ -25,21 +26,41 @@ struct Matmul {
     Dots,
   };
 
+  /// What multiplies many rows. Few rows always take vectors.
+  enum class Unit : uint8_t { Vectors, Amx, Bf16Dots };
+
   /// With the factor `side` of the contraction as B, which must have a loop of
   /// its own. B is as given, and there are no columns yet.
   static Matmul orient(const Fusion &fusion, int side);
   /// As a configuration of the path `tiles` says (Choose.h).
   static Matmul configure(const Fusion &fusion, const Target &target,
+                          const CompileOptions &options,
                           const ConfigurationReader &reader);
 
   /// The layout that B gets for `target`, if it is packed.
   Layout findLayout(const Target &target) const;
+  /// Whether a B that is given can be packed for dots as the kernel runs.
+  bool suitsDotsAsGiven(const Target &target) const;
+  /// The best unit for the layout and the columns that it has.
+  Unit findUnit(const Target &target, const CompileOptions &options) const;
+  /// Reads the setting `unit`, where there is a choice.
+  void configureUnit(Unit best, const ConfigurationReader &reader);
   /// The values that `columns` can have, from the least.
   llvm::SmallVector<int64_t> listColumns(const Target &target) const;
 
   /// The longest span of k that divides `limit`, and throughout which the
-  /// parameters of `factor` are the same. Only for a B that is laid out.
+  /// parameters of `factor` are the same. Only for a B that is laid out, or a
+  /// single loop k.
   int64_t getSpan(const Factor &factor, int64_t limit = kMaxSpan) const;
+  /// For Dots: the width of the integers that are multiplied.
+  int64_t getDotBits() const { return dotForm == "halves" ? 16 : 8; }
+  /// For Dots: both factors are bytes as an instruction takes them, those of A
+  /// unsigned and those of B signed.
+  bool keepsSigns() const;
+  /// For Dots: what is otherwise added to each element of B, to make it
+  /// unsigned.
+  int64_t getBias() const;
+
   static constexpr int64_t kMaxSpan = 32;
   /// Encoded weights are read this many values of k at a time.
   static constexpr int64_t kStep = 8;
@@ -53,8 +74,13 @@ struct Matmul {
   /// In the order in which A is stored.
   llvm::SmallVector<unsigned> k;
   Layout layout = Layout::AsGiven;
-  /// For Dots: the width of the integers that are multiplied, 8 or 16.
-  int64_t dotBits = 0;
+  /// For Dots: the form of the descriptor `dot`, and whether B is a run-time
+  /// input, of which each task packs a panel at a time.
+  llvm::StringRef dotForm;
+  bool isPackedLate = false;
+  Unit unit = Unit::Vectors;
+  /// A unit of bf16 may round the factors.
+  bool roundsToBf16 = false;
   /// Of one panel, which is the width of the sums that are in registers at
   /// once.
   int64_t columns = 0;
@@ -70,6 +96,10 @@ struct Matmul {
 /// By `Matmul::Layout`, as configurations have them.
 inline constexpr std::array<llvm::StringRef, 4> kLayoutNames = {
     "given", "panels", "words", "dots"};
+inline constexpr llvm::StringRef kLateDotsName = "given-dots";
+/// By `Matmul::Unit`.
+inline constexpr std::array<llvm::StringRef, 3> kUnitNames = {"vectors", "amx",
+                                                              "bf16-dots"};
 
 /// Whether the microkernels can take the fusion.
 bool suitsTiles(const Fusion &fusion);

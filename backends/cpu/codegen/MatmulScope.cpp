@@ -1,6 +1,5 @@
 #include "backends/cpu/codegen/MatmulScope.h"
 
-#include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/WeightLayout.h"
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
@@ -105,6 +104,8 @@ void MatmulScope::copyRun(
 }
 
 Index MatmulScope::countRowsBefore(const Point &origin, Index panel) {
+  if (latePanel)
+    return {b, 0};
   Index matrix(b, 0);
   for (unsigned loop : matmul.batch)
     if (matmul.b.getIndexingMap().isFunctionOfDim(loop))
@@ -119,6 +120,17 @@ Index MatmulScope::countStoredRows() const {
                                                  : k.roundUp(Matmul::kMaxSpan);
 }
 
+Index MatmulScope::placeWords(Index row, Index column) {
+  if (countPieces() > 1) {
+    row = row + column / matmul.storedColumns * countStoredRows();
+    column = column % matmul.storedColumns;
+  }
+  Type element = getView(matmul.b).element;
+  int64_t unit = getStorageType(element).getIntOrFloatBitWidth();
+  return row * (matmul.storedColumns * getStorageBits(element) / unit) +
+         column * (getWordBits(element) / unit);
+}
+
 Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
   if (width > matmul.storedColumns) {
     Value low = loadWords(row, column, width / 2),
@@ -126,28 +138,28 @@ Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
     return b.create<vector::ShuffleOp>(low, high,
                                        llvm::to_vector(llvm::seq(width)));
   }
-  if (countPieces() > 1) {
-    row = row + column / matmul.storedColumns * countStoredRows();
-    column = column % matmul.storedColumns;
-  }
-  const TensorView &view = getView(matmul.b);
-  Type stored = getStorageType(view.element);
-  int64_t unit = stored.getIntOrFloatBitWidth();
-  int64_t wordBits = getWordBits(view.element);
-  Index place =
-      row * (matmul.storedColumns * getStorageBits(view.element) / unit) +
-      column * (wordBits / unit);
+  Type stored = getStorageType(getView(matmul.b).element);
+  int64_t wordBits = getWordBits(getView(matmul.b).element);
   return b.createOrFold<vector::BitCastOp>(
       VectorType::get(width, b.getIntegerType(wordBits)),
-      b.create<vector::LoadOp>(VectorType::get(width * wordBits / unit, stored),
-                               view.memref, Value(place)));
+      b.create<vector::LoadOp>(
+          VectorType::get(width * wordBits / stored.getIntOrFloatBitWidth(),
+                          stored),
+          getWords(), Value(placeWords(row, column))));
+}
+
+constexpr int64_t kLineBits = 512;
+
+int64_t MatmulScope::countRowsInLine() {
+  return llvm::divideCeilSigned(kLineBits,
+                                matmul.storedColumns *
+                                    getStorageBits(getView(matmul.b).element));
 }
 
 /// Hardware stops at the end of each page. L2 has room for many more misses at
 /// once than L1 does.
 static void prefetch(Builder &b, const TensorView &view, Index place,
                      int64_t bytesAhead, int64_t bits) {
-  constexpr int64_t kLineBits = 64 * 8;
   int64_t unit = getStorageBits(getStorageType(view.element));
   for (int64_t bit = 0; bit < bits; bit += kLineBits)
     b.create<memref::PrefetchOp>(
@@ -155,13 +167,15 @@ static void prefetch(Builder &b, const TensorView &view, Index place,
         /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
 }
 
-void MatmulScope::prefetchWords(Index row, int64_t rows) {
+void MatmulScope::prefetchWords(Index row, int64_t rows, int64_t bytesAhead) {
+  if (latePanel)
+    return;
   const TensorView &view = getView(matmul.b);
   int64_t unit = getStorageType(view.element).getIntOrFloatBitWidth();
   int64_t rowBits = matmul.storedColumns * getStorageBits(view.element);
   for (int64_t piece = 0; piece < countPieces(); ++piece)
     prefetch(b, view, (row + countStoredRows() * piece) * (rowBits / unit),
-             Microkernel::kBytesAhead / countPieces(), rows * rowBits);
+             bytesAhead / countPieces(), rows * rowBits);
 }
 
 KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
@@ -215,6 +229,12 @@ Value MatmulScope::hasExtremeScale(const Point &origin, Index panel) {
   return forRange(b, 0, k, matmul.getSpan(matmul.b), flag(b, false), search)[0];
 }
 
+bool MatmulScope::startsAtZero() const {
+  Value fill = getFillValue(linalg::GenericOp(stage.root).getDpsInits()[0]);
+  return fill &&
+         (matchPattern(fill, m_AnyZeroFloat()) || matchPattern(fill, m_Zero()));
+}
+
 void MatmulScope::finish(const Point &origin, Range rows, Range panels,
                          TensorView sums) {
   bool inVectors =
@@ -244,12 +264,9 @@ void MatmulScope::finish(const Point &origin, Range rows, Range panels,
 void MatmulScope::finish(const LaneBuilder &lanes, const Point &point,
                          Value sums) {
   OpOperand &init = *stage.root.getDpsInitOperand(0);
-  Value fill = getFillValue(init.get());
-  bool startsAtZero = fill && (matchPattern(fill, m_AnyZeroFloat()) ||
-                               matchPattern(fill, m_Zero()));
   Operation *add =
       stage.root.getBody()->getTerminator()->getOperand(0).getDefiningOp();
-  if (!startsAtZero) {
+  if (!startsAtZero()) {
     Value start = lanes.widen(scope.read(lanes, init, point));
     // Adding an empty sum would turn -0 into +0.
     sums = b.createOrFold<arith::SelectOp>(

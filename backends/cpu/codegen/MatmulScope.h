@@ -2,6 +2,7 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_MATMULSCOPE_H
 
 #include "backends/cpu/codegen/Matmul.h"
+#include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/Task.h"
 
 namespace tercet::cpu {
@@ -58,11 +59,20 @@ struct MatmulScope {
   Index countStoredRows() const;
   /// How many rows of pieces come before this panel.
   Index countRowsBefore(const Point &origin, Index panel);
+  /// The memory that holds B's words: a weight, or `latePanel`.
+  mlir::Value getWords() {
+    return latePanel ? latePanel : getView(matmul.b).memref;
+  }
+  /// Where those of the group of rows that starts at `row` are, from `column`.
+  Index placeWords(Index row, Index column);
   /// The words of `width` columns for the group of rows that starts at `row`,
   /// counted through the whole weight.
   mlir::Value loadWords(Index row, Index column, int64_t width);
   /// Fetches what will be loaded some way after `rows` rows from `row`.
-  void prefetchWords(Index row, int64_t rows);
+  void prefetchWords(Index row, int64_t rows,
+                     int64_t bytesAhead = Microkernel::kBytesAhead);
+  /// Of a piece, in one line of the cache. It is at least 1.
+  int64_t countRowsInLine();
   /// The parameters of B for `width` columns from `column` of the panel.
   KernelScope::Arguments readParameters(Point point, Index panel, Index column,
                                         int64_t width);
@@ -71,6 +81,8 @@ struct MatmulScope {
   /// (compiler/ir/Quantization.h).
   mlir::Value hasExtremeScale(const Point &origin, Index panel);
 
+  /// Whether the contraction's initial values are all zero.
+  bool startsAtZero() const;
   /// Adds the initial values to `sums`, whose row 0 and column 0 are the first
   /// of these, runs the epilogue and stores.
   void finish(const Point &origin, Range rows, Range panels, TensorView sums);
@@ -90,6 +102,8 @@ struct MatmulScope {
   mlir::Type sum;
   int64_t lanes;
   int64_t columns;
+  /// Scratch for one panel of a B that is packed late.
+  mlir::Value latePanel;
 };
 
 } // namespace tercet::cpu

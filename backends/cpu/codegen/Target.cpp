@@ -22,10 +22,13 @@ std::optional<Target> Target::get(llvm::StringRef name) {
   Target target;
   target.name = name;
   llvm::StringMap<bool> has;
+  llvm::StringRef suffix = name.drop_until([](char c) { return c == '+'; });
+  name = name.drop_back(suffix.size());
   if (name == "host") {
     target.tuning = llvm::sys::getHostCPUName();
     for (const std::string &feature : getHostFeatures())
       has[feature] = true;
+    has["amx-tile"] = has.lookup("amx-tile") && requestAmx().ok();
   } else {
     if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) == llvm::X86::CK_None)
       return std::nullopt;
@@ -51,7 +54,29 @@ std::optional<Target> Target::get(llvm::StringRef name) {
   target.multipliesBytes = has.lookup("ssse3");
   target.hasVnni =
       has.lookup(target.integerBytes == 64 ? "avx512vnni" : "avxvnni");
+  target.hasAmx = target.hasVnni && has.lookup("avx512bw") &&
+                  has.lookup("amx-tile") && has.lookup("amx-int8") &&
+                  has.lookup("amx-bf16");
+  target.hasBf16Dots = has.lookup("avx512bw") && has.lookup("avx512bf16");
+  target.isTrapped = suffix == "+trapped-amx";
+  // Tuned for AMD's CPUs, LLVM 21 renames tile registers after it has
+  // configured them, so that the first use of one faults.
+  if (target.hasAmx || target.isTrapped)
+    target.tuning = "sapphirerapids";
+  if (suffix.empty())
+    return target;
+  target.hasVnni = target.isEmulated = true;
+  target.hasAmx = target.isTrapped || suffix == "+emulated-amx";
+  target.hasBf16Dots = suffix == "+emulated-avx512bf16";
+  if (!target.hasAmx && !target.hasBf16Dots)
+    return std::nullopt;
   return target;
+}
+
+std::string Target::describeInstructions() const {
+  return llvm::join(features, ",") + (hasAmx ? ",amx" : "") +
+         (hasBf16Dots ? ",avx512bf16" : "") + (isEmulated ? ",emulated" : "") +
+         (isTrapped ? ",trapped" : "");
 }
 
 std::optional<std::vector<Target>> Target::getAll(llvm::StringRef list,
@@ -63,11 +88,14 @@ std::optional<std::vector<Target>> Target::getAll(llvm::StringRef list,
       unknown = name;
       return std::nullopt;
     }
-    if (!std::ranges::count(targets, target->features, &Target::features))
+    if (llvm::none_of(targets, [&](const Target &other) {
+          return other.describeInstructions() == target->describeInstructions();
+        }))
       targets.push_back(*target);
   }
   std::ranges::stable_sort(targets, std::greater(), [](const Target &target) {
-    return std::tuple(target.vectorBytes, target.integerBytes, target.hasVnni,
+    return std::tuple(target.vectorBytes, target.integerBytes, target.hasAmx,
+                      target.hasVnni, target.hasBf16Dots,
                       target.features.size());
   });
   auto has = [&](int64_t bytes) {

@@ -11,7 +11,10 @@ namespace tercet::cpu {
 
 /// The x86-64 CPU that kernels are compiled for.
 struct Target {
-  /// `name` is `host` or one of LLVM's CPU names.
+  /// `name` is `host` or one of LLVM's CPU names. For tests it may end with
+  /// `+emulated-amx` or `+emulated-avx512bf16`, which take those units' paths
+  /// with plain vector code in place of their instructions, or with
+  /// `+trapped-amx`, which has AMX's instructions and does not ask for them.
   static std::optional<Target> get(llvm::StringRef name);
 
   /// Of a comma list of such names, the best first, and each set of features
@@ -19,6 +22,7 @@ struct Target {
   static std::optional<std::vector<Target>> getAll(llvm::StringRef list,
                                                    std::string &unknown);
 
+  std::string describeInstructions() const;
   /// The bytes of one row of the sums that a microkernel keeps in registers.
   int64_t getTileBytes() const { return vectorBytes * vectorRegisters / 8; }
 
@@ -34,6 +38,13 @@ struct Target {
   bool multipliesBytes = false;
   /// Products of small integers are added straight to 32-bit sums.
   bool hasVnni = false;
+  /// These two are not among `features`: an artifact needs them only if some
+  /// kernel uses them.
+  bool hasAmx = false;
+  bool hasBf16Dots = false;
+  /// Each of those three that it has is emulated, or is trapped.
+  bool isEmulated = false;
+  bool isTrapped = false;
   /// The artifact has variants for both AVX and AVX-512, which then read
   /// weights in one layout (WeightLayout.h).
   bool sharesWeights = false;

@@ -8,6 +8,7 @@
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -20,7 +21,8 @@ enum class Argument : uint8_t {
   Position,
   Threads,
   Words,
-  Scratch
+  Scratch,
+  Shared
 };
 
 BlockArgument get(func::FuncOp function, Argument argument) {
@@ -37,8 +39,8 @@ func::FuncOp createTask(Builder &b, func::FuncOp kernel) {
   SmallVector<Type> types;
   for (Value tensor : getBufferTensors(kernel))
     types.push_back(getBufferType(getElementTypeOrSelf(tensor)));
-  types.append({getBufferType(b.getI8Type()), pointer, b.getIndexType(),
-                b.getIndexType(), pointer});
+  types.append({getBufferType(b.getI8Type()), getBufferType(b.getI8Type()),
+                pointer, b.getIndexType(), b.getIndexType(), pointer});
   auto task = b.create<func::FuncOp>(Task::kName,
                                      b.getFunctionType(types, b.getI1Type()));
   task.setPrivate();
@@ -55,7 +57,7 @@ KernelScope createScope(Builder &b, func::FuncOp task, func::FuncOp kernel) {
     words.push_back(
         loadWord(b, b.getI64Type(), get(task, Argument::Words), word));
   ValueRange buffers =
-      task.getArguments().drop_back(static_cast<size_t>(Argument::Scratch));
+      task.getArguments().drop_back(static_cast<size_t>(Argument::Shared));
   markGuarantees(kernel, buffers, words);
   return {b, kernel, buffers, words};
 }
@@ -87,7 +89,8 @@ Task::Task(ModuleOp module, func::FuncOp kernel)
     : b(Builder::atBlockEnd(kernel.getLoc(), module.getBody())),
       function(createTask(b, kernel)), scope(createScope(b, function, kernel)),
       threads(b, Value(get(function, Argument::Threads))), kernel(kernel),
-      position(b, Value(get(function, Argument::Position))), tasks(b, 1) {}
+      position(b, Value(get(function, Argument::Position))),
+      isChosen(flag(b, true)) {}
 
 Value Task::isChecking() {
   if (!kernel->hasAttr(kChecksFirstAttr))
@@ -100,6 +103,8 @@ Value Task::isChecking() {
 Value Task::allocateScratch(Type element, Index count) {
   if (getStorageBits(element) == 4)
     count = count.ceilDiv(2);
+  if (!count.getConstant())
+    count = count.onlyIf(isChosen, 0);
   return b.create<memref::AllocOp>(getBufferType(element), Value(count));
 }
 
@@ -109,15 +114,40 @@ Index Task::countTasks(Index work, int64_t perThread) {
 }
 
 std::pair<Index, Index> Task::share(Index units, Index wanted) {
-  tasks = wanted.min(units);
-  Index each = units / tasks.max(1);
-  Index extra = units % tasks.max(1);
+  units = units.onlyIf(isChosen, 0);
+  Index count = wanted.min(units);
+  tasks = tasks ? tasks->max(count) : count;
+  Index each = units / count.max(1);
+  Index extra = units % count.max(1);
   auto start = [&](Index task) { return task * each + task.min(extra); };
   return {start(position), start(position + 1)};
 }
 
+void Task::addAlternative(Value condition, function_ref<void()> emit) {
+  llvm::SaveAndRestore outer(isChosen, condition);
+  if (!matchPattern(condition, m_Zero()))
+    emit();
+}
+
+Value Task::allocateShared(Type element, Index count) {
+  sharedBytes = count * (getStorageBits(element) / 8);
+  return b.create<memref::ViewOp>(getBufferType(element),
+                                  get(function, Argument::Shared), Index(b, 0),
+                                  Value(count));
+}
+
+void Task::addFinishingTask(Value isWanted, function_ref<void()> body) {
+  finishingTasks = Index(b, 1).onlyIf(isWanted, 0);
+  when(b, position.equals(tasks.value_or(Index(b, 1))), body);
+}
+
 void Task::finish(StringRef symbol) {
-  Value count = toWord(b, tasks);
+  SmallVector<std::pair<size_t, Value>> fields = {
+      {offsetof(Plan, tasks), toWord(b, tasks.value_or(Index(b, 1)))}};
+  if (finishingTasks)
+    fields.append({{offsetof(Plan, finishingTasks), toWord(b, *finishingTasks)},
+                   {offsetof(Plan, sharedBytes),
+                    toWord(b, sharedBytes.value_or(Index(b, 0)))}});
   b.create<func::ReturnOp>(
       Value(b.create<arith::ConstantOp>(b.getBoolAttr(true))));
 
@@ -128,7 +158,8 @@ void Task::finish(StringRef symbol) {
       b.getFunctionType({pointer, b.getIndexType(), pointer}, {}));
   b.setInsertionPointToStart(plan.addEntryBlock());
   b.create<func::ReturnOp>();
-  setInPlan(plan, offsetof(Plan, tasks), function, count);
+  for (auto [offset, word] : fields)
+    setInPlan(plan, offset, function, word);
 }
 
 /// The indices are counted along like an odometer, since dividing would cost
@@ -186,8 +217,8 @@ void exportTask(ModuleOp module, StringRef symbol) {
   Type word = b.getI64Type();
   auto exported = b.create<LLVM::LLVMFuncOp>(
       kTaskPrefix + symbol.str(),
-      LLVM::LLVMFunctionType::get(
-          b.getI1Type(), {pointer, pointer, word, word, pointer, pointer}));
+      LLVM::LLVMFunctionType::get(b.getI1Type(), {pointer, pointer, word, word,
+                                                  pointer, pointer, pointer}));
   b.setInsertionPointToStart(exported.addEntryBlock(b));
   ValueRange abi = exported.getArguments();
 
@@ -197,12 +228,14 @@ void exportTask(ModuleOp module, StringRef symbol) {
   unsigned memrefs = task.getNumArguments() / kFields;
   Value zero = b.create<LLVM::ZeroOp>(word);
   Value null = b.create<LLVM::ZeroOp>(pointer);
+  Value scratch = abi[4], shared = abi[6];
   Values arguments;
   for (unsigned memref = 0; memref < memrefs; ++memref) {
     task.setArgAttr(arguments.size() + 1,
                     LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
-    Value data =
-        memref + 1 < memrefs ? loadWord(b, pointer, abi[0], memref) : abi[4];
+    Value data = memref + 2 < memrefs   ? loadWord(b, pointer, abi[0], memref)
+                 : memref + 1 < memrefs ? shared
+                                        : scratch;
     arguments.append({null, data, zero, zero, zero});
   }
   arguments.append({abi[1], abi[2], abi[3], abi[5]});

@@ -14,8 +14,8 @@ namespace tercet::cpu {
 class Task {
 public:
   /// Until `exportTask`, the task is a private function of this name that takes
-  /// a memref for each buffer and for the scratch, then the ABI's scalars,
-  /// threads, task and failure.
+  /// a memref for each buffer and for the shared memory and the scratch, then
+  /// the ABI's scalars, threads, task and failure.
   static constexpr llvm::StringLiteral kName = "task";
 
   Task(mlir::ModuleOp module, mlir::func::FuncOp kernel);
@@ -33,8 +33,20 @@ public:
   Index countTasks(Index work, int64_t perThread);
 
   /// Shares `units` evenly among at most `wanted` tasks, and gives the range of
-  /// this one. Called once, outside any loop.
+  /// this one. Called once, or once in each alternative, outside any loop.
   std::pair<Index, Index> share(Index units, Index wanted);
+
+  /// Builds one of several ways to do the kernel's work, of which the sizes
+  /// choose one. Unless `condition` holds, it gets no units and no scratch, so
+  /// it must touch scratch of a dynamic size only within its units.
+  void addAlternative(mlir::Value condition, llvm::function_ref<void()> emit);
+
+  /// Uninitialised memory that all tasks share. Called at most once.
+  mlir::Value allocateShared(mlir::Type element, Index count);
+  /// If `isWanted`, one more task runs `body` once all others have ended.
+  /// Called at most once, after `share`.
+  void addFinishingTask(mlir::Value isWanted, llvm::function_ref<void()> body);
+  bool hasFinishingTask() const { return finishingTasks.has_value(); }
 
   /// Ends the task, and starts the plan. Both are exported under their prefixes
   /// and `symbol`.
@@ -51,7 +63,11 @@ public:
 private:
   mlir::func::FuncOp kernel;
   Index position;
-  Index tasks;
+  std::optional<Index> tasks;
+  std::optional<Index> finishingTasks;
+  std::optional<Index> sharedBytes;
+  /// Of the alternative that is being built.
+  mlir::Value isChosen;
 };
 
 /// Runs the points from `begin` to `end`, in row-major order, of a box.

@@ -35,8 +35,8 @@ public:
         isEncoded(matmul.layout == Matmul::Layout::Words),
         readsAInPlace(matmul.a.isPlain() &&
                       getStride(matmul.a, matmul.k.back()).is(1)),
-        turnsA(readsAcrossRows(*this)),
-        stripsInBand(turnsA || writesAcrossRows(*this) ? kStripsToTurn : 1),
+        turnsA(readsAcrossRows(*this)), finisher(*this),
+        stripsInBand(turnsA || finisher.writesAcrossRows() ? kStripsToTurn : 1),
         mayReadBInPlace(!isPrepacked && matmul.b.isPlain() &&
                         matmul.k.size() == 1 &&
                         getStride(matmul.b, matmul.n).is(1) &&
@@ -76,9 +76,8 @@ public:
     outlastsBlock =
         either(b, chunks.isCompensated, blocking.depth < chunks.length.min(k));
     Index partialStrips = keptStrips.onlyIf(outlastsBlock, 1);
-    toPartial = (keptStrips * Microkernel::kRows +
-                 (writesAcrossRows(*this) ? lanes : 0)) *
-                cStride;
+    toPartial =
+        (keptStrips * Microkernel::kRows + finisher.countSpareRows()) * cStride;
     sums = task.allocateScratch(microkernel.element,
                                 toPartial + partialStrips * Microkernel::kRows *
                                                 cStride);
@@ -94,8 +93,6 @@ public:
           aStride * (m.roundUp(Microkernel::kRows)
                          .min(stripsInBand * Microkernel::kRows) +
                      (turnsA ? lanes : 0)));
-    if (writesAcrossRows(*this))
-      square.emplace(task, sum, lanes);
     if (isEncoded)
       staging = allocateStaging(*this);
 
@@ -176,13 +173,8 @@ private:
                      turn + i);
           });
         });
-        when(b, (block + 1).equals(blocking.depthBlocks), [&] {
-          if (square)
-            finishAcrossRows(*this, *square, origin, band, panels,
-                             getSums(place));
-          else
-            finish(origin, band, panels, getSums(place));
-        });
+        when(b, (block + 1).equals(blocking.depthBlocks),
+             [&] { finisher.finish(origin, band, panels, getSums(place)); });
       });
     });
   }
@@ -333,6 +325,7 @@ private:
   bool isEncoded;
   bool readsAInPlace;
   bool turnsA;
+  Finisher finisher;
   int64_t stripsInBand;
   bool mayReadBInPlace;
   Chunks chunks;
@@ -343,7 +336,6 @@ private:
   /// Where in `sums` those of unfinished chunks start.
   Index toPartial;
   Value outlastsBlock;
-  std::optional<Square> square;
   Value sums;
   Value packedA;
   Value packedB;

@@ -6,6 +6,7 @@
 #include "compiler/ir/Ops.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -62,6 +63,71 @@ std::optional<unsigned> findBetterLoop(const StageShape &shape, int64_t side) {
   return std::nullopt;
 }
 
+/// Whether the last loop is too short for a square, as that of a pixel's
+/// colours is, and follows `across` in the result.
+bool isInterleaving(const StageShape &shape, unsigned across, int64_t side) {
+  ArrayRef<Index> sizes = shape.sizes;
+  return sizes.back().getConstant().value_or(side) <= side / 2 &&
+         !sizes.back().is(0) &&
+         shape.scope.getView(shape.stage.root.getResult(0)).isDense &&
+         shape.stage.getResultMap().isIdentity() &&
+         llvm::all_of(sizes.drop_front(across + 1).drop_back(),
+                      [](Index size) { return size.is(1); });
+}
+
+/// Computes a vector along `across` for each index of the last loop, and stores
+/// their lanes in turn.
+void emitInterleaving(Task &task, const StageShape &shape, unsigned across,
+                      int64_t side, Index work) {
+  constexpr Threshold kPart{"part of an interleaving", 1024, 16};
+  Builder &b = task.b;
+  GenericOp op = shape.stage.root;
+  int64_t count = shape.sizes.back().getConstant().value_or(1),
+          part = kPart.get(b.getContext());
+  Index length = shape.sizes[across];
+  const TensorView &result = task.scope.getView(op.getResult(0));
+  SmallVector<int64_t> order;
+  for (int64_t i = 0; i < count * side; ++i)
+    order.push_back(i % count * side + i / count);
+
+  auto emitVectors = [&](const LaneBuilder &lanes, SmallVector<Lanes> point) {
+    Value joined;
+    for (int64_t i = 0; i < count; ++i) {
+      point.back() = Index(b, i);
+      Value next = lanes.widen(task.scope.evaluate(lanes, op, point)[0]);
+      joined = i == 0 ? next
+                      : b.create<vector::ShuffleOp>(
+                            joined, next,
+                            llvm::to_vector(llvm::seq((i + 1) * side)));
+    }
+    Index first(b, point[across].value);
+    point[across] = first;
+    point.back() = Index(b, 0);
+    LaneBuilder all(b, count * side);
+    LaneBuilder active(b, all.width,
+                       lanes.mask ? all.takeFirst((length - first) * count)
+                                  : Value());
+    Index address(b, LaneBuilder(b, 1).getAddress(result, point).value);
+    active.store(result, all.count(address),
+                 Lanes(b.create<vector::ShuffleOp>(joined, joined, order)));
+  };
+  SmallVector<Index> units(ArrayRef(shape.sizes).take_front(across));
+  units.push_back(length.ceilDiv(part));
+  auto [begin, end] =
+      task.share(product(b, units), task.countTasks(work, kTasksPerThread));
+  forPoints(b, units, begin, end, [&](ArrayRef<Index> unit) {
+    SmallVector<Lanes> point(unit.begin(), unit.end());
+    point.resize(shape.sizes.size(), Index(b, 0));
+    Index first = unit.back() * part;
+    VectorLoop{first, (first + part).min(length), length, side,
+               1,     /*isAligned=*/true}
+        .emit(b, [&](const LaneBuilder &lanes, Lanes index) {
+          point[across] = index;
+          emitVectors(lanes, point);
+        });
+  });
+}
+
 } // namespace
 
 bool suitsSquares(const TypedKernel &kernel, int64_t side) {
@@ -86,6 +152,11 @@ void emitTransposeKernel(Task &task, Stage stage, int64_t side) {
   StageShape shape(task.scope, stage, /*rowRank=*/0);
   unsigned across = findBetterLoop(shape, side).value(),
            last = shape.parallelLoops - 1;
+  Index work = product(b, shape.sizes) *
+               StageLoops(task.scope, stage, 0, side).getWorkPerPoint();
+  if (isInterleaving(shape, across, side))
+    return emitInterleaving(task, shape, across, side, work);
+
   Type element = getElementTypeOrSelf(op.getResult(0));
   Square square(task, element, side);
   auto emitSquare = [&](SmallVector<Lanes> point, Index top, Index left) {
@@ -122,8 +193,6 @@ void emitTransposeKernel(Task &task, Stage stage, int64_t side) {
   SmallVector<Index> units = {length.ceilDiv(width)};
   units.append(shape.sizes.begin(), shape.sizes.end() - 1);
   units[across + 1] = shape.sizes[across].ceilDiv(side);
-  Index work = product(b, shape.sizes) *
-               StageLoops(task.scope, stage, 0, side).getWorkPerPoint();
   auto [begin, end] =
       task.share(product(b, units), task.countTasks(work, kTasksPerThread));
   forPoints(b, units, begin, end, [&](ArrayRef<Index> unit) {

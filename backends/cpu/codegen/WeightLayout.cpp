@@ -2,7 +2,6 @@
 
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Program.h"
-#include "compiler/ir/Quantization.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -67,8 +66,8 @@ struct Panels {
   int64_t rowMultiple = 1;
   /// Where in its word each row of a group goes.
   SmallVector<int64_t> slots = {0};
-  /// Bits to invert in each element.
-  uint8_t flipped = 0;
+  /// Is added to each element.
+  uint8_t bias = 0;
 };
 
 std::vector<int64_t> Panels::listOffsets(ArrayRef<int64_t> dims) const {
@@ -97,9 +96,9 @@ void Panels::pack(const Offsets &offsets, std::span<const char> plain,
     for (int64_t columnOffset : taken) {
       int64_t from = matrix + rowOffset + columnOffset;
       if constexpr (Bits == 4)
-        setNibble(packed, to, getNibble(plain, from) ^ flipped);
+        setNibble(packed, to, (getNibble(plain, from) + bias) % 16);
       else if constexpr (Bits == 8)
-        packed[to] = static_cast<char>(plain[from] ^ flipped);
+        packed[to] = static_cast<char>(plain[from] + bias);
       else
         copyElement<Bits>(plain, from, packed, to);
       to += group;
@@ -123,8 +122,8 @@ WordTable Panels::makeWordTable(const Offsets &offsets) const {
   WordTable table(sizeof(uint32_t));
   for (int64_t row : llvm::seq(group))
     for (auto [byte, word] : llvm::enumerate(table[row * bits / 8])) {
-      uint32_t element = (byte >> (row * bits % 8)) % (1U << bits);
-      word |= (element ^ flipped) << (slots[row] * bits);
+      uint32_t element = ((byte >> (row * bits % 8)) + bias) % (1U << bits);
+      word |= element << (slots[row] * bits);
     }
   return table;
 }
@@ -160,7 +159,7 @@ Packing Panels::getPacking() const {
   return {llvm::formatv(
               "{0};{1};{2};{3};{4};{5};{6};{7}", llvm::iterator_range(matrices),
               llvm::iterator_range(rows), column, columns, countPanels(),
-              rowMultiple, llvm::iterator_range(slots), +flipped),
+              rowMultiple, llvm::iterator_range(slots), +bias),
           static_cast<uint64_t>(panels * countRows() * columns * bits / 8),
           panels,
           [*this, offsets, table, bits](std::span<const char> plain,
@@ -197,11 +196,10 @@ Panels getElementPanels(const Matmul &matmul) {
   panels.rowMultiple = Matmul::kMaxSpan;
   panels.slots = llvm::to_vector(llvm::seq(getWordBits(element) / bits));
   if (matmul.layout == Matmul::Layout::Dots) {
-    int64_t perWord = 32 / matmul.dotBits;
+    int64_t perWord = 32 / matmul.getDotBits();
     for (int64_t &slot : panels.slots)
-      slot = slot % perWord * (matmul.dotBits / bits) + slot / perWord;
-    if (matchQuantizedIntegers(matmul.b).value_or(QuantizedIntegers()).isSigned)
-      panels.flipped = 1 << (bits - 1);
+      slot = slot % perWord * (matmul.getDotBits() / bits) + slot / perWord;
+    panels.bias = matmul.getBias();
   }
   return panels;
 }
@@ -222,7 +220,7 @@ Packings getPackings(const Matmul &matmul) {
     packings[cast<BlockArgument>(operand->get()).getArgNumber()] =
         panels.getPacking();
   };
-  if (matmul.layout != Matmul::Layout::AsGiven)
+  if (matmul.layout != Matmul::Layout::AsGiven && !matmul.isPackedLate)
     add(matmul.b.operand, getElementPanels(matmul));
   for (OpOperand *parameter : matmul.packedParameters) {
     linalg::GenericOp op = matmul.stage.root;

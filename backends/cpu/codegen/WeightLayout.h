@@ -4,7 +4,7 @@
 //   Panels     [batch][panel][k][column]
 //   Words      [batch][panel][k / group][column][k % group]
 //   Dots       as Words, of unsigned elements, ordered within a word so that
-//              a shift and a mask give consecutive k, each in `dotBits`
+//              a shift and a mask give consecutive k, each in `getDotBits`
 //   parameter  [panel][its other dimensions][column]
 //
 // A group is as many elements as fill a word, so one load gives several rows

@@ -63,6 +63,8 @@ public:
   absl::StatusOr<std::unique_ptr<Kernels>>
   load(const artifact::Executable &executable, size_t kernelCount) override {
     ABSL_RETURN_IF_ERROR(checkFeatures(executable.features, getHostFeatures()));
+    if (std::ranges::count(executable.features, "amx-tile") != 0)
+      ABSL_RETURN_IF_ERROR(requestAmx());
     ABSL_ASSIGN_OR_RETURN(os::SharedObject code,
                           os::SharedObject::load(executable.code, "kernels"));
     auto kernels = std::make_unique<CpuKernels>(std::move(code));

@@ -4,6 +4,7 @@
 #include "runtime/os/Cancellation.h"
 #include "runtime/tensor/Shape.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 
 #include <algorithm>
@@ -42,22 +43,30 @@ absl::Status CpuQueue::launch(const Kernels &kernels, const Launch &launch) {
   if (plan.tasks <= 0)
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(reserveScratch(plan.scratchBytes));
+  std::span<char> shared;
+  if (plan.sharedBytes != 0) {
+    ABSL_ASSIGN_OR_RETURN(shared, scratchPool.allocate(plan.sharedBytes));
+  }
+  absl::Cleanup releaseShared = [&] {
+    if (!shared.empty())
+      scratchPool.free(shared);
+  };
 
   // The lowest task that fails is reported, however the threads are timed.
-  std::atomic<int64_t> firstFailed = plan.tasks;
+  std::atomic<int64_t> firstFailed = INT64_MAX;
   abi::Failure firstFailure{};
   std::mutex failureMutex;
   const os::Cancellation *cancellation = os::getCancellation();
-  threads.run(plan.tasks, [&](int64_t task, int thread) {
+  auto runTask = [&](int64_t task, int thread) {
     if (task > firstFailed.load(std::memory_order_relaxed))
       return;
     abi::Failure failure{};
     bool isDone = false;
     os::CancellationScope scope(cancellation);
     os::runStoppably(loaded.code.getCode(), [&] {
-      isDone =
-          kernel.task(launch.buffers.data(), launch.scalars.data(), threadCount,
-                      task, scratch.data() + thread * scratchStride, &failure);
+      isDone = kernel.task(
+          launch.buffers.data(), launch.scalars.data(), threadCount, task,
+          scratch.data() + thread * scratchStride, &failure, shared.data());
     });
     if (isDone)
       return;
@@ -66,8 +75,12 @@ absl::Status CpuQueue::launch(const Kernels &kernels, const Launch &launch) {
       firstFailed = task;
       firstFailure = failure;
     }
+  };
+  threads.run(plan.tasks, runTask);
+  threads.run(plan.finishingTasks, [&](int64_t task, int thread) {
+    runTask(plan.tasks + task, thread);
   });
-  if (firstFailed == plan.tasks)
+  if (firstFailed == INT64_MAX)
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(os::checkCancellation());
   return toStatus(firstFailure, launch.blamed);

@@ -1,5 +1,6 @@
 #include "backends/cpu/driver/Features.h"
 
+#include "backends/cpu/abi/KernelAbi.h"
 #include "runtime/error/Printable.h"
 
 #include "absl/strings/ascii.h"
@@ -9,7 +10,10 @@
 #include <algorithm>
 #include <cpuid.h>
 #include <cstdlib>
+#include <cstring>
 #include <ranges>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace tercet::cpu {
 
@@ -40,6 +44,10 @@ std::vector<std::string> getHostFeatures() {
   TERCET_DETECT("avx512cd");
   TERCET_DETECT("avx512vnni");
   TERCET_DETECT("avxvnni");
+  TERCET_DETECT("avx512bf16");
+  TERCET_DETECT("amx-tile");
+  TERCET_DETECT("amx-int8");
+  TERCET_DETECT("amx-bf16");
 #undef TERCET_DETECT
   if (const char *hidden = std::getenv("TERCET_CPU_WITHOUT"))
     for (auto name : std::views::split(std::string_view(hidden), ','))
@@ -47,11 +55,24 @@ std::vector<std::string> getHostFeatures() {
   return features;
 }
 
+absl::Status requestAmx() {
+  // ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA, which older headers lack.
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  if (syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0)
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the artifact needs AMX, and the operating system refuses it (",
+      errno == ENOSPC ? "a thread's alternate signal stack is too small"
+                      : std::strerror(errno),
+      "); compile it here, or with --disable matrix-units"));
+}
+
 absl::Status checkFeatures(std::span<const std::string> needed,
                            std::span<const std::string> present) {
   std::vector<std::string> missing;
   for (const std::string &feature : needed)
-    if (std::ranges::find(present, feature) == present.end())
+    if (feature != kFinishingFeature &&
+        std::ranges::find(present, feature) == present.end())
       missing.push_back(printable(feature));
   if (missing.empty())
     return absl::OkStatus();

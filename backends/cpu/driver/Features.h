@@ -14,6 +14,10 @@ namespace tercet::cpu {
 /// list of some to leave out.
 std::vector<std::string> getHostFeatures();
 
+/// Linux lets a process use AMX's registers only once it has asked, since they
+/// make each signal's frame larger.
+absl::Status requestAmx();
+
 /// Names every feature of `needed` that is not among `present`.
 absl::Status checkFeatures(std::span<const std::string> needed,
                            std::span<const std::string> present);

@@ -4,7 +4,7 @@
 // RUN: tercet-opt --tercet-choose=profile=x86-64-v3 %t | FileCheck %s --check-prefix=AVX2
 // RUN: tercet-opt --tercet-choose=profile=x86-64-v3,x86-64-v4 %t | FileCheck %s --check-prefix=BOTH
 
-// CHECK: @k0_attention_Dx16({{.+}}tercet.configuration = "attention mask=causal score-columns=64 output-columns=16 width=16"
+// CHECK: @k0_attention_Dx16({{.+}}tercet.configuration = "attention mask=causal score-columns=64 output-columns=16 width=16 softmax=written"
 // CHECK: @k1_contraction_Dx256({{.+}}tercet.configuration = "tiles side=1 columns=64 layout=panels stored=64 padded=64"
 // CHECK: @k2_elementwise_96x64({{.+}}tercet.configuration = "squares width=16"
 // CHECK: @k3_reduction_96({{.+}}tercet.configuration = "loops width=16"

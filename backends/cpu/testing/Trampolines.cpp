@@ -17,7 +17,8 @@ extern "C" bool tercet_main(const abi::HostTable *table, abi::Call *call,
 extern "C" void tercet_plan_0(const int64_t *scalars, int64_t,
                               cpu::Plan *plan) {
   const auto *kernel = std::bit_cast<const fake::Kernel *>(scalars[0]);
-  *plan = {kernel->tasks, kernel->scratchBytes};
+  plan->tasks = kernel->tasks;
+  plan->scratchBytes = kernel->scratchBytes;
 }
 
 extern "C" bool tercet_task_0(void *const *buffers, const int64_t *scalars,

@@ -1,10 +1,10 @@
 #include "backends/hopper/codegen/Ptxas.h"
 
 #include "backends/hopper/abi/LaunchAbi.h"
+#include "compiler/TemporaryFolder.h"
 #include "compiler/WriteFile.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
@@ -18,11 +18,9 @@ namespace {
 class TemporaryFile {
 public:
   Error create(StringRef suffix) {
-    if (std::error_code error =
-            sys::fs::createTemporaryFile("tercet", suffix, path))
-      return createStringError(error, "cannot make a temporary file: " +
-                                          error.message());
-    remover.setFile(path);
+    if (Error error = folder.create())
+      return error;
+    path = folder.getPath("file." + suffix);
     return Error::success();
   }
 
@@ -36,7 +34,7 @@ public:
   SmallString<128> path;
 
 private:
-  FileRemover remover;
+  TemporaryFolder folder;
 };
 
 std::string locate() {

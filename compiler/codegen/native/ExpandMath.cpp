@@ -1,5 +1,6 @@
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/PlainArithmetic.h"
+#include "compiler/codegen/native/Elementary.h"
 #include "compiler/codegen/native/Passes.h"
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -24,10 +25,6 @@ struct Floats {
   Value constant(float value) {
     return createScalarOrSplatConstant(b, b.getLoc(), type, APFloat(value));
   }
-  Value integer(int64_t value) {
-    return createScalarOrSplatConstant(b, b.getLoc(), getIntegerType(), value);
-  }
-  Type getIntegerType() { return withElement(type, b.getI32Type()); }
   Value multiply(Value x, Value y) { return b.create<arith::MulFOp>(x, y); }
   /// Fused where the target can, and never a library call where it cannot.
   Value multiplyAdd(Value x, Value y, Value z) {
@@ -83,12 +80,17 @@ Value scaleByInstruction(Builder &b, Value x, Value n) {
 }
 
 /// e^x = 2^n * e^r with |r| <= ln(2) / 2.
-Value expandExp(Floats f, Value x) {
+Value expandExp(Floats f, Value x, bool mayBePositive) {
   Builder &b = f.b;
+  auto vector = dyn_cast<VectorType>(f.type);
+  bool hasInstruction = f.hasAvx512 && vector && vector.getRank() == 1 &&
+                        vector.getNumElements() % kAvx512Lanes == 0;
   // Below this the result rounds to zero. It is selected and not computed, as
   // an underflow is slow on many CPUs and masked attention scores cause many.
-  Value vanishes = f.less(x, f.constant(-103.98F));
-  x = f.atMost(f.select(vanishes, f.constant(0), x), 89);
+  Value least = f.constant(-103.98F), vanishes = f.less(x, least);
+  x = f.select(vanishes, hasInstruction ? f.constant(0) : least, x);
+  if (mayBePositive)
+    x = f.atMost(x, 89);
 
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
   Value magic = f.constant(0x1.8p23F);
@@ -98,25 +100,33 @@ Value expandExp(Floats f, Value x) {
   // ln(2) in two parts, the first short enough for its product to be exact.
   Value r = f.multiplyAdd(n, f.constant(-0x1.62e4p-1F), x);
   r = f.multiplyAdd(n, f.constant(-0x1.7f7d1cp-20F), r);
-  Value power = f.polynomial(r, {0.00138145604F, 0.00836873613F, 0.041668389F,
-                                 0.166665211F, 0.49999994F, 1, 1});
+  std::array series = {0.00138145604F,
+                       0.00836873613F,
+                       0.041668389F,
+                       0.166665211F,
+                       0.49999994F,
+                       1.F,
+                       1.F};
+  if (hasInstruction)
+    return f.select(vanishes, f.constant(0),
+                    scaleByInstruction(b, f.polynomial(r, series), n));
 
-  if (auto vector = dyn_cast<VectorType>(f.type);
-      f.hasAvx512 && vector && vector.getRank() == 1 &&
-      vector.getNumElements() % kAvx512Lanes == 0)
-    return f.select(vanishes, f.constant(0), scaleByInstruction(b, power, n));
-
-  // 2^n in two factors, each a normal number even where the result is not.
+  // 2^n need not be a normal number, so 2^64 of it moves to the other factor.
   // Shifting into the exponent field discards the bits of the magic number.
-  Value bits = b.create<arith::AddIOp>(
-      b.create<arith::BitcastOp>(f.getIntegerType(), shifted),
-      f.integer(2 * 127));
-  Value half = b.create<arith::ShRUIOp>(bits, f.integer(1));
-  for (Value exponent : {half, Value(b.create<arith::SubIOp>(bits, half))})
-    power = f.multiply(
-        power, b.create<arith::BitcastOp>(
-                   f.type, b.create<arith::ShLIOp>(exponent, f.integer(23))));
-  return f.select(vanishes, f.constant(0), power);
+  constexpr int kMoved = 64, kBias = 127, kFractionBits = 23;
+  for (float &coefficient : series)
+    coefficient = std::ldexp(coefficient, -kMoved);
+  Bits power(b, f.polynomial(r, series));
+  Bits scale = (Bits(b, shifted) + (kBias + kMoved)) << kFractionBits;
+  if (mayBePositive) {
+    Bits back = power.getConstant(2 * kMoved << kFractionBits)
+                    .onlyIf(f.less(f.constant(1), x), 0);
+    power = power + Value(back);
+    scale = scale - Value(back);
+  }
+  return f.multiply(
+      power.as(b.getF32Type()),
+      f.select(vanishes, f.constant(0), scale.as(b.getF32Type())));
 }
 
 /// `x * P(x^2) / Q(x^2)`, for an odd function that rounds to 1 past `limit`.
@@ -154,16 +164,19 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     if (failed(makeArithmeticPlain(getOperation(), convertsBFloat16)))
       return signalPassFailure();
     getOperation().walk([&](Operation *op) {
-      auto *expand = isa<math::ExpOp>(op)    ? expandExp
-                     : isa<math::ErfOp>(op)  ? expandErf
-                     : isa<math::TanhOp>(op) ? expandTanh
-                                             : nullptr;
-      if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
+      if (Value expanded = expandElementary(op))
+        return IRRewriter(op).replaceOp(op, expanded);
+      if (!isa<math::ExpOp, math::ErfOp, math::TanhOp>(op) ||
+          !getElementTypeOrSelf(op->getResult(0)).isF32())
         return;
       Builder b(op->getLoc(), op);
-      IRRewriter(b).replaceOp(op,
-                              expand({b, op->getResult(0).getType(), hasAvx512},
-                                     op->getOperand(0)));
+      Floats f{b, op->getResult(0).getType(), hasAvx512};
+      Value x = op->getOperand(0);
+      IRRewriter(b).replaceOp(
+          op, isa<math::ErfOp>(op) ? expandErf(f, x)
+              : isa<math::TanhOp>(op)
+                  ? expandTanh(f, x)
+                  : expandExp(f, x, !op->hasAttr(kNotPositiveAttr)));
     });
 
     RewritePatternSet patterns(&getContext());

@@ -1,9 +1,9 @@
 #include "compiler/codegen/native/Link.h"
 
+#include "compiler/TemporaryFolder.h"
 #include "compiler/WriteFile.h"
 
 #include "lld/Common/Driver.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/DynamicLibrary.h"
@@ -67,14 +67,10 @@ llvm::Expected<std::string> link(ArrayRef<std::string> objects,
   for (const std::string &object : objects)
     if (llvm::identify_magic(object) != llvm::file_magic::elf_relocatable)
       return llvm::createStringError("some code was never generated");
-  llvm::SmallString<128> folder;
-  if (std::error_code error =
-          llvm::sys::fs::createUniqueDirectory("tercet", folder))
-    return llvm::createStringError(error, "cannot make a temporary folder: " +
-                                              error.message());
-  auto cleanup = llvm::make_scope_exit(
-      [&] { (void)llvm::sys::fs::remove_directories(folder); });
-  auto path = [&](const Twine &name) { return (folder + "/" + name).str(); };
+  TemporaryFolder folder;
+  if (llvm::Error error = folder.create())
+    return error;
+  auto path = [&](const Twine &name) { return folder.getPath(name); };
 
   SmallVector<StringRef> inputs(objects.begin(), objects.end());
   inputs.push_back(llvm::toStringRef(ArrayRef(kBuiltins)));

@@ -5,13 +5,14 @@ include "mlir/Pass/PassBase.td"
 def ExpandMath : Pass<"tercet-expand-math", "mlir::ModuleOp"> {
   let summary = "Rewrites the arithmetic that LLVM has no good code for";
   let description = [{
-    f32 exp, erf and tanh become polynomials, which vectorise. Narrow floats
+    f32 functions become polynomials, which vectorise. Narrow floats
     compute in f32 and round after each op, and those of 8 bits or fewer convert
-    by integer arithmetic. Functions that LLVM has no accurate intrinsic for
-    call the C library.
+    by integer arithmetic. f64 functions that LLVM has no accurate intrinsic
+    for call the C library.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect",
                            "mlir::LLVM::LLVMDialect",
+                           "mlir::scf::SCFDialect",
                            "mlir::vector::VectorDialect"];
   let options = [
     Option<"convertsBFloat16", "converts-bf16", "bool", "false", "The target has instructions between f32 and bf16">,

@@ -64,13 +64,21 @@ Scalar Scalar::truncateToInteger(Type target) const {
   double limit = std::ldexp(1.0, static_cast<int>(getWidth(target)) -
                                      (toUnsigned ? 0 : 1));
   Type stored = getSignless(target);
-  Scalar inside(*ir,
-                toUnsigned
-                    ? ir->createOrFold<arith::FPToUIOp>(stored, wide.value)
-                    : ir->createOrFold<arith::FPToSIOp>(stored, wide.value),
-                target);
-  Scalar bounded = (wide > (toUnsigned ? 0 : -limit))
-                       .select(inside, extreme(*ir, target, false));
+  auto convert = [&](const Scalar &x) {
+    return Scalar(*ir,
+                  toUnsigned
+                      ? ir->createOrFold<arith::FPToUIOp>(stored, x.value)
+                      : ir->createOrFold<arith::FPToSIOp>(stored, x.value),
+                  target);
+  };
+  double least = toUnsigned ? 0 : -limit;
+  // A float holds both ends of a small type, and is faster to clamp.
+  if (getWidth(target) <= 16) {
+    wide = (wide > least).select(wide, least);
+    return convert((wide < limit - 1).select(wide, limit - 1));
+  }
+  Scalar bounded =
+      (wide > least).select(convert(wide), extreme(*ir, target, false));
   return (wide >= limit).select(extreme(*ir, target, true), bounded);
 }
 

@@ -64,8 +64,8 @@ func.func @f(%a: vector<2x4xf32>, %b: vector<4x8xf32>, %s: vector<1x8xf32>, %c: 
 // -----
 
 func.func @f(%a: vector<1x9xi32>, %b: vector<9x8xi32>, %c: vector<1x8xi32>) {
-  // expected-error @+1 {{integers of 8 or 16 bits}}
-  %0 = tercet.tile #tercet_cpu.dot<8, 9> (%a, %b) into %c input_perms [[0, 1], [0, 1]]
+  // expected-error @+1 {{has no form 'bits'}}
+  %0 = tercet.tile #tercet_cpu.dot<8, "bits"> (%a, %b) into %c input_perms [[0, 1], [0, 1]]
       : (vector<1x9xi32>, vector<9x8xi32>) into vector<1x8xi32>
   return
 }

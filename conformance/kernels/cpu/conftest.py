@@ -35,6 +35,7 @@ def build(tmp_path):
             return [read_tensor(folder / "out" / name) for name in names]
 
         call.paths = lambda: re.findall(r"\(cpu: (.*)\)", tercet("inspect", artifact))
+        call.describe = lambda: tercet("inspect", artifact, "--json")
         return call
 
     return compile_model

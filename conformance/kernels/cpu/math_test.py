@@ -1,6 +1,7 @@
 """The accuracy that docs/semantics.md states."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -15,8 +16,11 @@ FUNCTIONS = {
     "log": (np.log, 2),
     "log1p": (np.log1p, 2),
     "expm1": (np.expm1, 2),
-    "sin": (np.sin, 2),
-    "asinh": (np.arcsinh, 2),
+    **{name: (getattr(np, name), 2) for name in ("exp2", "log2", "log10", "cbrt")},
+    **{name: (getattr(np, name), 2) for name in ("sin", "cos", "sinh", "cosh")},
+    "tan": (np.tan, 4),
+    **{f"a{f}": (getattr(np, f"arc{f}"), 2) for f in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "erfc": (np.vectorize(math.erfc), 2),
     "sqrt": (np.sqrt, 0.5),
 }
 
@@ -31,6 +35,14 @@ def apply_each(ops, element, operands):
     }}"""
 
 
+def assert_within(actual, exact, ulps, name):
+    rounded = exact.astype(actual.dtype)
+    ordinary = np.isfinite(rounded) & (exact != 0)
+    np.testing.assert_array_equal(actual[~ordinary], rounded[~ordinary], name)
+    errors = abs(actual - exact)[ordinary] / np.spacing(abs(rounded[ordinary]))
+    assert errors.max() <= ulps, name
+
+
 @pytest.mark.parametrize("cpu", ["host", "x86-64"])
 @pytest.mark.parametrize(("element", "dtype"), [("f32", np.float32), ("f16", np.float16)])
 @np.errstate(all="ignore")
@@ -40,15 +52,30 @@ def test_functions(build, element, dtype, cpu):
     x = np.concatenate([SPECIAL, anywhere, *dense]).astype(dtype)
     program = build(apply_each([f"math.{f}" for f in FUNCTIONS], element, ["%x"]), "--cpu", cpu)
     for actual, (name, (function, ulps)) in zip(program(x), FUNCTIONS.items(), strict=True):
-        exact = function(x.astype(np.float64))
-        rounded = exact.astype(dtype)
-        ordinary = np.isfinite(rounded) & (exact != 0)
-        np.testing.assert_array_equal(actual[~ordinary], rounded[~ordinary], name)
-        errors = abs(actual - exact)[ordinary] / np.spacing(abs(rounded[ordinary]))
-        assert errors.max() <= (ulps if element == "f32" else 1), name
+        assert_within(actual, function(x.astype(float)), ulps if element == "f32" else 1, name)
         if name in ("erf", "tanh"):
             assert np.nanmax(abs(actual)) == 1
             assert np.signbit(actual[1])
+
+
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@np.errstate(all="ignore")
+def test_functions_of_two_operands(build, cpu):
+    random = np.random.default_rng(0)
+    corners = np.meshgrid(*[[*SPECIAL, 1, -1, 0.5, -0.5, 2, -2, 3, -3, 2**24 + 2]] * 2)
+    anywhere = random.integers(0, 2**32, (2, 100_000), np.uint32).view(np.float32)
+    near = random.standard_normal((2, 100_000)) * [[2], [30]]
+    x, y = np.hstack([np.reshape(corners, (2, -1)), anywhere, near, near.round()], dtype=np.float32)
+    program = build(apply_each(["math.powf", "math.atan2"], "f32", ["%x", "%y"]), "--cpu", cpu)
+    for actual, function in zip(program(x, y), [np.power, np.arctan2], strict=True):
+        assert_within(actual, function(x.astype(float), y.astype(float)), 2, function.__name__)
+
+
+def test_no_function_calls_the_c_library(build, tmp_path):
+    """But for the reduction of a huge angle."""
+    build(apply_each([f"math.{f}" for f in FUNCTIONS], "f32", ["%x"]), "--dump", tmp_path / "dump")
+    assembly = "".join(file.read_text() for file in (tmp_path / "dump").glob("k*.s"))
+    assert set(re.findall(r"call\w*\s+\*?(\w+)", assembly)) <= {"sin", "cos"}
 
 
 @pytest.mark.parametrize("cpu", ["host", "x86-64"])

@@ -15,20 +15,20 @@ static double getQuantum(double value) {
   return std::ldexp(1.0, exponent - 53 + std::countr_zero(significand));
 }
 
-double getTf32Error(Ball factor) {
-  // TF32 drops 13 bits of f32's fraction, so 2^-136 is its least number.
-  constexpr double kRoundoff = 0x1p-10, kTiniest = 0x1p-136;
+double getCutError(Ball factor, int bits) {
+  // The exponent keeps the range that it has in f32.
+  double roundoff = std::ldexp(2, -bits), tiniest = roundoff * 0x1p-126;
   double size = std::abs(factor.value) + factor.radius;
-  bool fits = factor.radius == 0 && getQuantum(factor.value) >= kTiniest &&
-              getQuantum(factor.value) > size * kRoundoff / 2;
-  return fits ? 0 : std::max(size * kRoundoff, kTiniest);
+  bool fits = factor.radius == 0 && getQuantum(factor.value) >= tiniest &&
+              getQuantum(factor.value) > size * roundoff / 2;
+  return fits ? 0 : std::max(size * roundoff, tiniest);
 }
 
-void Sum::allowTf32(const Scalar &left, const Scalar &right) {
+void Sum::allowCut(const Scalar &left, const Scalar &right, int bits) {
   auto addError = [&](const Scalar &cut, const Scalar &other) {
     if (!std::isfinite(cut.real) || std::isnan(other.real))
       return;
-    double error = getTf32Error({cut.real, cut.getRadius()});
+    double error = getCutError({cut.real, cut.getRadius()}, bits);
     if (error != 0)
       radius += error * std::max(std::abs(other.low), std::abs(other.high));
   };

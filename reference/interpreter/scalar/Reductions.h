@@ -13,14 +13,14 @@ struct Ball {
   double radius;
 };
 
-/// How far cutting an f32 factor down to TF32 may move it.
-double getTf32Error(Ball factor);
+/// How far cutting an f32 factor down to so many significant bits may move it.
+double getCutError(Ball factor, int bits);
 
 /// Floats that a device may add in any order. The value is rounded once.
 class Sum {
 public:
-  /// Allows for a product that has been added having factors cut to TF32.
-  void allowTf32(const Scalar &left, const Scalar &right);
+  /// Allows for a product that has been added having its factors cut so.
+  void allowCut(const Scalar &left, const Scalar &right, int bits);
   /// Allows for tensor cores that keep 14 bits of sums of up to 128 terms. All
   /// terms must have been added.
   void allowFp8Sums();

@@ -12,8 +12,8 @@ func.func @polynomials(%x: vector<8xf32>) -> vector<8xf32> {
 
 // CHECK-LABEL: func.func @half
 //       CHECK:   %[[WIDE:.+]] = arith.extf %arg0 : f16 to f32
-//       CHECK:   %[[RESULT:.+]] = call @log1pf(%[[WIDE]])
-//       CHECK:   arith.truncf %[[RESULT]] : f32 to f16
+//   CHECK-NOT:   {{math.log|call}}
+//       CHECK:   arith.truncf %{{.+}} : f32 to f16
 func.func @half(%x: f16) -> f16 {
   %0 = math.log1p %x : f16
   return %0 : f16
