@@ -23,6 +23,21 @@ bool isLeftToCodeGeneration(Operation *op) {
                             arith::RoundingMode::to_nearest_even);
 }
 
+/// Beside a zero, any second operand of the same sign gives the same angle.
+void avoidTwoZeros(math::Atan2Op op) {
+  Builder b(op.getLoc(), op);
+  Value x = op.getRhs();
+  auto isZero = [&](Value value) -> Value {
+    return b.create<arith::CmpFOp>(
+        arith::CmpFPredicate::OEQ, value,
+        b.create<arith::ConstantOp>(b.getZeroAttr(x.getType())));
+  };
+  Value one = b.create<math::CopySignOp>(
+      b.create<arith::ConstantOp>(b.getOneAttr(x.getType())), x);
+  op.getRhsMutable().assign(b.create<arith::SelectOp>(
+      b.create<arith::AndIOp>(isZero(op.getLhs()), isZero(x)), one, x));
+}
+
 struct ExpandUnfoldable : impl::ExpandUnfoldableBase<ExpandUnfoldable> {
   void runOnOperation() override {
     for (auto *step : {computeInF32, expandTinyFloats, expandNumericExtremum})
@@ -30,6 +45,7 @@ struct ExpandUnfoldable : impl::ExpandUnfoldableBase<ExpandUnfoldable> {
         if (mayFoldWrongly(op) && !isLeftToCodeGeneration(op))
           step(op);
       });
+    getOperation().walk(avoidTwoZeros);
   }
 };
 

@@ -1,7 +1,7 @@
 // Upstream folds floats with APFloat, which goes wrong for the types that lack
 // a zero or a NaN: E8M0's NaN extends to infinity, its least value adds as 0,
 // and infinity truncates to 1 in f4. Its maxnum and minnum keep a signalling
-// NaN.
+// NaN, and its atan2 of two zeros is NaN.
 
 #ifndef TERCET_COMPILER_IR_FOLDING_H
 #define TERCET_COMPILER_IR_FOLDING_H
@@ -29,7 +29,7 @@ inline bool mayFoldWrongly(mlir::Operation *op) {
   if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op) &&
       (!loops || loops.getNumReductionLoops() == 0))
     return true;
-  return isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) ||
+  return isa<arith::ScalingExtFOp, arith::ScalingTruncFOp, math::Atan2Op>(op) ||
          has(op->getOperandTypes(), llvm::IsaPred<Float8E8M0FNUType>) ||
          has(op->getResultTypes(),
              llvm::IsaPred<Float4E2M1FNType, Float6E2M3FNType, Float6E3M2FNType,

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from conformance.harness.programs import list_results
+from conformance.harness.programs import compile_mlir, list_results
 from conformance.harness.scalar_ops import Case, check_pairs
 
 INTEGER_OPS = {
@@ -189,3 +189,38 @@ def test_floats(tmp_path: Path, element: str) -> None:
     ]
     values = np.array([*map(float, sizes), *(-float(size) for size in sizes), np.nan])
     check_cases(tmp_path, element, cases, values.astype(FLOATS[element]))
+
+
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_a_function_overflows_before_the_addition_after_it(tmp_path: Path, element: str) -> None:
+    functions = [f"math.{name} %a" for name in ("exp", "exp2", "expm1", "sinh", "cosh")]
+    cases = [
+        (
+            f"""%t_two = arith.constant 2.0 : {element}
+            %t = {function} : {element}
+            %y = arith.addf %t, %b : {element}""",
+            element,
+        )
+        for function in [*functions, "math.powf %a, %t_two"]
+    ]
+    values = np.array(
+        [1, 89, 89.9, 128.5, 200, 710, 711, 1024.5, 1e30, -np.inf], f"f{int(element[1:]) // 8}"
+    )
+    check_pairs(tmp_path, element, cases, values, apart=True)
+
+
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+def test_the_angle_of_two_constant_zeros(tmp_path: Path, element: str) -> None:
+    tensor = f"tensor<4x{element}>"
+    program = compile_mlir(
+        tmp_path,
+        f"""func.func @main() -> ({tensor}, {tensor}) {{
+          %y = arith.constant dense<[0.0, 0.0, -0.0, -0.0]> : {tensor}
+          %x = arith.constant dense<[0.0, -0.0, 0.0, -0.0]> : {tensor}
+          %zeros = arith.constant dense<-0.0> : {tensor}
+          %0 = math.atan2 %y, %x : {tensor}
+          %1 = math.atan2 %zeros, %zeros : {tensor}
+          return %0, %1 : {tensor}, {tensor}
+        }}""",
+    )
+    np.testing.assert_allclose(program(), [[0, np.pi, 0, -np.pi], [-np.pi] * 4], 1e-3)

@@ -84,11 +84,22 @@ bool callLibdevice(Function &function) {
         argument = builder.CreateSExtOrTrunc(argument, builder.getInt32Ty());
       types.push_back(argument->getType());
     }
-    instruction.replaceAllUsesWith(builder.CreateCall(
+    Value *result = builder.CreateCall(
         function.getParent()->getOrInsertFunction(
             "__nv_" + name,
             FunctionType::get(instruction.getType(), types, false)),
-        arguments));
+        arguments);
+    // It ends in a product, which would not overflow if it were fused with an
+    // addition.
+    if (name == "expf") {
+      constexpr double kLargestFinite = 0x1.62e42ep6;
+      Type *type = result->getType();
+      result = builder.CreateSelect(
+          builder.CreateFCmpOGT(arguments[0],
+                                ConstantFP::get(type, kLargestFinite)),
+          ConstantFP::getInfinity(type), result);
+    }
+    instruction.replaceAllUsesWith(result);
     instruction.eraseFromParent();
     isNeeded = true;
   }

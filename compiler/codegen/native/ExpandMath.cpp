@@ -79,6 +79,15 @@ Value scaleByInstruction(Builder &b, Value x, Value n) {
   return result;
 }
 
+/// A product that ends a function would not overflow if it were fused with an
+/// addition after it.
+Value keepRounded(Builder &b, Value result) {
+  return b
+      .create<LLVM::CallIntrinsicOp>(
+          result.getType(), b.getStringAttr("llvm.arithmetic.fence"), result)
+      .getResult(0);
+}
+
 /// e^x = 2^n * e^r with |r| <= ln(2) / 2.
 Value expandExp(Floats f, Value x, bool mayBePositive) {
   Builder &b = f.b;
@@ -124,9 +133,10 @@ Value expandExp(Floats f, Value x, bool mayBePositive) {
     power = power + Value(back);
     scale = scale - Value(back);
   }
-  return f.multiply(
-      power.as(b.getF32Type()),
-      f.select(vanishes, f.constant(0), scale.as(b.getF32Type())));
+  Value result =
+      f.multiply(power.as(b.getF32Type()),
+                 f.select(vanishes, f.constant(0), scale.as(b.getF32Type())));
+  return mayBePositive ? keepRounded(b, result) : result;
 }
 
 /// `x * P(x^2) / Q(x^2)`, for an odd function that rounds to 1 past `limit`.
@@ -164,12 +174,15 @@ struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
     if (failed(makeArithmeticPlain(getOperation(), convertsBFloat16)))
       return signalPassFailure();
     getOperation().walk([&](Operation *op) {
+      Builder b(op->getLoc(), op);
       if (Value expanded = expandElementary(op))
-        return IRRewriter(op).replaceOp(op, expanded);
+        return IRRewriter(b).replaceOp(op,
+                                       expanded.getDefiningOp<arith::MulFOp>()
+                                           ? keepRounded(b, expanded)
+                                           : expanded);
       if (!isa<math::ExpOp, math::ErfOp, math::TanhOp>(op) ||
           !getElementTypeOrSelf(op->getResult(0)).isF32())
         return;
-      Builder b(op->getLoc(), op);
       Floats f{b, op->getResult(0).getType(), hasAvx512};
       Value x = op->getOperand(0);
       IRRewriter(b).replaceOp(
