@@ -1,4 +1,4 @@
-"""More exported models, beside ONNX Runtime and OpenVINO: whether they match, and how fast they are."""
+"""More exported models, beside ONNX Runtime and OpenVINO: their results and their speed."""
 
 import sys
 from functools import partial

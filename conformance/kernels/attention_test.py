@@ -174,7 +174,7 @@ def test_masked_keys_count_as_the_program_says(tmp_path, queries):
         [*draw(1, queries, 1300, 8, 8)[:3], np.zeros((queries, 1300), np.float32)]
         for _ in range(11)
     ]
-    for inputs, mask in zip(calls, masks + [masks[0], masks[0], masks[2], masks[2]], strict=True):
+    for inputs, mask in zip(calls, [*masks, masks[0], masks[0], masks[2], masks[2]], strict=True):
         inputs[3][:] = mask
     calls[7][1][1290, 0, 3] = np.nan
     calls[8][2][1290, 0, 3] = np.inf
@@ -207,7 +207,8 @@ MASKS = {
 @pytest.mark.parametrize("mask", MASKS)
 def test_memory_is_linear_in_the_sequence(tmp_path, mask):
     model = parse_onnx(
-        f"""g (float[1, 1, N, 8] q, float[1, 1, N, 8] k, float[1, 1, N, 8] v, int64[N] padding) => (y)
+        f"""g (float[1, 1, N, 8] q, float[1, 1, N, 8] k, float[1, 1, N, 8] v,
+               int64[N] padding) => (y)
         <int64 zero = {{0}}, int64 one = {{1}}, int64[1] last = {{1}}> {{
           length = Shape(padding)
           {MASKS[mask]}

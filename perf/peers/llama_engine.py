@@ -68,7 +68,7 @@ def convert_to_q4_0(name: str) -> Path:
     path = Path(os.environ["TERCET_MODELS"]) / f"{Path(name).name}-Q4_0.gguf"
     if path.exists():
         return path
-    checkpoint = [Path(hf_hub_download(name, file)) for file in FILES][0].parent
+    (checkpoint,) = {Path(hf_hub_download(name, file)).parent for file in FILES}
     with tempfile.TemporaryDirectory(dir=path.parent) as staging:
         halves, unfinished = Path(staging, "f16.gguf"), Path(staging, "q4_0.gguf")
         converter = build() / "vendor/llama.cpp/convert_hf_to_gguf.py"
