@@ -237,7 +237,9 @@ bool VectorLoop::hasWidePart() const {
 }
 
 static Index getRestBegin(const VectorLoop &loop) {
-  return loop.end - (loop.end - loop.begin) % (loop.width * loop.unroll);
+  // In this form, the alignment analysis sees the multiple.
+  int64_t step = loop.width * loop.unroll;
+  return loop.begin + (loop.end - loop.begin) / step * step;
 }
 
 Values VectorLoop::emitWidePart(Builder &b, ValueRange carried,

@@ -54,6 +54,8 @@ Node addAttention(Draft &draft, Node) {
   enum Loop : uint8_t { kHead, kRow, kColumn, kDepth, kLoops };
   Builder &b = draft.b;
   Choices &choose = draft.choose;
+  // As models have it, which is what an online softmax takes.
+  bool isUsual = draft.mode != Mode::Exact && choose.oneIn(2);
   auto chooseHeadSize = [&](std::initializer_list<int64_t> sizes) {
     return Dim::fix(std::min(choose.among(sizes), draft.limits.depth / 4));
   };
@@ -64,7 +66,14 @@ Node addAttention(Draft &draft, Node) {
   Dim heads = sharers > 1 ? Dim::fix(sharers * choose.among({2, 1}))
                           : draft.chooseDim(3);
   int64_t room = draft.limits.elements / countElements(heads);
-  Dim keys = draft.chooseDim(room / widest);
+  // It merges blocks of keys only if there are many.
+  int64_t more = isUsual && choose.oneIn(2)
+                     ? std::min<int64_t>(600, room / widest * 3 / 4)
+                     : 0;
+  Dim keys = draft.chooseDim(room / widest - more);
+  if (more != 0)
+    keys = draft.derive(keys.isStatic(),
+                        [&](size_t call) { return keys.sizes[call] + more; });
   // A step of decoding has few.
   Dim queries = draft.chooseDim(
       choose.oneIn(4) ? 6
@@ -74,8 +83,6 @@ Node addAttention(Draft &draft, Node) {
   Type element = choose.among<Type>(
       {b.getF32Type(), b.getF32Type(), b.getF16Type(), b.getBF16Type()});
 
-  // As models have it, which is what an online softmax takes.
-  bool isUsual = draft.mode != Mode::Exact && choose.oneIn(2);
   if (isUsual)
     element = b.getF32Type();
 

@@ -1,6 +1,5 @@
 """The instructions of CPU kernels, also for CPUs that the machine at hand is not."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -49,7 +48,7 @@ def measure_matmul(
 def measure_program(make: Callable[[], Program], directory: Path, flags: Sequence[str]) -> Counts:
     onnx.save(make()[0], model := directory / "model.onnx")
     artifact = build(model, "--cpu=x86-64-v3", *flags)
-    described = json.dumps(json.loads(tercet("inspect", artifact, "--json"))["kernels"])
+    described = tercet("inspect", artifact, "--json")
     attention = re.findall(r'"attention mask=[^"]*', described)
     return {
         "bytes widened": len(re.findall(r"vpmov[sz]xbd", read_assembly(directory))),
