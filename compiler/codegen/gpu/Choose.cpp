@@ -49,9 +49,10 @@ Configuration chooseAttention(Launcher &launcher, const Attention &attention,
                               const TensorCores &cores) {
   Builder &b = launcher.b;
   int64_t limit = countStorableScores(launcher, attention.scoreProduct);
-  Value recomputes = flag(b, canRecomputeScores(launcher, attention));
-  if (launcher.options.isEnabled(kStoredScores))
-    recomputes = both(b, recomputes, hasManyScores(launcher, attention, limit));
+  bool canRecompute = canRecomputeScores(launcher, attention);
+  Value recomputes = canRecompute && launcher.options.isEnabled(kStoredScores)
+                         ? hasManyScores(launcher, attention, limit)
+                         : flag(b, canRecompute);
 
   Configuration configuration{"attention"};
   configuration.set("mask", attention.mask);
