@@ -41,6 +41,22 @@ def test_top_k_selects_a_few_of_many(tmp_path, k):
         assert_outputs(program(x), [np.take_along_axis(x, order, 1), order], 0, 0)
 
 
+@pytest.mark.parametrize(
+    "rows, length, k", [(1, 15000, 50), (5, 256, 8), (2, 65, 1), (1, 3000, 300), (1, 1100, 1025)]
+)
+def test_selections_of_a_fixed_shape(tmp_path, rows, length, k):
+    model = parse_onnx(
+        f"""g (float[{rows}, {length}] x) => (y, i, set) <int64[1] k = {{{k}}}> {{
+          y, i = TopK(x, k)
+          set = NonZero(x)
+        }}"""
+    )
+    x = draw(rows, length, most=90)
+    order = np.argsort(-x, 1, kind="stable")[:, :k]
+    expected = np.take_along_axis(x, order, 1), order, np.array(x.nonzero())
+    assert_outputs(compile_onnx(tmp_path, model)(x), expected, 0, 0)
+
+
 def test_non_zero_and_what_follows_it(tmp_path):
     model = parse_onnx(
         """g (float[A, B, 3] x) => (int64[3, N] i, float[N] y) {

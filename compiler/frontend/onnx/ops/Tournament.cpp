@@ -125,7 +125,11 @@ Tensor playHeats(Builder &builder, Tournament &tournament, const Tensor &x,
   Expr first =
       roundUpToPowerOfTwo(builder, max(ceilDiv(x.shape[1], kept * parts), 1));
   Tensor starts = tournament.enter(first);
-  Type type = builder.getType(starts.shape, starts.type);
+  // The first round may have fewer runs than the others.
+  Type type = RankedTensorType::get(
+      {x.shape[0].getInt64().value_or(ShapedType::kDynamic),
+       ShapedType::kDynamic},
+      starts.type);
   Value one = sizes.materialize(1);
   auto resume = [&](Value value) {
     Expr runs = sizes.define(ir.create<tensor::DimOp>(value, 1));
