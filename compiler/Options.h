@@ -57,6 +57,13 @@ inline constexpr Optimization kOnlineSoftmax{
     "online-softmax", "on a CPU, take attention's keys a block at a time"};
 inline constexpr Optimization kPeepholes{
     "peepholes", "on a CPU, shorten requantising, masked stores and softmax"};
+inline constexpr Optimization kPrefetching{
+    "prefetching", "on a CPU, fetch what a matmul stores or converts next"};
+inline constexpr Optimization kRowGroups{
+    "row-groups", "on a CPU, take a few short rows through each stage in turn"};
+inline constexpr Optimization kRunPacking{
+    "run-packing",
+    "on a CPU, copy a convolution's windows if their rows are short"};
 inline constexpr Optimization kShardPropagation{
     "shard-propagation", "cut an op as its operands are, so that pieces stay"};
 inline constexpr Optimization kSplitReduction{
@@ -74,13 +81,20 @@ inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
 inline constexpr std::array kOptimizations{
-    kAlignment,           kAttention,        kBufferPromotion,  kBufferReuse,
-    kChannelsLast,        kConstantFolding,  kFusion,           kInPlace,
-    kInitializers,        kIntegerPools,     kKernelCache,      kKeySplitting,
-    kMaskFusion,          kMaskSkipping,     kMatrixUnits,      kNarrowWeights,
-    kOnlineSoftmax,       kPeepholes,        kShardPropagation, kSplitReduction,
-    kStoredScores,        kTiledContraction, kVectorization,    kWeightPacking,
-    kWgmmaRegisterOperand};
+    kAlignment,        kAttention,
+    kBufferPromotion,  kBufferReuse,
+    kChannelsLast,     kConstantFolding,
+    kFusion,           kInPlace,
+    kInitializers,     kIntegerPools,
+    kKernelCache,      kKeySplitting,
+    kMaskFusion,       kMaskSkipping,
+    kMatrixUnits,      kNarrowWeights,
+    kOnlineSoftmax,    kPeepholes,
+    kPrefetching,      kRowGroups,
+    kRunPacking,       kShardPropagation,
+    kSplitReduction,   kStoredScores,
+    kTiledContraction, kVectorization,
+    kWeightPacking,    kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

@@ -70,10 +70,6 @@ bool StageLoops::absorb(GenericOp producer) {
       }
       absorbed = producer;
     }
-  // Its work hides the combiner's latency, and needs the registers.
-  if (absorbed && !producer.getBody()->getOps<math::ExpOp>().empty() &&
-      width < 16)
-    unroll = 2;
   return absorbed;
 }
 

@@ -139,6 +139,8 @@ def SplitReductions : Pass<"tercet-split-reductions", "mlir::func::FuncOp"> {
   let description = [{
     A fixed number of parts are reduced each on its own, and then together with
     the remainder, so the result does not depend on the number of threads.
+    Where elementwise work reads the same tensor, the parts are its rows, so
+    that the kernel that makes a row can reduce it.
   }];
 }
 

@@ -120,7 +120,8 @@ private:
   /// Adds `op` if the members would still pass only rows to each other, and
   /// could all run where the last of them stands.
   bool tryToJoin(SmallVector<Operation *> &members, Operation *op,
-                 unsigned rank) {
+                 GenericOp root) {
+    unsigned rank = root.getNumParallelLoops();
     if (!isFree(op) || llvm::is_contained(members, op) ||
         std::ssize(members) >= kMaxRowOps.get(op->getContext()) ||
         getFillValue(op->getResult(0)) ||
@@ -131,6 +132,9 @@ private:
     if (auto generic = cast<GenericOp>(op);
         generic.getNumReductionLoops() > 0 &&
         generic.getNumParallelLoops() > rank)
+      return false;
+    // So is a larger tensor, beside a single row that one thread takes.
+    if (rank == 0 && cast<GenericOp>(op).getNumLoops() > root.getNumLoops())
       return false;
     SmallVector<Operation *> joined = members;
     joined.push_back(op);
@@ -153,11 +157,11 @@ private:
     auto joinProducer = [&] {
       for (Operation *member : llvm::to_vector(members))
         for (Value input : cast<GenericOp>(member).getInputs())
-          if (tryToJoin(members, input.getDefiningOp(), rank))
+          if (tryToJoin(members, input.getDefiningOp(), root))
             return true;
       return false;
     };
-    while (tryToJoin(members, findFirstUser(members), rank) || joinProducer())
+    while (tryToJoin(members, findFirstUser(members), root) || joinProducer())
       ;
     add({members, members.size() > 1 ? std::optional(rank) : std::nullopt});
   }

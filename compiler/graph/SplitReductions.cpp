@@ -20,6 +20,25 @@ constexpr int64_t kParts = 32;
 /// Fewer would not be worth a second thread.
 constexpr Threshold kMinElements{"split reduction", 1 << 16, 2};
 
+/// Shorter rows would spend their time on folding vectors.
+constexpr Threshold kMinRow{"split reduction's row", 64, 2};
+
+/// Elementwise work on the same tensor can join the reduction in one kernel,
+/// which is best for a short vector.
+bool normalizes(GenericOp op) {
+  return llvm::any_of(op.getInputs(), [](Value input) {
+    return llvm::any_of(input.getUsers(), [](Operation *user) {
+      return isa<GenericOp>(user) && isElementwise(cast<GenericOp>(user));
+    });
+  });
+}
+
+bool hasLongRows(GenericOp op) {
+  int64_t length = op.getStaticLoopRanges().back();
+  return op.getNumLoops() > 1 && !ShapedType::isDynamic(length) &&
+         length >= kMinRow.get(op.getContext());
+}
+
 bool isWorthSplitting(GenericOp op) {
   if (op.getNumLoops() == 0 || op.getNumParallelLoops() != 0 ||
       !isRegular(op) || findCombiners(op).empty() ||
@@ -29,13 +48,7 @@ bool isWorthSplitting(GenericOp op) {
     return false;
   return llvm::all_of(op.getDpsInputOperands(), [&](OpOperand *input) {
     auto type = dyn_cast<RankedTensorType>(input->get().getType());
-    // Elementwise work on the same tensor joins the reduction in one kernel.
-    bool isNormalized =
-        llvm::any_of(input->get().getUsers(), [](Operation *user) {
-          return isa<GenericOp>(user) && isElementwise(cast<GenericOp>(user));
-        });
     return type && op.getMatchingIndexingMap(input).isIdentity() &&
-           !isNormalized &&
            (!type.hasStaticShape() ||
             type.getNumElements() >= kMinElements.get(op.getContext()));
   });
@@ -63,15 +76,65 @@ Values reduce(Builder &b, ValueRange inputs, ValueRange inits,
 }
 
 /// A partial result for each part, with no term in it yet.
-Value startParts(Builder &b, Operation *combiner) {
-  Value neutral = b.create<arith::ConstantOp>(getNeutralElement(combiner));
-  Value unset = b.create<tensor::EmptyOp>(ArrayRef(kParts), neutral.getType());
-  auto start = b.create<GenericOp>(
-      unset.getType(), ValueRange(), unset, b.getDimIdentityMap(),
-      IteratorType::parallel, [&](OpBuilder &body, Location loc, ValueRange) {
-        body.create<linalg::YieldOp>(loc, neutral);
-      });
-  return start.getResult(0);
+Values startParts(Builder &b, ArrayRef<Operation *> combiners,
+                  ArrayRef<OpFoldResult> shape) {
+  Values starts;
+  for (Operation *combiner : combiners) {
+    Value neutral = b.create<arith::ConstantOp>(getNeutralElement(combiner));
+    Value unset = b.create<tensor::EmptyOp>(shape, neutral.getType());
+    auto start = b.create<GenericOp>(
+        unset.getType(), ValueRange(), unset,
+        b.getMultiDimIdentityMap(shape.size()),
+        SmallVector<IteratorType>(shape.size(), IteratorType::parallel),
+        [&](OpBuilder &body, Location loc, ValueRange) {
+          body.create<linalg::YieldOp>(loc, neutral);
+        });
+    starts.push_back(start.getResult(0));
+  }
+  return starts;
+}
+
+Values combineParts(Builder &b, ArrayRef<Operation *> combiners,
+                    ValueRange parts, ValueRange inits) {
+  auto rank =
+      static_cast<unsigned>(cast<ShapedType>(parts[0].getType()).getRank());
+  SmallVector<AffineMap> maps(parts.size(), b.getMultiDimIdentityMap(rank));
+  maps.append(inits.size(), AffineMap::get(rank, 0, b.getContext()));
+  auto body = [&](OpBuilder &inner, Location loc, ValueRange arguments) {
+    Values results;
+    for (auto [index, combiner] : llvm::enumerate(combiners)) {
+      Operation *clone = inner.clone(*combiner);
+      clone->setOperands({arguments[parts.size() + index], arguments[index]});
+      results.push_back(clone->getResult(0));
+    }
+    inner.create<linalg::YieldOp>(loc, results);
+  };
+  return b
+      .create<GenericOp>(
+          inits.getTypes(), parts, inits, maps,
+          SmallVector<IteratorType>(rank, IteratorType::reduction), body)
+      .getResults();
+}
+
+/// Each row is a part, and may be reduced in the kernel that makes it.
+Values splitIntoRows(GenericOp op) {
+  Builder b(op.getLoc(), op);
+  SmallVector<Operation *> combiners = findCombiners(op);
+  unsigned rank = op.getNumLoops() - 1;
+  SmallVector<OpFoldResult> shape;
+  for (unsigned axis = 0; axis < rank; ++axis)
+    shape.push_back(getSize(b, op.getInputs()[0], axis).getFoldResult());
+  Values starts = startParts(b, combiners, shape);
+  AffineMap loops = b.getMultiDimIdentityMap(rank + 1);
+  SmallVector<AffineMap> maps(op.getNumDpsInputs(), loops);
+  maps.append(starts.size(), loops.dropResult(rank));
+  SmallVector<IteratorType> iterators(rank, IteratorType::parallel);
+  iterators.push_back(IteratorType::reduction);
+  auto rows = b.create<GenericOp>(ValueRange(starts).getTypes(), op.getInputs(),
+                                  starts, maps, iterators);
+  IRMapping mapping;
+  op.getRegion().cloneInto(&rows.getRegion(), mapping);
+  return combineParts(b, combiners, rows.getResults(), op.getOutputs());
 }
 
 Values split(GenericOp op) {
@@ -109,9 +172,8 @@ Values split(GenericOp op) {
     return results;
   };
 
-  Values starts;
-  for (Operation *combiner : combiners)
-    starts.push_back(startParts(b, combiner));
+  Values starts =
+      startParts(b, combiners, OpFoldResult(b.getIndexAttr(kParts)));
   Values parts =
       reduce(b, loopOver(length), starts, [&](ValueRange, ValueRange sums) {
         Index first = index(0) * length;
@@ -122,22 +184,18 @@ Values split(GenericOp op) {
                            [&](ValueRange, ValueRange sums) {
                              return addTerm(index(0) + length * kParts, sums);
                            });
-  return reduce(b, parts, leftOver, [&](ValueRange terms, ValueRange sums) {
-    Values results;
-    for (auto [combiner, term, sum] : llvm::zip_equal(combiners, terms, sums)) {
-      Operation *clone = b.clone(*combiner);
-      clone->setOperands({sum, term});
-      results.push_back(clone->getResult(0));
-    }
-    return results;
-  });
+  return combineParts(b, combiners, parts, leftOver);
 }
 
 struct SplitReductions : impl::SplitReductionsBase<SplitReductions> {
   void runOnOperation() override {
     getOperation().walk([](GenericOp op) {
-      if (isWorthSplitting(op))
+      if (!isWorthSplitting(op))
+        return;
+      if (!normalizes(op))
         IRRewriter(op).replaceOp(op, split(op));
+      else if (hasLongRows(op))
+        IRRewriter(op).replaceOp(op, splitIntoRows(op));
     });
   }
 };

@@ -188,6 +188,46 @@ def test_masked_keys_count_as_the_program_says(tmp_path, queries):
         )
 
 
+@pytest.mark.parametrize("queries", [2, 700])
+@np.errstate(invalid="ignore")
+def test_computed_masks_that_treat_a_block_of_keys_alike(tmp_path, queries):
+    """A test of positions is made once for such a block, but not where positions wrap around."""
+    model = parse_onnx(
+        """g (float[1, 1, M, 8] q, float[1, 1, N, 8] k, float[1, 1, N, 8] v, int64 shift,
+              int64 low, int64 high) => (y) <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
+          m = Shape<start = 2, end = 3>(q)
+          n = Shape<start = 2, end = 3>(k)
+          rows = Squeeze(m)
+          columns = Squeeze(n)
+          counted = Range(zero, rows, one)
+          queries = Unsqueeze(counted, last)
+          keys = Range(zero, columns, one)
+          moved = Add(keys, shift)
+          distance = Sub(moved, queries)
+          above = GreaterOrEqual(distance, low)
+          below = LessOrEqual(distance, high)
+          mask = And(above, below)
+          y = Attention<scale = 1.0>(q, k, v, mask)
+        }""",
+        23,
+    )
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    tercet("compile", path, "-o", artifact := tmp_path / "model.tct")
+    q, k, v, _ = draw(1, queries, 1700, 8, 8)
+    most = np.iinfo(np.int64).max
+    tests = [(0, -9999, 0), (0, 0, 600), (0, -9999, 9999), (0, 1100, 1101)]
+    tests += [(most - 900, -most + 10, most - 10), (most - 900, 0, most)]
+    for i, (shift, low, high) in enumerate(tests):
+        distance = np.arange(1700) + shift - np.arange(queries)[:, None]
+        live = (low <= distance) & (distance <= high)
+        # Attention gives zeros for a row that has no key.
+        expected = np.nan_to_num(attend(q, k, v, np.where(live, 0, -np.inf)))
+        inputs = [x.reshape(1, 1, -1, 8) for x in (q, k, v)] + [*np.int64([shift, low, high])]
+        files = [write_tensor(tmp_path / f"{i}-{j}", value) for j, value in enumerate(inputs)]
+        actual = run_files(artifact, files, tmp_path / f"out{i}")
+        assert_outputs(actual, [expected.reshape(1, 1, -1, 8)], atol=1e-4)
+
+
 MASKS = {
     "is_causal": "y = Attention<is_causal = 1>(q, k, v)",
     "a triangle": """square = Concat<axis = 0>(length, length)

@@ -199,7 +199,7 @@ def test_dequantize_a_large_weight_with_e8m0_scales(run: Run) -> None:
 
 
 @pytest.mark.parametrize(
-    "x", [normal(40, 70), np.abs(normal(9)), -np.abs(normal(9)), 0 * normal(3)]
+    "x", [normal(40, 70), normal(3, 90, 257), np.abs(normal(9)), -np.abs(normal(9)), 0 * normal(3)]
 )
 def test_dynamic_quantize(compare: Run, x: np.ndarray) -> None:
     compare("DynamicQuantizeLinear", {"x": x}, outputs=3)

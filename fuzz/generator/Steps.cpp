@@ -77,6 +77,15 @@ constexpr std::array<Step, 3> kCrossingSteps = {{
     {"ping-pong", addPingPong},
 }};
 
+/// Makes half of `steps` the one that TERCET_FUZZ_STEP names, if they have it.
+void favor(SmallVector<Step> &steps) {
+  static const StringRef name = std::getenv("TERCET_FUZZ_STEP");
+  auto *found =
+      llvm::find_if(steps, [](const Step &step) { return step.name == name; });
+  if (found != steps.end())
+    steps.append(steps.size(), Step(*found));
+}
+
 } // namespace
 
 std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
@@ -94,6 +103,7 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
     if (!carried)
       steps.append(2, {"convolution", addConvolution});
   }
+  favor(steps);
   Step step = draft.choose.among(steps);
   int64_t placement = draft.choose.below(256);
   draft.note("step", step.name);

@@ -93,6 +93,7 @@ def main() -> int:
     parser.add_argument("--findings", type=Path, default=Path("fuzz-findings"))
     parser.add_argument("--device", help="a comma list (default: one of each kind)")
     parser.add_argument("--spread", action="store_true", help="only programs on logical devices")
+    parser.add_argument("--step", help="makes half of all steps this one, such as attention")
     parser.add_argument("--graphs", action="store_true", help="interprets, and generates no code")
     options = parser.parse_args()
     if options.graphs and options.device:
@@ -101,6 +102,10 @@ def main() -> int:
         os.environ["TERCET_FUZZ_GRAPHS"] = "1"
     if options.spread:
         os.environ["TERCET_FUZZ_SPREAD"] = "1"
+    if options.step:
+        os.environ["TERCET_FUZZ_STEP"] = options.step
+        # Inputs then stand for other programs.
+        options.read_only = True
     if options.device:
         os.environ["TERCET_TEST_DEVICES"] = options.device
     if options.minutes * 60 < 1 or options.jobs < 1:
@@ -116,6 +121,8 @@ def main() -> int:
         trials = [trial for log in sorted(work.glob("run-*/log")) for trial in read_log(log)]
         report_reach(trials, seconds)
         report_findings(engine, failures, options.findings)
+        if options.step and not any(f"step:{options.step}" in t.features for t in trials):
+            parser.error(f"no program had a step '{options.step}'")
         if not options.read_only:
             keep_smallest(trials, options.corpus)
             print(f"{options.corpus} holds {len(list_inputs(options.corpus))} inputs")

@@ -33,6 +33,8 @@ def hunt(
     variables = {"TERCET_TEST_DEVICES": fault.get("device", "cpu")}
     if fault.get("spread"):
         variables["TERCET_FUZZ_SPREAD"] = "1"
+    if "step" in fault:
+        variables["TERCET_FUZZ_STEP"] = fault["step"]
     engine, sound = Engine.find(place, **variables), Engine.find(build.bin, **variables)
 
     start = time.monotonic()

@@ -11,7 +11,13 @@ import onnx
 from conformance.harness.programs import tercet
 from conformance.harness.quantized import ALL, Factor, Matmul
 from perf.gates.gate import Counts, Gate, build
-from perf.gates.programs import Program, make_causal_attention, make_quantized_block
+from perf.gates.programs import (
+    Program,
+    make_causal_attention,
+    make_encoder,
+    make_quantized_block,
+    make_stem,
+)
 
 PRODUCTS = r"tdp\w+|vdpbf16ps|vpdpbusd|vpmadd\w+"
 
@@ -50,8 +56,13 @@ def measure_program(make: Callable[[], Program], directory: Path, flags: Sequenc
     artifact = build(model, "--cpu=x86-64-v3", *flags)
     described = tercet("inspect", artifact, "--json")
     attention = re.findall(r'"attention mask=[^"]*', described)
+    assembly = read_assembly(directory)
+    microkernels = set(re.findall(r"\bmicrokernel_\w+", assembly))
     return {
-        "bytes widened": len(re.findall(r"vpmov[sz]xbd", read_assembly(directory))),
+        "bytes widened": len(re.findall(r"vpmov[sz]xbd", assembly)),
+        "microkernels that step over gaps": sum("_gaps" in name for name in microkernels),
+        "microkernels that fetch no result": sum("_fetching" not in name for name in microkernels),
+        "kernels of single rows": len(re.findall(r"general by rows(?!, in groups)", described)),
         **{
             f"attention without {setting}": sum(setting not in each for each in attention)
             for setting in ("softmax=online", "skips=1", "splits=1")
@@ -107,5 +118,18 @@ GATES = [
         "cpu/quantized-block",
         partial(measure_program, make_quantized_block),
         {"peepholes": ["bytes widened"]},
+    ),
+    Gate(
+        "cpu/stem",
+        partial(measure_program, make_stem),
+        {
+            "prefetching": ["microkernels that fetch no result"],
+            "run-packing": ["microkernels that step over gaps"],
+        },
+    ),
+    Gate(
+        "cpu/encoder",
+        partial(measure_program, make_encoder),
+        {"row-groups": ["kernels of single rows"]},
     ),
 ]

@@ -100,6 +100,17 @@ def make_residual_block() -> Program:
     return model, [normal(2, 32, 14, 14)]
 
 
+def make_stem() -> Program:
+    """The first convolution of an image model, whose input has few channels."""
+    model = parse(
+        """stem (float[N, 3, 32, 32] x) => (float[N, 32, 16, 16] y) {
+          y = Conv<pads = [3, 3, 3, 3], strides = [2, 2]>(x, filters)
+        }""",
+        filters=normal(32, 3, 7, 7),
+    )
+    return model, [normal(1, 3, 32, 32)]
+
+
 def make_adapter() -> Program:
     """A weight with a low-rank update."""
     model = parse(

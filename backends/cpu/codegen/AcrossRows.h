@@ -9,6 +9,9 @@
 
 namespace tercet::cpu {
 
+/// In a band. Their rows are whole vectors of any width.
+inline constexpr int64_t kStripsToTurn = 8;
+
 bool readsAcrossRows(MatmulScope &operands);
 /// Computes one run of k of A's rows into `to`, and spoils up to a vector's
 /// worth of the rows and of the columns after them.

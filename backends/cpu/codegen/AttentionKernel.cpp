@@ -210,7 +210,9 @@ private:
   }
 
   void emitBand(Index matrix, Range band, Index part) {
-    Scores scores{first, first.getOrigin(matrix), band};
+    Scores scores{first, first.getOrigin(matrix), band,
+                  plan.mask && plan.mask->keyTests ? &*plan.mask->keyTests
+                                                   : nullptr};
     Point target = second.getOrigin(matrix);
     Rows queries = readQueries(scores);
     Index rows = band.getSize(), zero(b, 0);

@@ -123,27 +123,36 @@ Value BlockSoftmax::findGreatest(const Scores &scores, Index row, Range keys) {
   TensorView view = product.getSums().getRow(b, row, keys.getSize());
   view.offset = view.offset - keys.begin;
   Point point = scores.getRow(row);
-  auto step = [&](const LaneBuilder &active, Lanes key, ValueRange before) {
-    LaneBuilder all(b, active.width);
-    Lanes address = all.getAddress(view, key);
-    point[product.matmul.n] = key;
-    Value score = scores.get(active, point, all.load(view, address).value);
-    if (active.mask)
-      score = b.create<arith::SelectOp>(active.mask, score,
-                                        all.widen(makeFloat(b, -HUGE_VALF)));
-    all.store(view, address, score);
-    return Values{takeGreater(b, score, before[0])};
+  auto search = [&](bool isSteady) {
+    auto step = [&](const LaneBuilder &active, Lanes key, ValueRange before) {
+      LaneBuilder all(b, active.width);
+      Lanes address = all.getAddress(view, key);
+      point[product.matmul.n] = isSteady ? Lanes(keys.begin) : key;
+      Value score = scores.get(active, point, all.load(view, address).value);
+      if (active.mask)
+        score = b.create<arith::SelectOp>(active.mask, score,
+                                          all.widen(makeFloat(b, -HUGE_VALF)));
+      all.store(view, address, score);
+      return Values{takeGreater(b, score, before[0])};
+    };
+    VectorLoop loop{keys.begin, keys.end, product.n,
+                    lanes,      kUnroll,  /*isAligned=*/true};
+    Value start = b.create<arith::ConstantOp>(plain.start);
+    Value wide = loop.emitWidePart(
+        b, LaneBuilder(b, lanes * kUnroll).widen(start), step)[0];
+    auto getHalf = [&](int64_t first) -> Value {
+      return b.create<vector::ExtractStridedSliceOp>(wide, first, lanes, 1);
+    };
+    return loop.emitRest(b, takeGreater(b, getHalf(0), getHalf(lanes)), step);
   };
-  VectorLoop loop{keys.begin, keys.end, product.n,
-                  lanes,      kUnroll,  /*isAligned=*/true};
-  Value start = b.create<arith::ConstantOp>(plain.start);
-  Value wide = loop.emitWidePart(
-      b, LaneBuilder(b, lanes * kUnroll).widen(start), step)[0];
-  auto getHalf = [&](int64_t first) -> Value {
-    return b.create<vector::ExtractStridedSliceOp>(wide, first, lanes, 1);
-  };
+  // Where the mask treats all keys alike, it is worked out for the first alone.
   Value greatest =
-      loop.emitRest(b, takeGreater(b, getHalf(0), getHalf(lanes)), step)[0];
+      !scores.keyTests
+          ? search(false)[0]
+          : branch(
+                b, scores.keyTests->areSteady(product, point, keys),
+                VectorType::get(lanes, product.sum),
+                [&] { return search(true); }, [&] { return search(false); })[0];
   return b.create<vector::ReductionOp>(vector::CombiningKind::MAXNUMF, greatest,
                                        arith::FastMathFlags::nnan);
 }
@@ -157,7 +166,9 @@ Value BlockSoftmax::exponentiate(const TensorView &row, Value greatest) {
     all.store(row, address, powers);
     return Values{b.create<arith::AddFOp>(before, powers)};
   };
-  int64_t wide = lanes * kUnroll;
+  // An exponential is one long chain of steps, so it takes more vectors at
+  // once.
+  int64_t wide = lanes * kUnroll * 2;
   Index length = row.sizes[0], whole = length - length % wide;
   Value sums =
       forTerms(b, TermLoop{Index(b, 0), whole, Index(b, wide)}, plain.addition,
@@ -165,9 +176,10 @@ Value BlockSoftmax::exponentiate(const TensorView &row, Value greatest) {
                [&](ArrayRef<Index> i, ValueRange before) {
                  return step(wide, i[0], before[0]);
                })[0];
-  sums = b.create<arith::AddFOp>(
-      b.create<vector::ExtractStridedSliceOp>(sums, 0, lanes, 1),
-      b.create<vector::ExtractStridedSliceOp>(sums, lanes, lanes, 1));
+  for (int64_t half = wide / 2; half >= lanes; half /= 2)
+    sums = b.create<arith::AddFOp>(
+        b.create<vector::ExtractStridedSliceOp>(sums, 0, half, 1),
+        b.create<vector::ExtractStridedSliceOp>(sums, half, half, 1));
   return addLanes(b, forRange(b, whole, length, lanes, sums,
                               [&](Index i, ValueRange before) {
                                 return step(lanes, i, before[0]);

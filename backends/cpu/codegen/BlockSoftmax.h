@@ -18,6 +18,8 @@ struct Scores {
   BandProduct &product;
   Point origin;
   Range band;
+  /// Null unless the mask is known to have them.
+  const KeyTests *keyTests;
 };
 
 /// What a softmax over some of a row's keys found: the greatest score, and the

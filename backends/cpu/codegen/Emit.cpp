@@ -91,8 +91,9 @@ EmittedTask emitTask(Task &task, const TypedKernel &kernel,
   if (path == "rows") {
     if (options.isEnabled(kPeepholes))
       markSoftmaxPowers(fusion);
-    emitRowsKernel(task, fusion, getWidth());
-    return {"general by rows"};
+    bool tookGroups =
+        emitRowsKernel(task, fusion, getWidth(), options.isEnabled(kRowGroups));
+    return {tookGroups ? "general by rows, in groups" : "general by rows"};
   }
   if (path == "squares") {
     emitTransposeKernel(task, fusion.stages[0],

@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/Bits.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -25,14 +24,16 @@ static void shorten(Operation *op, bool isMaximum) {
     Value wins = b.create<arith::CmpFOp>(isMaximum ? OGT : OLT, first, second);
     return Bits(b, b.create<arith::SelectOp>(wins, first, second));
   };
-  Bits one = choose(x, y), other = choose(y, x);
-  Value ordered =
-      (isMaximum ? one & Value(other) : one | Value(other)).as(element);
+  Bits ordered = choose(x, y);
+  if (!op->hasAttr(kAnyZeroAttr)) {
+    Value other = choose(y, x);
+    ordered = isMaximum ? ordered & other : ordered | other;
+  }
+  // All ones are a NaN, and take an `or` where another would take a blend.
   Value isNaN = b.create<arith::CmpFOp>(UNO, x, y);
-  Value nan = createScalarOrSplatConstant(
-      b, b.getLoc(), x.getType(),
-      APFloat::getQNaN(element.getFloatSemantics()));
-  IRRewriter(b).replaceOpWithNewOp<arith::SelectOp>(op, isNaN, nan, ordered);
+  IRRewriter(b).replaceOp(op, ordered.getConstant(UINT64_MAX)
+                                  .onlyIf(isNaN, Value(ordered))
+                                  .as(element));
 }
 
 void shortenExtrema(ModuleOp module) {

@@ -10,13 +10,10 @@ namespace {
 
 constexpr int64_t kTasksPerThread = 4;
 
-/// Runs this task's share of the points of a box.
-void forShare(Task &task, ArrayRef<Index> sizes, Index work,
-              function_ref<void(ArrayRef<Index>)> body) {
-  Builder &b = task.b;
-  auto [begin, end] =
-      task.share(product(b, sizes), task.countTasks(work, kTasksPerThread));
-  forPoints(b, sizes, begin, end, body);
+/// This task's share of the points of a box.
+std::pair<Index, Index> share(Task &task, ArrayRef<Index> sizes, Index work) {
+  return task.share(product(task.b, sizes),
+                    task.countTasks(work, kTasksPerThread));
 }
 
 /// Keeps a row that the last stage only transforms in that stage's result. The
@@ -43,12 +40,15 @@ void lendResult(KernelScope &scope, linalg::GenericOp last) {
 
 } // namespace
 
-void emitRowsKernel(Task &task, const Fusion &fusion, int64_t width) {
+bool emitRowsKernel(Task &task, const Fusion &fusion, int64_t width,
+                    bool takesGroups) {
   lendResult(task.scope, fusion.stages.back().root);
-  RowStages rows(task, fusion.stages, fusion.rowRank.value(), width);
-  forShare(task, rows.getSizes(),
-           product(task.b, rows.getSizes()) * rows.workPerRow,
-           [&](ArrayRef<Index> row) { rows.emit(row); });
+  RowStages rows(task, fusion.stages, fusion.rowRank.value(), width,
+                 takesGroups);
+  auto [begin, end] = share(task, rows.getSizes(),
+                            product(task.b, rows.getSizes()) * rows.workPerRow);
+  rows.emit(begin, end);
+  return rows.hasGroups();
 }
 
 /// The vector loop is cut into parts, so that one long row is shared too.
@@ -67,7 +67,8 @@ void emitLoopsKernel(Task &task, Stage stage, int64_t width) {
           .roundUp(loops.getStep());
   if (hasParts)
     sizes.back() = length.ceilDiv(part);
-  forShare(task, sizes, work, [&](ArrayRef<Index> point) {
+  auto [first, last] = share(task, sizes, work);
+  forPoints(b, sizes, first, last, [&](ArrayRef<Index> point, Index) {
     Index begin = hasParts ? point.back() * part : Index(b, 0);
     loops.emitPart(point, begin, (begin + part).min(length));
   });

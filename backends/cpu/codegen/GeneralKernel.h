@@ -8,7 +8,9 @@ namespace tercet::cpu {
 
 // These build a task with vectors of `width` lanes.
 
-void emitRowsKernel(Task &task, const Fusion &rows, int64_t width);
+/// Says whether it may take several rows together, which `takesGroups` allows.
+bool emitRowsKernel(Task &task, const Fusion &rows, int64_t width,
+                    bool takesGroups);
 /// For any stage that writes each element once.
 void emitLoopsKernel(Task &task, Stage stage, int64_t width);
 

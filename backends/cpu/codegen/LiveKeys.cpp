@@ -84,23 +84,28 @@ void LiveKeys::startBand(const Scores &scores, const Rows &queries) {
   });
 }
 
-/// For the granule from `first` on, and the band's row at `position`.
-Value LiveKeys::hasLiveKey(const Scores &scores, const Point &row,
-                           Index position, Index first) {
+/// For the keys of `lanes` from `first` on, and the band's row at `position`.
+Value LiveKeys::areLive(const LaneBuilder &lanes, const Scores &scores,
+                        Point row, Index position, Index first) {
   Value bound = b.create<memref::LoadOp>(bounds, Value(position));
   Value limit = b.create<memref::LoadOp>(limits, Value(position));
+  row[product.matmul.n] = lanes.count(first, /*isAligned=*/true);
+  auto isLive = [&](Value products) -> Value {
+    return b.create<arith::CmpFOp>(
+        arith::CmpFPredicate::UGT,
+        scores.get(lanes, row, lanes.widen(products)), lanes.widen(limit));
+  };
+  Value live = isLive(bound);
+  return mask.rises ? live
+                    : either(b, live, isLive(b.create<arith::NegFOp>(bound)));
+}
+
+/// For the granule from `first` on.
+Value LiveKeys::hasLiveKey(const Scores &scores, const Point &row,
+                           Index position, Index first) {
   auto test = [&](const LaneBuilder &lanes) {
-    Point point = row;
-    point[product.matmul.n] = lanes.count(first, /*isAligned=*/true);
-    auto isLive = [&](Value products) -> Value {
-      return b.create<arith::CmpFOp>(
-          arith::CmpFPredicate::UGT,
-          scores.get(lanes, point, lanes.widen(products)), lanes.widen(limit));
-    };
-    Value live = isLive(bound);
-    if (!mask.rises)
-      live = either(b, live, isLive(b.create<arith::NegFOp>(bound)));
-    return Values{lanes.any(lanes.restrict(live))};
+    return Values{lanes.any(
+        lanes.restrict(areLive(lanes, scores, row, position, first)))};
   };
   LaneBuilder all(b, granule);
   Value isWhole = product.n.isMultipleOf(granule)
@@ -123,8 +128,15 @@ Range LiveKeys::trim(const Scores &scores, Range block) {
     Point row = scores.getRow(position);
     Index begin(b, known[0]), end(b, known[1]);
     Index skipped = (end - begin).max(0).roundUp(granule);
+    Index last = block.end - skipped;
+    if (mask.keyTests) {
+      Value isDead = both(b, mask.keyTests->areSteady(product, row, block),
+                          negate(b, areLive(LaneBuilder(b, 1), scores, row,
+                                            position, block.begin)));
+      last = block.begin.onlyIf(isDead, last);
+    }
     return forRange(
-        b, block.begin, block.end - skipped, granule, known,
+        b, block.begin, last, granule, known,
         [&](Index place, ValueRange found) {
           Index first = place + Index(b, 0).onlyIf(place < begin, skipped);
           Value isLive = hasLiveKey(scores, row, position, first);

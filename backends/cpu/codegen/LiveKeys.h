@@ -26,6 +26,8 @@ public:
   Range trim(const Scores &scores, Range block);
 
 private:
+  mlir::Value areLive(const LaneBuilder &lanes, const Scores &scores, Point row,
+                      Index position, Index first);
   mlir::Value hasLiveKey(const Scores &scores, const Point &row, Index position,
                          Index first);
 

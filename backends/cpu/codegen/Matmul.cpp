@@ -207,6 +207,8 @@ Matmul Matmul::configure(const Fusion &fusion, const Target &target,
   Matmul matmul = configureLayout(fusion, target, reader);
   matmul.configureUnit(matmul.findUnit(target, options), reader);
   matmul.roundsToBf16 = options.allowBf16;
+  matmul.prefetches = options.isEnabled(kPrefetching);
+  matmul.packsShortRuns = options.isEnabled(kRunPacking);
   return matmul;
 }
 

@@ -81,6 +81,10 @@ struct Matmul {
   Unit unit = Unit::Vectors;
   /// A unit of bf16 may round the factors.
   bool roundsToBf16 = false;
+  /// The microkernel fetches what is stored, or converted, after it.
+  bool prefetches = false;
+  /// An A that could be read in place is packed if its runs of k are short.
+  bool packsShortRuns = false;
   /// Of one panel, which is the width of the sums that are in registers at
   /// once.
   int64_t columns = 0;

@@ -44,10 +44,10 @@ Index MatmulScope::getOffset(const Factor &factor, ArrayRef<Lanes> point) {
                  .value};
 }
 
-Index MatmulScope::getStride(const Factor &factor, unsigned loop) {
+Index MatmulScope::getStride(const TensorView &view, AffineMap map,
+                             unsigned loop) {
   Index stride(b, 0);
-  for (auto [expr, step] :
-       llvm::zip(factor.getIndexingMap().getResults(), getView(factor).strides))
+  for (auto [expr, step] : llvm::zip(map.getResults(), view.strides))
     if (auto coefficients = getCoefficients(expr, sizes.size()))
       stride = stride + step * (*coefficients)[loop];
   return stride;
@@ -92,14 +92,16 @@ void MatmulScope::forRuns(Range depth, function_ref<void(Range)> body) {
 
 void MatmulScope::copyRun(
     const Point &row, Range run, const TensorView &to, int64_t width,
-    function_ref<Value(const LaneBuilder &, const Point &)> compute) {
+    function_ref<Value(const LaneBuilder &, const Point &)> compute,
+    bool hasRoom) {
   Point point = at(row, matmul.k, run.begin);
   Lanes &inner = point[matmul.k.back()];
   Index start(b, inner.value);
   VectorLoop{Index(b, 0), run.getSize(), run.getSize(), width, 1}.emit(
       b, [&](const LaneBuilder &lanes, Lanes i) {
         inner = lanes.count(start + i.value, matmul.k.size() == 1);
-        lanes.store(to, lanes.getAddress(to, i), compute(lanes, point));
+        LaneBuilder(b, lanes.width, hasRoom ? Value() : lanes.mask)
+            .store(to, lanes.getAddress(to, i), compute(lanes, point));
       });
 }
 

@@ -30,7 +30,10 @@ struct MatmulScope {
     return scope.getView(factor.operand->get());
   }
   Index getOffset(const Factor &factor, llvm::ArrayRef<Lanes> point);
-  Index getStride(const Factor &factor, unsigned loop);
+  Index getStride(const Factor &factor, unsigned loop) {
+    return getStride(getView(factor), factor.getIndexingMap(), loop);
+  }
+  Index getStride(const TensorView &view, mlir::AffineMap map, unsigned loop);
   /// A value of the contraction's body, in every lane.
   mlir::Value evaluate(const LaneBuilder &lanes, mlir::Value value,
                        llvm::ArrayRef<Lanes> point);
@@ -47,11 +50,13 @@ struct MatmulScope {
   /// Cuts `depth` into those runs. An empty range still makes one piece.
   void forRuns(Range depth, llvm::function_ref<void(Range)> body);
   /// Stores what `compute` gives for one run of one row of A, from the start of
-  /// `to`. With a single loop k, the run starts at a multiple of `width`.
+  /// `to`. With a single loop k, the run starts at a multiple of `width`. With
+  /// `hasRoom`, it may spoil the rest of its last vector.
   void
   copyRun(const Point &row, Range run, const TensorView &to, int64_t width,
           llvm::function_ref<mlir::Value(const LaneBuilder &, const Point &)>
-              compute);
+              compute,
+          bool hasRoom = false);
 
   /// A panel of a packed weight is stored as this many pieces, side by side.
   int64_t countPieces() const { return columns / matmul.storedColumns; }

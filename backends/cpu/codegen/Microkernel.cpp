@@ -6,6 +6,7 @@
 #include "compiler/ir/Program.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -15,10 +16,10 @@ using namespace mlir;
 namespace tercet::cpu {
 namespace {
 
-constexpr int64_t kCacheLineBytes = 64;
-
-/// The arguments are three memrefs, the indices, three flags, and the gaps.
-constexpr size_t kIndices = Microkernel::kRows + 10;
+/// The arguments are three memrefs, the indices, three flags, the gaps and the
+/// fetches.
+constexpr size_t kIndices = Microkernel::kRows + 10, kGapIndices = 3,
+                 kFetchIndices = 4;
 
 Values flatten(const Microkernel::Operands &x) {
   Values values = {x.a, x.b, x.c};
@@ -27,10 +28,14 @@ Values flatten(const Microkernel::Operands &x) {
                  x.panels, x.depth, x.chunk, x.resumeOffset, x.resumes,
                  x.accumulate, x.compensates});
   values.append(x.gaps.begin(), x.gaps.end());
+  for (const Microkernel::Fetch &fetch : x.fetches)
+    values.append(
+        {fetch.address, fetch.rowStride, fetch.panelStride, fetch.lines});
   return values;
 }
 
-Microkernel::Operands unflatten(Builder &b, ValueRange values) {
+Microkernel::Operands unflatten(Builder &b, const Microkernel &microkernel,
+                                ValueRange values) {
   auto take = [&] {
     return std::exchange(values, values.drop_front()).front();
   };
@@ -41,24 +46,28 @@ Microkernel::Operands unflatten(Builder &b, ValueRange values) {
       indices.push_back(takeIndex());
     return indices;
   };
-  return {.a = take(),
-          .b = take(),
-          .c = take(),
-          .aOffsets = takeIndices(Microkernel::kRows),
-          .bOffset = takeIndex(),
-          .bStride = takeIndex(),
-          .bAhead = takeIndex(),
-          .cOffset = takeIndex(),
-          .cStride = takeIndex(),
-          .rows = takeIndex(),
-          .panels = takeIndex(),
-          .depth = takeIndex(),
-          .chunk = takeIndex(),
-          .resumeOffset = takeIndex(),
-          .resumes = take(),
-          .accumulate = take(),
-          .compensates = take(),
-          .gaps = takeIndices(values.size())};
+  Microkernel::Operands x{
+      .a = take(),
+      .b = take(),
+      .c = take(),
+      .aOffsets = takeIndices(Microkernel::kRows),
+      .bOffset = takeIndex(),
+      .bStride = takeIndex(),
+      .bAhead = takeIndex(),
+      .cOffset = takeIndex(),
+      .cStride = takeIndex(),
+      .rows = takeIndex(),
+      .panels = takeIndex(),
+      .depth = takeIndex(),
+      .chunk = takeIndex(),
+      .resumeOffset = takeIndex(),
+      .resumes = take(),
+      .accumulate = take(),
+      .compensates = take(),
+      .gaps = takeIndices(microkernel.hasGaps ? kGapIndices : 0)};
+  while (!values.empty())
+    x.fetches.push_back({takeIndex(), takeIndex(), takeIndex(), takeIndex()});
+  return x;
 }
 
 func::FuncOp declare(const Microkernel &microkernel, ModuleOp module) {
@@ -70,7 +79,10 @@ func::FuncOp declare(const Microkernel &microkernel, ModuleOp module) {
       3, MemRefType::get(ShapedType::kDynamic, microkernel.element));
   types.append(kIndices, b.getIndexType());
   types.append(3, b.getI1Type());
-  types.append(microkernel.hasGaps ? 3 : 0, b.getIndexType());
+  if (microkernel.hasGaps)
+    types.append(kGapIndices, b.getIndexType());
+  if (microkernel.takesFetches)
+    types.append(Microkernel::kFetches * kFetchIndices, b.getIndexType());
   auto function = b.create<func::FuncOp>(name, b.getFunctionType(types, {}));
   function.setPrivate();
   return function;
@@ -88,6 +100,9 @@ public:
         type(VectorType::get(microkernel.lanes, microkernel.element)) {}
 
   void emit() {
+    if (rows == Microkernel::kRows)
+      for (const Microkernel::Fetch &each : x.fetches)
+        fetch(each);
     if (!microkernel.takesChunks)
       return multiplyChunk();
     forRange(b, 0, x.depth.max(1), x.chunk, [&](Index begin) {
@@ -99,6 +114,21 @@ public:
   }
 
 private:
+  void fetch(const Microkernel::Fetch &block) {
+    Index start = block.address + first * block.panelStride;
+    forRange(b, 0, block.lines, 1, [&](Index line) {
+      Index address = start + line * Microkernel::kLineBytes;
+      for (int64_t row = 0; row < rows; ++row) {
+        Value pointer = b.create<LLVM::IntToPtrOp>(
+            b.getType<LLVM::LLVMPointerType>(),
+            b.create<arith::IndexCastOp>(b.getI64Type(), Value(address))
+                .getResult());
+        b.create<LLVM::Prefetch>(pointer, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+        address = address + block.rowStride;
+      }
+    });
+  }
+
   DepthLoop with(const Microkernel::Operands &operands) {
     return {b,    microkernel, operands,
             rows, first,       vectors / microkernel.vectors};
@@ -224,7 +254,7 @@ private:
     int64_t vectorBytes =
         microkernel.lanes * getStorageBits(microkernel.element) / 8;
     for (int64_t vector = 0; vector < vectors;
-         vector += std::max<int64_t>(1, kCacheLineBytes / vectorBytes))
+         vector += std::max<int64_t>(1, Microkernel::kLineBytes / vectorBytes))
       b.create<memref::PrefetchOp>(x.b, Value(start + placeInB(k, vector)),
                                    /*isWrite=*/false, /*localityHint=*/2,
                                    /*isDataCache=*/true);
@@ -303,14 +333,14 @@ void Microkernel::Operands::placeInSum(Builder &builder, Index begin, Index k,
 }
 
 std::string Microkernel::getName() const {
-  return llvm::formatv("microkernel_{0}x{1}x{2}{3}{4}{5}", vectors, lanes,
-                       element,
-                       isStreaming ? "_streaming"
-                       : hasGaps   ? "_gaps"
-                       : isPacked  ? "_packed"
-                                   : "",
-                       takesChunks ? "_chunks" : "",
-                       pieces > 1 ? "_in" + std::to_string(pieces) : "");
+  return llvm::formatv(
+      "microkernel_{0}x{1}x{2}{3}{4}{5}{6}", vectors, lanes, element,
+      isStreaming ? "_streaming"
+      : hasGaps   ? "_gaps"
+      : isPacked  ? "_packed"
+                  : "",
+      takesChunks ? "_chunks" : "", takesFetches ? "_fetching" : "",
+      pieces > 1 ? "_in" + std::to_string(pieces) : "");
 }
 
 void Microkernel::call(Builder &b, const Operands &operands) const {
@@ -322,7 +352,7 @@ void Microkernel::define(ModuleOp module) const {
   func::FuncOp function = declare(*this, module);
   function.setPublic();
   auto b = Builder::atBlockBegin(module.getLoc(), function.addEntryBlock());
-  const Operands given = unflatten(b, function.getArguments());
+  const Operands given = unflatten(b, *this, function.getArguments());
   // Sums that are to be compensated are only stored, and carried afterwards. So
   // that rare path takes no registers, and has one copy for all tiles.
   Operands x = given;

@@ -19,6 +19,18 @@ struct Microkernel {
   /// 16 registers; six rows of four leave room among 32.
   static constexpr int64_t kRows = 6;
 
+  /// `kRows` rows of memory that the caller touches next. Before each panel,
+  /// `lines` lines of each row are fetched, so that the arithmetic hides their
+  /// misses. These are in bytes, and may lie anywhere.
+  struct Fetch {
+    Index address;
+    Index rowStride;
+    Index panelStride;
+    Index lines;
+  };
+  static constexpr size_t kFetches = 2;
+  static constexpr int64_t kLineBytes = 64;
+
   /// Offsets and strides are in elements.
   struct Operands {
     /// Sets the flags and their offsets, for a depth that starts at `begin` of
@@ -58,6 +70,8 @@ struct Microkernel {
     /// With `hasGaps`: how much of the depth comes before the first gap in a
     /// row of A, how much between two, and the length of one.
     llvm::SmallVector<Index> gaps;
+    /// With `takesFetches`: `kFetches` of them.
+    llvm::SmallVector<Fetch, kFetches> fetches;
   };
   static constexpr int64_t kPrefetchShares = 4;
   /// How far ahead of its use a weight that streams from memory is fetched.
@@ -85,6 +99,7 @@ struct Microkernel {
   /// memory is read in the order in which it lies. That loop slows a short
   /// call.
   bool takesChunks = false;
+  bool takesFetches = false;
   /// A panel of a packed B lies as this many narrower ones, one after another
   /// (WeightLayout.h).
   int64_t pieces = 1;

@@ -1,5 +1,6 @@
 #include "backends/cpu/codegen/PlainSoftmax.h"
 
+#include "backends/cpu/codegen/Extrema.h"
 #include "compiler/codegen/native/Elementary.h"
 #include "compiler/ir/Combiners.h"
 
@@ -150,8 +151,13 @@ void markSoftmaxPowers(const Fusion &rows) {
     powers.walk([&](math::ExpOp power) {
       auto exponent = power.getOperand().getDefiningOp<arith::SubFOp>();
       if (exponent && reads(exponent.getLhs(), maximum.getInputs()[0]) &&
-          reads(exponent.getRhs(), maximum.getResult(0)))
-        power->setAttr(kNotPositiveAttr, UnitAttr::get(power.getContext()));
+          reads(exponent.getRhs(), maximum.getResult(0))) {
+        auto mark = UnitAttr::get(power.getContext());
+        power->setAttr(kNotPositiveAttr, mark);
+        if (maximum->hasOneUse() && exponent.getRhs().hasOneUse() &&
+            isa<BlockArgument>(exponent.getRhs()) && exponent->hasOneUse())
+          findCombiners(maximum)[0]->setAttr(kAnyZeroAttr, mark);
+      }
     });
   }
 }
@@ -160,7 +166,7 @@ std::optional<ScoreMask> ScoreMask::match(const Attention &attention) {
   Stage stage = attention.scores.stages[0];
   if (!stage.epilogue)
     return std::nullopt;
-  ScoreMask mask;
+  ScoreMask mask{.keyTests = KeyTests::match(stage, attention.scoreProduct.n)};
   bool masks = false;
   // 0 times an infinite scale is a NaN that neither end of a range shows, once
   // a step has brought those ends back to finite numbers.

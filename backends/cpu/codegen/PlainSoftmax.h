@@ -1,6 +1,7 @@
 #ifndef TERCET_BACKENDS_CPU_CODEGEN_PLAINSOFTMAX_H
 #define TERCET_BACKENDS_CPU_CODEGEN_PLAINSOFTMAX_H
 
+#include "backends/cpu/codegen/KeyTests.h"
 #include "compiler/codegen/TypedKernel.h"
 
 namespace tercet::cpu {
@@ -24,7 +25,8 @@ struct PlainSoftmax {
   bool isUnrounded = true;
 };
 
-/// Marks each `exp(x - max(x))` of some rows, for its operand's sign.
+/// Marks each `exp(x - max(x))` of some rows, for its operand's sign, and
+/// the maximum if nothing else reads it.
 void markSoftmaxPowers(const Fusion &rows);
 
 /// The epilogue of the scores, if that may mask a key, and only ever rises or
@@ -35,6 +37,7 @@ struct ScoreMask {
 
   /// It is known to be the former.
   bool rises = true;
+  std::optional<KeyTests> keyTests;
 };
 
 } // namespace tercet::cpu

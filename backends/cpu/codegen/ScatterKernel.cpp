@@ -130,7 +130,7 @@ public:
         },
         [&] {
           forPoints(b, units, begin, end,
-                    [&](ArrayRef<Index> unit) { runUnit(unit); });
+                    [&](ArrayRef<Index> unit, Index) { runUnit(unit); });
           return Values();
         });
   }

@@ -165,14 +165,14 @@ void Task::finish(StringRef symbol) {
 /// The indices are counted along like an odometer, since dividing would cost
 /// more than a short row does.
 void forPoints(Builder &b, ArrayRef<Index> sizes, Index begin, Index end,
-               function_ref<void(ArrayRef<Index>)> body) {
+               function_ref<void(ArrayRef<Index>, Index)> body) {
   SmallVector<Index> first = delinearize(begin, sizes);
   forRange(b, begin, end, 1, Values(first.begin(), first.end()),
-           [&](Index, ValueRange current) {
+           [&](Index number, ValueRange current) {
              SmallVector<Index> point;
              for (auto [index, size] : llvm::zip(current, sizes))
                point.push_back(size.is(1) ? Index(b, 0) : Index(b, index));
-             body(point);
+             body(point, number);
 
              Values next(sizes.size());
              Index carry(b, 1);

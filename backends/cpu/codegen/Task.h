@@ -71,8 +71,9 @@ private:
 };
 
 /// Runs the points from `begin` to `end`, in row-major order, of a box.
-void forPoints(Builder &b, llvm::ArrayRef<Index> sizes, Index begin, Index end,
-               llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
+void forPoints(
+    Builder &b, llvm::ArrayRef<Index> sizes, Index begin, Index end,
+    llvm::function_ref<void(llvm::ArrayRef<Index>, Index number)> body);
 
 /// Lays out the buffers that are not on the stack in the driver's scratch, and
 /// completes the plan with their size.

@@ -13,6 +13,7 @@
 #include "backends/cpu/codegen/AcrossRows.h"
 #include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/EncodedWeight.h"
+#include "backends/cpu/codegen/Fetches.h"
 #include "backends/cpu/codegen/Panels.h"
 
 using namespace mlir;
@@ -23,8 +24,9 @@ namespace {
 constexpr int64_t kMostStreamedRows =
     Microkernel::kRows * (Microkernel::kPrefetchShares - 1);
 
-/// Their rows are whole vectors of any width.
-constexpr int64_t kStripsToTurn = 8;
+/// Starting the microkernel's loop on a shorter run of A costs more than
+/// copying it.
+constexpr int64_t kLeastRun = 32;
 
 class TiledKernel : MatmulScope {
 public:
@@ -34,9 +36,11 @@ public:
         isPrepacked(matmul.layout == Matmul::Layout::Panels),
         isEncoded(matmul.layout == Matmul::Layout::Words),
         readsAInPlace(matmul.a.isPlain() &&
-                      getStride(matmul.a, matmul.k.back()).is(1)),
+                      getStride(matmul.a, matmul.k.back()).is(1) &&
+                      !(matmul.packsShortRuns && hasShortRuns())),
         turnsA(readsAcrossRows(*this)), finisher(*this),
         stripsInBand(turnsA || finisher.writesAcrossRows() ? kStripsToTurn : 1),
+        fetches(*this, !readsAInPlace && !turnsA, finisher.writesAcrossRows()),
         mayReadBInPlace(!isPrepacked && matmul.b.isPlain() &&
                         matmul.k.size() == 1 &&
                         getStride(matmul.b, matmul.n).is(1) &&
@@ -63,6 +67,7 @@ public:
         toPartial(b, 0) {
     microkernel.hasGaps = readsAInPlace && runs && runs->step;
     microkernel.takesChunks = isPrepacked && !(readsAInPlace && runs);
+    microkernel.takesFetches = !fetches.isEmpty();
     if (isPrepacked)
       microkernel.pieces = countPieces();
   }
@@ -109,6 +114,13 @@ public:
   }
 
 private:
+  bool hasShortRuns() {
+    std::optional<Runs> found = findRuns();
+    return found &&
+           found->length.getConstant().value_or(kLeastRun) < kLeastRun &&
+           n.getConstant().value_or(0) > columns;
+  }
+
   Microkernel getUnpackedMicrokernel() {
     return {microkernel.element, microkernel.lanes, microkernel.vectors,
             /*isPacked=*/false};
@@ -208,10 +220,12 @@ private:
       forRuns(depth, [&](Range run) {
         TensorView to = TensorView::getDense(b, packedA, sum, aStride);
         to.offset = (row - rows.begin) * aStride + run.begin - depth.begin;
-        copyRun(start, run, to, microkernel.lanes,
-                [&](const LaneBuilder &all, const Point &point) {
-                  return evaluate(all, matmul.a.value, point);
-                });
+        copyRun(
+            start, run, to, microkernel.lanes,
+            [&](const LaneBuilder &all, const Point &point) {
+              return evaluate(all, matmul.a.value, point);
+            },
+            /*hasRoom=*/true);
       });
     });
   }
@@ -247,6 +261,8 @@ private:
               ? getOffset(matmul.a, at(origin, matmul.m, rows.begin + row))
               : (inBand + row) * aStride);
 
+    auto ahead = fetches.list(origin, rows, inBand, panels, depth);
+
     auto multiplyRun = [&](Range run) {
       Index shift = run.begin - depth.begin;
       if (readsAInPlace)
@@ -269,6 +285,12 @@ private:
           .panels = panels.end - firstPacked,
           .depth = run.getSize()};
       x.placeInSum(b, run.begin, k, chunks, partial + unpacked);
+      if (microkernel.takesFetches) {
+        x.fetches = ahead;
+        // One call for the block is enough.
+        for (Microkernel::Fetch &fetch : x.fetches)
+          fetch.lines = fetch.lines.onlyIf(run.end.equals(depth.end), 0);
+      }
       if (microkernel.hasGaps) {
         Index length = runs->length.max(1);
         x.gaps = {length - run.begin % length, length, *runs->step - length};
@@ -304,6 +326,7 @@ private:
       x.bStride = getStride(matmul.b, matmul.k[0]);
       x.cOffset = x.cOffset - unpacked;
       x.resumeOffset = partial;
+      x.fetches.clear();
       x.panels = firstPacked - panels.begin;
       when(b, panels.begin < firstPacked,
            [&] { getUnpackedMicrokernel().call(b, x); });
@@ -327,6 +350,7 @@ private:
   bool turnsA;
   Finisher finisher;
   int64_t stripsInBand;
+  Fetches fetches;
   bool mayReadBInPlace;
   Chunks chunks;
   Blocking blocking;

@@ -115,7 +115,7 @@ void emitInterleaving(Task &task, const StageShape &shape, unsigned across,
   units.push_back(length.ceilDiv(part));
   auto [begin, end] =
       task.share(product(b, units), task.countTasks(work, kTasksPerThread));
-  forPoints(b, units, begin, end, [&](ArrayRef<Index> unit) {
+  forPoints(b, units, begin, end, [&](ArrayRef<Index> unit, Index) {
     SmallVector<Lanes> point(unit.begin(), unit.end());
     point.resize(shape.sizes.size(), Index(b, 0));
     Index first = unit.back() * part;
@@ -195,7 +195,7 @@ void emitTransposeKernel(Task &task, Stage stage, int64_t side) {
   units[across + 1] = shape.sizes[across].ceilDiv(side);
   auto [begin, end] =
       task.share(product(b, units), task.countTasks(work, kTasksPerThread));
-  forPoints(b, units, begin, end, [&](ArrayRef<Index> unit) {
+  forPoints(b, units, begin, end, [&](ArrayRef<Index> unit, Index) {
     SmallVector<Lanes> point(unit.begin() + 1, unit.end());
     point.emplace_back();
     Index first = unit[0] * width;

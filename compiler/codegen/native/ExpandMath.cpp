@@ -101,8 +101,11 @@ Value expandExp(Floats f, Value x, bool mayBePositive) {
   if (mayBePositive)
     x = f.atMost(x, 89);
 
-  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
-  Value magic = f.constant(0x1.8p23F);
+  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here
+  // with the bias of an exponent. 2^n need not be a normal number, so 2^64 of
+  // it moves to the other factor.
+  constexpr int kMoved = 64, kBias = 127, kFractionBits = 23;
+  Value magic = f.constant(0x1.8p23F + kBias + kMoved);
   Value shifted =
       f.multiplyAdd(x, f.constant(std::numbers::log2e_v<float>), magic);
   Value n = b.create<arith::SubFOp>(shifted, magic);
@@ -120,13 +123,11 @@ Value expandExp(Floats f, Value x, bool mayBePositive) {
     return f.select(vanishes, f.constant(0),
                     scaleByInstruction(b, f.polynomial(r, series), n));
 
-  // 2^n need not be a normal number, so 2^64 of it moves to the other factor.
-  // Shifting into the exponent field discards the bits of the magic number.
-  constexpr int kMoved = 64, kBias = 127, kFractionBits = 23;
   for (float &coefficient : series)
     coefficient = std::ldexp(coefficient, -kMoved);
   Bits power(b, f.polynomial(r, series));
-  Bits scale = (Bits(b, shifted) + (kBias + kMoved)) << kFractionBits;
+  // Shifting into the exponent field discards the bits of 1.5 * 2^23.
+  Bits scale = Bits(b, shifted) << kFractionBits;
   if (mayBePositive) {
     Bits back = power.getConstant(2 * kMoved << kFractionBits)
                     .onlyIf(f.less(f.constant(1), x), 0);

@@ -4,6 +4,8 @@
 #include "compiler/ir/Threshold.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -56,6 +58,25 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
             "adce,simplifycfg)");
 }
 
+/// LLVM's x86 back end selects among vectors of bf16 one lane at a time.
+void selectBFloat16AsIntegers(llvm::Function &function) {
+  for (llvm::Instruction &each :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto *select = dyn_cast<llvm::SelectInst>(&each);
+    auto *type = dyn_cast<llvm::VectorType>(each.getType());
+    if (!select || !type || !type->getElementType()->isBFloatTy())
+      continue;
+    llvm::IRBuilder<> b(select);
+    llvm::Type *integers = llvm::VectorType::getInteger(type);
+    select->replaceAllUsesWith(b.CreateBitCast(
+        b.CreateSelect(select->getCondition(),
+                       b.CreateBitCast(select->getTrueValue(), integers),
+                       b.CreateBitCast(select->getFalseValue(), integers)),
+        type));
+    select->eraseFromParent();
+  }
+}
+
 } // namespace
 
 FailureOr<std::string>
@@ -80,6 +101,7 @@ compileObject(ModuleOp source, ArrayRef<std::string> features, StringRef tuning,
       function.addRetAttr(llvm::Attribute::ZExt);
   }
   optimize(*module, *machine);
+  llvm::for_each(*module, selectBFloat16AsIntegers);
   // Coalescing registers takes quadratic time in a long function.
   constexpr Threshold kMostOptimizedBlocks{"optimised blocks", 2000, 1};
   if (onlyCalls && llvm::any_of(*module, [&](const llvm::Function &function) {

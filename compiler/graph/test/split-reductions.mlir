@@ -16,3 +16,15 @@ func.func @short(%x: tensor<99xf32>, %start: tensor<f32>) -> tensor<f32> {
   %0 = linalg.reduce { arith.addf } ins(%x : tensor<99xf32>) outs(%start : tensor<f32>) dimensions = [0]
   return %0 : tensor<f32>
 }
+
+// The tensor is read again, so each row is a part, and the last kernel has parallel loops.
+// CHECK-LABEL: @normalized
+//       CHECK:   %[[ROWS:.+]] = tercet.dispatch @k3_reduction_
+//       CHECK:   %[[SUM:.+]] = tercet.dispatch @k4_reduction_scalar({{.*}}%[[ROWS]]
+//       CHECK:   tercet.dispatch @k5_elementwise_{{.*}}%[[SUM]]
+func.func @normalized(%x: tensor<?x64xf32>, %start: tensor<f32>) -> tensor<?x64xf32> {
+  %0 = linalg.reduce { arith.addf } ins(%x : tensor<?x64xf32>) outs(%start : tensor<f32>) dimensions = [0, 1]
+  %1 = linalg.broadcast ins(%0 : tensor<f32>) outs(%x : tensor<?x64xf32>) dimensions = [0, 1]
+  %2 = arith.divf %x, %1 : tensor<?x64xf32>
+  return %2 : tensor<?x64xf32>
+}

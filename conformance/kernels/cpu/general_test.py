@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 from conformance.harness.programs import Refused
-from conformance.kernels.cpu.programs import assert_same, whole
+from conformance.kernels.cpu.programs import assert_same, make_model, whole
 
 HEADER = """
 !v = tensor<?xf32>
@@ -110,6 +111,34 @@ def test_whole_tensor_in_parts(mlir):
         assert_same(program(x, y, np.float32(5)), [(x - y).sum() + np.float32(5)])
     x = np.random.default_rng(0).standard_normal(shape, np.float32)
     assert_same(program(x, y, np.float32(0), threads=1), program(x, y, np.float32(0), threads=5))
+
+
+def test_whole_tensor_by_rows(mlir):
+    """A sum that the same tensor is then shifted by."""
+    program = mlir("""!r = tensor<?x70xf32>
+    func.func @main(%x: !r, %start: tensor<f32>) -> !r {
+      %0 = linalg.reduce { arith.addf } ins(%x : !r) outs(%start : tensor<f32>) dimensions = [0, 1]
+      %1 = linalg.generic {indexing_maps = [#ij, affine_map<(i, j) -> ()>, #ij],
+          iterator_types = ["parallel", "parallel"]} ins(%x, %0 : !r, tensor<f32>) outs(%x : !r) {
+        ^bb0(%a: f32, %sum: f32, %b: f32):
+          %2 = arith.subf %a, %sum : f32
+          linalg.yield %2 : f32
+      } -> !r
+      return %1 : !r
+    }""")
+    for rows in 0, 1, 9, 4001:
+        x = whole(rows, 70)
+        assert_same(program(x, np.float32(5)), [x - (x.sum() + np.float32(5))])
+
+
+@pytest.mark.parametrize("operator", ["Softmax", "LogSoftmax", "LpNormalization"])
+def test_groups_of_rows_change_no_bit(build, operator):
+    model = make_model([make_node(operator, ["x"], ["y"])], {"x": [*"abc"]}, {"y": 3}, {})
+    grouped, single = build(model), build(model, "--disable=row-groups")
+    assert grouped.paths() == ["general by rows, in groups"] != single.paths()
+    for shape in (1, 1, 1), (3, 7, 5), (2, 301, 300), (5, 3, 1025), (0, 2, 3):
+        x = whole(*shape) + 0.5
+        assert_same(grouped(x), single(x))
 
 
 def test_indices_are_checked_only_where_they_are_used(mlir):

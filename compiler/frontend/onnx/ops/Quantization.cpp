@@ -131,18 +131,18 @@ LogicalResult lowerDynamicQuantizeLinear(Builder &builder, Node &node) {
   constexpr int kSteps = 255;
   const Tensor &x = node[0];
   Type type = builder.ir.getIntegerType(8, /*isSigned=*/false);
-  auto find = [&](Combiner end) {
-    return access(
-        reduce(builder, x.shape, {}, end, x.type, access(x), firstInput));
-  };
-  Access least = find(Combiner::Min), greatest = find(Combiner::Max);
-  Tensor scale = generate(builder, {}, x.type, {least, greatest}, [](Body &y) {
-    Scalar range = y[1].max(0) - y[0].min(0);
+  // One pass finds how far the elements reach below 0 and above it.
+  Tensors ends =
+      reduceTogether(builder, x.shape, {}, Combiner::Max, x.type, access(x), 2,
+                     [](Body &in) { return Scalars{-in[0], in[0]}; });
+  Access below = access(ends[0]), above = access(ends[1]);
+  Tensor scale = generate(builder, {}, x.type, {below, above}, [](Body &y) {
+    Scalar range = y[1].max(0) + y[0].max(0);
     return range.equals(0).select(range.like(1), range) / kSteps;
   });
   Tensor zeroPoint =
-      generate(builder, {}, type, {least, access(scale)}, [&](Body &y) {
-        return quantize(-y[0].min(0) / y[1], nullptr, type);
+      generate(builder, {}, type, {below, access(scale)}, [&](Body &y) {
+        return quantize(y[0].max(0) / y[1], nullptr, type);
       });
   Tensor elements = generate(
       builder, x.shape, type, {access(x), access(scale), access(zeroPoint)},
