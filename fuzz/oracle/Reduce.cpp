@@ -81,7 +81,8 @@ private:
     if (candidate == bytes || std::chrono::steady_clock::now() > deadline)
       return false;
     Generated next = generate(candidate);
-    if (next.test.calls.empty() || next.ops > best.ops)
+    // A program that has become static has fewer calls.
+    if (next.test.calls.size() <= call.value_or(0) || next.ops > best.ops)
       return false;
     if (call)
       next.test.calls = {next.test.calls[*call]};
