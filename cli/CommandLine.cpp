@@ -28,6 +28,8 @@ namespace fs = std::filesystem;
 using Strings = std::vector<std::string>;
 
 static constexpr char kCompileGroup[] = "Compiling a model";
+static constexpr char kModelHelp[] =
+    "A .onnx, .mlir or .mlirbc file, or a checkpoint's folder or .gguf file";
 
 /// An option that may be repeated, with one value each time.
 static CLI::Option *
@@ -93,6 +95,22 @@ static void addIntendedDevices(CLI::App &command, CompileOptions &options) {
       ->delimiter(',');
 }
 
+static void addCheckpointOptions(CLI::App &command, CompileOptions &options) {
+  auto add = [&](const char *flag, const char *valueName, std::string &value,
+                 const char *help) {
+    command.add_option(flag, value, help)
+        ->type_name(valueName)
+        ->group(kCompileGroup);
+  };
+  add("--quantize", "FORMAT", options.quantize,
+      "Convert a checkpoint's weights to int4, int8, mxfp4 or fp8, with an "
+      "optional :BLOCK");
+  add("--activations", "TYPE", options.activations,
+      "What a checkpoint's matmuls take: f32, f16, bf16 or int8");
+  add("--cache-type", "TYPE", options.cacheType,
+      "What a checkpoint's cache holds: f32, f16, bf16 or fp8");
+}
+
 static void addCompileOptions(CLI::App &command, CompileOptions &options) {
   addRepeated(command, "--target", "NAME[,NAME...]",
               "What to generate code for (default: cpu)",
@@ -136,6 +154,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
                 options.freeDimensions = {names.begin(), names.end()};
               })
       ->group(kCompileGroup);
+
+  addCheckpointOptions(command, options);
 
   Strings names;
   std::string footer = "Optimisations that --disable takes:";
@@ -282,7 +302,7 @@ static void addBenchOptions(CLI::App &command, BenchOptions &options) {
 
 static void addTuneOptions(CLI::App &command, WorkloadOptions &options,
                            std::string &output) {
-  command.add_option("MODEL", options.path, "A .onnx, .mlir or .mlirbc file")
+  command.add_option("MODEL", options.path, kModelHelp)
       ->type_name("")
       ->required();
   command.add_option("-o,--output", output, "The tuning file to write")
@@ -298,7 +318,7 @@ static void addTuneOptions(CLI::App &command, WorkloadOptions &options,
 
 static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
                             CheckOptions &options) {
-  command.add_option("MODEL", workload.path, "A .onnx, .mlir or .mlirbc file")
+  command.add_option("MODEL", workload.path, kModelHelp)
       ->type_name("")
       ->required();
   addRepeated(command, "--device", "D",
@@ -404,7 +424,7 @@ static ExitStatus runCommandLine(int argc, char **argv,
   CompileOptions compileOptions;
   CLI::App &compileCommand =
       addCommand("compile", "Compile a model into an artifact");
-  compileCommand.add_option("MODEL", path, "A .onnx, .mlir or .mlirbc file")
+  compileCommand.add_option("MODEL", path, kModelHelp)
       ->type_name("")
       ->required();
   compileCommand.add_option("-o,--output", output, "The artifact to write")
@@ -455,6 +475,15 @@ static ExitStatus runCommandLine(int argc, char **argv,
   inspectCommand.add_flag("--json", json, "Print one JSON object");
 
   addCommand("devices", "List the devices of this machine");
+
+  // The Python package's `tercet` runs these itself.
+  for (auto [name, help] :
+       {std::pair("chat", "Chat with a language model"),
+        {"serve", "Serve a language model, with OpenAI's API"}})
+    addCommand(name, help).prefix_command()->callback([name] {
+      throw CLI::ValidationError(
+          name, "it is in the Python package: pip install 'tercet[llm]'");
+    });
 
   try {
     app.parse(argc, argv);

@@ -21,7 +21,11 @@ static OwningOpRef<ModuleOp> importFor(const std::string &modelPath,
   shrinkThresholds(context, options.thresholdSeed);
   options.report("import", 0, 1);
   return importModel(modelPath, context,
-                     {options.devices, options.freeDimensions});
+                     {.devices = options.devices,
+                      .freeDimensions = options.freeDimensions,
+                      .quantize = options.quantize,
+                      .activations = options.activations,
+                      .cacheType = options.cacheType});
 }
 
 /// `use` is given no module unless `keepsDispatches`.

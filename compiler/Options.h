@@ -120,6 +120,9 @@ struct CompileOptions {
   std::vector<std::pair<std::string, std::string>> donations;
   /// Names of an ONNX model's dimensions that do not mean equal sizes.
   std::set<std::string> freeDimensions;
+  /// For a language model's checkpoint, each as its flag takes it. Where one is
+  /// empty, the checkpoint's own type is kept.
+  std::string quantize, activations, cacheType;
   /// Names from `kOptimizations`.
   std::set<std::string, std::less<>> disabled;
   /// Whether kernels check every alignment that they rely on, for debugging.

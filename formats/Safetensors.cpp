@@ -83,21 +83,68 @@ static absl::Status reinterpretRaw(Tensor &tensor, const json &note) {
   return absl::OkStatus();
 }
 
-absl::Status parseSafetensors(HostTensor &host, std::string_view name) {
-  std::span<char> rest = host.file.getBytes();
+static absl::Status refuseHeader() {
+  return absl::DataLossError("its header is corrupt");
+}
+
+/// Leaves the data in `rest`.
+static absl::StatusOr<json> takeHeader(std::span<const char> &rest) {
   uint64_t length = 0;
   if (rest.size() >= sizeof(length))
     std::memcpy(&length, rest.data(), sizeof(length));
   if (length == 0 || length > rest.size() - sizeof(length))
     return absl::DataLossError("it is truncated, or not a safetensors file");
-  std::span<char> text = rest.subspan(sizeof(length), length);
+  std::span<const char> text = rest.subspan(sizeof(length), length);
   rest = rest.subspan(sizeof(length) + length);
-
-  absl::Status corrupt = absl::DataLossError("its header is corrupt");
   json header = json::parse(text.begin(), text.end(), nullptr,
                             /*allow_exceptions=*/false);
   if (!header.is_object())
-    return corrupt;
+    return refuseHeader();
+  return absl::StatusOr<json>(std::in_place, std::move(header));
+}
+
+/// The size of its data is yet to be checked against its shape.
+static absl::StatusOr<StoredTensor> readEntry(const json &entry,
+                                              std::span<const char> data) {
+  auto shape = getSizes(entry, "shape");
+  auto range = getSizes(entry, "data_offsets");
+  auto dtype = entry.find("dtype");
+  if (!shape || !range || range->size() != 2 ||
+      range->front() > range->back() || dtype == entry.end() ||
+      !dtype->is_string())
+    return refuseHeader();
+  const auto &typeName = dtype->get_ref<const std::string &>();
+  const ElementType *type = findTypeNamed(&TypeNames::safetensors, typeName);
+  if (!type)
+    return absl::InvalidArgumentError(absl::StrCat(
+        "its element type ", quote(typeName), " is not supported"));
+  if (range->back() > std::ssize(data))
+    return absl::DataLossError(
+        absl::StrCat("it is truncated: expected ", range->back(),
+                     " bytes of data, got ", data.size()));
+  return StoredTensor{type->name, *std::move(shape),
+                      data.first(range->back()).subspan(range->front())};
+}
+
+absl::StatusOr<StoredTensors> listSafetensors(std::span<const char> file) {
+  ABSL_ASSIGN_OR_RETURN(json header, takeHeader(file));
+  header.erase(kMetadataKey);
+  StoredTensors tensors;
+  for (const auto &[name, entry] : header.items()) {
+    ABSL_ASSIGN_OR_RETURN(StoredTensor tensor, readEntry(entry, file));
+    if (countBytes(findElementType(tensor.type)->bits, tensor.shape) !=
+        absl::StatusOr<size_t>(tensor.data.size()))
+      return absl::DataLossError(absl::StrCat(
+          "the data of tensor ", quote(name), " does not fit its shape"));
+    tensors.emplace(name, std::move(tensor));
+  }
+  return tensors;
+}
+
+absl::Status parseSafetensors(HostTensor &host, std::string_view name) {
+  std::span<char> file = host.file.getBytes();
+  std::span<const char> rest = file;
+  ABSL_ASSIGN_OR_RETURN(json header, takeHeader(rest));
   json metadata = std::move(header[kMetadataKey]);
   header.erase(kMetadataKey);
   auto entry = header.size() == 1 ? header.begin() : header.find(name);
@@ -106,29 +153,16 @@ absl::Status parseSafetensors(HostTensor &host, std::string_view name) {
                                             " tensors and none is called ",
                                             quote(name)));
 
-  auto shape = getSizes(*entry, "shape");
-  auto range = getSizes(*entry, "data_offsets");
-  auto dtype = entry->find("dtype");
-  if (!shape || !range || range->size() != 2 ||
-      range->front() > range->back() || dtype == entry->end() ||
-      !dtype->is_string())
-    return corrupt;
-  const auto &typeName = dtype->get_ref<const std::string &>();
-  const ElementType *type = findTypeNamed(&TypeNames::safetensors, typeName);
-  if (!type)
-    return absl::InvalidArgumentError(absl::StrCat(
-        "its element type ", quote(typeName), " is not supported"));
-  if (range->back() > std::ssize(rest))
-    return absl::DataLossError(
-        absl::StrCat("it is truncated: expected ", range->back(),
-                     " bytes of data, got ", rest.size()));
-  std::span<char> data = rest.first(range->back()).subspan(range->front());
+  ABSL_ASSIGN_OR_RETURN(StoredTensor stored, readEntry(*entry, rest));
+  const ElementType *type = findElementType(stored.type);
+  std::span<char> data =
+      file.subspan(stored.data.data() - file.data(), stored.data.size());
   if (hasSixBits(*type)) {
     host.converted = respace(data, 6, 8);
     data = host.converted;
   }
-  ABSL_ASSIGN_OR_RETURN(
-      host.tensor, Tensor::borrow(*type, *shape, data.data(), data.size()));
+  ABSL_ASSIGN_OR_RETURN(host.tensor, Tensor::borrow(*type, stored.shape,
+                                                    data.data(), data.size()));
   auto note = metadata.find(getRawKey(entry.key()));
   return note == metadata.end() ? absl::OkStatus()
                                 : reinterpretRaw(host.tensor, *note);

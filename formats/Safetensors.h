@@ -2,6 +2,7 @@
 #define TERCET_FORMATS_SAFETENSORS_H
 
 #include "formats/HostTensor.h"
+#include "formats/StoredTensor.h"
 
 #include <string>
 #include <string_view>
@@ -10,6 +11,9 @@ namespace tercet::formats {
 
 /// Fills in `host` with its file's only tensor, or else the one called `name`.
 absl::Status parseSafetensors(HostTensor &host, std::string_view name);
+
+/// All tensors of a file of weights. They point into `file`.
+absl::StatusOr<StoredTensors> listSafetensors(std::span<const char> file);
 
 /// What precedes the elements, in a file that holds just this tensor. `data`
 /// is its buffer, and is pointed into `storage` if the file needs other bytes.

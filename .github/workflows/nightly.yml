@@ -65,7 +65,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [artifacts, onnx_import, tensor_files]
+        target: [artifacts, gguf, onnx_import, tensor_files]
     env:
       TARGET: ${{ matrix.target }}
     steps:

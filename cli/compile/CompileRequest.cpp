@@ -6,7 +6,8 @@
 
 namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
-                                   freeDimensions, disabled, checkAlignment,
+                                   freeDimensions, quantize, activations,
+                                   cacheType, disabled, checkAlignment,
                                    allowTf32, allowFp8Sums, allowBf16, tuning,
                                    variation, keysPath, devices, split,
                                    transfer, dumpDirectory)

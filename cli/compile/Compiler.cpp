@@ -63,7 +63,10 @@ static absl::StatusOr<std::string> compileIn(const ScratchDirectory &scratch,
 }
 
 bool isModel(std::string_view path) {
-  return absl::EndsWithIgnoreCase(path, ".onnx") ||
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) ||
+         absl::EndsWithIgnoreCase(path, ".gguf") ||
+         absl::EndsWithIgnoreCase(path, ".onnx") ||
          absl::EndsWithIgnoreCase(path, ".mlir") ||
          absl::EndsWithIgnoreCase(path, ".mlirbc");
 }

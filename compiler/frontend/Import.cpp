@@ -1,11 +1,13 @@
 #include "compiler/frontend/Import.h"
 
 #include "compiler/frontend/Legality.h"
+#include "compiler/frontend/checkpoint/CheckpointImport.h"
 #include "compiler/frontend/mlir/MlirImport.h"
 #include "compiler/frontend/onnx/OnnxImport.h"
 #include "compiler/ir/Program.h"
 
 #include "mlir/IR/Verifier.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -22,17 +24,27 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
 
   OwningOpRef<ModuleOp> module;
   std::string extension = llvm::sys::path::extension(path).lower();
-  if (extension == ".onnx")
+  bool isCheckpoint = extension == ".gguf" || llvm::sys::fs::is_directory(path);
+  if (!isCheckpoint &&
+      !(options.quantize + options.activations + options.cacheType).empty())
+    emitError(UnknownLoc::get(&context))
+        << "--quantize, --activations and --cache-type are for a language "
+           "model's checkpoint";
+  else if (extension == ".onnx" && !isCheckpoint)
     module = importOnnx(path, context, options);
   else if (!options.freeDimensions.empty())
     emitError(UnknownLoc::get(&context))
         << "--free-dim is for ONNX models; in MLIR, take the name out of "
         << kDimsAttr;
+  else if (isCheckpoint)
+    module = importCheckpoint(path, context, options);
   else if (extension == ".mlir" || extension == ".mlirbc")
     module = importMlir(path, context);
   else
     emitError(UnknownLoc::get(&context))
-        << path << " is not a model: expected a .onnx, .mlir or .mlirbc file";
+        << path
+        << " is not a model: expected a .onnx, .mlir or .mlirbc file, or a "
+           "checkpoint's folder or .gguf file";
 
   if (!module || failed(checkLegality(*module)) || failed(verify(*module)))
     return nullptr;

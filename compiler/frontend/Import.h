@@ -10,9 +10,9 @@
 
 namespace tercet {
 
-/// Imports a `.onnx`, `.mlir` or `.mlirbc` file as a module that holds only the
-/// entry function, loading the dialects that it needs into `context`. Emits
-/// error diagnostics and returns null if the model is refused.
+/// Imports a `.onnx`, `.mlir` or `.mlirbc` file, or a checkpoint, as a module
+/// that holds only the entry function, loading the dialects that it needs into
+/// `context`. Emits error diagnostics and returns null if the model is refused.
 mlir::OwningOpRef<mlir::ModuleOp>
 importModel(llvm::StringRef path, mlir::MLIRContext &context,
             const ImportOptions &options = {});

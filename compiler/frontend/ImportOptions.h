@@ -14,6 +14,8 @@ struct ImportOptions {
   /// Whether each value that passes between the nodes of an ONNX model's main
   /// graph becomes an output too, after the model's own.
   bool exposesValues = false;
+  /// For a checkpoint, as in `CompileOptions`.
+  std::string quantize, activations, cacheType;
 };
 
 } // namespace tercet

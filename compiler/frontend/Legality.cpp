@@ -45,7 +45,7 @@ bool isLegalOp(Operation *op) {
 }
 
 std::string explainIllegalConstant(ElementsAttr value) {
-  if (isa<DenseIntOrFPElementsAttr>(value))
+  if (isa<DenseIntOrFPElementsAttr>(value) || isLazy(value))
     return {};
   auto resource = dyn_cast<DenseResourceElementsAttr>(value);
   if (!resource)

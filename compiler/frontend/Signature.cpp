@@ -63,7 +63,11 @@ LogicalResult describeSignature(func::FuncOp entry,
     contents.outputs.push_back(
         describe(type, entry.getResultAttrDict(position)));
 
-  for (const auto &[from, to] : options.donations) {
+  auto donations = options.donations;
+  for (auto [position, input] : llvm::enumerate(contents.inputs))
+    if (entry.getArgAttr(position, kUpdatedAttr))
+      donations.emplace_back(input.name, input.name);
+  for (const auto &[from, to] : donations) {
     auto refuse = [&](StringRef reason) {
       return emitError(UnknownLoc::get(entry.getContext()), "cannot donate '")
              << from << "' to '" << to << "': " << reason;

@@ -8,6 +8,10 @@
 
 namespace tercet {
 
+/// On an argument of the entry, a unit attribute: it is always donated to the
+/// result of the same name.
+inline constexpr llvm::StringLiteral kUpdatedAttr = "tercet.updated";
+
 /// Fills in the inputs and outputs of `contents`, donations included.
 mlir::LogicalResult describeSignature(mlir::func::FuncOp entry,
                                       const CompileOptions &options,

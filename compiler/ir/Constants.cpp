@@ -70,6 +70,23 @@ ElementsAttr createConstant(ShapedType type, std::span<const char> bytes) {
           {bytes.data(), bytes.size()}, kAlignment));
 }
 
+ElementsAttr borrowConstant(ShapedType type, StringRef name,
+                            const Bytes &bytes) {
+  // Constants up to this size are attributes, which folding can look into.
+  constexpr size_t kMaxDenseBytes = 1024, kAlignment = 16;
+  ArrayRef<char> data(bytes.data.data(), bytes.data.size());
+  if (type.getElementType().isInteger(1) || data.size() <= kMaxDenseBytes)
+    return readDense(type, data);
+  // Whatever reads a constant copies its elements out, at any alignment.
+  return DenseResourceElementsAttr::get(
+      type, name,
+      bytes.owner
+          ? UnmanagedAsmResourceBlob::allocateWithAlign(
+                data, /*align=*/1,
+                [owner = bytes.owner](void *, size_t, size_t) {})
+          : HeapAsmResourceBlob::allocateAndCopyWithAlign(data, kAlignment));
+}
+
 DenseElementsAttr toDense(ElementsAttr constant) {
   if (auto dense = dyn_cast<DenseElementsAttr>(constant))
     return dense;

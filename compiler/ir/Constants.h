@@ -23,6 +23,11 @@ Bytes getBufferContents(mlir::ElementsAttr constant);
 mlir::ElementsAttr createConstant(mlir::ShapedType type,
                                   std::span<const char> bytes);
 
+/// Likewise, but the bytes of a large one stay where they are if they have an
+/// owner. `name` is for dumps.
+mlir::ElementsAttr borrowConstant(mlir::ShapedType type, llvm::StringRef name,
+                                  const Bytes &bytes);
+
 /// The constant in the form whose elements MLIR can read. A resource must never
 /// be read as MLIR's own, which takes a byte for each 4-bit element.
 mlir::DenseElementsAttr toDense(mlir::ElementsAttr constant);

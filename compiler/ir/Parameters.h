@@ -1,8 +1,9 @@
-// A parameter is a large constant of the model: a weight. Those that import
-// gives lie in the model's own files, mapped. Those that the compiler derives
-// from them are lazy: the IR has only a name and a type, and the bytes are made
-// when something asks for them, and dropped again. So however large the model
-// is, memory holds only the parameter that is being written, and its sources.
+// A parameter is a large constant of the model: a weight. Most that import
+// gives lie in the model's own files, mapped. Those that import unpacks, or
+// that the compiler derives, are lazy: the IR has only a name and a type, and
+// the bytes are made when something asks for them, and dropped again. So
+// however large the model is, memory holds only the parameter that is being
+// written, and its sources.
 
 #ifndef TERCET_COMPILER_IR_PARAMETERS_H
 #define TERCET_COMPILER_IR_PARAMETERS_H

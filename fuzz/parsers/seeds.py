@@ -1,4 +1,4 @@
-"""Writes valid tensor files and ONNX models for the fuzzers to start from, under DIRECTORY."""
+"""Writes valid tensor files and models for the fuzzers to start from, under DIRECTORY."""
 
 import os
 import shutil
@@ -9,13 +9,15 @@ import numpy as np
 import onnx
 
 from conformance.harness.tensor_files import TYPES_BEYOND_NUMPY, write_tensor
+from conformance.llm.checkpoints import make_small_gguf
 
 MAX_BYTES = 2048
 
 
 def main(directory: Path) -> None:
-    for name in ("artifacts", "onnx_import", "tensor_files"):
+    for name in ("artifacts", "gguf", "onnx_import", "tensor_files"):
         (directory / name).mkdir(parents=True, exist_ok=True)
+    (directory / "gguf/small").write_bytes(make_small_gguf())
     dtypes: list[type[np.generic]] = [np.float32, np.int64, np.bool_]
     for dtype in dtypes + [dtype for dtype, _ in TYPES_BEYOND_NUMPY.values()]:
         value = np.ones((3, 3), dtype)

@@ -59,8 +59,9 @@ def add_built_files(package: Path) -> None:
 
 
 def add_sources(package: Path) -> None:
-    sources = Path("python/tercet").iterdir()
-    copy_files(package, {p.name: str(p) for p in sources if p.suffix in (".py", ".pyi", ".typed")})
+    root = Path("python/tercet")
+    sources = (path for path in root.rglob("*") if path.suffix in (".py", ".pyi", ".typed"))
+    copy_files(package, {str(path.relative_to(root)): str(path) for path in sources})
 
 
 def write_wheel(folder: Path, checkout: Path | None) -> Path:

@@ -5,6 +5,7 @@ import pkgutil
 # An editable install leaves these sources in the checkout, and has the built files elsewhere.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
+from tercet import llm
 from tercet._checking import check
 from tercet._command import Undecided, devices, get_prefix
 from tercet._compiling import compile
@@ -25,5 +26,6 @@ __all__ = [
     "compile",
     "devices",
     "get_prefix",
+    "llm",
     "load",
 ]

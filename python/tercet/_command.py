@@ -26,7 +26,7 @@ class Undecided(Error):
     __module__ = "tercet"
 
 
-def _make_environment() -> dict[str, str]:
+def make_environment() -> dict[str, str]:
     """Names this Python, and the ptxas of the `hopper` extra, unless the user chose others."""
     candidates = (Path(folder, "nvidia/cu13/bin/ptxas") for folder in sys.path)
     ptxas = next((path for path in candidates if path.is_file()), None)
@@ -45,7 +45,7 @@ def run(*arguments: str) -> str:
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="backslashreplace",
-        env=_make_environment(),
+        env=make_environment(),
     ) as process:
         try:
             output, errors = process.communicate()
@@ -76,4 +76,8 @@ def devices() -> dict[str, str]:
 
 
 def main() -> None:
-    os.execve(PROGRAM, ["tercet", *sys.argv[1:]], _make_environment())
+    if sys.argv[1:2] in (["chat"], ["serve"]):
+        from tercet.llm import _commands
+
+        sys.exit(_commands.main(sys.argv[1], sys.argv[2:]))
+    os.execve(PROGRAM, ["tercet", *sys.argv[1:]], make_environment())

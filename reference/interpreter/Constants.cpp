@@ -1,3 +1,4 @@
+#include "compiler/ir/Parameters.h"
 #include "reference/interpreter/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -16,8 +17,13 @@ static Scalar readScalar(ScalarType type, Attribute attribute) {
                                             bits.getRawData()[0]));
 }
 
-static Array readArray(ScalarType type, ElementsAttr elements) {
+/// The result may borrow from `made`.
+static Array readArray(ScalarType type, ElementsAttr elements, Bytes &made) {
   Sizes shape = elements.getShapedType().getShape();
+  if (isLazy(elements)) {
+    made = computeLazy(elements);
+    return Array::borrow(type, shape, made.data.data());
+  }
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(elements))
     return Array::borrow(type, shape, resource.getData().data());
   auto dense = cast<DenseElementsAttr>(elements);
@@ -42,10 +48,10 @@ Step decodeConstant(Interpreter &in, Operation *op) {
     return {};
   ScalarType type = getScalarType(constant);
   if (auto elements = dyn_cast<ElementsAttr>(constant.getValue()))
-    return [&result = in.getArray(constant), type, elements,
+    return [&result = in.getArray(constant), type, elements, made = Bytes(),
             array = std::optional<Array>()]() mutable {
       if (!array)
-        array = readArray(type, elements);
+        array = readArray(type, elements, made);
       result = *array;
     };
   return [&result = in.getScalar(constant),

@@ -34,7 +34,10 @@ absl::StatusOr<Model> Model::load(const std::string &path,
   ErrorLog errors(context);
   module = importModel(path, context,
                        {.freeDimensions = options.freeDimensions,
-                        .exposesValues = exposesValues});
+                        .exposesValues = exposesValues,
+                        .quantize = options.quantize,
+                        .activations = options.activations,
+                        .cacheType = options.cacheType});
   if (module)
     entry = module->lookupSymbol<func::FuncOp>(kEntryName);
   artifact::Contents contents;

@@ -1,6 +1,7 @@
 #include "compiler/frontend/builder/Quantized.h"
 
 #include "compiler/frontend/builder/Rounding.h"
+#include "compiler/frontend/builder/Views.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -35,6 +36,36 @@ Scalar quantize(const Scalar &scaled, const Scalar *zeroPoint, Type type,
     value = value + zeroPoint->to(value.getType());
   return isFloat ? Rounding{.saturate = saturate}.convert(value, type)
                  : value.to(type);
+}
+
+Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize) {
+  constexpr int kGreatest = 127;
+  unsigned rank = a.getRank();
+  Expr blocks = ceilDiv(a.shape.back(), blockSize);
+  Exprs none(rank, 0), tail = none;
+  tail.back() = blocks * blockSize - a.shape.back();
+  Tensor padded =
+      pad(builder, a, none, tail, Scalar::constant(builder.ir, a.type, 0));
+  Exprs shape = a.shape;
+  shape.back() = blocks;
+  shape.push_back(blockSize);
+  Tensor split = reshape(builder, padded, shape);
+
+  Type f32 = builder.ir.getF32Type(), i8 = builder.ir.getI8Type();
+  Tensor greatest =
+      reduce(builder, shape, loopRange(0, rank), Combiner::Max, f32,
+             access(split), [](Body &x) { return x[0].widen().abs(); });
+  Tensor scales = generate(builder, greatest.shape, f32, access(greatest),
+                           [](Body &x) { return x[0] / kGreatest; });
+  Tensor elements = generate(
+      builder, shape, i8, {access(split), access(scales)}, [&](Body &x) {
+        Scalar divisor = x[1].equals(0).select(x[1].like(1), x[1]);
+        return quantize(x[0].widen() / divisor, nullptr, i8);
+      });
+  elements =
+      extractSlice(builder, reshape(builder, elements, padded.shape), Slice(a));
+  return dequantize(builder, elements,
+                    accessBlocks(scales, rank - 1, blockSize), f32);
 }
 
 } // namespace tercet::frontend

@@ -20,6 +20,9 @@ Tensor dequantize(Builder &builder, const Tensor &elements,
 Scalar quantize(const Scalar &scaled, const Scalar *zeroPoint, mlir::Type type,
                 bool saturate = true);
 
+/// Rounds each block of each row to int8 times a scale of its own. Gives f32.
+Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize);
+
 } // namespace tercet::frontend
 
 #endif // TERCET_COMPILER_FRONTEND_BUILDER_QUANTIZED_H

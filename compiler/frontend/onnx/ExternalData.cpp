@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/ExternalData.h"
 
+#include "compiler/frontend/ModelFolder.h"
 #include "compiler/frontend/builder/Names.h"
 #include "runtime/os/FileLedger.h"
 
@@ -45,13 +46,6 @@ void collect(const google::protobuf::Message &message, Locations &locations) {
   }
 }
 
-/// Both are canonical. The folder is empty if it could not be resolved.
-bool liesUnder(const fs::path &file, const fs::path &folder) {
-  return !folder.empty() &&
-         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end())
-                 .first == folder.end();
-}
-
 } // namespace
 
 LogicalResult checkExternalData(Location location,
@@ -60,28 +54,14 @@ LogicalResult checkExternalData(Location location,
   Locations locations;
   collect(model, locations);
 
-  std::error_code code;
-  fs::path given = fs::path(modelPath.str()).parent_path();
-  fs::path folder = fs::canonical(given.empty() ? "." : given, code);
-  fs::path resolvedFolder = fs::canonical(modelPath.str(), code).parent_path();
+  fs::path folder = fs::path(modelPath.str()).parent_path();
   for (const auto &[name, tensor] : locations) {
-    auto refuse = [&] {
+    if (std::optional<std::string> why = explainIfOutside(modelPath, name))
       return emitError(location)
              << (tensor.empty() ? "a tensor" : "tensor " + quote(tensor))
-             << " has its data at " << quote(name);
-    };
-    fs::path relative = name;
-    if (name.empty() || StringRef(name).contains('\0') ||
-        relative.is_absolute() || llvm::is_contained(relative, ".."))
-      return refuse() << "; expected a relative path without \"..\"";
-    // A file that is missing is an error only when its data is needed.
-    fs::path file = fs::canonical(given / relative, code);
-    if (!code && !liesUnder(file, folder) && !liesUnder(file, resolvedFolder))
-      return refuse() << ", a link to " << quote(file.string())
-                      << " outside the model's folder; if that file belongs to "
-                         "the model, copy it there";
+             << " has its data at " << quote(name) << *why;
     if (absl::Status status =
-            os::noteRead(given / relative, "the model's external data");
+            os::noteRead(folder / name, "the model's external data");
         !status.ok())
       return emitError(location, StringRef(status.message()));
   }

@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/OnnxImport.h"
 
+#include "compiler/frontend/builder/Cleanup.h"
 #include "compiler/frontend/builder/Names.h"
 #include "compiler/frontend/onnx/BranchSearch.h"
 #include "compiler/frontend/onnx/DeviceConfigurations.h"
@@ -9,10 +10,6 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Dominance.h"
-#include "mlir/IR/Iterators.h"
-#include "mlir/IR/PatternMatch.h"
-#include "mlir/Transforms/CSE.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Path.h"
@@ -182,18 +179,6 @@ private:
   llvm::StringMap<Expr> symbols;
   SmallVector<DictionaryAttr> inputAttributes;
 };
-
-/// Lowerings build what may be needed, and leave the rest to this.
-void eraseRedundantOps(ModuleOp module) {
-  IRRewriter rewriter(module.getContext());
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, module);
-  module.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>(
-      [](Operation *op) {
-        if (isOpTriviallyDead(op))
-          op->erase();
-      });
-}
 
 Imported importGraph(Builder &builder,
                      const std::shared_ptr<const onnx::ModelProto> &model,

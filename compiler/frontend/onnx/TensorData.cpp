@@ -4,7 +4,6 @@
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Program.h"
 
-#include "mlir/IR/AsmState.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/FileSystem.h"
@@ -15,15 +14,6 @@ using namespace mlir;
 
 namespace tercet::frontend {
 namespace {
-
-/// Constants up to this size are attributes, which folding can look into.
-constexpr int64_t kMaxDenseBytes = 1024;
-
-struct Bytes {
-  StringRef data;
-  /// Null if the bytes may not outlive the call.
-  std::shared_ptr<const void> owner;
-};
 
 class TensorReader {
 public:
@@ -49,7 +39,9 @@ public:
                      << " bytes of data; expected " << byteCount;
     SmallVector<int64_t> shape(proto.dims().begin(), proto.dims().end());
     return Tensor::ofConstant(
-        makeAttribute(RankedTensorType::get(shape, getSignless(*type)), *bytes),
+        borrowConstant(RankedTensorType::get(shape, getSignless(*type)),
+                       proto.name().empty() ? "constant" : escape(proto.name()),
+                       *bytes),
         *type);
   }
 
@@ -135,22 +127,6 @@ private:
       return cannotRead(mapped.getError().message());
     std::shared_ptr<llvm::MemoryBuffer> buffer = std::move(*mapped);
     return Bytes{buffer->getBuffer(), buffer};
-  }
-
-  ElementsAttr makeAttribute(RankedTensorType type, const Bytes &bytes) const {
-    ArrayRef<char> data(bytes.data.data(), bytes.data.size());
-    if (type.getElementType().isInteger(1) || byteCount <= kMaxDenseBytes)
-      return readDense(type, data);
-    // Whatever reads a constant copies its elements out, at any alignment.
-    AsmResourceBlob blob =
-        bytes.owner
-            ? UnmanagedAsmResourceBlob::allocateWithAlign(
-                  data, /*align=*/1,
-                  [owner = bytes.owner](void *, size_t, size_t) {})
-            : HeapAsmResourceBlob::allocateAndCopyWithAlign(data, elementBytes);
-    return DenseResourceElementsAttr::get(
-        type, proto.name().empty() ? "constant" : escape(proto.name()),
-        std::move(blob));
   }
 
   Location location;

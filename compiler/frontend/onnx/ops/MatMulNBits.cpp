@@ -106,37 +106,6 @@ FailureOr<Tensor> readWeights(Builder &builder, const Node &node, unsigned bits,
   return dequantize(builder, *elements, parameters, f32);
 }
 
-/// Rounds each block of each row to int8 times a scale of its own.
-Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize) {
-  constexpr int kGreatest = 127;
-  unsigned rank = a.getRank();
-  Expr blocks = ceilDiv(a.shape.back(), blockSize);
-  Exprs none(rank, 0), tail = none;
-  tail.back() = blocks * blockSize - a.shape.back();
-  Tensor padded =
-      pad(builder, a, none, tail, Scalar::constant(builder.ir, a.type, 0));
-  Exprs shape = a.shape;
-  shape.back() = blocks;
-  shape.push_back(blockSize);
-  Tensor split = reshape(builder, padded, shape);
-
-  Type f32 = builder.ir.getF32Type(), i8 = builder.ir.getI8Type();
-  Tensor greatest =
-      reduce(builder, shape, loopRange(0, rank), Combiner::Max, f32,
-             access(split), [](Body &x) { return x[0].widen().abs(); });
-  Tensor scales = generate(builder, greatest.shape, f32, access(greatest),
-                           [](Body &x) { return x[0] / kGreatest; });
-  Tensor elements = generate(
-      builder, shape, i8, {access(split), access(scales)}, [&](Body &x) {
-        Scalar divisor = x[1].equals(0).select(x[1].like(1), x[1]);
-        return quantize(x[0].widen() / divisor, nullptr, i8);
-      });
-  elements =
-      extractSlice(builder, reshape(builder, elements, padded.shape), Slice(a));
-  return dequantize(builder, elements,
-                    accessBlocks(scales, rank - 1, blockSize), f32);
-}
-
 LogicalResult checkAttributes(Builder &builder, const Node &node) {
   int64_t bits = node.getInt("bits", 4);
   if (bits != 4 && bits != 8)

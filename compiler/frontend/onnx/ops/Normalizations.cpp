@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/builder/Broadcast.h"
 #include "compiler/frontend/builder/Norms.h"
+#include "compiler/frontend/builder/Softmax.h"
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
@@ -85,28 +86,6 @@ Loops allBut(unsigned axis, unsigned rank) {
   Loops loops = loopRange(0, rank);
   loops.erase(loops.begin() + axis);
   return loops;
-}
-
-Tensor softmax(Builder &builder, const Tensor &x, unsigned axis, bool isLog) {
-  Rows rows(builder, x, allBut(axis, x.getRank()));
-  Tensor maxima = rows.fold(Combiner::Max, access(x), firstInput);
-  Tensor powers = generate(
-      builder, x.shape, maxima.type, {access(x), rows.at(maxima)},
-      [](Body &in) { return (in[0].widen() - in[1]).apply<math::ExpOp>(); });
-  Tensor sums = rows.fold(Combiner::Sum, access(powers), firstInput);
-  if (!isLog) {
-    // A sum is at least 1, so its inverse cannot overflow.
-    Tensor inverses = generate(builder, sums.shape, sums.type, access(sums),
-                               [](Body &in) { return in[0].like(1) / in[0]; });
-    return generate(builder, x.shape, x.type,
-                    {access(powers), rows.at(inverses)},
-                    [](Body &in) { return in[0] * in[1]; });
-  }
-  Tensor logs = generate(builder, sums.shape, sums.type, access(sums),
-                         [](Body &in) { return in[0].apply<math::LogOp>(); });
-  return generate(builder, x.shape, x.type,
-                  {access(x), rows.at(maxima), rows.at(logs)},
-                  [](Body &in) { return in[0].widen() - in[1] - in[2]; });
 }
 
 template <bool IsLog>

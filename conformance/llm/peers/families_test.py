@@ -1,0 +1,103 @@
+"""Small random models of each family, beside `transformers`."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import tercet
+from conformance.llm.checkpoints import CONFIG, draw_tokens
+
+ORIGINAL = {"original_max_position_embeddings": 64}
+FACTORS = {"short_factor": [1.0, 1.1, 1.3, 1.7, 2.0, 3.0], "long_factor": [4.0] * 6}
+GEMMA = {
+    "head_dim": 24,
+    "sliding_window": 7,
+    "sliding_window_pattern": 2,
+    "query_pre_attn_scalar": 20,
+}
+FAMILIES = {
+    "llama": {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True},
+    "llama 3": {
+        "head_dim": 24,
+        "rope_theta": 5e4,
+        "rope_scaling": {
+            "rope_type": "llama3",
+            "factor": 8.0,
+            "low_freq_factor": 1.0,
+            "high_freq_factor": 4.0,
+        }
+        | ORIGINAL,
+    },
+    "mistral": {"sliding_window": 5, "rope_scaling": {"type": "dynamic", "factor": 2.0}},
+    "qwen2": {"use_sliding_window": True, "sliding_window": 6, "max_window_layers": 1},
+    "qwen3": {"head_dim": 32, "rope_scaling": {"type": "yarn", "factor": 16.0} | ORIGINAL},
+    "gemma3_text": GEMMA
+    | {"final_logit_softcapping": 3.0, "rope_scaling": {"rope_type": "linear", "factor": 8.0}},
+    "phi3": {
+        "partial_rotary_factor": 0.75,
+        "sliding_window": 9,
+        "rope_scaling": {"type": "longrope"} | FACTORS,
+    }
+    | ORIGINAL,
+    "granite": {
+        "embedding_multiplier": 3.0,
+        "residual_multiplier": 0.3,
+        "attention_multiplier": 0.1,
+        "logits_scaling": 2.0,
+    },
+}
+TOKENS = draw_tokens(40)
+
+
+def make_model(folder, family):
+    """Its config.json is as it is written above, which is how published ones are."""
+    settings = CONFIG | FAMILIES[family] | {"model_type": family.split()[0], "pad_token_id": None}
+    (folder / "config.json").write_text(text := json.dumps(settings))
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.from_pretrained(folder)
+    )
+    torch.manual_seed(0)
+    for name, weight in model.named_parameters():
+        torch.nn.init.normal_(weight, float("norm" in name and "gemma" not in family), 0.15)
+    model.save_pretrained(folder, max_shard_size="100KB")
+    (folder / "config.json").write_text(text)
+    return model.eval()
+
+
+def assert_alike(llm, model):
+    expected = model(torch.tensor([TOKENS])).logits[0].detach().numpy()
+    np.testing.assert_allclose(llm.logits(TOKENS), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", "vulkan", "hopper-sim"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_family(tmp_path, family, device):
+    model = make_model(tmp_path, family)
+    # The CPU also gets the configuration as `transformers` writes it today.
+    if device == "cpu":
+        assert_alike(tercet.llm.load(tmp_path), model)
+        model.config.save_pretrained(tmp_path)
+    assert_alike(llm := tercet.llm.load(tmp_path, device, flags=["--hopper=ptx"]), model)
+    (completion,) = llm.generate([TOKENS], max_tokens=4, stop_tokens=[])
+    logits = model(torch.tensor([TOKENS + completion.tokens[:-1]])).logits
+    assert completion.tokens == logits[0, -4:].argmax(1).tolist()
+
+
+def test_the_text_of_a_gemma_that_takes_images(tmp_path):
+    vision = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "image_size": 28,
+        "patch_size": 14,
+    }
+    text = CONFIG | GEMMA | {"model_type": "gemma3_text", "initializer_range": 0.15}
+    config = transformers.Gemma3Config(
+        text_config=text, vision_config=vision, mm_tokens_per_image=4
+    )
+    (model := transformers.Gemma3ForConditionalGeneration(config).eval()).save_pretrained(tmp_path)
+    assert_alike(tercet.llm.load(tmp_path), model)

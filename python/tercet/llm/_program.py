@@ -1,0 +1,85 @@
+"""Calls a checkpoint's compiled program, and keeps its cache. docs/llm.md has its signature."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tercet._model import Model
+from tercet._tensor import Tensor
+
+FIRST_CACHE = 9
+PAGE_TOKENS = 128
+
+
+@dataclass(frozen=True)
+class Work:
+    """One sequence's part of a call."""
+
+    tokens: Sequence[int]
+    # With those tokens.
+    length: int
+    pages: Sequence[int]
+    # How many of the last tokens get logits, and a next token.
+    wanted: int
+    temperature: float = 0
+    top_k: int = 0
+    top_p: float = 1
+    seed: int = 0
+
+
+class Program:
+    def __init__(self, model: Model) -> None:
+        self.model, self._inputs = model, model.inputs[FIRST_CACHE:]
+        self._shapes = [[int(size or 0) for size in each.shape[1:]] for each in self._inputs]
+        self.page_tokens = PAGE_TOKENS
+        self.page_bytes = sum(
+            math.prod(shape) * each.dtype.itemsize
+            for shape, each in zip(self._shapes, self._inputs, strict=True)
+        )
+        self.vocabulary = int(model.outputs[0].shape[1] or 0)
+        self.clear()
+        self.context = int(self._call([])[2].numpy())
+
+    def clear(self) -> None:
+        self.pages = 0
+        self._caches: list[Tensor | np.ndarray] = [
+            np.zeros((0, *shape), each.dtype)
+            for shape, each in zip(self._shapes, self._inputs, strict=True)
+        ]
+
+    def grow(self, pages: int) -> None:
+        """A page takes memory only once it is written."""
+        for i, cache in enumerate(self._caches):
+            larger = np.zeros((pages, *cache.shape[1:]), cache.dtype)
+            larger[: cache.shape[0]] = np.asarray(cache)
+            self._caches[i] = larger
+        self.pages = pages
+
+    def run(self, works: Sequence[Work]) -> tuple[Tensor, list[int]]:
+        """Gives the wanted logits and next tokens. If it fails, the cache has to be cleared."""
+        logits, tokens, _ = self._call(works)
+        return logits, tokens.numpy().tolist()
+
+    def _call(self, works: Sequence[Work]) -> list[Tensor]:
+        ends = np.cumsum([len(work.tokens) for work in works], dtype=np.int64)
+        table = np.zeros((len(works), max((len(w.pages) for w in works), default=0)), np.int64)
+        for row, work in zip(table, works, strict=True):
+            row[: len(work.pages)] = work.pages
+        wanted = [i for w, end in zip(works, ends, strict=True) for i in range(end - w.wanted, end)]
+        askers = [work for work in works for _ in range(work.wanted)]
+        outputs = self.model(
+            np.array([token for work in works for token in work.tokens], np.int64),
+            ends,
+            np.array([work.length for work in works], np.int64),
+            table,
+            np.array(wanted, np.int64),
+            np.array([work.temperature for work in askers], np.float32),
+            np.array([work.top_k for work in askers], np.int64),
+            np.array([work.top_p for work in askers], np.float32),
+            np.array([work.seed for work in askers], np.int64),
+            *self._caches,
+        )
+        self._caches = list(outputs[3:])
+        return outputs[:3]
