@@ -194,7 +194,8 @@ def test_computed_masks_that_treat_a_block_of_keys_alike(tmp_path, queries):
     """A test of positions is made once for such a block, but not where positions wrap around."""
     model = parse_onnx(
         """g (float[1, 1, M, 8] q, float[1, 1, N, 8] k, float[1, 1, N, 8] v, int64 shift,
-              int64 low, int64 high) => (y) <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
+              int64 low, int64 high) => (y)
+        <int64 zero = {0}, int64 one = {1}, int64[1] last = {1}> {
           m = Shape<start = 2, end = 3>(q)
           n = Shape<start = 2, end = 3>(k)
           rows = Squeeze(m)

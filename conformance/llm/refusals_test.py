@@ -55,8 +55,8 @@ def test_settings(tmp_path, settings, message):
         ("part-1.safetensors", None, "part-1.safetensors.*No such file"),
         ("model.safetensors.index.json", None, "no model.safetensors"),
         ("config.json", None, "no config.json"),
-        ("config.json", lambda data: data[:-1], "config.json is not a valid JSON"),
-        ("config.json", lambda _: b'{"a":' * 10**5 + b"1" + b"}" * 10**5, "not a valid JSON"),
+        ("config.json", lambda data: data[:-1], "config.json is not valid JSON: .* line 1"),
+        ("config.json", lambda _: b'{"a":' * 10**5 + b"1" + b"}" * 10**5, "nested too deeply"),
     ],
 )
 def test_files(tmp_path, file, change, message):

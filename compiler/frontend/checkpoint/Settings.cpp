@@ -21,15 +21,23 @@ Settings Settings::parse(StringRef text, std::string name, Problem &problem) {
   // Copying and printing JSON recurse.
   constexpr int kMaxDepth = 32;
   bool isTooDeep = false;
-  json object = json::parse(
-      text.begin(), text.end(),
-      [&](int depth, json::parse_event_t, json &) {
-        isTooDeep |= depth > kMaxDepth;
-        return !isTooDeep;
-      },
-      /*allow_exceptions=*/false);
+  json object;
+  try {
+    object = json::parse(text.begin(), text.end(),
+                         [&](int depth, json::parse_event_t, json &) {
+                           isTooDeep |= depth > kMaxDepth;
+                           return !isTooDeep;
+                         });
+  } catch (const json::exception &error) {
+    problem.report(name + " is not valid JSON: " +
+                   escape(StringRef(error.what())
+                              .split("] ")
+                              .second.split("; last read")
+                              .first));
+  }
   if (isTooDeep || !object.is_object()) {
-    problem.report(name + " is not a valid JSON object in UTF-8");
+    problem.report(
+        name + (isTooDeep ? " is nested too deeply" : " is not a JSON object"));
     object = json::object();
   }
   return {std::move(object), std::move(name), problem};

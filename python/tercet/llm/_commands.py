@@ -66,7 +66,8 @@ def serve(options: argparse.Namespace) -> None:
     key = options.api_key or os.environ.get("TERCET_API_KEY")
     if not key and not server.is_loopback(options.host):
         raise Error(
-            f"{options.host!r} is no loopback address, so it needs an API key: set TERCET_API_KEY, or give --api-key"
+            f"{options.host!r} is no loopback address, so it needs an API key:"
+            " set TERCET_API_KEY, or give --api-key"
         )
     # A port that is taken should not be found out only after compiling.
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
