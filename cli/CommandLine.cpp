@@ -190,6 +190,14 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       .add_flag("--bf16", options.allowBf16,
                 "Let a CPU's matrix instructions round f32 factors to bf16")
       ->group(kCompileGroup);
+  command
+      .add_option(
+          "--invariant-rows", options.invariantRows,
+          "On a CPU, give a matmul's row the same bits among any number "
+          "of rows up to N")
+      ->type_name("N")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->group(kCompileGroup);
   addChoice(command, "--split", kSplits, options.split,
             "Divide a model among the devices: by layers, or within each "
             "matmul and convolution");

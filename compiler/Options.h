@@ -33,6 +33,8 @@ inline constexpr Optimization kConstantFolding{
     "constant-folding", "compute what depends only on weights when compiling"};
 inline constexpr Optimization kFusion{"fusion",
                                       "run several ops as one kernel"};
+inline constexpr Optimization kGroupedMatmul{
+    "grouped-matmul", "multiply by gathered matrices where they lie"};
 inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
 inline constexpr Optimization kInitializers{
@@ -55,6 +57,8 @@ inline constexpr Optimization kNarrowWeights{
     "narrow-weights", "without VNNI, multiply weights of 7 bits as bytes"};
 inline constexpr Optimization kOnlineSoftmax{
     "online-softmax", "on a CPU, take attention's keys a block at a time"};
+inline constexpr Optimization kPagedAttention{
+    "paged-attention", "read attention's gathered keys and values in place"};
 inline constexpr Optimization kPeepholes{
     "peepholes", "on a CPU, shorten requantising, masked stores and softmax"};
 inline constexpr Optimization kPrefetching{
@@ -66,6 +70,8 @@ inline constexpr Optimization kRunPacking{
     "on a CPU, copy a convolution's windows if their rows are short"};
 inline constexpr Optimization kShardPropagation{
     "shard-propagation", "cut an op as its operands are, so that pieces stay"};
+inline constexpr Optimization kSixBitWeights{
+    "six-bit-weights", "on a CPU, store int8 weights in 6 bits if they fit"};
 inline constexpr Optimization kSplitReduction{
     "split-reduction", "let threads share the reduction of a whole tensor"};
 inline constexpr Optimization kStoredScores{
@@ -80,21 +86,37 @@ inline constexpr Optimization kWeightPacking{
 inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
-inline constexpr std::array kOptimizations{
-    kAlignment,        kAttention,
-    kBufferPromotion,  kBufferReuse,
-    kChannelsLast,     kConstantFolding,
-    kFusion,           kInPlace,
-    kInitializers,     kIntegerPools,
-    kKernelCache,      kKeySplitting,
-    kMaskFusion,       kMaskSkipping,
-    kMatrixUnits,      kNarrowWeights,
-    kOnlineSoftmax,    kPeepholes,
-    kPrefetching,      kRowGroups,
-    kRunPacking,       kShardPropagation,
-    kSplitReduction,   kStoredScores,
-    kTiledContraction, kVectorization,
-    kWeightPacking,    kWgmmaRegisterOperand};
+inline constexpr std::array kOptimizations{kAlignment,
+                                           kAttention,
+                                           kBufferPromotion,
+                                           kBufferReuse,
+                                           kChannelsLast,
+                                           kConstantFolding,
+                                           kFusion,
+                                           kGroupedMatmul,
+                                           kInPlace,
+                                           kInitializers,
+                                           kIntegerPools,
+                                           kKernelCache,
+                                           kKeySplitting,
+                                           kMaskFusion,
+                                           kMaskSkipping,
+                                           kMatrixUnits,
+                                           kNarrowWeights,
+                                           kOnlineSoftmax,
+                                           kPagedAttention,
+                                           kPeepholes,
+                                           kPrefetching,
+                                           kRowGroups,
+                                           kRunPacking,
+                                           kShardPropagation,
+                                           kSixBitWeights,
+                                           kSplitReduction,
+                                           kStoredScores,
+                                           kTiledContraction,
+                                           kVectorization,
+                                           kWeightPacking,
+                                           kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };
@@ -139,6 +161,9 @@ struct CompileOptions {
   bool allowFp8Sums = false;
   /// Whether a CPU's matrix instructions may round f32 factors to bf16.
   bool allowBf16 = false;
+  /// On a CPU, a row of a matmul has the same bits among any number of rows up
+  /// to this.
+  int invariantRows = 0;
   /// Configurations that replace the back ends' choices, by the kernels' keys
   /// (Tuning.h).
   std::map<std::string, std::string> tuning;

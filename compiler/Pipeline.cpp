@@ -73,6 +73,9 @@ void addGenerics(OpPassManager &passes, const Settings &options) {
     passes.addPass(createDropProvedChecks());
   passes.addPass(createDropUnitDims());
   addNormalization(passes);
+  // A gather would otherwise decode the matrices that it takes.
+  if (options.isEnabled(kGroupedMatmul) && options.isEnabled(kTiledContraction))
+    passes.addPass(createGroupContractions());
   // Folding would dequantise small weights, and general fusion would cancel an
   // activation's quantisation against its dequantisation.
   if (options.isEnabled(kFusion)) {
@@ -134,7 +137,9 @@ void addFusion(OpPassManager &passes, const Settings &options) {
 }
 
 void addDispatches(OpPassManager &passes, const Settings &options) {
-  passes.addPass(createRaiseKernels({.fuse = options.isEnabled(kFusion)}));
+  passes.addPass(
+      createRaiseKernels({.fuse = options.isEnabled(kFusion),
+                          .gathers = options.isEnabled(kPagedAttention)}));
   if (!options.isEnabled(kAttention) || !options.isEnabled(kTiledContraction))
     passes.addPass(createDecomposeKernels(
         {.contractions = !options.isEnabled(kTiledContraction)}));

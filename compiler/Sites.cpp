@@ -67,7 +67,10 @@ Count countElements(Value tensor) {
 
 Count countPoints(GenericOp op) {
   Count count;
-  for (unsigned loop = 0; loop < op.getNumLoops(); ++loop) {
+  std::optional<Contraction> contraction = matchContraction(op);
+  // No kernel runs the last loop of a grouped contraction.
+  unsigned loops = op.getNumLoops() - (contraction && contraction->groups);
+  for (unsigned loop = 0; loop < loops; ++loop) {
     Value operand;
     unsigned dimension = 0;
     if (succeeded(

@@ -96,11 +96,15 @@ Lanes KernelScope::read(const LaneBuilder &lanes, OpOperand &operand,
     return scalar;
   AffineMap map =
       cast<GenericOp>(operand.getOwner()).getMatchingIndexingMap(&operand);
+  auto getIndices = [&] {
+    return llvm::map_to_vector(map.getResults(), [&](AffineExpr expr) {
+      return lanes.evaluate(expr, point);
+    });
+  };
   if (Derivation derivation = derivations.lookup(operand.get()))
-    return derivation(
-        llvm::map_to_vector(map.getResults(), [&](AffineExpr expr) {
-          return lanes.evaluate(expr, point);
-        }));
+    return derivation(getIndices());
+  if (GenericOp producer = getProducer(operand.get()))
+    return evaluate(lanes, producer, getIndices())[0];
   const TensorView &view = getView(operand.get());
   // Any value will do for an element of `tensor.empty`.
   if (!view.memref)

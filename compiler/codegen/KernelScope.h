@@ -35,6 +35,16 @@ public:
   }
   void forgetDerivations() { derivations.clear(); }
 
+  /// From here on, an operand that is the result of `op` is computed for each
+  /// read (`canComputeWhereRead`).
+  void computeWhereRead(mlir::linalg::GenericOp op) {
+    producers[op.getResult(0)] = op;
+  }
+  /// Null unless that was asked for `tensor`.
+  mlir::linalg::GenericOp getProducer(mlir::Value tensor) const {
+    return producers.lookup(tensor);
+  }
+
   /// The element of an operand or initial value at `point` of its op's loops.
   Lanes read(const LaneBuilder &lanes, mlir::OpOperand &operand,
              llvm::ArrayRef<Lanes> point);
@@ -71,6 +81,7 @@ private:
   llvm::DenseMap<mlir::Value, TensorView> views;
   llvm::DenseMap<mlir::Value, mlir::Value> scalars;
   llvm::DenseMap<mlir::Value, Derivation> derivations;
+  llvm::DenseMap<mlir::Value, mlir::linalg::GenericOp> producers;
 };
 
 } // namespace tercet

@@ -25,8 +25,9 @@ static Fusion describeFusion(Operation *op) {
 }
 
 static Attention describeAttention(AttentionOp op) {
+  auto gathers = llvm::to_vector<2>(op.getBody()->getOps<GenericOp>());
   auto parts = llvm::map_to_vector<3>(
-      op.getBody()->without_terminator(),
+      llvm::drop_begin(op.getBody()->without_terminator(), gathers.size()),
       [](Operation &part) { return describeFusion(&part); });
   SmallVector<StringRef> flags;
   for (auto [name, isSet] : {std::pair("causal", op.getCausal()),
@@ -43,7 +44,8 @@ static Attention describeAttention(AttentionOp op) {
           .value(),
       AttentionProduct::get(parts[2].contraction.value(), op.getOutputRows())
           .value(),
-      flags.empty() ? "unknown" : llvm::join(flags, "+")};
+      flags.empty() ? "unknown" : llvm::join(flags, "+"),
+      gathers};
 }
 
 TypedKernel::TypedKernel(func::FuncOp original) : function(original.clone()) {

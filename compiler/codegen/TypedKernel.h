@@ -20,12 +20,14 @@ struct Fusion {
   std::optional<Contraction> contraction;
 };
 
-/// The three parts of a `tercet.attention`.
+/// The parts of a `tercet.attention`.
 struct Attention {
   Fusion scores, softmax, output;
   AttentionProduct scoreProduct, outputProduct;
   /// The op's flags, as in `causal+window`, or `unknown`.
   std::string mask;
+  /// Of the keys or the values, which are to be computed where they are read.
+  llvm::SmallVector<mlir::linalg::GenericOp, 2> gathers;
 };
 
 /// A back end's own copy of a kernel (ir/Kernel.h). In it, every op of

@@ -128,6 +128,8 @@ SmallVector<unsigned> CutChooser::findWeightLoops(GenericOp op) {
         if (isWeight(factor.operand->get()) &&
             factor.getIndexingMap().isFunctionOfDim(loop))
           loops.insert(loop);
+    if (contraction->groups)
+      loops.remove(contraction->groups->loop);
     return llvm::to_vector(loops);
   }
   if (op.getBody()->getOps<CheckIndexOp>().empty())

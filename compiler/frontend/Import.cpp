@@ -14,6 +14,12 @@ using namespace mlir;
 
 namespace tercet {
 
+static OwningOpRef<ModuleOp> importGenaiFolder(StringRef path,
+                                               MLIRContext &context) {
+  FailureOr<GenaiExport> decoder = readGenaiConfig(path, context);
+  return failed(decoder) ? nullptr : importGenai(*decoder, context);
+}
+
 OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
                                   const ImportOptions &options) {
   DialectRegistry registry;
@@ -24,18 +30,22 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
 
   OwningOpRef<ModuleOp> module;
   std::string extension = llvm::sys::path::extension(path).lower();
-  bool isCheckpoint = extension == ".gguf" || llvm::sys::fs::is_directory(path);
+  bool isGenai = llvm::sys::fs::exists(path + "/" + kGenaiConfig);
+  bool isCheckpoint =
+      !isGenai && (extension == ".gguf" || llvm::sys::fs::is_directory(path));
   if (!isCheckpoint &&
       !(options.quantize + options.activations + options.cacheType).empty())
     emitError(UnknownLoc::get(&context))
         << "--quantize, --activations and --cache-type are for a language "
-           "model's checkpoint";
-  else if (extension == ".onnx" && !isCheckpoint)
+           "model's checkpoint. An export keeps the types that it has";
+  else if (extension == ".onnx" && !isCheckpoint && !isGenai)
     module = importOnnx(path, context, options);
   else if (!options.freeDimensions.empty())
     emitError(UnknownLoc::get(&context))
         << "--free-dim is for ONNX models; in MLIR, take the name out of "
         << kDimsAttr;
+  else if (isGenai)
+    module = importGenaiFolder(path, context);
   else if (isCheckpoint)
     module = importCheckpoint(path, context, options);
   else if (extension == ".mlir" || extension == ".mlirbc")

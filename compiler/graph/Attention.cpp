@@ -1,5 +1,6 @@
 #include "compiler/graph/Attention.h"
 
+#include "compiler/graph/Lookups.h"
 #include "compiler/graph/Masks.h"
 #include "compiler/graph/Wrap.h"
 
@@ -56,9 +57,55 @@ findScores(RowsOp softmax) {
   return std::nullopt;
 }
 
+/// The op that gathers the rows of `tensor` by indices that are data, if the
+/// attention that reads them can do that itself.
+GenericOp findGather(Value tensor, RowsOp softmax) {
+  auto op = tensor.getDefiningOp<GenericOp>();
+  if (!op || !canComputeWhereRead(op) || op->getBlock() != softmax->getBlock())
+    return {};
+  auto isForRows = [&](const Lookup &lookup) {
+    return !lookup.dependsOn(op.getNumLoops() - 1);
+  };
+  bool gathersRows = false;
+  for (auto read : op.getBody()->getOps<tensor::ExtractOp>())
+    for (Value index : read.getIndices())
+      if (Lookup lookup(op, index); lookup.isData()) {
+        if (!isForRows(lookup))
+          return {};
+        gathersRows = true;
+      }
+  auto canMove = [&](CheckIndexOp check) {
+    Lookup lookup(op, check);
+    return isForRows(lookup) && lookup.canTabulate();
+  };
+  return gathersRows &&
+                 llvm::all_of(op.getBody()->getOps<CheckIndexOp>(), canMove)
+             ? op
+             : GenericOp();
+}
+
+/// Attention may read a row often, or never. So the checked indices come from
+/// ops of their own.
+void moveChecksOut(GenericOp op) {
+  auto steps = llvm::to_vector(llvm::make_pointer_range(op.getBody()->without_terminator()));
+  // Checks that only lead to a later one go with that.
+  for (Operation &step : llvm::make_pointee_range(llvm::reverse(steps))) {
+    if (auto check = dyn_cast<CheckIndexOp>(step);
+        check && !check.use_empty()) {
+      Lookup lookup(op, check);
+      Value element = addInput(op, lookup.tabulate(), lookup.getMap());
+      check.replaceAllUsesWith(
+          Value(OpBuilder(check).create<arith::IndexCastOp>(
+              check.getLoc(), check.getType(), element)));
+    }
+    if (step.use_empty())
+      step.erase();
+  }
+}
+
 } // namespace
 
-void raiseAttention(RowsOp softmax) {
+void raiseAttention(RowsOp softmax, bool takesGathers) {
   if (softmax.getNumResults() != 1 || !softmax->hasOneUse() ||
       holdsCheck(softmax))
     return;
@@ -79,8 +126,15 @@ void raiseAttention(RowsOp softmax) {
   if (!scores)
     return;
   Mask mask = findMask(softmax);
-  wrap<AttentionOp>({scores->first, softmax, output},
-                    llvm::to_vector_of<int64_t>(scores->second.rows),
+  SmallVector<Operation *> members;
+  for (const AttentionProduct &each : {scores->second, *product})
+    if (GenericOp gather = findGather(each.b.operand->get(), softmax);
+        gather && takesGathers) {
+      moveChecksOut(gather);
+      members.push_back(gather);
+    }
+  members.append({scores->first, softmax, output});
+  wrap<AttentionOp>(members, llvm::to_vector_of<int64_t>(scores->second.rows),
                     llvm::to_vector_of<int64_t>(product->rows), mask.isCausal,
                     mask.hasWindow, mask.hasLength);
 }

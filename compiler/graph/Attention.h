@@ -7,7 +7,7 @@ namespace tercet {
 
 /// Makes `softmax` and the contractions on either side of it one
 /// `tercet.attention`, if they have its form and are worth being one kernel.
-void raiseAttention(RowsOp softmax);
+void raiseAttention(RowsOp softmax, bool takesGathers);
 
 } // namespace tercet
 

@@ -40,11 +40,16 @@ void mark(const Contraction::Factor &factor) {
     return;
   auto [bytes, owner] = getBufferContents(weight);
   UnitAttr unit = UnitAttr::get(element.getContext());
-  bool isNarrow = llvm::all_of(bytes, [](char byte) {
-    return std::abs(static_cast<int8_t>(byte)) <= kLargestNarrow;
-  });
+  int8_t least = 0, most = 0;
+  for (char byte : bytes) {
+    least = std::min(least, static_cast<int8_t>(byte));
+    most = std::max(most, static_cast<int8_t>(byte));
+  }
+  bool isNarrow = -least <= kLargestNarrow && most <= kLargestNarrow;
   if (isNarrow)
     element.user_begin()->setAttr(kNarrowAttr, unit);
+  if (llvm::isInt<6>(least) && llvm::isInt<6>(most))
+    element.user_begin()->setAttr(kSixBitAttr, unit);
   // A group that overflows slows down the 127 around it, and less so if it is
   // narrow.
   if (estimateOverflows(bytes) * (isNarrow ? 128 : 512) <= 1)

@@ -60,6 +60,14 @@ def NormalizeGenerics : Pass<"tercet-normalize-generics", "mlir::func::FuncOp"> 
   let dependentDialects = ["mlir::affine::AffineDialect"];
 }
 
+def GroupContractions : Pass<"tercet-group-contractions", "mlir::func::FuncOp"> {
+  let summary = "Lets a contraction read a gathered matrix where it lies";
+  let description = [{
+    `X[row] @ W[expert[row]]` becomes a grouped contraction (ir/Generics.h), whose
+    operand is all of `W`. It can then be decoded and packed as any weight is.
+  }];
+}
+
 def FuseDequantization : Pass<"tercet-fuse-dequantization", "mlir::func::FuncOp"> {
   let summary = "Has contractions and gathers read quantised tensors as they are";
   let description = [{
@@ -149,11 +157,13 @@ def RaiseKernels : Pass<"tercet-raise-kernels", "mlir::func::FuncOp"> {
   let dependentDialects = ["tercet::TercetDialect"];
   let options = [
     Option<"fuse", "fuse", "bool", "true", "Put several generics into one op">,
+    Option<"gathers", "gathers", "bool", "true",
+           "Let attention take in the gathers of its keys and values">,
   ];
 }
 
 def DecomposeKernels : Pass<"tercet-decompose-kernels", "mlir::func::FuncOp"> {
-  let summary = "Replaces attention with its three parts";
+  let summary = "Replaces attention with its parts";
   let options = [
     Option<"contractions", "contractions", "bool", "false",
            "Also make each contraction a plain reduction">,

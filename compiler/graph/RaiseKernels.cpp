@@ -179,9 +179,12 @@ void raiseGroup(const Group &group) {
     wrap<RowsOp>(group.ops, *group.rowRank);
   else if (std::optional<Contraction> found =
                matchContraction(cast<GenericOp>(group.ops[0])))
-    wrap<ContractionOp>(group.ops, widen(found->batch),
-                        widen(found->factors[0].ownLoops),
-                        widen(found->factors[1].ownLoops), widen(found->depth));
+    wrap<ContractionOp>(
+        group.ops, widen(found->batch), widen(found->factors[0].ownLoops),
+        widen(found->factors[1].ownLoops), widen(found->depth),
+        found->groups
+            ? OpBuilder(group.ops[0]).getI64IntegerAttr(found->groups->loop)
+            : IntegerAttr());
   else if (group.ops.size() > 1)
     wrap<ReductionOp>(group.ops);
 }
@@ -210,7 +213,8 @@ struct RaiseKernels : impl::RaiseKernelsBase<RaiseKernels> {
 
     SmallVector<RowsOp> softmaxes;
     getOperation().walk([&](RowsOp op) { softmaxes.push_back(op); });
-    llvm::for_each(softmaxes, raiseAttention);
+    for (RowsOp softmax : softmaxes)
+      raiseAttention(softmax, gathers);
   }
 };
 

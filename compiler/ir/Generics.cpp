@@ -166,6 +166,53 @@ matchFactor(GenericOp op, Value value, DenseSet<Operation *> &steps) {
   return factor;
 }
 
+/// The matrix that a row chooses, if `select` keeps the terms of no other. Adds
+/// the ops that do that to `steps`.
+static arith::MinUIOp matchChoice(GenericOp op, arith::SelectOp select,
+                                  DenseSet<Operation *> &steps) {
+  auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
+  if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
+      !(matchPattern(select.getFalseValue(), m_NegZeroFloat()) ||
+        matchPattern(select.getFalseValue(), m_Zero())))
+    return {};
+  auto chosen = test.getLhs().getDefiningOp<arith::MinUIOp>();
+  auto loop = test.getRhs().getDefiningOp<linalg::IndexOp>();
+  auto id =
+      chosen ? chosen.getLhs().getDefiningOp<arith::IndexCastOp>() : nullptr;
+  std::optional<int64_t> matrices = getStaticSize(op, op.getNumLoops() - 1);
+  if (!id || !loop || loop.getDim() + 1 != op.getNumLoops() ||
+      matrices.value_or(0) < 1 ||
+      getConstantIntValue(chosen.getRhs()) != matrices.value_or(0) - 1 ||
+      !llvm::is_contained(op.getRegionInputArgs(), id.getIn()))
+    return {};
+  steps.insert_range(ArrayRef<Operation *>{select, test, chosen, loop, id});
+  return chosen;
+}
+
+/// Whether `found` has the form of `Contraction::Groups`, which it then gets.
+static bool addGroups(GenericOp op, arith::MinUIOp chosen, Contraction &found) {
+  unsigned last = op.getNumLoops() - 1;
+  int side = found.factors[1].getIndexingMap().isFunctionOfDim(last);
+  Contraction::Factor &matrices = found.factors[side],
+                      &rows = found.factors[1 - side];
+  AffineMap map = matrices.getIndexingMap();
+  AffineMap ids = getMap(op.getMatchingOpOperand(
+      cast<BlockArgument>(chosen.getLhs().getDefiningOp()->getOperand(0))));
+  if (found.depth.size() < 2 || found.depth.pop_back_val() != last ||
+      !map.isProjectedPermutation() || !map.isFunctionOfDim(last) ||
+      rows.getIndexingMap().isFunctionOfDim(last) ||
+      matrices.ownLoops.size() != 1)
+    return false;
+  // Several rows may be the same in A, and differ in what they choose.
+  rows.ownLoops.append(std::exchange(found.batch, {}));
+  llvm::sort(rows.ownLoops);
+  found.groups = {side, last, chosen};
+  return llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+    return !(llvm::is_contained(rows.ownLoops, loop) ? map : ids)
+                .isFunctionOfDim(loop);
+  });
+}
+
 std::optional<Contraction> matchContraction(GenericOp op) {
   if (op.getNumResults() != 1 || op.getNumReductionLoops() == 0 ||
       !isRegular(op))
@@ -177,9 +224,14 @@ std::optional<Contraction> matchContraction(GenericOp op) {
     return std::nullopt;
   Operation *term =
       sum->getOperand(sum->getOperand(0) == accumulator).getDefiningOp();
+  DenseSet<Operation *> steps;
+  arith::MinUIOp chosen;
+  if (auto select = dyn_cast_if_present<arith::SelectOp>(term)) {
+    chosen = matchChoice(op, select, steps);
+    term = chosen ? select.getTrueValue().getDefiningOp() : nullptr;
+  }
   if (!isa_and_present<arith::MulFOp, arith::MulIOp>(term))
     return std::nullopt;
-  DenseSet<Operation *> steps;
   auto left = matchFactor(op, term->getOperand(0), steps);
   auto right = matchFactor(op, term->getOperand(1), steps);
   // Besides the factors there is only the product, the sum and the yield.
@@ -200,7 +252,10 @@ std::optional<Contraction> matchContraction(GenericOp op) {
   }
   if (left->ownLoops.empty() && right->ownLoops.empty())
     return std::nullopt;
-  return Contraction{{*left, *right}, batch, depth, sum};
+  Contraction found{{*left, *right}, batch, depth, sum, std::nullopt};
+  if (chosen && !addGroups(op, chosen, found))
+    return std::nullopt;
+  return found;
 }
 
 } // namespace tercet

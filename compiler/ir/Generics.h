@@ -66,6 +66,23 @@ struct Contraction {
     /// The parallel loops that index this factor and not the other.
     llvm::SmallVector<unsigned> ownLoops;
   };
+  /// In a grouped contraction, each row is multiplied by the one matrix that it
+  /// chooses, as a token is by its expert's. The generic has a last loop over
+  /// all the matrices, and a term is nothing unless that is the chosen one:
+  ///
+  ///   C[row, n] += min(ids[row], G - 1) == g ? A[row, k] * B[g, k, n] : -0
+  ///
+  /// Kernels run no such loop. Rows that lie together and choose alike are a
+  /// group, and share one reading of their matrix.
+  struct Groups {
+    /// The factor that has the matrices, and one loop of its own.
+    int side;
+    /// It is in none of the lists below.
+    unsigned loop;
+    /// The matrix that a row chooses, in the body.
+    mlir::Value chosen;
+  };
+
   mlir::Type getSumType() const { return addition->getResult(0).getType(); }
 
   std::array<Factor, 2> factors;
@@ -75,6 +92,7 @@ struct Contraction {
   llvm::SmallVector<unsigned> depth;
   /// The op of the body that adds a product to the sum.
   mlir::Operation *addition = nullptr;
+  std::optional<Groups> groups;
 };
 
 /// Matches only where an element of one factor meets many of the other, which

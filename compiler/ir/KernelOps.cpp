@@ -1,5 +1,7 @@
 #include "compiler/ir/KernelOps.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 using namespace mlir;
 using linalg::GenericOp;
 
@@ -45,11 +47,21 @@ bool readsRow(OpOperand &use, unsigned rank) {
          startsWithRow(user.getMatchingIndexingMap(&use), rank);
 }
 
+bool canComputeWhereRead(GenericOp op) {
+  return op.getNumResults() == 1 && op->hasOneUse() && isElementwise(op) &&
+         op.getIndexingMapsArray().back().isIdentity() &&
+         op.getRegionOutputArgs().front().use_empty() &&
+         llvm::all_of(op.getBody()->without_terminator(), [](Operation &step) {
+           return OpTrait::hasElementwiseMappableTraits(&step) ||
+                  isa<CheckIndexOp, linalg::IndexOp, tensor::ExtractOp>(step);
+         });
+}
+
 std::optional<AttentionProduct>
 AttentionProduct::get(const Contraction &contraction, ArrayRef<int64_t> rows) {
   // The parallel loops come first: the rows and n.
   auto k = static_cast<unsigned>(rows.size() + 1);
-  if (rows.empty() || !contraction.getSumType().isF32() ||
+  if (rows.empty() || contraction.groups || !contraction.getSumType().isF32() ||
       !llvm::equal(contraction.depth, ArrayRef(k)) ||
       llvm::is_contained(rows, k))
     return std::nullopt;
@@ -154,7 +166,9 @@ LogicalResult ContractionOp::verifyRegions() {
   if (!llvm::equal(getBatch(), found->batch) ||
       !llvm::equal(getRows(), found->factors[0].ownLoops) ||
       !llvm::equal(getColumns(), found->factors[1].ownLoops) ||
-      !llvm::equal(getDepth(), found->depth))
+      !llvm::equal(getDepth(), found->depth) ||
+      getGroup().has_value() != found->groups.has_value() ||
+      (found->groups && getGroup() != found->groups->loop))
     return emitOpError("gives its loops other roles than its product does");
   return success();
 }
@@ -174,8 +188,10 @@ LogicalResult RowsOp::verifyRegions() {
 LogicalResult AttentionOp::verifyRegions() {
   if (failed(verifyResults(*this)))
     return failure();
-  auto parts = llvm::to_vector(
+  auto members = llvm::to_vector(
       llvm::make_pointer_range(getBody()->without_terminator()));
+  auto gathers = ArrayRef(members).take_while(llvm::IsaPred<GenericOp>);
+  auto parts = ArrayRef(members).drop_front(gathers.size());
   if (parts.size() != 3 || !isa<ContractionOp>(parts[0]) ||
       !isa<RowsOp>(parts[1]) || !isa<ContractionOp>(parts[2]))
     return emitOpError("must hold a contraction, rows and a contraction");
@@ -197,6 +213,11 @@ LogicalResult AttentionOp::verifyRegions() {
       scores->rows.size() != rank || output->rows.size() != rank)
     return emitOpError(
         "needs contractions in f32 whose rows are those of the softmax");
+  for (Operation *gather : gathers)
+    if (!canComputeWhereRead(cast<GenericOp>(gather)) || holdsCheck(gather) ||
+        !llvm::is_contained({scores->b.operand, output->b.operand},
+                            &*gather->use_begin()))
+      return emitOpError("may only gather its keys and values, with no check");
   return success();
 }
 

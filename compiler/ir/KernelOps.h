@@ -25,6 +25,10 @@ bool writesRows(mlir::linalg::GenericOp op, unsigned rank);
 /// Likewise, for the user of a tensor that another of its generics gives.
 bool readsRow(mlir::OpOperand &use, unsigned rank);
 
+/// Whether the one reader of `op` can compute the elements that it needs, in
+/// vectors.
+bool canComputeWhereRead(mlir::linalg::GenericOp op);
+
 /// One of attention's two contractions, as
 /// `C[rows, n] += A[rows, k] * B[rows but the last, k, n]`. For the scores, A
 /// has the queries and n runs over the keys. For the output, A has the

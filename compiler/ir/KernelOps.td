@@ -31,7 +31,9 @@ def Tercet_ContractionOp : Tercet_KernelOp<"contraction"> {
     where each of the four names a list of the product's loops. A factor is any
     arithmetic on one tensor's elements and on scales and zero points, under any
     linear indexing, so convolutions and quantised matmuls are contractions too.
-    The epilogue is as in `tercet.reduction`, which is the decomposition.
+    The epilogue is as in `tercet.reduction`, which is the decomposition. With
+    `group`, B has a matrix for each point of that loop, and each row chooses one
+    (`Contraction::Groups`).
 
     ```mlir
     %y = tercet.contraction batch [] rows [0] columns [1] depth [2] -> tensor<8x8xf32> {
@@ -42,10 +44,11 @@ def Tercet_ContractionOp : Tercet_KernelOp<"contraction"> {
     ```
   }];
   let arguments = (ins DenseI64ArrayAttr:$batch, DenseI64ArrayAttr:$rows,
-                       DenseI64ArrayAttr:$columns, DenseI64ArrayAttr:$depth);
+                       DenseI64ArrayAttr:$columns, DenseI64ArrayAttr:$depth,
+                       OptionalAttr<I64Attr>:$group);
   let assemblyFormat = [{
-    `batch` $batch `rows` $rows `columns` $columns `depth` $depth attr-dict
-    `->` type($results) $region
+    `batch` $batch `rows` $rows `columns` $columns `depth` $depth
+    (`group` $group^)? attr-dict `->` type($results) $region
   }];
 }
 
@@ -67,6 +70,9 @@ def Tercet_AttentionOp : Tercet_KernelOp<"attention"> {
     softmax, and a `tercet.contraction` for the output. Each passes the next one
     tensor, whose last dimension runs over the keys. Both contractions sum in
     f32. The softmax is whatever the model wrote, with its scale, bias and mask.
+
+    Before those may come a generic that gathers the keys, and one that gathers
+    the values, as from the pages of a cache. Their results are never stored.
 
     `score_rows` and `output_rows` are the loops of the two contractions that pick
     a row, of which the last runs over the queries.

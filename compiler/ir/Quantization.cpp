@@ -120,6 +120,10 @@ bool hasNarrowElements(const Contraction::Factor &factor) {
   return isExtendedWith(factor, kNarrowAttr);
 }
 
+bool hasSixBitElements(const Contraction::Factor &factor) {
+  return isExtendedWith(factor, kSixBitAttr);
+}
+
 bool hasMostlySmallElements(const Contraction::Factor &factor) {
   return isExtendedWith(factor, kMostlySmallAttr);
 }

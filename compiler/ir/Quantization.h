@@ -40,8 +40,11 @@ mlir::Value isExtremeScale(Builder &b, mlir::Value scales);
 inline constexpr llvm::StringLiteral kNarrowAttr = "narrow";
 inline constexpr int64_t kLargestNarrow = 64;
 bool hasNarrowElements(const Contraction::Factor &factor);
-/// Likewise a hint that four such products nearly always do, as they do for
-/// most trained weights.
+/// Likewise, where they are all signed integers of 6 bits.
+inline constexpr llvm::StringLiteral kSixBitAttr = "six_bits";
+bool hasSixBitElements(const Contraction::Factor &factor);
+/// Likewise a hint that four products with bytes nearly always do, as they do
+/// for most trained weights.
 inline constexpr llvm::StringLiteral kMostlySmallAttr = "mostly_small";
 bool hasMostlySmallElements(const Contraction::Factor &factor);
 

@@ -46,7 +46,7 @@ def wheel(environment):
 def checkout(tmp_path):
     """Enough of one for what builds nothing."""
     root = tmp_path / "a checkout"
-    sources = Path("python/tercet").glob("*.py")
+    sources = Path("python/tercet").rglob("*.py")
     for name in "LICENSE", "README.md", "pyproject.toml", "python/packaging/backend.py", *sources:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(name, root / name)

@@ -85,6 +85,7 @@ Node addAttention(Draft &draft, Node) {
 
   if (isUsual)
     element = b.getF32Type();
+  bool isPaged = choose.oneIn(3);
 
   // In any order, as a transpose that was merged would leave it.
   auto index = [&](const Dims &sizes, ArrayRef<Loop> loops) {
@@ -95,9 +96,16 @@ Node addAttention(Draft &draft, Node) {
     }
     return operand;
   };
-  auto addFactor = [&](const Dims &sizes, Loop line) {
+  auto addFactor = [&](const Dims &sizes, Loop line, Loop overKeys) {
     Operand factor = choose.oneIn(6) ? index(sizes, {line, kDepth})
                                      : index(sizes, {kHead, line, kDepth});
+    if (isPaged && !choose.oneIn(6)) {
+      factor.node = addPages(
+          draft, choose.oneIn(2) ? element : b.getF16Type(), factor.node.dims,
+          llvm::find(factor.indices, b.getAffineDimExpr(overKeys)) -
+              factor.indices.begin());
+      return factor;
+    }
     if (!choose.oneIn(6)) {
       Dims dims = factor.node.dims;
       int64_t head = llvm::find(factor.indices, b.getAffineDimExpr(kHead)) -
@@ -126,7 +134,7 @@ Node addAttention(Draft &draft, Node) {
   Dims sizes = {heads, queries, keys, depth};
   Operand query = index(sizes, {kHead, kRow, kDepth});
   query.node = draft.addInput(element, query.node.dims);
-  Operand key = addFactor(sizes, kColumn);
+  Operand key = addFactor(sizes, kColumn, kColumn);
   Dims scores = {heads, queries, keys};
   Node x = isUsual ? draft.createFill(b.getF32FloatAttr(0), scores)
                    : createSums(draft, b.getF32Type(), scores);
@@ -147,7 +155,7 @@ Node addAttention(Draft &draft, Node) {
   Operand shares{x,
                  {b.getAffineDimExpr(kHead), b.getAffineDimExpr(kRow),
                   b.getAffineDimExpr(kDepth)}};
-  Operand value = addFactor(sizes, kColumn);
+  Operand value = addFactor(sizes, kColumn, kDepth);
   Operand result = index(sizes, {kHead, kRow, kColumn});
   result.node = createSums(draft, b.getF32Type(), result.node.dims);
   Node output = addProducts(draft, {shares, value}, result, kLoops);

@@ -19,6 +19,10 @@ Type chooseQuantizedType(Draft &draft, bool isInteger) {
   return draft.choose.among(types);
 }
 
+uint64_t drawSixBits(Random &random, size_t, int64_t) {
+  return static_cast<uint8_t>(random() % 64 - 32);
+}
+
 Node dequantize(Draft &draft, const Node &x, ArrayRef<int64_t> blockSizes,
                 Type sum) {
   Builder &b = draft.b;
@@ -181,6 +185,8 @@ Node addLayer(Draft &draft, Node) {
           random() % odds == 0 ? most : static_cast<int64_t>(random() % 8);
       return static_cast<uint8_t>(random() % 2 == 0 ? size : -size);
     };
+  else if (element.isInteger(8) && choose.oneIn(2))
+    filler = drawSixBits;
   weight.node = choose.oneIn(4)
                     ? draft.addLeaf(element, weight.node.dims, filler)
                     : draft.addConstant(element, weight.node.dims, filler);

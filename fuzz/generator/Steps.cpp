@@ -39,7 +39,7 @@ constexpr std::array<Step, 18> kKeepingSteps = {{
     {"overlap", addOverlap, 1},
     {"shape cast", addShapeCast, 1},
 }};
-constexpr std::array<Step, 27> kChangingSteps = {{
+constexpr std::array<Step, 29> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -68,6 +68,8 @@ constexpr std::array<Step, 27> kChangingSteps = {{
     {"pool", addPool},
     {"embedding", addEmbedding, kTakesNone},
     {"shape", addShape, 1},
+    {"experts", addExperts, kTakesNone},
+    {"experts", addExperts, kTakesNone},
 }};
 
 /// For programs that have several devices.
@@ -96,6 +98,7 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
     llvm::append_range(steps, kChangingSteps);
   if (!carried && draft.hasMatrixUnit) {
     steps.append(30, {"layer", addLayer, kTakesNone});
+    steps.append(8, {"experts", addExperts, kTakesNone});
     steps.append(8, {"attention", addAttention, kTakesNone});
   }
   if (draft.devices > 1) {

@@ -50,10 +50,11 @@ Node addMatmul(Draft &draft, Node x);
 Node addScaledMatmul(Draft &draft, Node x);
 Node addConvolution(Draft &draft, Node x);
 Node addPool(Draft &draft, Node x);
-/// These three make operands of their own.
+/// These four make operands of their own.
 Node addLayer(Draft &draft, Node);
 Node addAttention(Draft &draft, Node);
 Node addEmbedding(Draft &draft, Node);
+Node addExperts(Draft &draft, Node);
 
 /// Makes the step that the next record chooses. Given `carried`, it is one that
 /// keeps that tensor's type and shape. Nothing if the records have run out.
@@ -68,6 +69,10 @@ Node pad(Draft &draft, const Node &x, llvm::ArrayRef<int64_t> low,
 /// The groups of a reshape that joins dimension `first` of `rank` to the next.
 llvm::SmallVector<mlir::ReassociationIndices> pairUp(int64_t rank,
                                                      int64_t first);
+/// A tensor whose rows along `axis` are gathered from the pages of a new input.
+Node addPages(Draft &draft, mlir::Type element, const Dims &dims, int64_t axis);
+/// A filler of bytes, which a CPU then stores in 6 bits.
+uint64_t drawSixBits(Random &random, size_t, int64_t);
 /// Hides some keys of scores in f32, whose dimensions are head, query and key.
 Node addMask(Draft &draft, const Node &scores);
 

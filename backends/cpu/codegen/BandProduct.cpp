@@ -17,7 +17,8 @@ BandProduct::BandProduct(Task &task, const Matmul &matmul, const Target &target)
     : MatmulScope(task, matmul, target), panels(n.ceilDiv(columns)),
       stride(b, 0), target(target),
       microkernel{sum, lanes, columns / lanes, /*isPacked=*/true},
-      mayReadRows(matmul.b.isPlain() && getStride(matmul.b, matmul.n).is(1) &&
+      mayReadRows(matmul.b.isPlain() && getView(matmul.b).memref &&
+                  getStride(matmul.b, matmul.n).is(1) &&
                   n.isMultipleOf(columns) &&
                   m.getConstant().value_or(0) <= Microkernel::kRows),
       mayReadColumns(

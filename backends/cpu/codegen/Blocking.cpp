@@ -41,10 +41,10 @@ Blocking Blocking::choose(Task &task, const Problem &problem,
   int64_t bytes = getStorageBits(microkernel.element) / 8;
   int64_t columns = microkernel.getColumns();
 
-  // With one strip nothing of B is reused, and B is simply streamed.
-  Value isOneStrip = problem.m <= Microkernel::kRows;
-  Value inPlace = both(b, isOneStrip, flag(b, problem.isReadableInPlace));
-  Value streamsWeight = both(b, isOneStrip, flag(b, problem.isStreamable));
+  Value inPlace =
+      both(b, problem.hasFewRows, flag(b, problem.isReadableInPlace));
+  Value streamsWeight =
+      both(b, problem.hasFewRows, flag(b, problem.isStreamable));
 
   Index k = problem.k.max(1);
   // An A that is turned takes the least depth, to leave room for more panels.

@@ -32,6 +32,8 @@ struct Blocking {
     Index m;
     Index n;
     Index k;
+    /// So few rows meet a matrix of B that it is not worth packing.
+    mlir::Value hasFewRows;
     Chunks chunks;
     int64_t depthMultiple;
     bool isPrepacked;

@@ -27,6 +27,8 @@ int64_t chooseColumns(const Matmul &matmul, ArrayRef<int64_t> widths) {
 int chooseSide(const Fusion &fusion, const Target &target,
                function_ref<bool(int)> packs) {
   const Contraction &contraction = fusion.contraction.value();
+  if (contraction.groups)
+    return contraction.groups->side;
   auto getPlace = [&](int side) {
     return contraction.factors[side].ownLoops.empty()
                ? -1
@@ -75,7 +77,7 @@ std::optional<Configuration> chooseTiles(const Fusion &fusion,
     // With one row, packing B costs more than the product. The general path
     // reads it once, in vectors along k (dot products) or along the batch (a
     // depthwise convolution).
-    if (matmul.m.empty() &&
+    if (matmul.m.empty() && !matmul.groups &&
         !matmul.b.getIndexingMap().getResults().back().isFunctionOfDim(
             matmul.n))
       return std::nullopt;

@@ -16,6 +16,7 @@
 #include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/DotOperands.h"
 #include "backends/cpu/codegen/Floats.h"
+#include "backends/cpu/codegen/RowBlocks.h"
 #include "backends/cpu/codegen/SmallWeights.h"
 #include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
@@ -43,7 +44,7 @@ public:
         usesAmx(flag(b, false)), finisher(matmul) {
     if (matmul.matmul.unit != Matmul::Unit::Amx)
       return;
-    usesAmx = Index(b, kLeastTileRows.get(b.getContext())) <= matmul.m;
+    usesAmx = Index(b, kLeastTileRows.get(b.getContext())) <= matmul.meanRows;
     // All tiles of a factor have one shape, and a whole one takes 64 bytes of
     // k.
     bool fillsTiles =
@@ -54,46 +55,39 @@ public:
   }
 
   void emit() {
-    Task &task = matmul.task;
-    Index height = chooseHeight(), blocks = matmul.m.ceilDiv(height);
+    Index height = chooseHeight();
     allocateScratch(height);
-    Index batch = matmul.count(matmul.matmul.batch);
-    Index panels = matmul.n.ceilDiv(matmul.columns);
-    auto [begin, end] = task.share(
-        batch * blocks * panels,
-        task.countTasks(batch * matmul.m * matmul.n * matmul.k.max(1),
-                        kTasksPerThread));
-    auto forUnits = [&](auto body) {
-      forRange(b, begin, end, 1, [&](Index unit) {
-        Index block = unit / panels.max(1) % blocks;
-        body(unit, matmul.getOrigin(unit / panels.max(1) / blocks),
-             Range{block * height, (block * height + height).min(matmul.m)},
-             unit % panels.max(1));
-      });
-    };
-    forUnits([&](Index unit, const Point &origin, Range rows, Index panel) {
-      when(b, either(b, unit.equals(begin), panel.equals(0)),
-           [&] { packRows(origin, rows); });
-      packPanel(origin, panel);
-      if (smallWeights)
-        smallWeights->find(matmul.countRowsBefore(origin, panel),
-                           rows.getSize());
-      if (isShifted)
-        sumColumns(origin, panel);
-      when(b, usesAmx, [&] { multiplyOnTiles(origin, rows.getSize(), panel); });
-      when(b, negate(b, usesAmx),
-           [&] { multiplyInVectors(origin, rows.getSize(), panel); });
-      finish(origin, rows, panel);
+    Index work = matmul.count(matmul.matmul.batch) * matmul.m * matmul.n *
+                 matmul.k.max(1);
+    RowBlocks blocks(matmul, height, matmul.n.ceilDiv(matmul.columns),
+                     matmul.task.countTasks(work, kTasksPerThread));
+    blocks.forEach([&](const Point &origin, Range rows, Range panels) {
+      packRows(origin, rows);
+      forRange(b, panels.begin, panels.end, 1,
+               [&](Index panel) { multiplyByPanel(origin, rows, panel); });
     });
     // Apart from that loop, which has no register to spare.
     if (mayHaveExtremeScale(matmul.matmul.a) ||
         mayHaveExtremeScale(matmul.matmul.b))
-      forUnits([&](Index, const Point &origin, Range rows, Index panel) {
-        redoIfExtreme(origin, rows, panel);
+      blocks.forEach([&](const Point &origin, Range rows, Range panels) {
+        forRange(b, panels.begin, panels.end, 1,
+                 [&](Index panel) { redoIfExtreme(origin, rows, panel); });
       });
   }
 
 private:
+  void multiplyByPanel(const Point &origin, Range rows, Index panel) {
+    packPanel(origin, panel);
+    if (smallWeights)
+      smallWeights->find(matmul.countRowsBefore(origin, panel), rows.getSize());
+    if (isShifted)
+      sumColumns(origin, panel);
+    when(b, usesAmx, [&] { multiplyOnTiles(origin, rows.getSize(), panel); });
+    when(b, negate(b, usesAmx),
+         [&] { multiplyInVectors(origin, rows.getSize(), panel); });
+    finish(origin, rows, panel);
+  }
+
   Index chooseHeight() {
     // AMX needs more rows to hide the fetching of B, and has a larger L2.
     Index scale = Index(b, 4).onlyIf(usesAmx, 1),
@@ -125,7 +119,7 @@ private:
     if (amx)
       spanSums = task.allocateScratch(
           b.getI32Type(), Index(b, 2 * kBlockSide * matmul.columns));
-    if (amx && weightBits == 4)
+    if (amx && matmul.getStoredBits() < 8)
       bytes = task.allocateScratch(
           b.getI32Type(), (padded / 4 * matmul.columns).onlyIf(usesAmx, 0));
   }
@@ -151,9 +145,9 @@ private:
           column.push_back(read(row, k / perWord + i / perWord + word));
       for (int64_t first = i; first < i + words * perWord; first += perWord)
         for (int64_t vector = 0; vector < vectors; ++vector)
-          parts.push_back(
-              readIntegers(start, k + first, first % (32 / weightBits),
-                           Index(b, vector * lanes.width), lanes.width));
+          parts.push_back(readIntegers(start, k + first, first % group,
+                                       Index(b, vector * lanes.width),
+                                       lanes.width));
       dots = applyTile(b, descriptor, {{column, rows}, {parts, words}},
                        {dots, rows});
     }
@@ -172,9 +166,11 @@ private:
           auto multiply = [&](DotAttr descriptor) {
             // LLVM turns a long run of additions into a tree, for which only
             // one row has the registers.
-            int64_t run = rows == 1 ? unrolled
-                                    : 32 / weightBits *
-                                          descriptor.getNativeShape().back();
+            int64_t run =
+                rows == 1
+                    ? unrolled
+                    : std::max(group, 32 / weightBits *
+                                          descriptor.getNativeShape().back());
             return forRange(b, 0, unrolled, run, before,
                             [&](Index j, ValueRange carried) {
                               return step(descriptor, read, rows, start,
@@ -292,11 +288,12 @@ private:
     }
   }
 
-  /// Bytes are read from the weight itself, and nibbles are spread out first.
+  /// Bytes are read from the weight itself, and narrower elements are spread
+  /// out first.
   void multiplyOnTiles(const Point &origin, Index height, Index panel) {
     Index start = matmul.countRowsBefore(origin, panel);
     if (bytes)
-      spreadNibbles(start);
+      spreadToBytes(start);
     auto getGroup = [&](Index k, Index column) {
       return bytes ? WordMatrix{bytes, column * padded / 4, Index(b, kTileSide)}
                          .from(k / 4, 0)
@@ -345,12 +342,11 @@ private:
   }
 
   /// Writes a panel as [group of columns][k / 4][column][k % 4].
-  void spreadNibbles(Index start) {
-    constexpr int64_t kInWord = 8;
-    forRange(b, 0, padded, kInWord, [&](Index k) {
-      matmul.prefetchWords(start + k, kInWord);
+  void spreadToBytes(Index start) {
+    forRange(b, 0, padded, group, [&](Index k) {
+      matmul.prefetchWords(start + k, group);
       for (int64_t column = 0; column < matmul.columns; column += kTileSide)
-        for (int64_t slot : {0, 4})
+        for (int64_t slot = 0; slot < group; slot += 4)
           b.create<vector::StoreOp>(
               readIntegers(start, k + slot, slot, Index(b, column), kTileSide),
               bytes, Value((padded * column + (k + slot) * kTileSide) / 4));
@@ -474,7 +470,7 @@ private:
   Value sums;
   /// Of one tile, over the chunks so far. Null if one chunk has all the spans.
   Value chunkTotals;
-  /// For AMX: the integer sums of two spans, and a panel of nibbles as bytes.
+  /// For AMX: the integer sums of two spans, and a narrow panel as bytes.
   Value spanSums;
   Value bytes;
 };

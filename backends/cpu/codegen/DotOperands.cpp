@@ -25,6 +25,7 @@ DotOperands::DotOperands(MatmulScope &matmul)
                                                                           : 0),
       isShifted(bits == 8 && (left.zeroPoint || lowering != 0)),
       weightBits(getStorageBits(matmul.matmul.b.getElement().getType())),
+      group(matmul.matmul.hasSixBits ? Matmul::kSixBitGroup : 32 / weightBits),
       span(matmul.matmul.getSpan(
           matmul.matmul.a,
           matmul.matmul.getSpan(matmul.matmul.b,
@@ -228,7 +229,6 @@ void DotOperands::packPanel(const Point &origin, Index panel) {
   if (!matmul.latePanel)
     return;
   const Matmul &shape = matmul.matmul;
-  int64_t group = 32 / weightBits;
   Index first = panel * matmul.columns;
   VectorLoop along{first,
                    (first + matmul.columns).min(matmul.n),
@@ -261,6 +261,17 @@ void DotOperands::packPanel(const Point &origin, Index panel) {
 
 Value DotOperands::readIntegers(Index start, Index k, int64_t slot,
                                 Index column, int64_t width) {
+  if (matmul.matmul.hasSixBits) {
+    constexpr uint64_t kEachByte = 0x01010101;
+    auto load = [&](int64_t word) {
+      return Bits(b, matmul.loadWords(start + k - slot, column, width, word));
+    };
+    if (slot / 4 < 3)
+      return load(slot / 4) & 63 * kEachByte;
+    return (load(0) >> 6 & 3 * kEachByte) |
+           Value(load(1) >> 4 & 12 * kEachByte) |
+           Value(load(2) >> 2 & 48 * kEachByte);
+  }
   uint64_t mask = 0;
   for (int64_t shift = 0; shift < 32; shift += bits)
     mask |= llvm::maskTrailingOnes<uint64_t>(weightBits) << shift;
@@ -273,7 +284,11 @@ Value DotOperands::readElements(const LaneBuilder &lanes, Index start, Index k,
   Index slot = k % (32 / weightBits);
   Value shift = b.create<arith::IndexCastOp>(
       b.getI32Type(), Value(placeInWord(slot, bits, weightBits)));
-  Bits stored(b, matmul.loadWords(start + k - slot, column, lanes.width));
+  Index first = k - k % group;
+  Bits stored(b, matmul.loadWords(start + first, column, lanes.width));
+  for (int64_t row = 0; matmul.matmul.hasSixBits && row < group; row += 4)
+    stored = Bits(b, readIntegers(start, first + row, row, column, lanes.width))
+                 .onlyIf((k - slot).equals(first + row), stored);
   Bits elements = (stored >> lanes.widen(shift)) - matmul.matmul.getBias();
   return fromStorage(b, elements.resize(8),
                      matmul.matmul.b.getElement().getType());

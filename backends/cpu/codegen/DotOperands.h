@@ -47,7 +47,7 @@ struct DotOperands {
   /// Does nothing unless B is packed late.
   void packPanel(const Point &origin, Index panel);
   /// The integers of `bits` from row `k` on, for `width` columns of the panel
-  /// at `start`. `slot` is `k` within its word.
+  /// at `start`. `slot` is `k` within its group.
   mlir::Value readIntegers(Index start, Index k, int64_t slot, Index column,
                            int64_t width);
   /// One vector of row `k` of that panel, as the program has them.
@@ -65,6 +65,8 @@ struct DotOperands {
   /// Whether there is a p.
   bool isShifted;
   int64_t weightBits;
+  /// The rows of B that share words.
+  int64_t group;
   /// All scales and zero points are the same throughout this much of k.
   int64_t span;
   Index spans;

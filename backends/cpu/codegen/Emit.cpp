@@ -18,6 +18,10 @@ namespace {
 
 std::string describePath(const Matmul &matmul) {
   std::string epilogue = matmul.stage.epilogue ? " and an epilogue" : "";
+  if (matmul.hasSixBits)
+    epilogue += ", stored in 6 bits";
+  if (matmul.groups)
+    epilogue += ", grouped";
   switch (matmul.layout) {
   case Matmul::Layout::AsGiven:
     return (matmul.b.isPlain() ? "tiles of inputs"
@@ -77,13 +81,18 @@ EmittedTask emitTask(Task &task, const TypedKernel &kernel,
     emitScatterKernel(task, kernel.scatter, getWidth());
     return {"scatter"};
   }
-  if (kernel.attention)
-    return {"attention in bands of rows",
+  if (kernel.attention) {
+    for (linalg::GenericOp gather : kernel.attention->gathers)
+      task.scope.computeWhereRead(gather);
+    return {kernel.attention->gathers.empty()
+                ? "attention in bands of rows"
+                : "attention in bands of rows, paged",
             {},
             emitAttentionKernel(task,
                                 AttentionPlan::configure(
                                     *kernel.attention, target, options, reader),
                                 target)};
+  }
   const Fusion &fusion = kernel.fusion.value();
   if (path == "tiles")
     return emitMatmul(task, Matmul::configure(fusion, target, options, reader),

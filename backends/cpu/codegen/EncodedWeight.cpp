@@ -201,45 +201,50 @@ Value splat(const LaneBuilder &lanes, float value) {
       Lanes(lanes.b.create<arith::ConstantOp>(lanes.b.getF32FloatAttr(value))));
 }
 
-/// Gives the number of columns of `a` whose products may be summed before they
-/// are scaled, and multiplies those by the weight's exponent over f16. There
-/// are none if that could overflow or underflow.
-Index prepareA(MatmulScope &matmul, const TensorView &a) {
+Values forVectors(const LaneBuilder &lanes, const TensorView &a, Index end,
+                  ValueRange carried,
+                  function_ref<Values(Lanes, Value, ValueRange)> body) {
+  Builder &b = lanes.b;
+  return forRange(
+      b, 0, a.sizes[0], 1, carried, [&](Index row, ValueRange above) {
+        return forRange(
+            b, 0, end, lanes.width, above, [&](Index first, ValueRange before) {
+              Lanes place = lanes.getAddress(a, {row, lanes.count(first)});
+              return body(place, lanes.load(a, place).value, before);
+            });
+      });
+}
+
+/// Whether a sum of products with `a` could overflow or underflow before it is
+/// scaled.
+Value hasExtremeElement(MatmulScope &matmul, const TensorView &a) {
   constexpr float kLimit = 0x1p90F;
   Builder &b = matmul.b;
-  Index whole = Decoder::countWhole(matmul);
   LaneBuilder lanes(b, Matmul::kStep);
-  auto forVectors = [&](Index end, ValueRange carried, auto body) {
-    return forRange(
-        b, 0, a.sizes[0], 1, carried, [&](Index row, ValueRange above) {
-          return forRange(
-              b, 0, end, lanes.width, above,
-              [&](Index first, ValueRange before) {
-                Lanes place = lanes.getAddress(a, {row, lanes.count(first)});
-                return body(place, lanes.load(a, place).value, before);
-              });
-        });
-  };
   Values largest = forVectors(
-      whole, Value(Bits(b, splat(lanes, 0))),
+      lanes, a, Decoder::countWhole(matmul), Value(Bits(b, splat(lanes, 0))),
       [&](Lanes, Value vector, ValueRange before) {
         Bits size = Bits(b, vector) & INT32_MAX;
         Value isTiny = (size - 1).isBelow(Bits(b, splat(lanes, 1 / kLimit)));
         return Values{
             size.getConstant(INT32_MAX).onlyIf(isTiny, size).max(before[0])};
       });
-  Value isLarge = Bits(b, splat(lanes, kLimit)).isBelow(largest[0]);
-  whole = Index(b, 0).onlyIf(lanes.any(isLarge), whole);
-  if (findTinyExtension(matmul.matmul.b))
-    forVectors(whole, {}, [&](Lanes place, Value vector, ValueRange) {
-      int exponent = getExponentOverHalf(matmul.matmul.b.getElement().getType())
-                         .value_or(0);
-      lanes.store(a, place,
-                  b.createOrFold<arith::MulFOp>(
-                      vector, splat(lanes, std::ldexp(1.0F, exponent))));
-      return Values();
-    });
-  return whole;
+  return lanes.any(Bits(b, splat(lanes, kLimit)).isBelow(largest[0]));
+}
+
+/// Multiplies the first `whole` columns by the weight's exponent over f16.
+void prepareA(MatmulScope &matmul, const TensorView &a, Index whole) {
+  if (!findTinyExtension(matmul.matmul.b))
+    return;
+  LaneBuilder lanes(matmul.b, Matmul::kStep);
+  int exponent =
+      getExponentOverHalf(matmul.matmul.b.getElement().getType()).value_or(0);
+  forVectors(lanes, a, whole, {}, [&](Lanes place, Value vector, ValueRange) {
+    lanes.store(a, place,
+                matmul.b.createOrFold<arith::MulFOp>(
+                    vector, splat(lanes, std::ldexp(1.0F, exponent))));
+    return Values();
+  });
 }
 
 void multiplyByPanel(MatmulScope &matmul, Decoder decoder, Index whole,
@@ -340,28 +345,44 @@ Value allocateStaging(MatmulScope &matmul) {
 }
 
 void multiplyByPanels(MatmulScope &matmul, const Point &origin, Range panels,
-                      const TensorView &a, TensorView c,
+                      const TensorView &a, const TensorView &c,
                       const TensorView &partial, Value staging) {
   Builder &b = matmul.b;
   const Factor &factor = matmul.matmul.b;
   bool mayBeExtreme = canScaleLate(factor) && mayHaveExtremeScale(factor);
-  Index first = c.offset;
-  // Panels with an extreme scale go first, while `a` is as it was given.
-  forRange(b, mayBeExtreme ? 0 : 1, 2, 1, [&](Index pass) {
-    Value takesExtreme = pass.equals(0);
-    Index whole(b, branch(
-                       b, takesExtreme, b.getIndexType(),
-                       [&] { return Values{Index(b, 0)}; },
-                       [&] { return Values{prepareA(matmul, a)}; })[0]);
-    forRange(b, panels.begin, panels.end, 1, [&](Index panel) {
-      Value isExtreme =
-          mayBeExtreme ? matmul.hasExtremeScale(origin, panel) : flag(b, false);
-      c.offset = first + (panel - panels.begin) * matmul.columns;
-      when(b, Bits(b, isExtreme).equals(takesExtreme), [&] {
-        multiplyByPanel(matmul, {matmul, origin, panel, staging}, whole, a, c,
-                        partial);
+  auto multiplyRows = [&](const TensorView &rows, TensorView sums,
+                          Index whole) {
+    Index first = sums.offset;
+    // Panels with an extreme scale go first, while A is as it was given.
+    forRange(b, mayBeExtreme ? 0 : 1, 2, 1, [&](Index pass) {
+      Value takesExtreme = pass.equals(0);
+      Index scaledLate = Index(b, 0).onlyIf(takesExtreme, whole);
+      prepareA(matmul, rows, scaledLate);
+      forRange(b, panels.begin, panels.end, 1, [&](Index panel) {
+        Value isExtreme = mayBeExtreme ? matmul.hasExtremeScale(origin, panel)
+                                       : flag(b, false);
+        sums.offset = first + (panel - panels.begin) * matmul.columns;
+        when(b, Bits(b, isExtreme).equals(takesExtreme), [&] {
+          multiplyByPanel(matmul, {matmul, origin, panel, staging}, scaledLate,
+                          rows, sums, partial);
+        });
       });
     });
+  };
+  // Beside an extreme row, each goes alone, so that it changes no other's bits.
+  Value isAnyExtreme = hasExtremeElement(matmul, a);
+  Index step = Index(b, 1).onlyIf(isAnyExtreme, a.sizes[0].max(1));
+  forRange(b, 0, a.sizes[0], step, [&](Index top) {
+    TensorView rows = a, sums = c;
+    rows.sizes[0] = a.sizes[0].is(1) ? a.sizes[0] : step;
+    rows.offset = a.offset + top * a.strides[0];
+    sums.offset = c.offset + top * c.strides[0];
+    Value isExtreme = branch(
+        b, isAnyExtreme, b.getI1Type(),
+        [&] { return Values{hasExtremeElement(matmul, rows)}; },
+        [&] { return Values{isAnyExtreme}; })[0];
+    multiplyRows(rows, sums,
+                 Index(b, 0).onlyIf(isExtreme, Decoder::countWhole(matmul)));
   });
 }
 

@@ -19,7 +19,7 @@ mlir::Value allocateStaging(MatmulScope &matmul);
 /// the registers. All are f32. `a` is a copy, and is spoilt. `partial` is
 /// scratch for one panel of those rows.
 void multiplyByPanels(MatmulScope &matmul, const Point &origin, Range panels,
-                      const TensorView &a, TensorView c,
+                      const TensorView &a, const TensorView &c,
                       const TensorView &partial, mlir::Value staging);
 
 } // namespace tercet::cpu

@@ -86,7 +86,8 @@ Matmul Matmul::orient(const Fusion &fusion, int side) {
                 .b = contraction.factors[side],
                 .m = contraction.factors[1 - side].ownLoops,
                 .n = findInnermostLoop(fusion, side),
-                .k = contraction.depth};
+                .k = contraction.depth,
+                .groups = contraction.groups};
   for (unsigned loop = 0; loop < matmul.stage.root.getNumParallelLoops();
        ++loop)
     if (loop != matmul.n && !llvm::is_contained(matmul.m, loop))
@@ -119,9 +120,19 @@ bool Matmul::keepsSigns() const {
 int64_t Matmul::getBias() const {
   if (keepsSigns() || !isSigned(b))
     return 0;
+  if (hasSixBits)
+    return 1 << 5;
   return hasNarrowElements(b)
              ? kLargestNarrow
              : int64_t{1} << (getStorageBits(b.getElement().getType()) - 1);
+}
+
+SmallVector<unsigned> Matmul::listMatrixLoops() const {
+  if (groups)
+    return {groups->loop};
+  return llvm::filter_to_vector(batch, [&](unsigned loop) {
+    return b.getIndexingMap().isFunctionOfDim(loop);
+  });
 }
 
 Matmul::Unit Matmul::findUnit(const Target &target,
@@ -160,7 +171,8 @@ static Matmul configureLayout(const Fusion &fusion, const Target &target,
   const Contraction &contraction = fusion.contraction.value();
   SmallVector<int64_t> sides;
   for (int side : {0, 1})
-    if (!contraction.factors[side].ownLoops.empty())
+    if (contraction.groups ? side == contraction.groups->side
+                           : !contraction.factors[side].ownLoops.empty())
       sides.push_back(side);
   auto side = static_cast<int>(reader.getNumber("side", sides));
   Matmul matmul = Matmul::orient(fusion, side);
@@ -207,6 +219,12 @@ Matmul Matmul::configure(const Fusion &fusion, const Target &target,
   Matmul matmul = configureLayout(fusion, target, reader);
   matmul.configureUnit(matmul.findUnit(target, options), reader);
   matmul.roundsToBf16 = options.allowBf16;
+  matmul.invariantRows = options.invariantRows;
+  matmul.hasSixBits =
+      options.isEnabled(kSixBitWeights) && matmul.layout == Layout::Dots &&
+      !matmul.isPackedLate && hasSixBitElements(matmul.b) &&
+      matmul.getDotBits() == 8 && !matmul.keepsSigns() &&
+      matmul.getSpan(matmul.a, matmul.getSpan(matmul.b)) >= kSixBitGroup;
   matmul.prefetches = options.isEnabled(kPrefetching);
   matmul.packsShortRuns = options.isEnabled(kRunPacking);
   return matmul;

@@ -61,7 +61,12 @@ struct Matmul {
   /// unsigned.
   int64_t getBias() const;
 
+  /// The loops that pick one of B's matrices.
+  llvm::SmallVector<unsigned> listMatrixLoops() const;
+
   static constexpr int64_t kMaxSpan = 32;
+  /// This many elements of 6 bits fill whole words.
+  static constexpr int64_t kSixBitGroup = 16;
   /// Encoded weights are read this many values of k at a time.
   static constexpr int64_t kStep = 8;
 
@@ -73,12 +78,18 @@ struct Matmul {
   unsigned n = 0;
   /// In the order in which A is stored.
   llvm::SmallVector<unsigned> k;
+  /// If there are any, B has their matrices, and there is no batch.
+  std::optional<Contraction::Groups> groups;
   Layout layout = Layout::AsGiven;
   /// For Dots: the form of the descriptor `dot`, and whether B is a run-time
   /// input, of which each task packs a panel at a time.
   llvm::StringRef dotForm;
   bool isPackedLate = false;
+  /// For Dots: B is stored in 6 bits.
+  bool hasSixBits = false;
   Unit unit = Unit::Vectors;
+  /// As `CompileOptions` has it.
+  int64_t invariantRows = 0;
   /// A unit of bf16 may round the factors.
   bool roundsToBf16 = false;
   /// The microkernel fetches what is stored, or converted, after it.

@@ -17,6 +17,7 @@ MatmulScope::MatmulScope(Task &task, const Matmul &matmul, const Target &target)
     : task(task), b(task.b), scope(task.scope), matmul(matmul),
       stage(matmul.stage), sizes(scope.getLoopSizes(stage.root)),
       m(count(matmul.m)), n(sizes[matmul.n]), k(count(matmul.k)),
+      meanRows(matmul.groups ? m.ceilDiv(sizes[matmul.groups->loop]) : m),
       sum(getElementTypeOrSelf(stage.root.getResult(0))),
       lanes(target.vectorBytes * 8 / getStorageBits(sum)),
       columns(matmul.columns) {}
@@ -109,9 +110,8 @@ Index MatmulScope::countRowsBefore(const Point &origin, Index panel) {
   if (latePanel)
     return {b, 0};
   Index matrix(b, 0);
-  for (unsigned loop : matmul.batch)
-    if (matmul.b.getIndexingMap().isFunctionOfDim(loop))
-      matrix = matrix * sizes[loop] + origin[loop].value;
+  for (unsigned loop : matmul.listMatrixLoops())
+    matrix = matrix * sizes[loop] + origin[loop].value;
   Index piecesInMatrix = n.ceilDiv(matmul.paddedColumns) *
                          (matmul.paddedColumns / matmul.storedColumns);
   return (matrix * piecesInMatrix + panel * countPieces()) * countStoredRows();
@@ -129,14 +129,15 @@ Index MatmulScope::placeWords(Index row, Index column) {
   }
   Type element = getView(matmul.b).element;
   int64_t unit = getStorageType(element).getIntOrFloatBitWidth();
-  return row * (matmul.storedColumns * getStorageBits(element) / unit) +
+  return row * (matmul.storedColumns * getStoredBits() / unit) +
          column * (getWordBits(element) / unit);
 }
 
-Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
+Value MatmulScope::loadWords(Index row, Index column, int64_t width,
+                             int64_t word) {
   if (width > matmul.storedColumns) {
-    Value low = loadWords(row, column, width / 2),
-          high = loadWords(row, column + width / 2, width / 2);
+    Value low = loadWords(row, column, width / 2, word),
+          high = loadWords(row, column + width / 2, width / 2, word);
     return b.create<vector::ShuffleOp>(low, high,
                                        llvm::to_vector(llvm::seq(width)));
   }
@@ -147,15 +148,15 @@ Value MatmulScope::loadWords(Index row, Index column, int64_t width) {
       b.create<vector::LoadOp>(
           VectorType::get(width * wordBits / stored.getIntOrFloatBitWidth(),
                           stored),
-          getWords(), Value(placeWords(row, column))));
+          getWords(),
+          Value(placeWords(row, column) + word * matmul.storedColumns * 4)));
 }
 
 constexpr int64_t kLineBits = 512;
 
 int64_t MatmulScope::countRowsInLine() {
   return llvm::divideCeilSigned(kLineBits,
-                                matmul.storedColumns *
-                                    getStorageBits(getView(matmul.b).element));
+                                matmul.storedColumns * getStoredBits());
 }
 
 /// Hardware stops at the end of each page. L2 has room for many more misses at
@@ -174,7 +175,7 @@ void MatmulScope::prefetchWords(Index row, int64_t rows, int64_t bytesAhead) {
     return;
   const TensorView &view = getView(matmul.b);
   int64_t unit = getStorageType(view.element).getIntOrFloatBitWidth();
-  int64_t rowBits = matmul.storedColumns * getStorageBits(view.element);
+  int64_t rowBits = matmul.storedColumns * getStoredBits();
   for (int64_t piece = 0; piece < countPieces(); ++piece)
     prefetch(b, view, (row + countStoredRows() * piece) * (rowBits / unit),
              bytesAhead / countPieces(), rows * rowBits);
@@ -200,11 +201,14 @@ KernelScope::Arguments MatmulScope::readParameters(Point point, Index panel,
     AffineMap map = stage.root.getMatchingIndexingMap(parameter);
     int64_t along = findPosition(map, matmul.n);
     TensorView view = scope.getView(parameter->get());
+    int64_t outer = findMatrixDimension(matmul, map);
     Index stride(b, matmul.paddedColumns);
     for (int64_t dim = map.getNumResults(); dim-- > 0;)
-      view.strides[dim] = dim == along
-                              ? Index(b, 1)
-                              : std::exchange(stride, stride * view.sizes[dim]);
+      if (dim != along && dim != outer)
+        view.strides[dim] = std::exchange(stride, stride * view.sizes[dim]);
+    view.strides[along] = Index(b, 1);
+    if (outer >= 0)
+      view.strides[outer] = stride * n.ceilDiv(matmul.paddedColumns);
     int64_t together = matmul.paddedColumns / columns;
     view.offset = panel / together * stride + panel % together * columns;
     point[matmul.n] = all.count(column);

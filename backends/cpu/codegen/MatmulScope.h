@@ -4,6 +4,7 @@
 #include "backends/cpu/codegen/Matmul.h"
 #include "backends/cpu/codegen/Microkernel.h"
 #include "backends/cpu/codegen/Task.h"
+#include "compiler/ir/Program.h"
 
 namespace tercet::cpu {
 
@@ -60,6 +61,10 @@ struct MatmulScope {
 
   /// A panel of a packed weight is stored as this many pieces, side by side.
   int64_t countPieces() const { return columns / matmul.storedColumns; }
+  /// Of an element of B.
+  int64_t getStoredBits() {
+    return matmul.hasSixBits ? 6 : getStorageBits(getView(matmul.b).element);
+  }
   /// Of one piece.
   Index countStoredRows() const;
   /// How many rows of pieces come before this panel.
@@ -72,7 +77,9 @@ struct MatmulScope {
   Index placeWords(Index row, Index column);
   /// The words of `width` columns for the group of rows that starts at `row`,
   /// counted through the whole weight.
-  mlir::Value loadWords(Index row, Index column, int64_t width);
+  /// A group of 6 bits has three.
+  mlir::Value loadWords(Index row, Index column, int64_t width,
+                        int64_t word = 0);
   /// Fetches what will be loaded some way after `rows` rows from `row`.
   void prefetchWords(Index row, int64_t rows,
                      int64_t bytesAhead = Microkernel::kBytesAhead);
@@ -103,6 +110,8 @@ struct MatmulScope {
   Index m;
   Index n;
   Index k;
+  /// How many rows meet a matrix of B: m, or the mean of the groups.
+  Index meanRows;
   /// The type of the sums, and how many of them make a vector and a panel.
   mlir::Type sum;
   int64_t lanes;

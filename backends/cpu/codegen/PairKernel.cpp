@@ -12,6 +12,7 @@
 #include "backends/cpu/codegen/Blocking.h"
 #include "backends/cpu/codegen/EncodedWeight.h"
 #include "backends/cpu/codegen/Panels.h"
+#include "backends/cpu/codegen/RowBlocks.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -54,21 +55,16 @@ public:
     if (isStaged)
       staging = task.allocateScratch(operands.sum, depth * kWidth);
 
-    Index batch = operands.count(matmul.batch),
-          blocks = operands.m.ceilDiv(height);
-    Index across = operands.n.ceilDiv(kWidth);
-    auto [begin, end] =
-        task.share(batch * blocks * across,
-                   task.countTasks(batch * operands.m * operands.n * operands.k,
-                                   kTasksPerThread));
-    forRange(b, begin, end, 1, [&](Index unit) {
-      Index block = unit / across.max(1) % blocks.max(1),
-            first = unit % across.max(1) * kWidth;
-      Point origin = operands.getOrigin(unit / across.max(1) / blocks.max(1));
-      Range rows{block * height, (block * height + height).min(operands.m)};
-      when(b, either(b, unit.equals(begin), first.equals(0)),
-           [&] { packRows(origin, rows); });
-      multiply(origin, rows, {first, (first + kWidth).min(operands.n)});
+    Index work =
+        operands.count(matmul.batch) * operands.m * operands.n * operands.k;
+    RowBlocks blocks(operands, height, operands.n.ceilDiv(kWidth),
+                     task.countTasks(work, kTasksPerThread));
+    blocks.forEach([&](const Point &origin, Range rows, Range parts) {
+      packRows(origin, rows);
+      forRange(b, parts.begin, parts.end, 1, [&](Index part) {
+        Index first = part * kWidth;
+        multiply(origin, rows, {first, (first + kWidth).min(operands.n)});
+      });
     });
   }
 

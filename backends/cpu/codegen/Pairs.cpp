@@ -66,8 +66,10 @@ Value Pairs::areWorthwhile(MatmulScope &operands) {
   Builder &b = operands.b;
   if (operands.matmul.unit == Matmul::Unit::Vectors)
     return flag(b, false);
+  int64_t least = std::max(kLeastTileRows.get(b.getContext()),
+                           operands.matmul.invariantRows + 1);
   // AMX adds a whole sum in its tiles, as tensor cores do.
-  return both(b, Index(b, kLeastTileRows.get(b.getContext())) <= operands.m,
+  return both(b, Index(b, least) <= operands.meanRows,
               (operands.k - 1).isBelow(kTensorCoreChunk.get(b.getContext())));
 }
 

@@ -15,6 +15,7 @@
 #include "backends/cpu/codegen/EncodedWeight.h"
 #include "backends/cpu/codegen/Fetches.h"
 #include "backends/cpu/codegen/Panels.h"
+#include "backends/cpu/codegen/RowBlocks.h"
 
 using namespace mlir;
 
@@ -48,10 +49,12 @@ public:
         chunks(b, k),
         blocking(Blocking::choose(
             task,
-            {.batch = count(matmul.batch),
-             .m = m,
+            {.batch = matmul.groups ? m.ceilDiv(chooseHeight().max(1))
+                                    : count(matmul.batch),
+             .m = chooseHeight(),
              .n = n,
              .k = k,
+             .hasFewRows = hasFewRows(),
              .chunks = chunks,
              .depthMultiple = matmul.a.isPlain() && matmul.b.isPlain()
                                   ? Microkernel::kPrefetchShares
@@ -80,7 +83,8 @@ public:
     // other partial sum for one strip at a time.
     outlastsBlock =
         either(b, chunks.isCompensated, blocking.depth < chunks.length.min(k));
-    Index partialStrips = keptStrips.onlyIf(outlastsBlock, 1);
+    Index partialStrips =
+        keptStrips.onlyIf(either(b, outlastsBlock, decodesInRegisters()), 1);
     toPartial =
         (keptStrips * Microkernel::kRows + finisher.countSpareRows()) * cStride;
     sums = task.allocateScratch(microkernel.element,
@@ -101,11 +105,7 @@ public:
     if (isEncoded)
       staging = allocateStaging(*this);
 
-    Index perMatrix = blocking.strips.blocks * blocking.panels.blocks;
-    auto [begin, end] =
-        task.share(count(matmul.batch) * perMatrix, blocking.tasks);
-    forRange(b, begin, end, 1,
-             [&](Index unit) { emitUnit(unit / perMatrix, unit % perMatrix); });
+    matmul.groups ? emitGroups() : emitMatrices();
     if (mayReadBInPlace)
       return {microkernel, getUnpackedMicrokernel()};
     if (mayStream())
@@ -114,6 +114,20 @@ public:
   }
 
 private:
+  /// The rows that are blocked as one matrix's. Groups vary about their mean.
+  Index chooseHeight() { return matmul.groups ? (meanRows * 2).min(m) : m; }
+
+  /// With one strip, nothing of B is used twice. Decoding in registers rounds
+  /// otherwise than the strips do.
+  Value hasFewRows() {
+    return meanRows <=
+           std::max(Microkernel::kRows, isEncoded ? matmul.invariantRows : 0);
+  }
+
+  Value decodesInRegisters() {
+    return both(b, blocking.streamsWeight, flag(b, isEncoded));
+  }
+
   bool hasShortRuns() {
     std::optional<Runs> found = findRuns();
     return found &&
@@ -128,7 +142,7 @@ private:
 
   bool mayStream() const {
     return isPrepacked && !microkernel.hasGaps &&
-           m.getConstant().value_or(0) <= kMostStreamedRows;
+           meanRows.getConstant().value_or(0) <= kMostStreamedRows;
   }
 
   Microkernel getStreamingMicrokernel() const {
@@ -137,25 +151,47 @@ private:
     return streaming;
   }
 
-  void emitUnit(Index matrix, Index unit) {
-    const Cut &stripCut = blocking.strips;
-    const Cut &panelCut = blocking.panels;
-    Index stripBlock = (unit / panelCut.blocks)
-                           .onlyIf(blocking.isRowMajor, unit % stripCut.blocks);
-    Index panelBlock = (unit % panelCut.blocks)
-                           .onlyIf(blocking.isRowMajor, unit / stripCut.blocks);
-    Range strips{stripCut.getStart(stripBlock),
-                 stripCut.getStart(stripBlock + 1)};
-    Range panels{panelCut.getStart(panelBlock),
-                 panelCut.getStart(panelBlock + 1)};
-    Point origin = getOrigin(matrix);
+  Range getPanels(Index block) const {
+    return {blocking.panels.getStart(block),
+            blocking.panels.getStart(block + 1)};
+  }
 
+  void emitMatrices() {
+    const Cut &strips = blocking.strips, &panels = blocking.panels;
+    Index perMatrix = strips.blocks * panels.blocks;
+    auto [begin, end] =
+        task.share(count(matmul.batch) * perMatrix, blocking.tasks);
+    forRange(b, begin, end, 1, [&](Index number) {
+      Index unit = number % perMatrix;
+      Index down = (unit / panels.blocks)
+                       .onlyIf(blocking.isRowMajor, unit % strips.blocks);
+      Index across = (unit % panels.blocks)
+                         .onlyIf(blocking.isRowMajor, unit / strips.blocks);
+      emitUnit(getOrigin(number / perMatrix),
+               {strips.getStart(down) * Microkernel::kRows,
+                (strips.getStart(down + 1) * Microkernel::kRows).min(m)},
+               getPanels(across));
+    });
+  }
+
+  void emitGroups() {
+    RowBlocks blocks(*this,
+                     blocking.strips.getLargest().max(1) * Microkernel::kRows,
+                     blocking.panels.blocks, blocking.tasks);
+    blocks.forEach([&](const Point &origin, Range rows, Range parts) {
+      forRange(b, parts.begin, parts.end, 1,
+               [&](Index part) { emitUnit(origin, rows, getPanels(part)); });
+    });
+  }
+
+  void emitUnit(const Point &origin, Range rows, Range panels) {
+    Index strips = rows.getSize().ceilDiv(Microkernel::kRows);
     // Only whole panels can be read in place.
     Index firstPacked = (n / columns)
                             .min(panels.end)
                             .max(panels.begin)
                             .onlyIf(blocking.readsInPlace, panels.begin);
-    Value inRegisters = both(b, blocking.streamsWeight, flag(b, isEncoded));
+    Value inRegisters = decodesInRegisters();
     Value usesStrips = negate(b, inRegisters);
     forRange(b, 0, blocking.depthBlocks, 1, [&](Index block) {
       Range depth{block * blocking.depth,
@@ -164,23 +200,22 @@ private:
         when(b, usesStrips,
              [&] { packB(origin, {firstPacked, panels.end}, depth); });
       auto getRows = [&](Index begin, Index end) {
-        return Range{begin * Microkernel::kRows,
-                     (end * Microkernel::kRows).min(m)};
+        return Range{rows.begin + begin * Microkernel::kRows,
+                     (rows.begin + end * Microkernel::kRows).min(rows.end)};
       };
-      forRange(b, strips.begin, strips.end, stripsInBand, [&](Index first) {
-        Index count = stripsInBand == 1
-                          ? Index(b, 1)
-                          : (strips.end - first).min(stripsInBand);
-        Range band = getRows(first, first + count);
-        Index turn = first - strips.begin;
+      forRange(b, 0, strips, stripsInBand, [&](Index turn) {
+        Index count =
+            stripsInBand == 1 ? Index(b, 1) : (strips - turn).min(stripsInBand);
+        Range band = getRows(turn, turn + count);
         Index place = Index(b, 0).onlyIf(blocking.depthBlocks.equals(1),
                                          turn * Microkernel::kRows * cStride);
         when(b, readsAInPlace ? inRegisters : flag(b, true),
              [&] { packA(origin, band, depth); });
-        when(b, inRegisters, [&] { multiplyInRegisters(origin, panels); });
+        when(b, inRegisters,
+             [&] { multiplyInRegisters(origin, band, panels); });
         when(b, usesStrips, [&] {
           forRange(b, 0, count, 1, [&](Index i) {
-            multiply(origin, getRows(first + i, first + i + 1), panels,
+            multiply(origin, getRows(turn + i, turn + i + 1), panels,
                      firstPacked, depth, i * Microkernel::kRows, place,
                      turn + i);
           });
@@ -241,9 +276,10 @@ private:
     return view;
   }
 
-  /// With one strip, a decoded panel would be used only once.
-  void multiplyInRegisters(const Point &origin, Range panels) {
-    multiplyByPanels(*this, origin, panels, getPackedA(), getSums(Index(b, 0)),
+  void multiplyInRegisters(const Point &origin, Range band, Range panels) {
+    TensorView a = getPackedA();
+    a.sizes[0] = m.is(1) ? m : band.getSize();
+    multiplyByPanels(*this, origin, panels, a, getSums(Index(b, 0)),
                      getSums(toPartial), staging);
   }
 
@@ -312,7 +348,7 @@ private:
       if (mayStream()) {
         streams =
             both(b, both(b, turn.equals(0), x.rows.equals(Microkernel::kRows)),
-                 m <= kMostStreamedRows);
+                 meanRows <= kMostStreamedRows);
         when(b, streams, [&] { getStreamingMicrokernel().call(b, x); });
       }
       when(b, both(b, negate(b, streams), firstPacked < panels.end),

@@ -56,6 +56,10 @@ struct Panels {
                  std::span<const char> plain, std::span<char> packed,
                  int64_t panel) const;
 
+  /// Likewise, with `hasSixBits`.
+  void packSixBits(const Offsets &offsets, std::span<const char> plain,
+                   std::span<char> packed, int64_t panel) const;
+
   RankedTensorType type;
   SmallVector<int64_t> matrices;
   SmallVector<int64_t> rows;
@@ -68,6 +72,7 @@ struct Panels {
   SmallVector<int64_t> slots = {0};
   /// Is added to each element.
   uint8_t bias = 0;
+  bool hasSixBits = false;
 };
 
 std::vector<int64_t> Panels::listOffsets(ArrayRef<int64_t> dims) const {
@@ -150,26 +155,55 @@ void Panels::packWords(const Offsets &offsets, const WordTable &table,
   }
 }
 
+void Panels::packSixBits(const Offsets &offsets, std::span<const char> plain,
+                         std::span<char> packed, int64_t panel) const {
+  constexpr int64_t kWords = 3, kInWord = 4;
+  int64_t matrix = offsets.matrices[panel / countPanels()];
+  ArrayRef<int64_t> taken = getColumns(offsets, panel);
+  for (int64_t row = 0; row < std::ssize(offsets.rows); ++row) {
+    int64_t slot = row % Matmul::kSixBitGroup, own = slot / kInWord;
+    int64_t place =
+        (panel * countRows() + row - slot) * columns * kWords / kInWord +
+        slot % kInWord;
+    auto setBits = [&](int64_t word, int bits) {
+      char &byte = packed[place + word * columns * kInWord];
+      byte = static_cast<char>(byte | bits);
+    };
+    for (int64_t column : taken) {
+      auto element = static_cast<uint8_t>(
+          plain[matrix + offsets.rows[row] + column] + bias);
+      if (own < kWords)
+        setBits(own, element);
+      else
+        for (int64_t word = 0; word < kWords; ++word)
+          setBits(word, (element >> (2 * word) & 3) << 6);
+      place += kInWord;
+    }
+  }
+}
+
 Packing Panels::getPacking() const {
-  int64_t bits = getStorageBits(type.getElementType());
+  int64_t bits = hasSixBits ? 6 : getStorageBits(type.getElementType());
   int64_t panels = count(matrices) * countPanels();
   auto offsets = std::make_shared<Offsets>(
       listOffsets(matrices), listOffsets(rows), listOffsets(column));
   auto table = std::make_shared<WordTable>(makeWordTable(*offsets));
-  return {llvm::formatv(
-              "{0};{1};{2};{3};{4};{5};{6};{7}", llvm::iterator_range(matrices),
-              llvm::iterator_range(rows), column, columns, countPanels(),
-              rowMultiple, llvm::iterator_range(slots), +bias),
-          static_cast<uint64_t>(panels * countRows() * columns * bits / 8),
-          panels,
-          [*this, offsets, table, bits](std::span<const char> plain,
-                                        std::span<char> packed, int64_t panel) {
-            if (!table->empty())
-              return packWords(*offsets, *table, plain, packed, panel);
-            withStorageBits(bits, [&]<int64_t Bits>() {
-              pack<Bits>(*offsets, plain, packed, panel);
-            });
-          }};
+  return {
+      llvm::formatv("{0};{1};{2};{3};{4};{5};{6};{7};{8}",
+                    llvm::iterator_range(matrices), llvm::iterator_range(rows),
+                    column, columns, countPanels(), rowMultiple,
+                    llvm::iterator_range(slots), +bias, bits),
+      static_cast<uint64_t>(panels * countRows() * columns * bits / 8), panels,
+      [*this, offsets, table, bits](std::span<const char> plain,
+                                    std::span<char> packed, int64_t panel) {
+        if (hasSixBits)
+          return packSixBits(*offsets, plain, packed, panel);
+        if (!table->empty())
+          return packWords(*offsets, *table, plain, packed, panel);
+        withStorageBits(bits, [&]<int64_t Bits>() {
+          pack<Bits>(*offsets, plain, packed, panel);
+        });
+      }};
 }
 
 RankedTensorType typeOf(OpOperand *operand) {
@@ -185,7 +219,7 @@ Panels getElementPanels(const Matmul &matmul) {
         dims.push_back(dim);
     return dims;
   };
-  Panels panels{typeOf(matmul.b.operand), findDims(matmul.batch),
+  Panels panels{typeOf(matmul.b.operand), findDims(matmul.listMatrixLoops()),
                 findDims(matmul.k),       findPosition(map, matmul.n),
                 matmul.storedColumns,     matmul.paddedColumns};
   if (matmul.layout == Matmul::Layout::Panels)
@@ -200,6 +234,7 @@ Panels getElementPanels(const Matmul &matmul) {
     for (int64_t &slot : panels.slots)
       slot = slot % perWord * (matmul.getDotBits() / bits) + slot / perWord;
     panels.bias = matmul.getBias();
+    panels.hasSixBits = matmul.hasSixBits;
   }
   return panels;
 }
@@ -214,6 +249,10 @@ int64_t getWordBits(Type element) {
   return std::max<int64_t>(getStorageBits(element), 32);
 }
 
+int64_t findMatrixDimension(const Matmul &matmul, AffineMap parameter) {
+  return matmul.groups ? findPosition(parameter, matmul.groups->loop) : -1;
+}
+
 Packings getPackings(const Matmul &matmul) {
   Packings packings;
   auto add = [&](OpOperand *operand, const Panels &panels) {
@@ -224,16 +263,15 @@ Packings getPackings(const Matmul &matmul) {
     add(matmul.b.operand, getElementPanels(matmul));
   for (OpOperand *parameter : matmul.packedParameters) {
     linalg::GenericOp op = matmul.stage.root;
-    int64_t column =
-        findPosition(op.getMatchingIndexingMap(parameter), matmul.n);
-    auto rows = llvm::to_vector(llvm::seq(typeOf(parameter).getRank()));
-    llvm::erase(rows, column);
-    add(parameter, {typeOf(parameter),
-                    {},
-                    rows,
-                    column,
-                    matmul.paddedColumns,
-                    matmul.paddedColumns});
+    AffineMap map = op.getMatchingIndexingMap(parameter);
+    int64_t column = findPosition(map, matmul.n),
+            outer = findMatrixDimension(matmul, map);
+    SmallVector<int64_t> matrices, rows;
+    for (int64_t dim : llvm::seq(typeOf(parameter).getRank()))
+      if (dim != column)
+        (dim == outer ? matrices : rows).push_back(dim);
+    add(parameter, {typeOf(parameter), matrices, rows, column,
+                    matmul.paddedColumns, matmul.paddedColumns});
   }
   return packings;
 }

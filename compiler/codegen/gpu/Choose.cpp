@@ -18,7 +18,8 @@ Configuration chooseFusion(Launcher &launcher, const Fusion &fusion,
     // A back end may swap the sides of its copy.
     Matmul matmul(launcher, fusion), copy = matmul;
     if (std::optional<Configuration> configuration =
-            cores.chooseMatmul(launcher, copy))
+            matmul.maySuitTensorCores() ? cores.chooseMatmul(launcher, copy)
+                                        : std::nullopt)
       return *configuration;
     if (suitsFma(matmul)) {
       // Large tiles need half the loads, if there are enough of them.
@@ -48,6 +49,8 @@ int64_t countStorableScores(const Launcher &launcher,
 Configuration chooseAttention(Launcher &launcher, const Attention &attention,
                               const TensorCores &cores) {
   Builder &b = launcher.b;
+  for (linalg::GenericOp gather : attention.gathers)
+    launcher.scope.computeWhereRead(gather);
   int64_t limit = countStorableScores(launcher, attention.scoreProduct);
   bool canRecompute = canRecomputeScores(launcher, attention);
   Value recomputes = canRecompute && launcher.options.isEnabled(kStoredScores)
@@ -83,6 +86,8 @@ Configuration choose(Launcher &launcher, const TypedKernel &kernel,
 }
 
 Configuration unlessThin(const Matmul &matmul, Configuration tiles) {
+  if (matmul.groups)
+    return tiles.set("thin", 0);
   // A side that varies is a batch or a sequence, which may be short.
   auto guess = [&](int side) {
     return matmul.count(side).getConstant().value_or(kMostThin + 1);

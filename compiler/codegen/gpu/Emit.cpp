@@ -13,6 +13,9 @@ namespace tercet::gpu {
 
 namespace {
 
+/// Only the first can be thin in a grouped contraction.
+constexpr int64_t kSides[] = {0, 1};
+
 SmallVector<StringRef> listPaths(Launcher &launcher, const Fusion &fusion,
                                  const TensorCores &cores) {
   SmallVector<StringRef> paths = {chooseGeneralPath(launcher, fusion)};
@@ -20,9 +23,11 @@ SmallVector<StringRef> listPaths(Launcher &launcher, const Fusion &fusion,
       isRegular(fusion.stages[0].root))
     paths.push_back("points");
   if (fusion.contraction) {
-    if (suitsFma(Matmul(launcher, fusion)))
+    Matmul matmul(launcher, fusion);
+    if (suitsFma(matmul))
       paths.append({"fma", "thin"});
-    paths.push_back(cores.getPath());
+    if (matmul.maySuitTensorCores())
+      paths.push_back(cores.getPath());
   }
   return paths;
 }
@@ -63,14 +68,17 @@ std::string emitFusion(Launcher &launcher, const Fusion &fusion,
   if (path == cores.getPath())
     return cores.emitMatmul(launcher, matmul, reader);
   if (path == "thin") {
+    ArrayRef<int64_t> sides = kSides;
     emitThin(launcher, matmul,
-             static_cast<int>(reader.getNumber("side", {0, 1})));
-    return "thin matmul";
+             static_cast<int>(reader.getNumber(
+                 "side", sides.drop_back(matmul.groups.has_value()))));
+    return matmul.groups ? "thin matmul, grouped" : "thin matmul";
   }
   int64_t tile = reader.getNumber("tile", listFmaTiles(matmul));
   emitUnlessThin(launcher, matmul, reader,
                  [&] { emitFma(launcher, matmul, tile); });
-  return "tiles of multiply-adds";
+  return matmul.groups ? "tiles of multiply-adds, grouped"
+                       : "tiles of multiply-adds";
 }
 
 /// Each part is a launch or two of its own, and passes its result through
@@ -92,6 +100,8 @@ std::string emitStoringScores(Launcher &launcher, const Attention &attention,
 std::string emitAttention(Launcher &launcher, const Attention &attention,
                           const TensorCores &cores,
                           const ConfigurationReader &reader) {
+  for (linalg::GenericOp gather : attention.gathers)
+    launcher.scope.computeWhereRead(gather);
   SmallVector<StringRef> ways = {"stored"};
   if (canRecomputeScores(launcher, attention))
     ways.append({"recomputed", "by-size"});
@@ -121,20 +131,23 @@ std::string emitKernel(Launcher &launcher, const TypedKernel &kernel,
   if (kernel.fusion)
     return emitFusion(launcher, *kernel.fusion, cores, reader);
   reader.getPath(StringRef(kernel.scatter ? "scatter" : "attention"));
-  return kernel.attention
-             ? emitAttention(launcher, *kernel.attention, cores, reader)
-             : emitScatter(launcher, kernel.scatter).str();
+  if (!kernel.attention)
+    return emitScatter(launcher, kernel.scatter).str();
+  return emitAttention(launcher, *kernel.attention, cores, reader) +
+         (kernel.attention->gathers.empty() ? "" : ", paged");
 }
 
 void emitUnlessThin(Launcher &launcher, Matmul &matmul,
                     const ConfigurationReader &reader,
                     function_ref<void()> emitTiles) {
-  StringRef thin = reader.getWord("thin", {"none", "0", "1"});
+  SmallVector<StringRef> sides = {"none", "0", "1"};
+  sides.pop_back_n(matmul.groups.has_value());
+  StringRef thin = reader.getWord("thin", sides);
   if (thin == "none")
     return emitTiles();
   int side = thin == "1";
   ifElse(
-      launcher.b, matmul.count(side) <= kMostThin,
+      launcher.b, isThin(matmul, side),
       [&] { emitThin(launcher, matmul, side); }, emitTiles);
 }
 

@@ -11,7 +11,10 @@ Matmul::Matmul(Launcher &launcher, const Fusion &fusion)
             linalg::GenericOp(fusion.stages[0].root).getNumLoops()),
       sides(fusion.contraction->factors), batch(fusion.contraction->batch),
       k(fusion.contraction->depth), sum(fusion.contraction->getSumType()),
-      addition(fusion.contraction->addition) {
+      addition(fusion.contraction->addition),
+      groups(fusion.contraction->groups) {
+  if (groups && groups->side == 0)
+    std::swap(sides[0], sides[1]);
   for (Factor &side : sides)
     sortAsStored(side.ownLoops, side.getIndexingMap());
   sortAsStored(k, sides[isWeight(sides[0].operand->get())].getIndexingMap());
@@ -19,6 +22,17 @@ Matmul::Matmul(Launcher &launcher, const Fusion &fusion)
 
 Point Matmul::getOrigin(Index matrix) const {
   return moveTo(Point(shape.sizes.size(), Index(shape.b, 0)), batch, matrix);
+}
+
+Index Matmul::getChoice(const Point &origin, Index line) const {
+  return {shape.b, evaluate(LaneBuilder(shape.b, 1), groups.value().chosen,
+                            moveTo(origin, sides[0].ownLoops, line))};
+}
+
+bool Matmul::maySuitTensorCores() const {
+  return !groups && llvm::none_of(sides, [&](const Factor &side) {
+    return static_cast<bool>(shape.scope.getProducer(side.operand->get()));
+  });
 }
 
 bool Matmul::isContiguous(OpOperand *operand, ArrayRef<unsigned> loops) const {

@@ -24,11 +24,16 @@ struct Matmul {
 
   /// The point with only its batch loops set.
   Point getOrigin(Index matrix) const;
+  /// For a grouped contraction: the matrix of side 1 that a line of side 0
+  /// chooses.
+  Index getChoice(const Point &origin, Index line) const;
   Point moveTo(const Point &point, llvm::ArrayRef<unsigned> loops,
                Index flat) const {
     return gpu::moveTo(point, shape.sizes, loops, flat);
   }
 
+  /// Tensor cores need both factors in memory, and one matrix of each.
+  bool maySuitTensorCores() const;
   /// Whether one step of the last of `loops` is one element of `operand`.
   bool isContiguous(mlir::OpOperand *operand,
                     llvm::ArrayRef<unsigned> loops) const;
@@ -56,6 +61,8 @@ struct Matmul {
   /// The type of the sums.
   mlir::Type sum;
   mlir::Operation *addition = nullptr;
+  /// If there are any, their matrices are side 1.
+  std::optional<Contraction::Groups> groups;
 };
 
 } // namespace tercet::gpu

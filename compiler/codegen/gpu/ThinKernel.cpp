@@ -75,6 +75,8 @@ public:
         "thin", {product(b, blocks), Index(b, kThreads), kThreads}, [&] {
           SmallVector<Index> at = unflatten(launcher.getBlock(), blocks);
           origin = matmul.getOrigin(at[0]);
+          if (matmul.groups)
+            origin[matmul.groups->loop] = matmul.getChoice(origin, Index(b, 0));
           firstColumn = at[1] * countColumns();
           firstRow = at[2] * rows;
           Index thread = launcher.getThread();
@@ -249,7 +251,21 @@ private:
 
 } // namespace
 
+Value isThin(const Matmul &matmul, int side) {
+  // Each row of a group reads its matrix again.
+  constexpr int64_t kMostInGroup = 2;
+  if (matmul.groups)
+    return matmul.count(side) <=
+           matmul.count(matmul.groups->loop) * kMostInGroup;
+  return matmul.count(side) <= kMostThin;
+}
+
 void emitThin(Launcher &launcher, Matmul &matmul, int thinSide) {
+  if (matmul.groups) {
+    Matmul batched = matmul;
+    std::swap(batched.batch, batched.sides[0].ownLoops);
+    return ThinKernel(launcher, batched, thinSide, 1).emit();
+  }
   auto emit = [&](int64_t rows) {
     ThinKernel(launcher, matmul, thinSide, rows).emit();
   };

@@ -11,6 +11,8 @@ namespace tercet::gpu {
 /// A tile would be mostly padding for this many lines.
 inline constexpr int64_t kMostThin = 8;
 
+mlir::Value isThin(const Matmul &matmul, int side);
+
 void emitThin(Launcher &launcher, Matmul &matmul, int thinSide);
 
 } // namespace tercet::gpu

@@ -15,7 +15,7 @@ Value selectAmong(Builder &b, ValueRange values, Index position) {
 }
 
 void TileKernel::orient(Matmul &matmul) {
-  if (matmul.getContiguousSide() == 0)
+  if (matmul.getContiguousSide() == 0 && !matmul.groups)
     std::swap(matmul.sides[0], matmul.sides[1]);
 }
 
@@ -47,7 +47,29 @@ void TileKernel::emit(StringRef name) {
       name, {product(b, tiles), Index(b, tiling.threads), tiling.threads}, [&] {
         SmallVector<Index> tile = unflatten(launcher.getBlock(), tiles);
         moveTo(tile[0], tile[1] * tiling.lines[0], tile[2] * tiling.lines[1]);
-        conclude(accumulate(start(), Index(b, 0), readers[0].depth));
+        auto multiplyAll = [&] {
+          conclude(accumulate(start(), Index(b, 0), readers[0].depth));
+        };
+        matmul.groups ? forGroups(multiplyAll) : multiplyAll();
+      });
+}
+
+/// The whole tile is multiplied for each group that has rows in it.
+void TileKernel::forGroups(function_ref<void()> body) {
+  Index end = (firsts[0] + tiling.lines[0]).min(readers[0].lines);
+  forRange(
+      b, firsts[0], end, 1, Value(firsts[0]), [&](Index row, ValueRange first) {
+        Index choice = matmul.getChoice(origin, row), next = row + 1;
+        Value goesOn =
+            both(b, next < end,
+                 choice.equals(matmul.getChoice(origin, next.min(end - 1))));
+        when(b, negate(b, goesOn), [&] {
+          origin[matmul.groups.value().loop] = choice;
+          group = {Index(b, first[0]), next};
+          body();
+          launcher.synchronize();
+        });
+        return Values{Index(b, first[0]).onlyIf(goesOn, next)};
       });
 }
 
@@ -170,7 +192,9 @@ Value TileKernel::repair(Index row, Index column, Value sums) {
 void TileKernel::finish(Index row, Index column, Value sums) {
   row = row + firsts[0];
   column = column + firsts[1];
-  when(b, both(b, row < readers[0].lines, column < readers[1].lines),
+  Value hasRow = group ? both(b, group->first <= row, row < group->second)
+                       : row < readers[0].lines;
+  when(b, both(b, hasRow, column < readers[1].lines),
        [&] { finishInside(row, column, repair(row, column, sums)); });
 }
 

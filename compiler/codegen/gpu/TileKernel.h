@@ -74,6 +74,7 @@ protected:
 
 private:
   void forRuns(llvm::function_ref<void(int side, Index line, Index k)> body);
+  void forGroups(llvm::function_ref<void()> body);
   Values carryAll(mlir::ValueRange sumsAndTotals);
   Point locate(Index row, Index column) const;
   mlir::Value repair(Index row, Index column, mlir::Value sums);
@@ -86,6 +87,8 @@ private:
   std::optional<Index> chunk;
   /// The tile's first row and column.
   llvm::SmallVector<Index> firsts;
+  /// Where the rows of the group that is being multiplied begin and end.
+  std::optional<std::pair<Index, Index>> group;
 };
 
 /// The one of `values` that is at `position`.

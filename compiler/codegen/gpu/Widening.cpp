@@ -57,6 +57,9 @@ void Widening::add(StageShape &shape, unsigned loop,
     TensorView &view = shape.scope.getView(
         op.isDpsInit(operand) ? op.getTiedOpResult(operand) : operand->get());
     auto steps = getCoefficients(map.getResults().back(), map.getNumDims());
+    if (linalg::GenericOp gather = shape.scope.getProducer(operand->get());
+        gather && steps && (*steps)[loop] == 1)
+      addGatheredRows(shape.scope, gather, gather.getNumLoops() - 1);
     if (!view.memref || !steps || (*steps)[loop] != 1 ||
         !view.strides.back().is(1))
       continue;
@@ -71,15 +74,19 @@ void Widening::add(StageShape &shape, unsigned loop,
 
 void Widening::add(StageShape &shape, unsigned loop) {
   add(shape, loop, shape.accessed);
-  // A gather of rows.
   for (linalg::GenericOp op : shape.stage.getOps())
-    op.walk([&](tensor::ExtractOp read) {
-      if (read.getIndices().empty())
-        return;
-      if (auto last = read.getIndices().back().getDefiningOp<linalg::IndexOp>();
-          last && last.getDim() == loop)
-        add(shape.scope.getView(read.getTensor()));
-    });
+    addGatheredRows(shape.scope, op, loop);
+}
+
+void Widening::addGatheredRows(KernelScope &scope, linalg::GenericOp op,
+                               unsigned loop) {
+  op.walk([&](tensor::ExtractOp read) {
+    if (read.getIndices().empty())
+      return;
+    if (auto last = read.getIndices().back().getDefiningOp<linalg::IndexOp>();
+        last && last.getDim() == loop)
+      add(scope.getView(read.getTensor()));
+  });
 }
 
 void Widening::decide() {

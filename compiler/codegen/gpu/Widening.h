@@ -34,6 +34,8 @@ public:
                      llvm::function_ref<Values(int64_t width)> body);
 
 private:
+  void addGatheredRows(KernelScope &scope, mlir::linalg::GenericOp op,
+                       unsigned loop);
   void limitWidth(const TensorView &view);
 
   Builder &b;

@@ -38,7 +38,8 @@ Scalar quantize(const Scalar &scaled, const Scalar *zeroPoint, Type type,
                  : value.to(type);
 }
 
-Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize) {
+Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize,
+                   const Tensor *rows) {
   constexpr int kGreatest = 127;
   unsigned rank = a.getRank();
   Expr blocks = ceilDiv(a.shape.back(), blockSize);
@@ -64,6 +65,10 @@ Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize) {
       });
   elements =
       extractSlice(builder, reshape(builder, elements, padded.shape), Slice(a));
+  if (rows) {
+    elements = takeRows(builder, elements, *rows);
+    scales = takeRows(builder, scales, *rows);
+  }
   return dequantize(builder, elements,
                     accessBlocks(scales, rank - 1, blockSize), f32);
 }

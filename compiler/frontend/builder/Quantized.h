@@ -21,7 +21,9 @@ Scalar quantize(const Scalar &scaled, const Scalar *zeroPoint, mlir::Type type,
                 bool saturate = true);
 
 /// Rounds each block of each row to int8 times a scale of its own. Gives f32.
-Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize);
+/// With `rows`, which must be in range, it gives those of the rounded rows.
+Tensor roundToInt8(Builder &builder, const Tensor &a, int64_t blockSize,
+                   const Tensor *rows = nullptr);
 
 } // namespace tercet::frontend
 

@@ -32,4 +32,26 @@ Tensor softmax(Builder &builder, const Tensor &x, unsigned axis, bool isLog) {
                   [](Body &in) { return in[0].widen() - in[1] - in[2]; });
 }
 
+Tensor softmaxWithSinks(Builder &builder, const Tensor &x,
+                        const Access &sinks) {
+  Loops rows = loopRange(0, x.getRank() - 1);
+  Tensor maxima = reduce(builder, x.shape, rows, Combiner::Max, x.type,
+                         access(x), firstInput);
+  maxima = generate(builder, maxima.shape, x.type, {access(maxima), sinks},
+                    [](Body &in) { return in[0].max(in[1].widen()); });
+  Tensor powers =
+      generate(builder, x.shape, x.type, {access(x), access(maxima)},
+               [](Body &in) { return (in[0] - in[1]).apply<math::ExpOp>(); });
+  Tensor sums = reduce(builder, x.shape, rows, Combiner::Sum, x.type,
+                       access(powers), firstInput);
+  Tensor inverses =
+      generate(builder, sums.shape, x.type,
+               {access(sums), access(maxima), sinks}, [](Body &in) {
+                 return in[0].like(1) /
+                        (in[0] + (in[2].widen() - in[1]).apply<math::ExpOp>());
+               });
+  return generate(builder, x.shape, x.type, {access(powers), access(inverses)},
+                  [](Body &in) { return in[0] * in[1]; });
+}
+
 } // namespace tercet::frontend

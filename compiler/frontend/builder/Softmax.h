@@ -9,6 +9,10 @@ namespace tercet::frontend {
 Tensor softmax(Builder &builder, const Tensor &x, unsigned axis,
                bool isLog = false);
 
+/// Along the last dimension of f32 scores. Each row has one more score, its
+/// sink, whose share is left out.
+Tensor softmaxWithSinks(Builder &builder, const Tensor &x, const Access &sinks);
+
 } // namespace tercet::frontend
 
 #endif // TERCET_COMPILER_FRONTEND_BUILDER_SOFTMAX_H

@@ -106,6 +106,16 @@ Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis,
   return reshape(builder, extractSlice(builder, tensor, slice), shape);
 }
 
+Tensor takeRows(Builder &builder, const Tensor &table, const Tensor &rows) {
+  Exprs shape = table.shape;
+  shape[0] = rows.shape[0];
+  return generate(builder, shape, table.type, access(rows), [&](Body &in) {
+    Scalars position = in.indices(loopRange(0, shape.size()));
+    position[0] = in[0].to(in.ir.getIndexType());
+    return in.read(table, position);
+  });
+}
+
 Tensor reverse(Builder &builder, const Tensor &tensor, unsigned axis) {
   Slice slice(tensor);
   slice.starts[axis] = tensor.shape[axis] - 1;

@@ -36,6 +36,9 @@ Tensor extractSlice(Builder &builder, const Tensor &tensor, const Slice &slice);
 Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis,
             const Expr &index);
 
+/// `table[rows[i], ...]`, where all `rows` are known to be in range.
+Tensor takeRows(Builder &builder, const Tensor &table, const Tensor &rows);
+
 Tensor reverse(Builder &builder, const Tensor &tensor, unsigned axis);
 
 /// The amounts must not be negative.

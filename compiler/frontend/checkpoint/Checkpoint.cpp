@@ -30,7 +30,7 @@ Checkpoint::Checkpoint(StringRef path, Problem &problem)
     openFolder(path.rtrim('/').str() + "/");
 }
 
-Bytes Checkpoint::map(const std::string &path) {
+static Bytes mapFile(const std::string &path, Problem &problem) {
   absl::StatusOr<os::FileDescriptor> file = os::openForReading(path);
   absl::StatusOr<os::Mapping> mapped =
       file.ok()
@@ -46,8 +46,8 @@ Bytes Checkpoint::map(const std::string &path) {
   return {owner->getBytes(), owner};
 }
 
-Settings Checkpoint::readJson(const std::string &path) {
-  Bytes file = map(path);
+Settings readJson(const std::string &path, Problem &problem) {
+  Bytes file = mapFile(path, problem);
   return Settings::parse({file.data.data(), file.data.size()}, escape(path),
                          problem);
 }
@@ -64,7 +64,7 @@ void Checkpoint::add(const formats::StoredTensors &listed, const Bytes &file) {
 }
 
 void Checkpoint::openGguf(const std::string &path) {
-  Bytes file = map(path);
+  Bytes file = mapFile(path, problem);
   absl::StatusOr<formats::Gguf> gguf = formats::parseGguf(file.data);
   if (!gguf.ok())
     return problem.report("cannot read " + quote(path) + ": " +
@@ -74,7 +74,7 @@ void Checkpoint::openGguf(const std::string &path) {
 }
 
 void Checkpoint::openShard(const std::string &path) {
-  Bytes file = map(path);
+  Bytes file = mapFile(path, problem);
   absl::StatusOr<formats::StoredTensors> listed =
       formats::listSafetensors(file.data);
   if (!listed.ok())
@@ -89,13 +89,10 @@ void Checkpoint::openFolder(const std::string &folder) {
   };
   constexpr StringLiteral kWhole = "model.safetensors",
                           kIndex = "model.safetensors.index.json";
-  if (has("genai_config.json"))
-    return problem.report(
-        quote(folder) + " is onnxruntime-genai's export; give its .onnx file");
   if (!has("config.json"))
     return problem.report(quote(folder) +
                           " is not a checkpoint: it has no config.json");
-  settings = readJson(folder + "config.json");
+  settings = readJson(folder + "config.json", problem);
   if (has(kWhole))
     return openShard(folder + kWhole.str());
   if (!has(kIndex))
@@ -104,7 +101,7 @@ void Checkpoint::openFolder(const std::string &folder) {
         ". Tercet reads no pickled weights, as they can run code");
 
   std::string index = folder + kIndex.str();
-  Settings places = readJson(index).getGroup("weight_map");
+  Settings places = readJson(index, problem).getGroup("weight_map");
   std::set<std::string> shards;
   for (const std::string &tensor : places.getKeys())
     shards.insert(places.getText(tensor));

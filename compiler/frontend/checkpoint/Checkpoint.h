@@ -40,8 +40,6 @@ public:
   std::optional<Settings> settings;
 
 private:
-  Bytes map(const std::string &path);
-  Settings readJson(const std::string &path);
   void add(const formats::StoredTensors &listed, const Bytes &file);
   void openGguf(const std::string &path);
   void openFolder(const std::string &folder);
@@ -50,6 +48,8 @@ private:
   std::map<std::string, Stored> tensors;
   llvm::StringSet<> taken;
 };
+
+Settings readJson(const std::string &path, Problem &problem);
 
 inline constexpr llvm::StringRef kFloatTypes[] = {"f32", "f16", "bf16"};
 

@@ -4,11 +4,12 @@
 //   files     Checkpoint.h        settings, and tensors by name
 //   features  Families.cpp        what the settings of one family mean
 //   weights   Weight.h            elements, and how they decode
-//   program   Layers.cpp, PagedAttention.cpp, Sampling.cpp
+//   program   Layers.cpp          inside generation/Generation.h
 
 #ifndef TERCET_COMPILER_FRONTEND_CHECKPOINT_CHECKPOINTIMPORT_H
 #define TERCET_COMPILER_FRONTEND_CHECKPOINT_CHECKPOINTIMPORT_H
 
+#include "compiler/frontend/GenaiExport.h"
 #include "compiler/frontend/ImportOptions.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -20,6 +21,9 @@ namespace tercet {
 mlir::OwningOpRef<mlir::ModuleOp>
 importCheckpoint(llvm::StringRef path, mlir::MLIRContext &context,
                  const ImportOptions &options);
+
+mlir::FailureOr<GenaiExport> readGenaiConfig(llvm::StringRef folder,
+                                             mlir::MLIRContext &context);
 
 } // namespace tercet
 

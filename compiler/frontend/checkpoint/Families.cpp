@@ -10,7 +10,7 @@ using llvm::StringRef;
 namespace tercet::frontend {
 namespace {
 
-constexpr int64_t kMostLayers = 1024, kWidestHead = 4096;
+constexpr int64_t kMostLayers = 1024, kMostExperts = 1024, kWidestHead = 4096;
 
 enum Feature : uint16_t {
   kOptionalAttentionBias = 1 << 0,
@@ -27,6 +27,13 @@ enum Feature : uint16_t {
   kGemmaLayers = 1 << 8,
   /// GGUF's converter reorders the rows of queries and keys.
   kReorderedInGguf = 1 << 9,
+  /// In every layer, or in those that Qwen's settings choose.
+  kExperts = 1 << 10,
+  kSomeExperts = 1 << 11,
+  /// In every layer, if `use_sliding_window` says so.
+  kOptionalWindow = 1 << 12,
+  /// Sinks, a window in every other layer, and experts with biases and limits.
+  kGptOssLayers = 1 << 13,
 };
 
 struct Family {
@@ -56,7 +63,28 @@ constexpr Family kFamilies[] = {
      R"({"rms_norm_eps": 1e-5, "max_position_embeddings": 4096,
          "original_max_position_embeddings": 4096})"},
     {"granite", kOptionalAttentionBias | kOptionalMlpBias | kMultipliers |
-                    kReorderedInGguf}};
+                    kReorderedInGguf},
+    {"mixtral", kWindow | kExperts | kReorderedInGguf,
+     R"({"num_key_value_heads": 8, "max_position_embeddings": 131072,
+         "rms_norm_eps": 1e-5, "rope_theta": 1e6, "num_local_experts": 8,
+         "num_experts_per_tok": 2})"},
+    {"qwen3_moe",
+     kOptionalAttentionBias | kHeadNorms | kOptionalWindow | kSomeExperts,
+     R"({"num_key_value_heads": 4, "sliding_window": 4096, "num_experts": 128,
+         "max_position_embeddings": 32768, "num_experts_per_tok": 8,
+         "moe_intermediate_size": 768, "intermediate_size": 6144})"},
+    {"granitemoe",
+     kOptionalAttentionBias | kMultipliers | kExperts | kReorderedInGguf,
+     R"({"num_local_experts": 8, "num_experts_per_tok": 2})"},
+    {"gpt_oss", kOptionalAttentionBias | kExperts | kGptOssLayers,
+     R"({"num_key_value_heads": 8, "head_dim": 64, "sliding_window": 128,
+         "max_position_embeddings": 131072, "rms_norm_eps": 1e-5,
+         "rope_theta": 150000, "attention_bias": true,
+         "num_local_experts": 128, "num_experts_per_tok": 4})"}};
+
+constexpr StringRef kGptOssRope = R"({"rope_scaling": {
+    "rope_type": "yarn", "factor": 32, "truncate": false,
+    "original_max_position_embeddings": 4096}})";
 
 /// `transformers` ignores a key that the family's class does not have, and
 /// configurations are full of notes for other tools. But such a key may also be
@@ -119,9 +147,11 @@ std::vector<bool> findLocalLayers(Settings &config, unsigned features,
   size_t firstLocal = config.getInteger("max_window_layers", 0, 28);
   size_t period = config.getSize("sliding_window_pattern", 6);
   for (size_t i = 0; i < count; ++i)
-    areLocal[i] = features & kGemmaLayers   ? (i + 1) % period != 0
-                  : features & kLateWindows ? isOn && i >= firstLocal
-                                            : (features & kWindow) != 0;
+    areLocal[i] = features & kGemmaLayers      ? (i + 1) % period != 0
+                  : features & kGptOssLayers   ? i % 2 == 0
+                  : features & kLateWindows    ? isOn && i >= firstLocal
+                  : features & kOptionalWindow ? isOn
+                                               : (features & kWindow) != 0;
   if (config.has("layer_types")) {
     Settings types = config.getList("layer_types", count);
     for (size_t i = 0; i < count; ++i)
@@ -133,6 +163,8 @@ std::vector<bool> findLocalLayers(Settings &config, unsigned features,
 }
 
 void readLayers(Settings &config, unsigned features, Decoder &decoder) {
+  if (features & kGptOssLayers && !config.has("rope_parameters"))
+    config.addDefaults(kGptOssRope);
   // `rope_scaling` is the older name.
   bool isOld = config.has("rope_scaling");
   Settings current = config.getGroup("rope_parameters");
@@ -150,9 +182,9 @@ void readLayers(Settings &config, unsigned features, Decoder &decoder) {
                          decoder);
   if (isOld || hasTwoRopes)
     current.refuseUnread();
-  decoder.context = std::min({decoder.context, global.reach, local.reach});
 
-  int64_t window = features & (kWindow | kLateWindows | kGemmaLayers)
+  int64_t window = features & (kWindow | kLateWindows | kOptionalWindow |
+                               kGemmaLayers | kGptOssLayers)
                        ? config.getInteger("sliding_window", 0, 0)
                        : 0;
   std::vector<bool> areLocal =
@@ -160,6 +192,40 @@ void readLayers(Settings &config, unsigned features, Decoder &decoder) {
   for (auto [i, layer] : llvm::enumerate(decoder.layers))
     layer =
         areLocal[i] ? Decoder::Layer{window, local} : Decoder::Layer{0, global};
+}
+
+void readExperts(Settings &config, unsigned features, Decoder &decoder) {
+  Decoder::Experts &experts = decoder.experts;
+  StringRef countKey =
+      config.has("num_local_experts") ? "num_local_experts" : "num_experts";
+  experts.count = config.getSize(countKey);
+  if (experts.count > kMostExperts)
+    config.refuse(countKey, "the limit is " + llvm::Twine(kMostExperts));
+  experts.chosen = config.getSize("num_experts_per_tok");
+  if (experts.chosen > experts.count)
+    config.refuse("num_experts_per_tok",
+                  "there are only " + llvm::Twine(experts.count) + " experts");
+  experts.hiddenWidth = decoder.hiddenWidth;
+  config.ignore({"num_experts", "experts_per_token", "output_router_logits"});
+
+  std::vector<int64_t> plainLayers;
+  int64_t period = 1;
+  if (features & kSomeExperts) {
+    experts.hiddenWidth = config.getSize("moe_intermediate_size");
+    experts.normalizes = config.getFlag("norm_topk_prob");
+    plainLayers = config.getIntegers("mlp_only_layers");
+    period = config.getSize("decoder_sparse_step", 1);
+  }
+  for (auto [i, layer] : llvm::enumerate(decoder.layers))
+    layer.hasExperts =
+        (i + 1) % period == 0 &&
+        !llvm::is_contained(plainLayers, static_cast<int64_t>(i));
+  if (features & kGptOssLayers) {
+    experts.haveBiases = experts.areInterleaved = true;
+    decoder.swiglu = {.alpha = config.getPositive("swiglu_alpha", 1.702),
+                      .beta = 1,
+                      .limit = config.getPositive("swiglu_limit", 7)};
+  }
 }
 
 } // namespace
@@ -181,6 +247,9 @@ Decoder describeDecoder(Settings &config, bool isGguf) {
   readSizes(config, decoder);
   readScales(config, features, decoder);
   readLayers(config, features, decoder);
+  if (features & (kExperts | kSomeExperts))
+    readExperts(config, features, decoder);
+  decoder.hasSinks = features & kGptOssLayers;
   decoder.normalizesHeads = features & kHeadNorms;
   decoder.normalizesOutputs = features & kGemmaLayers;
   decoder.gainOffset = features & kGemmaLayers && !isGguf ? 1 : 0;

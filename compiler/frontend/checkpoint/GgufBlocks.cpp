@@ -53,8 +53,11 @@ public:
   template <int Count>
   Blocks extract(StringRef typeName, auto getByte) const {
     Type element = getNamedType(builder, typeName);
-    int64_t rows = stored.shape[0], inRow = stored.shape[1] / length;
-    auto compute = [file = stored.bytes, blocks = rows * inRow, getByte,
+    SmallVector<int64_t> shape = stored.shape;
+    shape.back() = shape.back() / length * Count;
+    auto type = RankedTensorType::get(shape, getSignless(element));
+    auto compute = [file = stored.bytes, blocks = type.getNumElements() / Count,
+                    getByte,
                     each =
                         static_cast<int>(Count * getStorageBits(element) / 8)] {
       std::vector<char> bytes(blocks * each);
@@ -69,9 +72,7 @@ public:
     };
     return {
         Tensor::ofConstant(
-            createLazyParameter(builder.getType({rows, inRow * Count}, element),
-                                escape(stored.name), compute),
-            element),
+            createLazyParameter(type, escape(stored.name), compute), element),
         length / Count};
   }
 

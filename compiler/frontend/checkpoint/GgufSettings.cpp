@@ -22,6 +22,9 @@ constexpr std::pair<StringRef, StringRef> kKeys[] = {
     {"context_length", "/max_position_embeddings"},
     {"embedding_length", "/hidden_size"},
     {"embedding_scale", "/embedding_multiplier"},
+    {"expert_count", "/num_local_experts"},
+    {"expert_feed_forward_length", "/moe_intermediate_size"},
+    {"expert_used_count", "/num_experts_per_tok"},
     {"feed_forward_length", "/intermediate_size"},
     {"final_logit_softcapping", "/final_logit_softcapping"},
     {"logit_scale", "/logits_scaling"},
@@ -36,6 +39,14 @@ constexpr std::pair<StringRef, StringRef> kKeys[] = {
     {"rope.scaling.type", "/rope_scaling/rope_type"},
     {"rope.scaling.yarn_beta_fast", "/rope_scaling/beta_fast"},
     {"rope.scaling.yarn_beta_slow", "/rope_scaling/beta_slow"}};
+
+/// GGUF's architectures, and the `model_type` of each.
+constexpr std::pair<StringRef, StringRef> kArchitectures[] = {
+    {"llama", "llama"},        {"qwen2", "qwen2"},
+    {"qwen3", "qwen3"},        {"qwen3moe", "qwen3_moe"},
+    {"gemma3", "gemma3_text"}, {"phi3", "phi3"},
+    {"granite", "granite"},    {"granitemoe", "granitemoe"},
+    {"gpt-oss", "gpt_oss"}};
 
 json toJson(const formats::Gguf::Value &value) {
   return std::visit(
@@ -72,14 +83,17 @@ Settings translateGgufSettings(const formats::Gguf &gguf,
     metadata.refuse("split.count",
                     "join the parts with llama-gguf-split --merge");
   metadata.getText("general.architecture");
-  StringRef family =
-      metadata.getChoice("general.architecture", {"llama", "qwen2", "qwen3",
-                                                  "gemma3", "phi3", "granite"});
+  StringRef family = metadata.getChoice(
+      "general.architecture",
+      llvm::to_vector(llvm::make_first_range(kArchitectures)));
   std::string prefix = family.str() + ".";
 
   // llama.cpp's defaults, where they are not the family's.
   json config = {
-      {"model_type", family == "gemma3" ? "gemma3_text" : family.str()},
+      {"model_type", std::ranges::find(kArchitectures, family,
+                                       &std::pair<StringRef, StringRef>::first)
+                         ->second.str()},
+      {"rope_scaling", nullptr},
       {"num_key_value_heads", nullptr},
       {"head_dim", nullptr},
       {"sliding_window", nullptr},
@@ -112,6 +126,7 @@ Settings translateGgufSettings(const formats::Gguf &gguf,
     config["mlp_bias"] = true;
 
   addRopeFactors(gguf, "rope_freqs.weight", "divisors", config);
+  addRopeFactors(gguf, "rope_factors_long.weight", "long_factor", config);
   addRopeFactors(gguf, "rope_factors_short.weight", "short_factor", config);
   json &rope = config["rope_scaling"];
   if (rope.contains("short_factor"))
@@ -121,6 +136,15 @@ Settings translateGgufSettings(const formats::Gguf &gguf,
   else if (rope.contains("factor"))
     rope.emplace("rope_type", "linear");
 
+  if (family == "llama" && config.contains("num_local_experts"))
+    config["model_type"] = "mixtral";
+  if (family == "qwen3moe")
+    config["norm_topk_prob"] = true;
+  // The file does not say this, and llama.cpp rounds the ramp's ends. But the
+  // model was trained without.
+  if (family == "gpt-oss" && rope.contains("rope_type") &&
+      rope["rope_type"] == "yarn")
+    rope["truncate"] = false;
   if (family == "gemma3") {
     // The file does not say this. It is the head's size in all but the model of
     // 27B.

@@ -7,8 +7,6 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
-#include <numbers>
-
 using namespace mlir;
 
 namespace tercet::frontend {
@@ -16,11 +14,14 @@ namespace {
 
 class Layers {
 public:
-  Layers(Builder &builder, const Decoder &decoder,
-         const Activations &activations, const Batch &batch)
-      : builder(builder), decoder(decoder), activations(activations),
-        batch(batch), f32(builder.ir.getF32Type()),
-        tokens(batch.positions.shape[0]) {}
+  Layers(Builder &builder, const Decoder &decoder, const Weights &weights,
+         Generation &generation)
+      : builder(builder), decoder(decoder), activations(weights.activations),
+        cacheType(weights.cacheType), generation(generation),
+        f32(builder.ir.getF32Type()), tokens(generation.getTokens().shape[0]) {
+    if (decoder.shortContext > 0)
+      areLong = generation.askWhichAreLong(decoder.shortContext);
+  }
 
   /// Names the ops that follow, in profiles and errors.
   void enter(const Twine &name) {
@@ -54,8 +55,7 @@ public:
   }
 
   FailureOr<Tensor> addAttention(const Tensor &x, const Decoder::Layer &layer,
-                                 const LayerWeights &weights, Tensor &keys,
-                                 Tensor &values) {
+                                 const LayerWeights &weights) {
     int64_t heads = decoder.heads, groups = decoder.groups,
             width = decoder.headWidth;
     Tensors parts =
@@ -71,41 +71,39 @@ public:
     Tensor queries =
         reshape(builder, prepare(split(parts[0], heads), weights.queryGains),
                 {tokens, groups, heads / groups, width});
-    keys = writeToCache(builder, batch, keys,
-                        prepare(split(parts[1], groups), weights.keyGains));
-    values = writeToCache(builder, batch, values, split(parts[2], groups));
+    Tensor keys = prepare(split(parts[1], groups), weights.keyGains);
     FailureOr<Tensor> mixed =
-        attendToCache(builder, batch, queries, keys, values, decoder.scoreScale,
-                      layer.window);
+        generation.attend(queries, {keys}, {split(parts[2], groups)}, cacheType,
+                          {.scale = decoder.scoreScale,
+                           .window = layer.window,
+                           .sinks = weights.sinks});
     if (failed(mixed))
       return failure();
-    return addResidual(x, reshape(builder, *mixed, {tokens, heads * width}),
-                       weights.fromHeads, weights.afterAttention);
+    return addResidual(
+        x,
+        project(builder, reshape(builder, *mixed, {tokens, heads * width}),
+                weights.fromHeads, activations),
+        weights.afterAttention);
   }
 
   Tensor addMlp(const Tensor &x, const LayerWeights &weights) {
-    Tensors halves =
-        projectParts(normalize(x, weights.beforeMlp), weights.toHidden,
-                     {decoder.hiddenWidth, decoder.hiddenWidth});
-    Tensor gated =
-        generate(builder, halves[0].shape, f32,
-                 {access(halves[0]), access(halves[1])}, [&](Body &in) {
-                   // GELU's form with tanh is such a product too: (1 + tanh(u))
-                   // / 2 is the sigmoid of 2u.
-                   constexpr double kCubic = 0.044715;
-                   Scalar z = !decoder.hasGelu
-                                  ? in[0]
-                                  : (in[0] + in[0] * in[0] * in[0] * kCubic) *
-                                        std::sqrt(8 / std::numbers::pi);
-                   return in[0] / ((-z).apply<math::ExpOp>() + 1) * in[1];
-                 });
-    return addResidual(x, gated, weights.fromHidden, weights.afterMlp);
+    Tensor input = normalize(x, weights.beforeMlp);
+    if (!weights.router)
+      return addResidual(x, applyMlp(input, weights, decoder.hiddenWidth),
+                         weights.afterMlp);
+    const Decoder::Experts &experts = decoder.experts;
+    Tensor scores = project(builder, input, *weights.router, activations);
+    Routes routes = route(builder, scores, experts.chosen);
+    Tensor shares = findShares(builder, routes, scores, experts.normalizes);
+    Tensor rows = applyMlp(input, weights, experts.hiddenWidth,
+                           {&routes.experts, &routes.tokens});
+    return addResidual(x, mix(builder, routes, rows, shares), weights.afterMlp);
   }
 
-  Tensor findLogits(const Tensor &x, const Tensor &wanted,
-                    const Weights &weights) {
+  Tensor findLogits(const Tensor &x, const Weights &weights) {
     Tensor rows =
-        normalize(lookUp(builder, {.elements = x}, wanted), weights.lastGains);
+        normalize(lookUp(builder, {.elements = x}, generation.getWanted()),
+                  weights.lastGains);
     Tensor logits = scale(project(builder, rows, weights.toLogits, activations),
                           decoder.logitScale);
     if (decoder.logitCap == 0)
@@ -117,27 +115,41 @@ public:
   }
 
 private:
+  Tensor applyMlp(const Tensor &x, const LayerWeights &weights, int64_t width,
+                  Picks picks = {}) {
+    Tensors halves = projectParts(x, weights.toHidden, {width, width}, picks,
+                                  weights.interleavesHidden);
+    Tensor gated =
+        generate(builder, halves[0].shape, f32,
+                 {access(halves[0]), access(halves[1])}, [&](Body &in) {
+                   return decoder.hasGelu ? approximateGelu(in[0]) * in[1]
+                                          : decoder.swiglu.apply(in[0], in[1]);
+                 });
+    return project(builder, gated, weights.fromHidden, activations,
+                   {picks.matrices});
+  }
+
   /// There is a weight for each part, or one for all.
   Tensors projectParts(const Tensor &x, ArrayRef<Weight> weights,
-                       ArrayRef<int64_t> widths) {
+                       ArrayRef<int64_t> widths, Picks picks = {},
+                       bool areInterleaved = false) {
     Tensors parts;
     for (const Weight &weight : weights)
-      parts.push_back(project(builder, x, weight, activations));
+      parts.push_back(project(builder, x, weight, activations, picks));
     if (parts.size() == widths.size())
       return parts;
     Tensor all = parts.pop_back_val();
     Slice part(all);
+    part.steps[1] = areInterleaved ? std::ssize(widths) : 1;
     for (int64_t width : widths) {
       part.sizes[1] = width;
       parts.push_back(extractSlice(builder, all, part));
-      part.starts[1] = part.starts[1] + width;
+      part.starts[1] = part.starts[1] + (areInterleaved ? 1 : width);
     }
     return parts;
   }
 
-  Tensor addResidual(const Tensor &x, const Tensor &inner, const Weight &weight,
-                     const Tensor &gains) {
-    Tensor change = project(builder, inner, weight, activations);
+  Tensor addResidual(const Tensor &x, Tensor change, const Tensor &gains) {
     change =
         scale(decoder.normalizesOutputs ? normalize(change, gains) : change,
               decoder.residualScale);
@@ -145,25 +157,36 @@ private:
                     [](Body &in) { return in[0] + in[1]; });
   }
 
+  /// From a frequency for each pair to one for each element of a head.
+  Tensor spread(ArrayRef<float> ofPairs) {
+    int64_t pairs = std::ssize(ofPairs);
+    SmallVector<float> frequencies(decoder.headWidth, 0);
+    // The first of a pair takes the sine with a minus.
+    for (int64_t i = 0; i < pairs; ++i) {
+      frequencies[decoder.interleavesPairs ? 2 * i : i] = -ofPairs[i];
+      frequencies[decoder.interleavesPairs ? 2 * i + 1 : i + pairs] =
+          ofPairs[i];
+    }
+    return Tensor::ofConstant(
+        DenseElementsAttr::get(builder.getType(Expr(decoder.headWidth), f32),
+                               ArrayRef(frequencies)),
+        f32);
+  }
+
   /// The cosine or the sine for each token and each element of a head. An
   /// element that does not turn has 1 and 0. Layers of one rope share these.
   Tensor tabulate(const Rope &rope, bool isSine) {
     int64_t pairs = std::ssize(rope.frequencies);
-    SmallVector<float> frequencies(decoder.headWidth, 0);
-    // The first of a pair takes the sine with a minus.
-    for (int64_t i = 0; i < pairs; ++i) {
-      frequencies[decoder.interleavesPairs ? 2 * i : i] = -rope.frequencies[i];
-      frequencies[decoder.interleavesPairs ? 2 * i + 1 : i + pairs] =
-          rope.frequencies[i];
-    }
-    Tensor table = Tensor::ofConstant(
-        DenseElementsAttr::get(builder.getType(Expr(decoder.headWidth), f32),
-                               ArrayRef(frequencies)),
-        f32);
+    SmallVector<Access, 4> inputs = {access(generation.getPositions()),
+                                     access(spread(rope.frequencies), 1U)};
+    bool canBeLong = !rope.longFrequencies.empty();
+    if (canBeLong)
+      inputs.append(
+          {access(areLong), access(spread(rope.longFrequencies), 1U)});
     return generate(
-        builder, {tokens, decoder.headWidth}, f32,
-        {access(batch.positions), access(table, 1U)}, [&](Body &in) {
-          Scalar angle = in[0].to(f32) * in[1];
+        builder, {tokens, decoder.headWidth}, f32, inputs, [&](Body &in) {
+          Scalar angle =
+              in[0].to(f32) * (canBeLong ? in[2].select(in[3], in[1]) : in[1]);
           Scalar value =
               isSine ? angle.apply<math::SinOp>() : angle.apply<math::CosOp>();
           return (in.index(1) < pairs * 2).select(value * rope.gain, value);
@@ -190,32 +213,33 @@ private:
   Builder &builder;
   const Decoder &decoder;
   const Activations &activations;
-  const Batch &batch;
+  Type cacheType;
+  Generation &generation;
   Type f32;
   Expr tokens;
+  Tensor areLong;
 };
 
 } // namespace
 
 FailureOr<Tensor> computeLogits(Builder &builder, const Decoder &decoder,
-                                const Weights &weights, const Batch &batch,
-                                const Tensor &tokens, const Tensor &wanted,
-                                Tensors &caches) {
-  Layers layers(builder, decoder, weights.activations, batch);
+                                const Weights &weights,
+                                Generation &generation) {
+  Layers layers(builder, decoder, weights, generation);
   layers.enter("embedding");
-  Tensor x = layers.scale(lookUp(builder, weights.embedding, tokens),
-                          decoder.embeddingScale);
+  Tensor x =
+      layers.scale(lookUp(builder, weights.embedding, generation.getTokens()),
+                   decoder.embeddingScale);
   for (auto [i, layer, own] : llvm::enumerate(decoder.layers, weights.layers)) {
     layers.enter("layers." + Twine(i) + ".attention");
-    FailureOr<Tensor> attended =
-        layers.addAttention(x, layer, own, caches[2 * i], caches[2 * i + 1]);
+    FailureOr<Tensor> attended = layers.addAttention(x, layer, own);
     if (failed(attended))
       return failure();
     layers.enter("layers." + Twine(i) + ".mlp");
     x = layers.addMlp(*attended, own);
   }
   layers.enter("logits");
-  return layers.findLogits(x, wanted, weights);
+  return layers.findLogits(x, weights);
 }
 
 } // namespace tercet::frontend

@@ -2,7 +2,6 @@
 // of 4 or 8 bits into i32, from the low end, each along its own dimension.
 
 #include "compiler/frontend/builder/Names.h"
-#include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/checkpoint/Weight.h"
 #include "compiler/ir/Constants.h"
 
@@ -97,8 +96,7 @@ public:
     if (const Stored *scales =
             checkpoint.take(prefix + "scales", {blocks, rows}, kFloatTypes))
       weight.scales = {
-          {transpose(builder, makeConstant(builder, *scales, {blocks, rows}),
-                     {1, 0}),
+          {transposeConstant(makeConstant(builder, *scales, {blocks, rows})),
            length}};
     return weight;
   }
@@ -141,6 +139,16 @@ public:
 private:
   int64_t countWords(int64_t fields) const {
     return llvm::divideCeilSigned(fields, inWord);
+  }
+
+  /// A stack can be made only of constants.
+  Tensor transposeConstant(const Tensor &matrix) const {
+    return Tensor::ofConstant(
+        gatherConstant(matrix.constant,
+                       AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0},
+                                                    builder.ir.getContext()),
+                       {rows, blocks}),
+        matrix.type);
   }
 
   Blocks readScales(StringRef name, ArrayRef<StringRef> types = kFloatTypes) {
@@ -220,7 +228,9 @@ Packing Packing::read(Settings config) {
     return packing;
   config.getText("quant_method");
   StringRef method = config.getChoice(
-      "quant_method", {"gptq", "awq", "compressed-tensors", "fp8"});
+      "quant_method", {"gptq", "awq", "compressed-tensors", "fp8", "mxfp4"});
+  if (method == "mxfp4")
+    return {.kind = Kind::Mxfp4};
   if (method == "compressed-tensors") {
     packing.kind = Kind::CompressedTensors;
     readCompressedTensors(config, packing);
@@ -257,7 +267,7 @@ std::optional<Weight> Packing::readWeight(Builder &builder,
                                           Checkpoint &checkpoint,
                                           const std::string &name, int64_t rows,
                                           int64_t depth) const {
-  if (kind == Kind::None || checkpoint.problem)
+  if (kind == Kind::None || kind == Kind::Mxfp4 || checkpoint.problem)
     return std::nullopt;
   LayerReader layer(builder, checkpoint, *this, name, rows, depth);
   if (kind == Kind::Gptq || kind == Kind::Awq)
@@ -270,6 +280,31 @@ std::optional<Weight> Packing::readWeight(Builder &builder,
     if (layer.has(scales))
       return layer.readBytes(scales);
   return std::nullopt;
+}
+
+std::optional<Weight> Packing::readStack(Builder &builder,
+                                         Checkpoint &checkpoint,
+                                         const std::string &name,
+                                         ArrayRef<int64_t> shape) const {
+  constexpr int64_t kBlock = 32;
+  if (kind != Kind::Mxfp4 || !checkpoint.find(name + "_blocks") ||
+      shape[2] % kBlock != 0)
+    return std::nullopt;
+  int64_t blocks = shape[2] / kBlock;
+  const Stored *elements = checkpoint.take(
+                   name + "_blocks", {shape[0], shape[1], blocks, kBlock / 2},
+                   StringRef("u8")),
+               *scales = checkpoint.take(name + "_scales",
+                                         {shape[0], shape[1], blocks},
+                                         StringRef("u8"));
+  if (!elements || !scales)
+    return std::nullopt;
+  auto readAs = [&](Stored bytes, StringRef type, int64_t columns) {
+    bytes.type = type;
+    return makeConstant(builder, bytes, {shape[0], shape[1], columns});
+  };
+  return Weight{.elements = readAs(*elements, "f4E2M1FN", shape[2]),
+                .scales = {{readAs(*scales, "f8E8M0FNU", blocks), kBlock}}};
 }
 
 } // namespace tercet::frontend

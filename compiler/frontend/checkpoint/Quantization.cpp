@@ -54,15 +54,19 @@ Quantization Quantization::parse(Builder &builder, StringRef text,
 
 Weight Quantization::apply(Builder &builder, const Weight &weight) const {
   Tensor x = decode(builder, weight);
-  Expr blocks = ceilDiv(x.shape[1], block);
-  Tensor split =
-      reshape(builder,
-              pad(builder, x, {0, 0}, {0, blocks * block - x.shape[1]},
-                  Scalar::constant(builder.ir, x.type, 0)),
-              {x.shape[0], blocks, block});
+  unsigned depth = x.getRank() - 1;
+  Expr blocks = ceilDiv(x.shape[depth], block);
+  Exprs none(x.getRank(), 0), tail = none, shape = x.shape;
+  tail[depth] = blocks * block - x.shape[depth];
+  shape[depth] = blocks;
+  shape.push_back(block);
+  Tensor split = reshape(
+      builder,
+      pad(builder, x, none, tail, Scalar::constant(builder.ir, x.type, 0)),
+      shape);
   Tensors ends = reduceTogether(
-      builder, split.shape, {0, 1}, Combiner::Max, x.type, access(split), 2,
-      [](Body &in) { return Scalars{-in[0], in[0]}; });
+      builder, shape, loopRange(0, x.getRank()), Combiner::Max, x.type,
+      access(split), 2, [](Body &in) { return Scalars{-in[0], in[0]}; });
   Tensor scales = generate(
       builder, ends[0].shape,
       getNamedType(builder, isa<Float4E2M1FNType>(type) ? "f8E8M0FNU" : "bf16"),
@@ -74,7 +78,7 @@ Weight Quantization::apply(Builder &builder, const Weight &weight) const {
                 .order = weight.order,
                 .bias = weight.bias};
   narrow.elements = generate(
-      builder, x.shape, type, {access(x), accessBlocks(scales, 1, block)},
+      builder, x.shape, type, {access(x), accessBlocks(scales, depth, block)},
       [&](Body &in) {
         Scalar scale = in[1].to(x.type),
                middle = scale.like(static_cast<double>(narrow.middle));

@@ -88,7 +88,7 @@ int64_t countPairs(Settings &config, Settings &parameters, int64_t headWidth) {
 } // namespace
 
 Rope describeRope(Settings &config, Settings parameters, double theta,
-                  const Decoder &decoder) {
+                  Decoder &decoder) {
   theta = parameters.getPositive("rope_theta", theta);
   Frequencies frequencies(countPairs(config, parameters, decoder.headWidth));
   for (auto [i, frequency] : llvm::enumerate(frequencies))
@@ -108,10 +108,13 @@ Rope describeRope(Settings &config, Settings parameters, double theta,
 
   Rope rope;
   if (parameters.has("short_factor") || type == "longrope" || type == "su") {
-    // Past the original context, other factors hold for all of a sequence's
-    // tokens, and so for the keys that are already in its cache.
+    if (originalTokens < decoder.context) {
+      Frequencies slower = frequencies;
+      divideEach(slower, parameters, "long_factor");
+      rope.longFrequencies.assign(slower.begin(), slower.end());
+      decoder.shortContext = originalTokens;
+    }
     divideEach(frequencies, parameters, "short_factor");
-    rope.reach = originalTokens;
     rope.gain =
         std::sqrt(1 + std::log(std::max(factor, 1.0)) / std::log(original));
   } else if (type == "yarn") {

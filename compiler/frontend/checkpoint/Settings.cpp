@@ -53,6 +53,13 @@ bool Settings::has(StringRef key) const {
   return found != values->end() && !found->is_null();
 }
 
+bool Settings::hasKeyInList(StringRef list, StringRef key) const {
+  return has(list) &&
+         llvm::any_of(values->at(list.str()), [&](const json &item) {
+           return item.contains(key.str());
+         });
+}
+
 std::vector<std::string> Settings::getKeys() const {
   std::vector<std::string> keys;
   for (const auto &item : values->items())
@@ -118,6 +125,17 @@ bool Settings::getFlag(StringRef key, bool usual) {
   if (value)
     refuse(key, "expected true or false");
   return usual;
+}
+
+std::vector<int64_t> Settings::getIntegers(StringRef key) {
+  const json *value = find(key, false);
+  if (!value)
+    return {};
+  if (value->is_array() &&
+      llvm::all_of(*value, std::mem_fn(&json::is_number_integer)))
+    return value->get<std::vector<int64_t>>();
+  refuse(key, "expected a list of whole numbers");
+  return {};
 }
 
 std::string Settings::getText(StringRef key) {

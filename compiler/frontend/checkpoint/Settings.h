@@ -39,6 +39,8 @@ public:
   void addDefaults(llvm::StringRef text);
 
   bool has(llvm::StringRef key) const;
+  /// Whether `list` is a list of which some object has `key`.
+  bool hasKeyInList(llvm::StringRef list, llvm::StringRef key) const;
   std::vector<std::string> getKeys() const;
 
   /// Small enough that a product of two cannot overflow.
@@ -50,6 +52,8 @@ public:
   double getPositive(llvm::StringRef key, std::optional<double> usual = {});
   double getNumber(llvm::StringRef key, std::optional<double> usual = {});
   bool getFlag(llvm::StringRef key, bool usual = false);
+  /// A list of any length, which may be absent.
+  std::vector<int64_t> getIntegers(llvm::StringRef key);
   std::string getText(llvm::StringRef key);
   /// The first of `choices` is the usual one.
   llvm::StringRef getChoice(llvm::StringRef key,

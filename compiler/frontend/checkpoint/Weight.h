@@ -19,7 +19,8 @@ struct Blocks {
 };
 
 struct Weight {
-  /// [row, depth], as PyTorch has a linear layer's.
+  /// [row, depth], as PyTorch has a linear layer's. In a stack, which has a
+  /// matrix for each expert, each tensor here has one more dimension in front.
   Tensor elements;
   std::optional<Blocks> zeroPoints;
   /// The zero point of all blocks, if they have none of their own.
@@ -44,9 +45,20 @@ struct Activations {
 Tensor decode(Builder &builder, const Weight &weight);
 /// The rows that `indices` names. One that is out of range fails the call.
 Tensor lookUp(Builder &builder, const Weight &weight, const Tensor &indices);
+
+/// For each row of a product with a stack: its matrix, and its row of the input
+/// if that is not its own.
+struct Picks {
+  const Tensor *matrices = nullptr, *rows = nullptr;
+};
+
 /// `x @ weight.T + bias`.
 Tensor project(Builder &builder, Tensor x, const Weight &weight,
-               const Activations &activations);
+               const Activations &activations, Picks picks = {});
+
+/// The weights must be as they were read. Reports those whose forms differ.
+Weight stack(Builder &builder, llvm::ArrayRef<Weight> weights,
+             llvm::StringRef name, Problem &problem);
 
 /// A format of `--quantize`.
 struct Quantization {
@@ -64,7 +76,7 @@ Weight readGgufBlocks(Builder &builder, const Stored &stored);
 
 /// How a Hugging Face checkpoint stores the weights of its linear layers.
 struct Packing {
-  enum class Kind : uint8_t { None, Gptq, Awq, CompressedTensors, Fp8 };
+  enum class Kind : uint8_t { None, Gptq, Awq, CompressedTensors, Fp8, Mxfp4 };
 
   /// From a `quantization_config`.
   static Packing read(Settings config);
@@ -72,6 +84,11 @@ struct Packing {
   std::optional<Weight> readWeight(Builder &builder, Checkpoint &checkpoint,
                                    const std::string &name, int64_t rows,
                                    int64_t depth) const;
+
+  /// Likewise, a stack of [experts, rows, depth] that is stored as one.
+  std::optional<Weight> readStack(Builder &builder, Checkpoint &checkpoint,
+                                  const std::string &name,
+                                  llvm::ArrayRef<int64_t> shape) const;
 
   Kind kind = Kind::None;
   int64_t bits = 0;

@@ -14,11 +14,16 @@ struct LayerWeights {
   /// Gains, of the norms before and after each half of the layer.
   Tensor beforeAttention, afterAttention, beforeMlp, afterMlp;
   Tensor queryGains, keyGains;
+  std::optional<Tensor> sinks;
   /// For queries, keys and values, or one for all three.
   llvm::SmallVector<Weight, 0> toHeads;
   /// For the MLP's gate and its other half, or one for both.
   llvm::SmallVector<Weight, 0> toHidden;
   Weight fromHeads, fromHidden;
+  /// With it, the MLP's weights are stacks.
+  std::optional<Weight> router;
+  /// Whether one weight has the MLP's two halves in turns.
+  bool interleavesHidden = false;
 };
 
 struct Weights {

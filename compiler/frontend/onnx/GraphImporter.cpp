@@ -4,7 +4,6 @@
 #include "compiler/frontend/builder/Names.h"
 #include "compiler/frontend/onnx/DeviceConfigurations.h"
 #include "compiler/frontend/onnx/TensorData.h"
-#include "compiler/frontend/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -228,6 +227,8 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
   Lowering lowering = findLowering(name, version);
   if (!lowering)
     return node.lowerByDefinition();
+  if (adapt)
+    lowering = adapt(proto, std::move(lowering));
   for (const onnx::AttributeProto &attribute : proto.attribute()) {
     FailureOr<AttributeValue> value = readAttribute(attribute, scope);
     if (failed(value))

@@ -4,7 +4,7 @@
 #define TERCET_COMPILER_FRONTEND_ONNX_GRAPHIMPORTER_H
 
 #include "compiler/frontend/onnx/Operators.h"
-#include "compiler/frontend/onnx/ops/Node.h"
+#include "compiler/frontend/onnx/ops/Lowerings.h"
 
 namespace tercet::frontend {
 
@@ -15,6 +15,9 @@ public:
                 llvm::StringRef directory, std::string configuration)
       : builder(builder), model(std::move(model)), functions(*this->model),
         directory(directory), configuration(std::move(configuration)) {}
+
+  /// If it is set, it gives each node's lowering, from the usual one.
+  std::function<Lowering(const onnx::NodeProto &, Lowering)> adapt;
 
   /// Lowers the main graph at the builder's insertion point.
   mlir::FailureOr<Tensors> lowerMainGraph(llvm::StringMap<Tensor> inputs);

@@ -42,11 +42,11 @@ constexpr Description kDescriptions[] = {
      "output:T", "bits:i? block_size:i? gather_axis:i? quantize_axis:i?"},
     {"Gelu", "X:D", "Y:D"},
     {"GroupQueryAttention",
-     "query:T key:T? value:T? past_key:T? past_value:T? seqlens_k:int32 "
+     "query:T key:T? value:T? past_key:C? past_value:C? seqlens_k:int32 "
      "total_sequence_length:int32 cos_cache:T? sin_cache:T? "
      "position_ids:int64? attention_bias:T? head_sink:T? k_scale:float? "
      "v_scale:float? q_norm_weight:T? k_norm_weight:T? query_seqlens:int32?",
-     "output:T present_key:T? present_value:T?",
+     "output:T present_key:C? present_value:C? output_qk:T?",
      "num_heads:i kv_num_heads:i do_rotary:i? local_window_size:i? "
      "rotary_interleaved:i? scale:f? smooth_softmax:i? softcap:f? causal:i? "
      "sliding_window_cache:i? qk_output:i? qk_norm_epsilon:f? "
@@ -58,12 +58,40 @@ constexpr Description kDescriptions[] = {
     {"MatMulNBits", "A:T B:uint8 scales:T zero_points:Z? g_idx:int32? bias:T?",
      "Y:T",
      "K:i N:i block_size:i accuracy_level:i? bits:i? weight_prepacked:i?"},
+    {"MoE",
+     "input:T router_probs:T fc1_experts_weights:T fc1_experts_bias:T? "
+     "fc2_experts_weights:T fc2_experts_bias:T? fc3_experts_weights:T? "
+     "fc3_experts_bias:T?",
+     "output:T",
+     "k:i? activation_type:s? activation_alpha:f? activation_beta:f? "
+     "swiglu_fusion:i? swiglu_limit:f? "
+     "swiglu_limit_after_activation:i? normalize_routing_weights:i? "
+     "use_sparse_mixer:i?"},
     {"MultiHeadAttention",
      "query:T key:T? value:T? bias:T? key_padding_mask:int32? "
      "attention_bias:T? past_key:T? past_value:T? past_sequence_length:int32? "
      "cache_indirection:int32?",
      "output:T present_key:T? present_value:T?",
      "num_heads:i mask_filter_value:f? scale:f? unidirectional:i?"},
+    {"QMoE",
+     "input:T router_probs:T fc1_experts_weights:uint8 fc1_scales:S? "
+     "fc1_experts_bias:T? "
+     "fc2_experts_weights:uint8 fc2_scales:S? fc2_experts_bias:T? "
+     "fc3_experts_weights:uint8? fc3_scales:S? fc3_experts_bias:T? "
+     "fc1_zero_points:uint8? fc2_zero_points:uint8? fc3_zero_points:uint8? "
+     "router_weights:T? "
+     "fc1_global_scale:float? fc2_global_scale:float? fc1_act_scale:float? "
+     "fc2_act_scale:float? "
+     "fc1_act_block_scale:S? fc2_act_block_scale:S?",
+     "output:T",
+     "k:i? activation_type:s? activation_alpha:f? activation_beta:f? "
+     "swiglu_fusion:i? swiglu_limit:f? "
+     "swiglu_limit_after_activation:i? normalize_routing_weights:i? "
+     "use_sparse_mixer:i? "
+     "accuracy_level:i? block_size:i? quant_type:s? weights_prepacked:i? "
+     "expert_weight_bits:i? "
+     "fc1_expert_weight_bits:i? fc2_expert_weight_bits:i? "
+     "fc3_expert_weight_bits:i?"},
     {"QuickGelu", "X:D", "Y:D", "alpha:f?"},
     {"RotaryEmbedding", "input:T position_ids:int64 cos_cache:T sin_cache:T",
      "output:T",
@@ -80,10 +108,12 @@ constexpr Description kDescriptions[] = {
 constexpr std::pair<const char *, StringRef> kTypeVariables[] = {
     {"A", "int8 uint8"},
     {"B", "int8 uint8"},
+    {"C", "float float16 bfloat16 int8 uint8 float8e4m3fn"},
     {"D", "double float float16 bfloat16"},
     {"I", "int32 int64"},
     {"Q", "int4 uint4 uint8 float4e2m1 float8e4m3fn float8e4m3fnuz float8e5m2 "
           "float8e5m2fnuz"},
+    {"S", "float float16 bfloat16"},
     {"T", "float float16 bfloat16"},
     {"V", "double float float16 bfloat16"},
     {"Z", "uint8 float float16 bfloat16"},

@@ -48,6 +48,20 @@ FAMILIES = {
         "attention_multiplier": 0.1,
         "logits_scaling": 2.0,
     },
+    "phi3 long": {
+        "partial_rotary_factor": 0.75,
+        "rope_scaling": {"type": "longrope"} | FACTORS,
+        "original_max_position_embeddings": 41,
+    },
+    "mixtral": {"num_local_experts": 4, "sliding_window": 11},
+    "qwen3_moe": {
+        "num_experts": 6,
+        "num_experts_per_tok": 3,
+        "moe_intermediate_size": 32,
+        "mlp_only_layers": [0],
+    },
+    "granitemoe": {"num_local_experts": 5, "residual_multiplier": 0.5, "logits_scaling": 2.0},
+    "gpt_oss": {"num_local_experts": 6, "head_dim": 16, "sliding_window": 8, "swiglu_limit": 7.0},
 }
 TOKENS = draw_tokens(40)
 
@@ -67,9 +81,9 @@ def make_model(folder, family):
     return model.eval()
 
 
-def assert_alike(llm, model):
-    expected = model(torch.tensor([TOKENS])).logits[0].detach().numpy()
-    np.testing.assert_allclose(llm.logits(TOKENS), expected, atol=1e-4)
+def assert_alike(llm, model, tokens=TOKENS):
+    expected = model(torch.tensor([tokens])).logits[0].detach().numpy()
+    np.testing.assert_allclose(llm.logits(tokens), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("device", ["cpu", "vulkan", "hopper-sim"])
@@ -82,8 +96,11 @@ def test_family(tmp_path, family, device):
         model.config.save_pretrained(tmp_path)
     assert_alike(llm := tercet.llm.load(tmp_path, device, flags=["--hopper=ptx"]), model)
     (completion,) = llm.generate([TOKENS], max_tokens=4, stop_tokens=[])
-    logits = model(torch.tensor([TOKENS + completion.tokens[:-1]])).logits
-    assert completion.tokens == logits[0, -4:].argmax(1).tolist()
+    # A long rope changes all of a sequence, so each step is computed from the start.
+    for i, token in enumerate(completion.tokens):
+        assert token == model(torch.tensor([TOKENS + completion.tokens[:i]])).logits[0, -1].argmax()
+    if "long" in family:
+        assert_alike(llm, model, TOKENS * 4)
 
 
 def test_the_text_of_a_gemma_that_takes_images(tmp_path):

@@ -26,6 +26,7 @@ def open_model(options: argparse.Namespace) -> LanguageModel:
         options.threads,
         cache_type=options.cache_type,
         cache_tokens=options.cache_tokens,
+        invariant=not getattr(options, "no_invariant", False),
     )
     llm._text.require_tokenizer()
     return llm
@@ -103,6 +104,7 @@ def make_parser(command: str) -> argparse.ArgumentParser:
     add("--cache-tokens", type=int, metavar="N", help="the most that all requests keep together")
     add("--threads", type=int, default=0, metavar="N")
     if command == "serve":
+        add("--no-invariant", action="store_true", help="batch more; answers may then vary with it")
         add("--host", default="127.0.0.1", help="any but a loopback address needs an API key")
         add("--port", type=int, default=8000, help="0 takes any that is free")
         add("--api-key", metavar="KEY", help="other users can see this, but not TERCET_API_KEY")

@@ -20,19 +20,22 @@ from tercet.llm._pages import Pages
 from tercet.llm._program import Program, Work
 from tercet.llm._requests import Request
 
-MOST_RUNNING = 24
+MOST_RUNNING = 32
 
 
 @dataclass(eq=False)
 class Sequence:
     request: Request
+    # The tokens that are computed in chunks: the prompt, and more once it has become long.
+    prompt_length: int
+    is_long: bool
     pages: list[int] = field(default_factory=list)
     # The tokens that are in those pages, and the key of the prompt's full pages among them.
     cached: int = 0
     key: bytes = b""
 
     def is_in_prompt(self) -> bool:
-        return self.cached < self.request.prompt_length
+        return self.cached < self.prompt_length
 
 
 class Engine:
@@ -56,7 +59,8 @@ class Engine:
         """A token for each request that is past its prompt, and a chunk of one that is not."""
         with self._stepping, self._reset_on_failure():
             while self._arrivals:
-                self._sequences.append(Sequence(self._arrivals.popleft()))
+                length = (request := self._arrivals.popleft()).prompt_length
+                self._sequences.append(Sequence(request, length, self._is_long(length)))
             self._retire()
             running = self._sequences[:MOST_RUNNING]
             decoding = [
@@ -80,11 +84,16 @@ class Engine:
             try:
                 for first in range(0, len(tokens), self._size):
                     chunk = tokens[first : first + self._size]
-                    work = Work(chunk, first + len(chunk), pages, len(chunk))
+                    work = Work(
+                        chunk, first + len(chunk), pages, len(chunk), self._is_long(len(tokens))
+                    )
                     logits[first : work.length] = self._call([work])[0].numpy()
             finally:
                 pool.release(pages)
             return logits
+
+    def _is_long(self, tokens: int) -> bool:
+        return tokens > self.program.short_context
 
     def _count_pages(self, tokens: int) -> int:
         return -(-tokens // self._size)
@@ -105,7 +114,7 @@ class Engine:
     def _find_key(self, sequence: Sequence) -> bytes:
         """Of the page after those that it has filled."""
         chunk = sequence.request.tokens[sequence.cached : sequence.cached + self._size]
-        return hashlib.sha256(sequence.key + repr(chunk).encode()).digest()
+        return hashlib.sha256(sequence.key + repr((sequence.is_long, chunk)).encode()).digest()
 
     def _admit(self, sequence: Sequence) -> bool:
         """It starts once all its tokens so far fit, and takes over the pages that it can."""
@@ -116,7 +125,7 @@ class Engine:
         if not sequence.pages and self.pages.count_available() < needed:
             return False
         # The prompt's last chunk is always computed, for its logits.
-        while sequence.cached + self._size < request.prompt_length:
+        while sequence.cached + self._size < sequence.prompt_length:
             if (page := self.pages.share(key := self._find_key(sequence))) is None:
                 break
             sequence.pages.append(page)
@@ -138,13 +147,16 @@ class Engine:
     def _plan(self, sequence: Sequence) -> Work:
         request, options, first = sequence.request, sequence.request.options, sequence.cached
         end = (
-            min(first + self._size, request.prompt_length) if sequence.is_in_prompt() else first + 1
+            min(first + self._size, sequence.prompt_length)
+            if sequence.is_in_prompt()
+            else first + 1
         )
         return Work(
             request.tokens[first:end],
             end,
             sequence.pages,
             int(end == len(request.tokens)),
+            sequence.is_long,
             options.temperature,
             options.top_k,
             options.top_p,
@@ -173,6 +185,9 @@ class Engine:
                 sequence.request.add_token(token)
             else:
                 sequence.request.end("failed", Error("the model's logits are not numbers"))
+            if self._is_long(length := len(sequence.request.tokens)) and not sequence.is_long:
+                self._evict(sequence)
+                sequence.prompt_length, sequence.is_long = length, True
 
     def _call(self, works: list[Work]) -> tuple[Tensor, list[int]]:
         with self._reset_on_failure():

@@ -15,6 +15,13 @@ UNKNOWN, CONTROL, USER_DEFINED = 2, 3, 4
 SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 # The ways to split text into words. These have Llama 3's words, with so many digits in one.
 DIGITS = {"llama-bpe": 3, "llama3": 3, "llama-v3": 3, "dbrx": 3, "qwen2": 1, "deepseek-r1-qwen": 1}
+# GPT-4o's words end where their letters turn from small to capital.
+CAPITAL, SMALL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+GPT_4O_WORDS = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}*{SMALL}+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    rf"|[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}+{SMALL}*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 # These have GPT-2's words, but each digit alone.
 DIGITS_APART = "smollm", "refact", "starcoder"
 
@@ -27,6 +34,8 @@ def make_byte_level(library: Any, fields: dict[str, Any]) -> Any:
             r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
         )
         first = [steps.Split(library.Regex(pattern), "isolated")]
+    elif way == "gpt-4o":
+        first = [steps.Split(library.Regex(GPT_4O_WORDS), "isolated")]
     elif way in (*DIGITS_APART, "gpt-2"):
         first = [steps.Digits(individual_digits=True)] * (way in DIGITS_APART)
     else:
@@ -35,10 +44,10 @@ def make_byte_level(library: Any, fields: dict[str, Any]) -> Any:
         library.models.BPE(
             {token: i for i, token in enumerate(fields["tokens"])},
             [tuple(merge.split(" ")) for merge in fields["merges"]],
-            ignore_merges=way.startswith("llama"),
+            ignore_merges=way.startswith(("llama", "gpt-4o")),
         )
     )
-    to_bytes = steps.ByteLevel(add_prefix_space=False, use_regex=way not in DIGITS)
+    to_bytes = steps.ByteLevel(add_prefix_space=False, use_regex=way in (*DIGITS_APART, "gpt-2"))
     tokenizer.pre_tokenizer = steps.Sequence([*first, to_bytes])
     tokenizer.decoder = library.decoders.ByteLevel()
     return tokenizer
@@ -107,6 +116,9 @@ def convert(path: Path) -> Vocabulary:
     }
     # Many files leave the end of a turn to be known by its text.
     turns = {"<|im_end|>", "<|eot_id|>", "<|end|>", "<end_of_turn>", "<|endoftext|>"}
+    # In gpt-oss's chats, this one ends only a part of an answer.
+    if "<|return|>" in tokens:
+        turns = turns - {"<|end|>"} | {"<|return|>", "<|call|>"}
     ends += [i for i, token in enumerate(tokens) if token in turns]
     return Vocabulary(make_tokenizer(fields), template, named, ends)
 

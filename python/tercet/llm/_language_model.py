@@ -12,7 +12,7 @@ import numpy as np
 from tercet._command import join
 from tercet._model import load as load_artifact
 from tercet._native import Error
-from tercet.llm._engine import Engine
+from tercet.llm._engine import MOST_RUNNING, Engine
 from tercet.llm._gguf import read_gguf_vocabulary
 from tercet.llm._program import Program
 from tercet.llm._requests import Completion, Options, Request
@@ -20,8 +20,8 @@ from tercet.llm._sources import compile_once, locate
 from tercet.llm._text import Messages, Text, read_vocabulary
 
 Prompt = str | Sequence[int] | np.ndarray
-# The CPU's matmuls do the same arithmetic for up to a strip of rows, and may change it for more.
-CPU_WIDTH = 6
+# So many steps of decoding share a call on a CPU, whose kernels are compiled to treat them alike.
+CPU_WIDTH = 16
 
 
 class LanguageModel:
@@ -120,22 +120,27 @@ def load(
     *,
     cache_type: str | None = None,
     cache_tokens: int | None = None,
+    invariant: bool = True,
     flags: Sequence[str] = (),
 ) -> LanguageModel:
-    """Opens a Hugging Face model's name or folder, or a `.gguf` file, and compiles it once.
+    """Opens a Hugging Face name or folder, a `.gguf` file or a genai folder, and compiles it once.
 
     `quantize`, `activations` and `cache_type` are as the flags of `tercet compile`, and `flags` are
     any others. The cache grows as it is needed, up to `cache_tokens` for all requests together,
-    or else up to a quarter of the machine's memory.
+    or else up to a quarter of the machine's memory. Without `invariant`, more requests share a
+    call, and a request's tokens may then depend on the others.
     """
     if cache_tokens is not None and cache_tokens < 1:
         raise Error(f"cache_tokens is {cache_tokens}; expected at least 1")
     checkpoint, device = locate(source), join(device)
+    is_cpu = all(each.startswith("cpu") for each in device.split(","))
+    width = MOST_RUNNING if not invariant else CPU_WIDTH if is_cpu else 1
     named = {
         "device": device,
         "quantize": quantize,
         "activations": activations,
         "cache-type": cache_type,
+        "invariant-rows": width if invariant and is_cpu else None,
     }
     flags = [*(f"--{name}={value}" for name, value in named.items() if value), *flags]
     program = Program(load_artifact(compile_once(checkpoint, flags), device, threads=threads))
@@ -145,5 +150,4 @@ def load(
         if cache_tokens
         else max(memory // 4 // max(program.page_bytes, 1), 1)
     )
-    is_cpu = all(each.startswith("cpu") for each in device.split(","))
-    return LanguageModel(checkpoint, Engine(program, pages, CPU_WIDTH if is_cpu else 1))
+    return LanguageModel(checkpoint, Engine(program, pages, width))

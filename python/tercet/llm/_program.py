@@ -9,7 +9,6 @@ import numpy as np
 from tercet._model import Model
 from tercet._tensor import Tensor
 
-FIRST_CACHE = 9
 PAGE_TOKENS = 128
 
 
@@ -23,6 +22,8 @@ class Work:
     pages: Sequence[int]
     # How many of the last tokens get logits, and a next token.
     wanted: int
+    # Whether the whole sequence is past the program's short context.
+    is_long: bool = False
     temperature: float = 0
     top_k: int = 0
     top_p: float = 1
@@ -31,7 +32,9 @@ class Work:
 
 class Program:
     def __init__(self, model: Model) -> None:
-        self.model, self._inputs = model, model.inputs[FIRST_CACHE:]
+        self.model = model
+        self._inputs = [each for each in model.inputs if each.donated_to is not None]
+        self._can_be_long = any(each.name == "is_long" for each in model.inputs)
         self._shapes = [[int(size or 0) for size in each.shape[1:]] for each in self._inputs]
         self.page_tokens = PAGE_TOKENS
         self.page_bytes = sum(
@@ -40,7 +43,9 @@ class Program:
         )
         self.vocabulary = int(model.outputs[0].shape[1] or 0)
         self.clear()
-        self.context = int(self._call([])[2].numpy())
+        limits = [int(each.numpy()) for each in self._call([])[2:]]
+        # A sequence that grows past the second has other keys for all its tokens.
+        self.context, self.short_context = limits[0], limits[-1]
 
     def clear(self) -> None:
         self.pages = 0
@@ -59,7 +64,7 @@ class Program:
 
     def run(self, works: Sequence[Work]) -> tuple[Tensor, list[int]]:
         """Gives the wanted logits and next tokens. If it fails, the cache has to be cleared."""
-        logits, tokens, _ = self._call(works)
+        logits, tokens, *_ = self._call(works)
         return logits, tokens.numpy().tolist()
 
     def _call(self, works: Sequence[Work]) -> list[Tensor]:
@@ -79,7 +84,9 @@ class Program:
             np.array([work.top_k for work in askers], np.int64),
             np.array([work.top_p for work in askers], np.float32),
             np.array([work.seed for work in askers], np.int64),
+            *[np.array([work.is_long for work in works], np.bool_)] * self._can_be_long,
             *self._caches,
         )
-        self._caches = list(outputs[3:])
-        return outputs[:3]
+        first_cache = len(outputs) - len(self._caches)
+        self._caches = list(outputs[first_cache:])
+        return outputs[:first_cache]

@@ -53,8 +53,9 @@ def read_vocabulary(folder: Path) -> Vocabulary:
     for name in "bos_token", "eos_token", "unk_token", "pad_token":
         if token := settings.get(name):
             vocabulary.named_tokens[name] = token["content"] if isinstance(token, dict) else token
-    for file in "config.json", "generation_config.json":
-        if (ends := read_object(folder / file).get("eos_token_id")) is not None:
+    configs = [read_object(folder / file) for file in ("config.json", "generation_config.json")]
+    for config in *configs, read_object(folder / "genai_config.json").get("model", {}):
+        if (ends := config.get("eos_token_id")) is not None:
             vocabulary.stop_tokens = ends if isinstance(ends, list) else [ends]
     return vocabulary
 

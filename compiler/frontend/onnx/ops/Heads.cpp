@@ -1,6 +1,7 @@
 #include "compiler/frontend/onnx/ops/Heads.h"
 
 #include "compiler/frontend/builder/Broadcast.h"
+#include "compiler/frontend/builder/Softmax.h"
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
 
@@ -26,7 +27,8 @@ FailureOr<Tensor> splitHeads(Builder &builder, const Tensor &x,
 
 FailureOr<Tensor> attend(Builder &builder, const Node &node, const Tensor &q,
                          const Tensor &k, const Tensor &v, int64_t sharers,
-                         const Tensor *bias, const Mask &mask) {
+                         const Tensor *bias, const Mask &mask,
+                         Tensors *stages) {
   enum Loop : uint8_t { kSequence, kGroup, kSharer, kQuery, kColumn, kSummed };
   Expr batch = q.shape[kBatch], tokens = q.shape[kToken],
        depth = q.shape[kWidth];
@@ -86,7 +88,15 @@ FailureOr<Tensor> attend(Builder &builder, const Node &node, const Tensor &q,
                                    : key.like(0));
   });
   Tensor shares =
-      convert(builder, lowerUnchecked(builder, "Softmax", scores), v.type);
+      mask.sinks ? softmaxWithSinks(
+                       builder, scores,
+                       access(reshape(builder, *mask.sinks, {groups, sharers}),
+                              {kGroup, kSharer}))
+                 : lowerUnchecked(builder, "Softmax", scores);
+  if (stages)
+    *stages = {reshape(builder, scores, scoreShape),
+               reshape(builder, shares, scoreShape)};
+  shares = convert(builder, shares, v.type);
   Tensor mixed = reduce(builder, {batch, groups, sharers, tokens, width, keys},
                         rows, Combiner::Sum, f32,
                         {access(shares, factor),

@@ -22,14 +22,18 @@ struct Mask {
   llvm::function_ref<Scalar(Body &, const Scalar &score, const Scalar &token,
                             const Scalar &key, const Scalar &entry)>
       apply;
+  /// For each head, the score of one more key, whose value is 0.
+  std::optional<Tensor> sinks;
 };
 
 /// Takes split heads, of which `sharers` have each key, and gives merged ones.
-/// `node` has `scale` and `softcap`.
+/// `node` has `scale` and `softcap`. `stages` gets the scores before the
+/// softmax and after it, as [batch, head, token, key] in f32.
 mlir::FailureOr<Tensor> attend(Builder &builder, const Node &node,
                                const Tensor &q, const Tensor &k,
                                const Tensor &v, int64_t sharers,
-                               const Tensor *bias, const Mask &mask);
+                               const Tensor *bias, const Mask &mask,
+                               Tensors *stages = nullptr);
 
 mlir::LogicalResult refuseInputsFrom(Builder &builder, const Node &node,
                                      unsigned first);

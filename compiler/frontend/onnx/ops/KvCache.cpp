@@ -16,16 +16,18 @@ static Tensor takeFirst(Builder &builder, const Tensor &cache,
 }
 
 FailureOr<Step> Step::read(Builder &builder, const Tensor &lastPlaces,
-                           const Tensor &totalLength, const Expr &batch,
-                           const Expr &tokens) {
+                           const Tensor &totalLength, const Tensor *counts,
+                           const Expr &batch, const Expr &tokens) {
   Sizes &sizes = builder.sizes;
   FailureOr<Expr> total =
       builder.readInteger(totalLength, "total_sequence_length");
   if (failed(total) ||
       failed(sizes.requireEqual(symbolic::product(lastPlaces.shape), batch,
                                 "the size of seqlens_k")) ||
+      (counts &&
+       failed(requireShape(builder, *counts, batch, "query_seqlens"))) ||
       failed(sizes.require(
-          lessEqual(tokens, *total),
+          lessEqual(counts ? Expr(0) : tokens, *total),
           "total_sequence_length is {}, but there are {} new tokens",
           {*total, tokens})))
     return failure();
@@ -35,18 +37,22 @@ FailureOr<Step> Step::read(Builder &builder, const Tensor &lastPlaces,
   step.lengths =
       generate(builder, batch, i64, access(reshape(builder, lastPlaces, batch)),
                [&](Body &in) { return in[0].to(i64) + 1; });
-  auto find = [&](Combiner end) {
+  if (counts)
+    step.counts = convert(builder, *counts, i64);
+  auto find = [&](Combiner end, const Tensor &each) {
     return builder.readInteger(
-        reduce(builder, batch, {}, end, i64, access(step.lengths), firstInput),
+        reduce(builder, batch, {}, end, i64, access(each), firstInput),
         "a length");
   };
-  FailureOr<Expr> shortest = find(Combiner::Min), longest = find(Combiner::Max);
+  FailureOr<Expr> shortest = find(Combiner::Min, step.lengths),
+                  longest = find(Combiner::Max, step.lengths);
   if (failed(shortest) || failed(longest))
     return failure();
   // With no sequence at all, these are the ends of the type.
   step.shortest = sizes.makeOpaque(min(*shortest, *total));
   step.longest = sizes.makeOpaque(max(*longest, 0));
-  Expr least = select(step.isFirst(), min(tokens, 1), tokens);
+  Expr least =
+      counts ? min(*total, 1) : select(step.isFirst(), min(tokens, 1), tokens);
   if (failed(sizes.require(lessEqual(step.longest, *total),
                            "seqlens_k gives a length of {}, but "
                            "total_sequence_length is {}",
@@ -58,10 +64,30 @@ FailureOr<Step> Step::read(Builder &builder, const Tensor &lastPlaces,
     return failure();
   step.starts = generate(builder, batch, i64, access(step.lengths),
                          [&](Body &in) { return step.getStart(in, in[0]); });
+  step.before = step.longest - tokens;
+  if (!step.counts)
+    return step;
+
+  Tensor margins =
+      generate(builder, batch, i64, {access(*step.counts), access(step.starts)},
+               [&](Body &in) {
+                 return in[0].min(in.size(tokens).to(i64) - in[0]).min(in[1]);
+               });
+  FailureOr<Expr> margin = find(Combiner::Min, margins),
+                  before = find(Combiner::Max, step.starts);
+  if (failed(margin) || failed(before) ||
+      failed(sizes.require(lessEqual(0, *margin),
+                           "query_seqlens must be from 0 to the {} new tokens, "
+                           "and within each length",
+                           tokens)))
+    return failure();
+  step.before = sizes.makeOpaque(max(*before, 0));
   return step;
 }
 
 Scalar Step::getStart(Body &body, const Scalar &length) const {
+  if (counts)
+    return length - body.read(*counts, body.index(0)).to(length.getType());
   Scalar start = length - body.size(tokens).to(length.getType());
   return body.size(isFirst()).equals(0).select(start, 0);
 }
@@ -87,11 +113,10 @@ FailureOr<KvCache::Update> KvCache::append(const Tensor *past,
 FailureOr<KvCache::Update> KvCache::grow(const Tensor &past,
                                          const Tensor &fresh) const {
   const Expr &capacity = past.shape[kToken];
-  Expr before = step.longest - step.tokens;
   if (failed(builder.sizes.require(
-          lessEqual(before, capacity),
+          lessEqual(step.before, capacity),
           "seqlens_k says that {} tokens came before, but the past has only {}",
-          {before, capacity})))
+          {step.before, capacity})))
     return failure();
   // Only a cache that is not padded can be updated in place.
   Expr fits = capacity == 0 ? 0 : lessEqual(step.total, capacity);
@@ -169,7 +194,9 @@ Tensor KvCache::readValues(const Update &update) const {
   // Usually some token sees each place, and the cache is read where it lies.
   Expr seesAll = equal(step.shortest, step.total);
   if (window > 0)
-    seesAll = both(seesAll, less(step.total - step.tokens, window));
+    seesAll =
+        both(seesAll, less(step.counts ? step.before : step.total - step.tokens,
+                           window));
   return takeFirst(builder,
                    chooseIf(
                        builder, seesAll, [&] { return update.tokens; }, clear),

@@ -9,21 +9,28 @@ namespace tercet::frontend {
 
 /// One call: some new tokens for each of a batch of sequences.
 struct Step {
-  /// Checks `seqlens_k` and `total_sequence_length` against each other.
+  /// Checks `seqlens_k` and `total_sequence_length` against each other, and
+  /// against `query_seqlens`, which may be null.
   static mlir::FailureOr<Step> read(Builder &builder, const Tensor &lastPlaces,
                                     const Tensor &totalLength,
-                                    const Expr &batch, const Expr &tokens);
+                                    const Tensor *counts, const Expr &batch,
+                                    const Expr &tokens);
 
-  /// A first prompt may be padded at its end. Later, every token counts.
-  Expr isFirst() const { return equal(total, tokens); }
-  /// Where the new tokens start, in a sequence that has `length` with them.
+  /// Without `counts`, only a first prompt may be padded at its end.
+  Expr isFirst() const { return counts ? Expr(0) : equal(total, tokens); }
+  /// Where the new tokens start, in a sequence that has `length` with them. The
+  /// body's first loop runs over sequences.
   Scalar getStart(Body &body, const Scalar &length) const;
 
   Expr tokens;
   /// Lengths count the new tokens. None is above `total`.
   Expr total, shortest, longest;
+  /// The most tokens that a sequence had before.
+  Expr before;
   /// Of each sequence, as i64.
   Tensor lengths, starts;
+  /// How many of each sequence's new tokens are not padding.
+  std::optional<Tensor> counts;
 };
 
 /// A plain cache holds token `i` at place `i`. A sliding one keeps its size,

@@ -20,6 +20,7 @@ const LoweringTable &getLowerings() {
                      addIntegerProducts,
                      addIterations,
                      addMatMulNBits,
+                     addMixtureOfExperts,
                      addMultiHeadAttention,
                      addNormalizations,
                      addPadding,

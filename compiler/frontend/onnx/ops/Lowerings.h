@@ -42,6 +42,12 @@ mlir::FailureOr<Tensor> multiplyMatrices(Builder &builder, const Tensor &a,
 /// Scan as opset 8 has it, for each of a batch of sequences.
 mlir::LogicalResult lowerBatchedScan(Builder &builder, Node &node);
 
+class Generation;
+/// GroupQueryAttention for a batch of one row that has all of `generation`'s
+/// tokens. Of the past, only the type counts.
+mlir::LogicalResult lowerPagedAttention(Builder &builder, Node &node,
+                                        Generation &generation);
+
 void addActivations(LoweringTable &table);
 void addBinaryOps(LoweringTable &table);
 void addContractions(LoweringTable &table);
@@ -57,6 +63,7 @@ void addGroupQueryAttention(LoweringTable &table);
 void addIntegerProducts(LoweringTable &table);
 void addIterations(LoweringTable &table);
 void addMatMulNBits(LoweringTable &table);
+void addMixtureOfExperts(LoweringTable &table);
 void addMultiHeadAttention(LoweringTable &table);
 void addNormalizations(LoweringTable &table);
 void addPadding(LoweringTable &table);

@@ -2,7 +2,7 @@
 // found a bit at a time, and a token is drawn as the greatest of the logits
 // plus Gumbel noise. Each step is a reduction of rows, which every device has.
 
-#include "compiler/frontend/checkpoint/Sampling.h"
+#include "compiler/frontend/generation/Sampling.h"
 
 #include "compiler/frontend/builder/Repeat.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/frontend/checkpoint/PagedAttention.h"
+#include "compiler/frontend/generation/PagedAttention.h"
 
 #include "compiler/frontend/builder/Repeat.h"
 #include "compiler/frontend/builder/Rounding.h"
@@ -6,6 +6,8 @@
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/ir/Ops.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -20,23 +22,30 @@ Expr readEntry(Builder &builder, const Tensor &vector, const Expr &index) {
 }
 
 /// `count` of a sequence's tokens from `first` on, as [group, token, width].
-Tensor readPages(Builder &builder, const Batch &batch, const Tensor &cache,
+Tensor readPages(Builder &builder, const Batch &batch, const Cached &cached,
                  const Expr &sequence, const Expr &first, const Expr &count) {
+  const Tensor &cache = cached.elements;
+  Type f32 = builder.ir.getF32Type();
   return generate(
-      builder, {cache.shape[1], count, cache.shape[3]}, builder.ir.getF32Type(),
-      {}, [&](Body &in) {
-        Scalar position = in.index(1) + in.size(first);
-        Scalar page = in.read(batch.pageTable,
-                              {in.size(sequence), position / kPageTokens});
-        return in.read(cache,
-                       {in.checkIndex(page, cache.shape[0], /*wraps=*/false),
-                        in.index(0), position % kPageTokens, in.index(2)});
+      builder, {cache.shape[1], count, cache.shape[3]}, f32, {}, [&](Body &in) {
+        Scalar position = in.index(1) + in.size(first),
+               size = position.like(kPageTokens);
+        Scalar page =
+            in.read(batch.pageTable,
+                    {in.size(sequence), position.apply<arith::DivUIOp>(size)});
+        Scalar element =
+            in.read(cache, {page.to(position.getType()), in.index(0),
+                            position.apply<arith::RemUIOp>(size), in.index(2)})
+                .to(f32);
+        return cached.scales ? element * in.read(*cached.scales,
+                                                 {in.index(0), in.index(2)})
+                             : element;
       });
 }
 
 /// The queries are the last of the sequence.
 Tensor attend(Builder &builder, const Tensor &queries, const Tensor &keys,
-              const Tensor &values, double scale, int64_t window) {
+              const Tensor &values, const Scoring &scoring) {
   enum Loop : uint8_t { kGroup, kHead, kQuery, kColumn, kSummed };
   const Expr &tokens = queries.shape[0], &groups = queries.shape[1],
              &heads = queries.shape[2], &width = queries.shape[3],
@@ -51,13 +60,20 @@ Tensor attend(Builder &builder, const Tensor &queries, const Tensor &keys,
                          multiply);
   scores = generate(builder, scores.shape, f32, access(scores), [&](Body &in) {
     Scalar age = in.index(kQuery) + in.size(seen - tokens) - in.index(kColumn);
-    return (window > 0 ? (age >= 0) & (age < window) : age >= 0)
-        .select(in[0] * scale, -INFINITY);
+    Scalar score = in[0] * scoring.scale;
+    if (scoring.cap > 0)
+      score = (score / scoring.cap).apply<math::TanhOp>() * scoring.cap;
+    return (scoring.window > 0 ? (age >= 0) & (age < scoring.window) : age >= 0)
+        .select(score, -INFINITY);
   });
+  Tensor shares = scoring.sinks
+                      ? softmaxWithSinks(builder, scores,
+                                         access(reshape(builder, *scoring.sinks,
+                                                        {groups, heads})))
+                      : softmax(builder, scores, kColumn);
   Tensor mixed = reduce(builder, {groups, heads, tokens, width, seen}, rows,
                         Combiner::Sum, f32,
-                        {access(softmax(builder, scores, kColumn),
-                                {kGroup, kHead, kQuery, kSummed}),
+                        {access(shares, {kGroup, kHead, kQuery, kSummed}),
                          access(values, {kGroup, kSummed, kColumn})},
                         multiply);
   return transpose(builder, mixed, {kQuery, kGroup, kHead, kColumn});
@@ -92,7 +108,18 @@ Batch describeBatch(Builder &builder, const Expr &tokens, const Tensor &ends,
                      in.read(pageTable, {getOwner(in), position / kPageTokens}),
                      in[1] % kPageTokens);
                });
-  return {ends, lengths, pageTable, positions, slots, context};
+  return {ends, lengths, pageTable, owners, positions, slots, context};
+}
+
+Tensor checkPageTable(Builder &builder, const Batch &batch, const Expr &pages) {
+  const Tensor &table = batch.pageTable;
+  return generate(builder, table.shape, table.type,
+                  {access(table), access(batch.lengths)}, [&](Body &in) {
+                    Scalar isUsed =
+                        (in.index(1) * kPageTokens).to(table.type) < in[1];
+                    return in.checkIndex(isUsed.select(in[0], 0), pages,
+                                         /*wraps=*/false);
+                  });
 }
 
 Tensor writeToCache(Builder &builder, const Batch &batch, const Tensor &cache,
@@ -111,10 +138,12 @@ Tensor writeToCache(Builder &builder, const Batch &batch, const Tensor &cache,
 }
 
 FailureOr<Tensor> attendToCache(Builder &builder, const Batch &batch,
-                                const Tensor &queries, const Tensor &keys,
-                                const Tensor &values, double scale,
-                                int64_t window) {
+                                const Tensor &queries, const Cached &keys,
+                                const Cached &values, const Scoring &scoring) {
   Sizes &sizes = builder.sizes;
+  int64_t window = scoring.window;
+  Expr mostPages =
+      select(equal(keys.elements.shape[0], 0), 0, batch.pageTable.shape[1]);
   auto addSequence = [&](const Expr &sequence,
                          const Tensors &state) -> FailureOr<Turn> {
     Expr begin = sizes.makeOpaque(
@@ -130,9 +159,9 @@ FailureOr<Tensor> attendToCache(Builder &builder, const Batch &batch,
                              "sequence {} has a length of {}; expected {} to "
                              "{}, which is the model's context",
                              {sequence, length, end - begin, batch.context})) ||
-        failed(sizes.require(
-            lessEqual(ceilDiv(length, kPageTokens), batch.pageTable.shape[1]),
-            "sequence {} has too few pages for {} tokens", {sequence, length})))
+        failed(sizes.require(lessEqual(ceilDiv(length, kPageTokens), mostPages),
+                             "sequence {} has too few pages for {} tokens",
+                             {sequence, length})))
       return failure();
     Slice own(queries);
     own.starts[0] = begin;
@@ -146,7 +175,7 @@ FailureOr<Tensor> attendToCache(Builder &builder, const Batch &batch,
     Tensor ownKeys = readPages(builder, batch, keys, sequence, first, seen);
     Tensor ownValues = readPages(builder, batch, values, sequence, first, seen);
     Value mixed = builder.materialize(
-        attend(builder, ownQueries, ownKeys, ownValues, scale, window));
+        attend(builder, ownQueries, ownKeys, ownValues, scoring));
     Tensor all = state[0];
     all.value = builder.ir.create<tensor::InsertSliceOp>(
         mixed, builder.materialize(state[0]), sizes.fold(own.starts),

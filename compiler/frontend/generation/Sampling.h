@@ -1,5 +1,5 @@
-#ifndef TERCET_COMPILER_FRONTEND_CHECKPOINT_SAMPLING_H
-#define TERCET_COMPILER_FRONTEND_CHECKPOINT_SAMPLING_H
+#ifndef TERCET_COMPILER_FRONTEND_GENERATION_SAMPLING_H
+#define TERCET_COMPILER_FRONTEND_GENERATION_SAMPLING_H
 
 #include "compiler/frontend/builder/Loops.h"
 
@@ -22,4 +22,4 @@ mlir::FailureOr<Tensor> sample(Builder &builder, const Tensor &logits,
 
 } // namespace tercet::frontend
 
-#endif // TERCET_COMPILER_FRONTEND_CHECKPOINT_SAMPLING_H
+#endif // TERCET_COMPILER_FRONTEND_GENERATION_SAMPLING_H
