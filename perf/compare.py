@@ -38,7 +38,7 @@ from perf.peers.iree_engine import Iree
 from perf.peers.openvino_engine import OpenVino
 from perf.peers.torch_engine import PyTorch
 from perf.peers.xla_engine import Xla
-from perf.workloads.genai import LARGE_LANGUAGE_MODEL
+from perf.workloads.genai import GENAI_EXPORT
 from perf.workloads.llm import LANGUAGE_MODELS
 from perf.workloads.suite import SUITE, parse_options
 
@@ -182,4 +182,4 @@ def main(target: str, suite: list[Model], peers: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main("compare", [*SUITE, *LANGUAGE_MODELS, LARGE_LANGUAGE_MODEL], PEERS))
+    sys.exit(main("compare", [*SUITE, *LANGUAGE_MODELS, GENAI_EXPORT], PEERS))

@@ -256,7 +256,7 @@ Value isThin(const Matmul &matmul, int side) {
   constexpr int64_t kMostInGroup = 2;
   if (matmul.groups)
     return matmul.count(side) <=
-           matmul.count(matmul.groups->loop) * kMostInGroup;
+           matmul.shape.sizes[matmul.groups->loop] * kMostInGroup;
   return matmul.count(side) <= kMostThin;
 }
 
