@@ -18,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+from conformance.llm import llama_build
 from perf.harness.cases import Case, Model
 from perf.harness.page import write_page
 from perf.harness.race import Loaders, race
@@ -31,7 +32,6 @@ from perf.harness.results import (
     Results,
     Row,
 )
-from perf.peers import llama_engine
 from perf.peers.compilers import compile_with_iree, compile_with_tercet, fix_shapes
 from perf.peers.engines import Inputs, OnnxRuntime, Tercet
 from perf.peers.iree_engine import Iree
@@ -54,7 +54,7 @@ def describe_setting(threads: int) -> str:
     cpu = subprocess.check_output([os.environ["TERCET"], "devices"], text=True).splitlines()[0]
     versions = [
         *map(version, ["onnxruntime", "openvino", "torch"]),
-        f"of llama-cpp-python {llama_engine.VERSION}",
+        f"of llama-cpp-python {llama_build.VERSION}",
         *map(version, ["iree-base-compiler", "jaxlib"]),
     ]
     peers = ", ".join(f"{peer} {each}" for peer, each in zip(PEERS, versions, strict=True))

@@ -133,6 +133,14 @@ bool KernelScope::isVectorizable(GenericOp op) {
               .wasInterrupted();
 }
 
+static Lanes readElement(const LaneBuilder &lanes, const TensorView &view,
+                         ArrayRef<Lanes> indices) {
+  if (!view.memref)
+    return Lanes(
+        lanes.b.create<arith::ConstantOp>(lanes.b.getZeroAttr(view.element)));
+  return lanes.load(view, lanes.getAddress(view, indices));
+}
+
 /// One run of a body.
 class KernelScope::Evaluation {
 public:
@@ -177,13 +185,8 @@ private:
                              .sizes[op.getConstantIndex().value_or(0)]};
         })
         .Case([&](tensor::ExtractOp op) {
-          const TensorView &view = scope.getView(op.getTensor());
-          if (!view.memref)
-            return Results{Lanes(
-                b.create<arith::ConstantOp>(b.getZeroAttr(view.element)))};
-          return Results{lanes.load(
-              view,
-              lanes.getAddress(view, lookup(ValueRange(op.getIndices()))))};
+          return Results{readElement(lanes, scope.getView(op.getTensor()),
+                                     lookup(ValueRange(op.getIndices())))};
         })
         .Case([&](CheckIndexOp op) {
           return Results{lanes.checkIndex(lookup(Value(op.getIndex())),
@@ -284,7 +287,15 @@ Lanes KernelScope::evaluate(const LaneBuilder &lanes, Value value,
     return known[value] =
                read(lanes, *op.getMatchingOpOperand(cast<BlockArgument>(value)),
                     point);
+  if (auto loop = dyn_cast<linalg::IndexOp>(step))
+    return point[loop.getDim()];
   SmallVector<Lanes> operands;
+  if (auto element = dyn_cast<tensor::ExtractOp>(step)) {
+    for (Value index : element.getIndices())
+      operands.push_back(evaluate(lanes, index, point, known));
+    return known[value] =
+               readElement(lanes, getView(element.getTensor()), operands);
+  }
   for (Value operand : step->getOperands())
     operands.push_back(evaluate(lanes, operand, point, known));
   for (auto [result, computed] :

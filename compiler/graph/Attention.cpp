@@ -87,7 +87,8 @@ GenericOp findGather(Value tensor, RowsOp softmax) {
 /// Attention may read a row often, or never. So the checked indices come from
 /// ops of their own.
 void moveChecksOut(GenericOp op) {
-  auto steps = llvm::to_vector(llvm::make_pointer_range(op.getBody()->without_terminator()));
+  auto steps = llvm::to_vector(
+      llvm::make_pointer_range(op.getBody()->without_terminator()));
   // Checks that only lead to a later one go with that.
   for (Operation &step : llvm::make_pointee_range(llvm::reverse(steps))) {
     if (auto check = dyn_cast<CheckIndexOp>(step);

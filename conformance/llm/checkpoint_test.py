@@ -11,11 +11,13 @@ from conformance.harness.programs import REQUIRED_DEVICES, run_files
 from conformance.harness.programs import tercet as run
 from conformance.harness.tensor_files import write_tensor
 from conformance.llm.checkpoints import (
+    MIXTRAL,
     compute_logits,
     draw_tokens,
     make_small_gguf,
     make_weights,
     save_folder,
+    split_into_experts,
 )
 
 TOKENS = draw_tokens(21)
@@ -42,6 +44,15 @@ def test_on_each_device(tmp_path, device):
         assert (each.tokens, each.text) == (expected[-3:].tolist(), None)
     (drawn,) = llm.generate([TOKENS], max_tokens=1, temperature=9, top_k=3, top_p=0.9, seed=1)
     assert drawn.tokens[0] in compute_logits(weights, TOKENS)[-1].argsort()[-3:]
+
+
+@pytest.mark.parametrize("device", REQUIRED_DEVICES)
+def test_experts(tmp_path, device):
+    weights = split_into_experts(WEIGHTS, 5)
+    llm = tercet.llm.load(save(tmp_path, weights, **MIXTRAL), device, flags=["--hopper=ptx"])
+    # Large groups, one that has every token, and experts that have none.
+    for tokens in draw_tokens(70), [7] * 20, [7]:
+        np.testing.assert_allclose(llm.logits(tokens), compute_logits(weights, tokens), atol=2e-4)
 
 
 @pytest.mark.parametrize(("dtype", "least"), [(np.float16, 2e-4), (ml_dtypes.bfloat16, 2e-3)])
@@ -77,12 +88,15 @@ def round_blocks(matrix, form, length):
 @pytest.mark.parametrize("quantize", ["int4:48", "int8", "mxfp4", "fp8:64"])
 def test_quantizing(tmp_path, quantize):
     form, _, length = quantize.partition(":")
+    weights = split_into_experts(WEIGHTS, 5)
     rounded = {
-        name: round_blocks(w, form, int(length or 32)) for name, w in WEIGHTS.items() if w.ndim == 2
+        name: round_blocks(w, form, int(length or 32))
+        for name, w in weights.items()
+        if w.ndim == 2 and "mlp.gate." not in name
     }
-    llm = tercet.llm.load(save(tmp_path), quantize=quantize, activations="f32")
+    llm = tercet.llm.load(save(tmp_path, weights, **MIXTRAL), quantize=quantize, activations="f32")
     np.testing.assert_allclose(
-        llm.logits(TOKENS), compute_logits(WEIGHTS | rounded, TOKENS), atol=1e-4
+        llm.logits(TOKENS), compute_logits(weights | rounded, TOKENS), atol=1e-4
     )
 
 
@@ -98,9 +112,9 @@ def pack(fields, bits, order=slice(None)):
     return (words << np.arange(0, 32, bits, np.uint32)).sum(2, np.uint32).view(np.int32)
 
 
-def encode(form, bits, rows, depth):
+def encode(form, bits, seed, rows, depth):
     """Gives a layer's tensors, and the matrix that they stand for."""
-    random, half = np.random.default_rng([rows, depth]), 2 ** (bits - 1)
+    random, half = np.random.default_rng(seed), 2 ** (bits - 1)
     q = random.integers(0, 2 * half, (rows, depth))
     zeros = random.integers(half - 2, half + 2, (rows, depth // 32))
     scales = (random.uniform(0.2, 0.3, zeros.shape) / half).astype(np.float16)
@@ -159,11 +173,11 @@ def compressed(form, **weights):
     ],
 )
 def test_published_forms(tmp_path, form, bits, config):
-    stored, decoded = dict(WEIGHTS), dict(WEIGHTS)
-    for name in (name for name in WEIGHTS if "proj" in name):
-        parts, decoded[name] = encode(form, bits, *stored.pop(name).shape)
+    stored, decoded = (split_into_experts(WEIGHTS, 5) for _ in "ab")
+    for seed, name in enumerate([name for name in stored if "proj" in name]):
+        parts, decoded[name] = encode(form, bits, seed, *stored.pop(name).shape)
         stored |= {name.removesuffix("weight") + part: value for part, value in parts.items()}
-    llm = tercet.llm.load(save(tmp_path, stored, quantization_config=config))
+    llm = tercet.llm.load(save(tmp_path, stored, quantization_config=config, **MIXTRAL))
     np.testing.assert_allclose(llm.logits(TOKENS), compute_logits(decoded, TOKENS), atol=1e-4)
 
 

@@ -20,6 +20,7 @@ CONFIG: dict[str, Any] = {
     "num_hidden_layers": 2,
     "max_position_embeddings": 1024,
 }
+MIXTRAL = {"model_type": "mixtral", "rms_norm_eps": 1e-6, "rope_theta": 1e4, "num_local_experts": 5}
 MATRICES = {
     "self_attn.q_proj": (WIDTH, WIDTH),
     "self_attn.k_proj": (GROUPS * HEAD, WIDTH),
@@ -57,6 +58,23 @@ def make_weights(layers: int = 2) -> Tensors:
         for name in "input_layernorm", "post_attention_layernorm":
             weights[f"{prefix}.{name}.weight"] = draw(WIDTH)
     return weights
+
+
+def split_into_experts(weights: Tensors, count: int) -> Tensors:
+    """Gives a Mixtral, whose experts are each MLP with its rows turned by so many."""
+    random, result = np.random.default_rng(1), {}
+    for name, value in weights.items():
+        layer, is_mlp, part = name.partition("mlp.")
+        if not is_mlp:
+            result[name] = value
+            continue
+        result[f"{layer}mlp.gate.weight"] = random.normal(0, 0.2, (count, WIDTH)).astype(
+            value.dtype
+        )
+        result |= {
+            f"{layer}mlp.experts.{i}.{part}": np.roll(value, i * len(part), 0) for i in range(count)
+        }
+    return result
 
 
 def draw_tokens(count: int, seed: int = 0) -> list[int]:
@@ -144,6 +162,10 @@ def compute_logits(tensors: Tensors, tokens: list[int], window: int = 10**9) -> 
     def rotate(heads: np.ndarray) -> np.ndarray:
         return (heads[..., : HEAD // 2] + 1j * heads[..., HEAD // 2 :]) * turns
 
+    def apply_mlp(x: np.ndarray, name: str) -> np.ndarray:
+        gate, up = (x @ w[f"{name}.{half}_proj"].T for half in ("gate", "up"))
+        return (gate / (1 + np.exp(-gate)) * up) @ w[name + ".down_proj"].T
+
     x, layer = w["model.embed_tokens"][tokens], 0
     while (prefix := f"model.layers.{layer}.") + "input_layernorm" in w:
         y = normalize(x, prefix + "input_layernorm")
@@ -153,7 +175,12 @@ def compute_logits(tensors: Tensors, tokens: list[int], window: int = 10**9) -> 
         mixed = np.einsum("hmn,nhd->mhd", odds / odds.sum(2, keepdims=True), v)
         x = x + mixed.reshape(x.shape) @ w[prefix + "self_attn.o_proj"].T
         y = normalize(x, prefix + "post_attention_layernorm")
-        gate, up = (y @ w[f"{prefix}mlp.{name}_proj"].T for name in ("gate", "up"))
-        x = x + (gate / (1 + np.exp(-gate)) * up) @ w[prefix + "mlp.down_proj"].T
+        if (router := w.get(prefix + "mlp.gate")) is None:
+            x = x + apply_mlp(y, prefix + "mlp")
+        else:
+            odds = np.exp(y @ router.T)
+            odds *= odds >= np.sort(odds)[:, -2:-1]
+            for i, shares in enumerate(odds.T / odds.sum(1)):
+                x = x + shares[:, None] * apply_mlp(y, f"{prefix}mlp.experts.{i}")
         layer += 1
     return normalize(x, "model.norm") @ w["lm_head"].T

@@ -9,12 +9,19 @@ import numpy as np
 import pytest
 
 import tercet
-from conformance.llm.checkpoints import draw_tokens, make_weights, save_folder
+from conformance.llm.checkpoints import (
+    MIXTRAL,
+    draw_tokens,
+    make_weights,
+    save_folder,
+    split_into_experts,
+)
 from tercet.llm._requests import Transcript
 
 PROMPT = draw_tokens(9)
 SHARED = draw_tokens(256)
 PROMPTS = [draw_tokens(count) for count in (115, 120, 5, 1, 128, 129, 300, 17)]
+PROMPTS += [draw_tokens(count) for count in range(20, 28)]
 PROMPTS += [SHARED, *(SHARED + draw_tokens(count) for count in (1, 40))]
 
 
@@ -41,9 +48,20 @@ def watch(llm):
     return calls
 
 
-@pytest.mark.parametrize("quantize", [None, "int4", "mxfp4"])
-def test_no_bit_depends_on_the_batch_or_on_running_out_of_pages(tmp_path, quantize):
-    save_folder(tmp_path, {n: w.astype(ml_dtypes.bfloat16) for n, w in make_weights().items()})
+LONG_ROPE = {
+    "rope_scaling": {"type": "longrope", "short_factor": [1] * 8, "long_factor": [3] * 8},
+    "original_max_position_embeddings": 130,
+}
+
+
+@pytest.mark.parametrize(
+    ("quantize", "settings"),
+    [(None, {}), ("int4", LONG_ROPE), ("mxfp4", {}), (None, MIXTRAL), ("int4", MIXTRAL)],
+    ids=["bf16", "int4 with a long rope", "mxfp4", "experts", "int4 experts"],
+)
+def test_no_bit_depends_on_the_batch_or_on_running_out_of_pages(tmp_path, quantize, settings):
+    weights = split_into_experts(make_weights(), 5) if settings == MIXTRAL else make_weights()
+    save_folder(tmp_path, {n: w.astype(ml_dtypes.bfloat16) for n, w in weights.items()}, **settings)
     options = {"max_tokens": 20, "temperature": 0.8, "top_p": 0.9, "seed": 7}
 
     def observe(batches, **loading):
@@ -56,10 +74,25 @@ def test_no_bit_depends_on_the_batch_or_on_running_out_of_pages(tmp_path, quanti
     alone = [observe([[prompt]], threads=1)[0] for prompt in PROMPTS]
     expected = [each for (each,), _ in alone], sum((logits for _, logits in alone), Counter())
     together, calls = observe([PROMPTS], threads=3)
-    assert together == expected and max(map(len, calls)) > 4
+    assert together == expected and max(map(len, calls)) > 12
     crowded, calls = observe([PROMPTS], cache_tokens=4 * 128)
     assert crowded == expected
     assert any(len(w.tokens) == 1 and not w.wanted for works in calls for w in works), "no replay"
+
+
+def test_a_sequence_that_grows_long_is_computed_again(tmp_path):
+    llm = tercet.llm.load(save_folder(tmp_path, make_weights(), **LONG_ROPE))
+    prompt = draw_tokens(129)
+    (completion,) = llm.generate([prompt], max_tokens=6)
+    tokens = prompt + completion.tokens
+    assert completion.tokens == [llm.logits(tokens[:end])[-1].argmax() for end in range(129, 135)]
+    assert abs(llm.logits(tokens[:131])[:130] - llm.logits(tokens[:130])).max() > 0.1
+
+
+def test_more_requests_share_a_call_without_invariance(folder):
+    calls = watch(llm := tercet.llm.load(folder, invariant=False))
+    llm.generate([draw_tokens(count) for count in range(1, 31)], max_tokens=40)
+    assert max(len(works) for works, _ in calls) == 30
 
 
 def test_a_shared_prefix_is_computed_once(llm):

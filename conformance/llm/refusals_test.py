@@ -5,7 +5,7 @@ import json
 import pytest
 
 from conformance.harness.programs import Refused, tercet
-from conformance.llm.checkpoints import make_small_gguf, make_weights, save_folder
+from conformance.llm.checkpoints import MIXTRAL, make_small_gguf, make_weights, save_folder
 
 WEIGHTS = make_weights()
 
@@ -34,6 +34,9 @@ def assert_refused(source, message, *flags):
         ({"num_hidden_layers": 10**9}, "the limit is"),
         ({"num_hidden_layers": 3}, 'no tensor "model.layers.2.'),
         ({"num_hidden_layers": 1}, "model.layers.1.*no use"),
+        (MIXTRAL, 'no tensor "model.layers.0.mlp.gate.weight'),
+        (MIXTRAL | {"num_experts_per_tok": 6}, "only 5 experts"),
+        (MIXTRAL | {"num_shared_experts": 1}, "num_shared_experts"),
         ({"attention_bias": True}, "no tensor .*q_proj.bias"),
         (
             {"intermediate_size": 95},
@@ -94,7 +97,7 @@ def test_flags(tmp_path, flag):
     ("data", "message"),
     [
         (make_small_gguf(**{"general.architecture": "rwkv6"}), "rwkv6"),
-        (make_small_gguf(**{"llama.expert_count": 8}), "llama.expert_count"),
+        (make_small_gguf(**{"llama.expert_shared_count": 8}), "llama.expert_shared_count"),
         (make_small_gguf(**{"general.alignment": 0}), "power of two"),
         (make_small_gguf(**{"split.count": 2}), "join the parts"),
         (make_small_gguf(code=10), "Q2_K, which is not supported"),

@@ -6,7 +6,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from conformance.harness.programs import (
     Refused,
@@ -18,50 +18,11 @@ from conformance.harness.programs import (
     tercet,
 )
 from conformance.harness.tensor_files import write_tensor
-
-
-def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
-    """`inputs` has an example of each, or None. The axes in `dynamic` are so where rank allows."""
-    names = [f"x{i}" * (value is not None) for i, value in enumerate(inputs)]
-    domain = "" if name == "SimplifiedLayerNormalization" else "com.microsoft"
-    present = {key: value for key, value in zip(names, inputs, strict=True) if key}
-    weights = [key for key in present if key != "x1"] if name == "GatherBlockQuantized" else []
-    graph = helper.make_graph(
-        [helper.make_node(name, names, outputs, domain=domain, **attributes)],
-        "g",
-        [
-            helper.make_tensor_value_info(
-                key,
-                helper.np_dtype_to_tensor_dtype(value.dtype),
-                [
-                    None if (value.ndim, axis) in dynamic else n
-                    for axis, n in enumerate(value.shape)
-                ],
-            )
-            for key, value in present.items()
-            if key not in weights
-        ],
-        [helper.make_empty_tensor_value_info(key) for key in outputs if key],
-        [numpy_helper.from_array(present[key], key) for key in weights],
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    program = compile_onnx(directory, helper.make_model(graph, opset_imports=opsets, ir_version=10))
-    return lambda values: program(
-        *(value for key, value in zip(names, values, strict=True) if key and key not in weights)
-    )
-
-
-def check(directory, name, inputs, expected, outputs=("y",), **attributes):
-    results = build(directory, name, inputs, outputs, **attributes)(inputs)
-    assert_outputs(results, [value.astype(np.float32) for value in expected])
+from conformance.onnx.vendor_nodes import attend, build, check, fast_gelu, merge, rms, rotate, split
 
 
 def gelu(x):
     return x / 2 * (1 + np.vectorize(math.erf)(x / 2**0.5))
-
-
-def fast_gelu(x):
-    return x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))
 
 
 @pytest.mark.parametrize(
@@ -77,10 +38,6 @@ def fast_gelu(x):
 def test_gelu_family(tmp_path, name, count, formula):
     inputs = [normal(2, 3, 7), normal(7)][:count]
     check(tmp_path, name, inputs, [formula(sum(inputs))])
-
-
-def rms(x, epsilon):
-    return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon)
 
 
 def test_layer_norms(tmp_path):
@@ -130,24 +87,6 @@ def test_layer_norm_in_an_opset_from_before_it(tmp_path, opset):
     assert_outputs(compile_onnx(tmp_path, parse_onnx(text, opset))(x, gain), [y])
 
 
-def split(x, heads):
-    return x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
-
-
-def merge(x):
-    return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1)
-
-
-def rotate(x, positions, cosines, sines, is_interleaved):
-    pairs = cosines.shape[1]
-    first = np.arange(pairs) * (1 + is_interleaved)
-    second = first + (1 if is_interleaved else pairs)
-    turned = (x[..., first] + 1j * x[..., second]) * (cosines + 1j * sines)[positions][:, None]
-    y = x.copy()
-    y[..., first], y[..., second] = turned.real, turned.imag
-    return y
-
-
 @pytest.mark.parametrize("interleaved", [0, 1])
 def test_rotary_embedding(tmp_path, interleaved):
     x, tables = normal(2, 3, 24), normal(2, 9, 4)
@@ -158,12 +97,6 @@ def test_rotary_embedding(tmp_path, interleaved):
     y = rotate(split(x, 3), np.array([[5, 6, 7]] * 2), *tables, interleaved)
     inputs = [split(x, 3).copy(), np.array([5]), *tables]
     check(tmp_path, "RotaryEmbedding", inputs, [y], interleaved=interleaved)
-
-
-def attend(q, k, v, change):
-    k, v = (x.repeat(q.shape[1] // x.shape[1], 1) for x in (k, v))
-    powers = np.exp(change(q.astype(float) @ k.swapaxes(2, 3) / q.shape[3] ** 0.5))
-    return merge(powers / powers.sum(-1, keepdims=True) @ v)
 
 
 @pytest.mark.parametrize("rank", [1, 2, 3])
@@ -206,133 +139,6 @@ def test_attention_with_its_projection(tmp_path):
     y = attend(q, *present, lambda scores: np.where(seen, scores, -np.inf))
     inputs = [x, weights, bias, lengths, past]
     check(tmp_path, "Attention", inputs, [y, present], ("y", "present"), num_heads=2)
-
-
-def test_first_prompt_counts_on_from_its_first_position(tmp_path):
-    (q, k, v), tables = normal(3, 2, 3, 16), normal(2, 9, 8)
-    lengths = [np.array([2, 2], np.int32), np.array(3, np.int32)]
-    inputs = [q, k, v, None, None, *lengths, *tables, np.array([[4, 0, 0], [1, 7, 2]])]
-    q, k = (rotate(x[:, None], np.array([[4, 5, 6]]), *tables, False) for x in (q, k))
-    y = attend(q, k, v[:, None], lambda scores: np.where(np.tri(3), scores, -np.inf))
-    options = {"num_heads": 1, "kv_num_heads": 1, "do_rotary": 1}
-    with pytest.raises(Refused, match="local_window_size of 0"):
-        build(tmp_path, "GroupQueryAttention", inputs, local_window_size=0, **options)
-    check(tmp_path, "GroupQueryAttention", inputs, [y, k], ("y", "k"), **options)
-
-
-@pytest.mark.parametrize(
-    ("is_packed", "options"),
-    [
-        (False, {}),
-        (True, {"do_rotary": 1, "softcap": 2.0}),
-        (False, {"do_rotary": 1, "rotary_interleaved": 1, "local_window_size": 3}),
-    ],
-)
-def test_group_query_attention(tmp_path, is_packed, options):
-    """A prompt, a step of sequences of unequal lengths, and a step in a cache that has room."""
-    tables, call = normal(2, 12, 8), None
-    for tokens, capacity, starts in (5, 0, [0, 0]), (1, 5, [5, 3]), (1, 9, [6, 6]), (3, 4, [4]):
-        batch, total = len(starts), max(starts) + tokens
-        x, past = normal(batch, tokens, 128), normal(2, batch, 2, capacity, 16)
-        positions = np.array(starts)[:, None] + np.arange(tokens)
-        q, k, v = np.split(split(x, 8), [4, 6], 1)
-        inputs = [x, None, None] if is_packed else [merge(each) for each in (q, k, v)]
-        inputs += [*past, positions[:, -1].astype(np.int32), np.array(total, np.int32)]
-        if "do_rotary" in options:
-            inputs += list(tables)
-            q, k = (
-                rotate(each, positions, *tables, "rotary_interleaved" in options) for each in (q, k)
-            )
-        present = np.pad(past, [(0, 0)] * 3 + [(0, max(total - capacity, 0)), (0, 0)])
-        for row, start in enumerate(starts):
-            present[:, row, :, start : start + tokens] = k[row], v[row]
-        ages = positions[:, None, :, None] - np.arange(present.shape[3])
-        seen = (ages >= 0) & (ages < options.get("local_window_size", np.inf))
-
-        def change(scores, seen=seen):
-            capped = 2 * np.tanh(scores / 2) if "softcap" in options else scores
-            return np.where(seen, capped, -np.inf)
-
-        call = call or build(
-            *(tmp_path, "GroupQueryAttention", inputs, ("y", "k", "v")),
-            dynamic={(1, 0), (3, 0), (3, 1), (4, 0), (4, 2)},
-            **{"num_heads": 4, "kv_num_heads": 2} | options,
-        )
-        y, *caches = call(inputs)
-        assert_outputs([y], [attend(q, *present, change).astype(np.float32)])
-        written = (ages[:, :, -1:] >= 0).swapaxes(2, 3)
-        assert_outputs([cache * written for cache in caches], present * written)
-    inputs[5] = inputs[5] + 1
-    with pytest.raises(Refused, match="a length of 8, but total_sequence_length is 7"):
-        call(inputs)
-
-
-def build_step(directory, batch, capacity, tokens=1, more=(), **options):
-    """Gives GroupQueryAttention with one head, and its inputs up to the lengths."""
-    inputs = [*normal(3, batch, tokens, 16), *normal(2, batch, 1, capacity, 16)]
-    example = [*inputs, np.zeros(batch, np.int32), np.array(0, np.int32), *more]
-    options |= {"num_heads": 1, "kv_num_heads": 1, "dynamic": {(3, 1)}}
-    call = build(directory, "GroupQueryAttention", example, "ykv", **options)
-
-    def step(inputs, lengths, total):
-        return call([*inputs, np.int32(lengths) - 1, np.array(total, np.int32), *more])
-
-    return step, inputs
-
-
-@pytest.mark.parametrize("window", [-1, 2])
-def test_places_that_no_token_sees_are_never_read(tmp_path, window):
-    step, inputs = build_step(tmp_path, 2, 8, local_window_size=window)
-    for lengths in [3, 6], [6, 6]:
-        q, k, v, keys, values = (x.copy() for x in inputs)
-        expected = []
-        for row, length in enumerate(lengths):
-            first = 0 if window < 0 else length - window
-            seen = [
-                np.concatenate([cache[row, 0, first : length - 1], new[row]])[None, None]
-                for cache, new in ((keys, k), (values, v))
-            ]
-            expected.append(attend(q[None, row : row + 1], *seen, lambda scores: scores)[0])
-            for cache in keys, values:
-                cache[row, :, :first] = cache[row, :, length - 1 :] = np.nan
-        y, *_ = step([q, k, v, keys, values], lengths, 6)
-        assert_outputs([y], [np.float32(expected)])
-
-
-def test_padding_of_a_prompt_is_never_read(tmp_path):
-    step, inputs = build_step(tmp_path, 2, 0, tokens=4)
-    q, k, v = (x[:, None] for x in inputs[:3])
-    expected = attend(q, k, v, lambda scores: np.where(np.tri(4), scores, -np.inf))
-    k[0, :, 2:] = v[0, :, 2:] = np.nan
-    y, *_ = step(inputs, [2, 4], 4)
-    assert_outputs([y[0, :2], y[1]], [np.float32(expected[0, :2]), np.float32(expected[1])])
-
-
-def test_tokens_that_the_past_lacks_are_not_invented(tmp_path):
-    step, inputs = build_step(tmp_path, 1, 8)
-    with pytest.raises(Refused, match=r"GroupQueryAttention.: .* 20 tokens came before, .* only 8"):
-        step(inputs, [21], 21)
-
-
-@pytest.mark.parametrize("capacity", [3, 5])
-def test_sliding_cache(tmp_path, capacity):
-    """Steps of any length give what attention over the whole sequence gives."""
-    step, _ = build_step(tmp_path, 1, capacity, local_window_size=3, sliding_window_cache=1)
-    parts, caches = normal(3, 1, 13, 16), np.full((2, 1, 1, capacity, 16), np.nan, np.float32)
-    is_seen = np.tri(13) - np.tri(13, k=-3)
-    expected = attend(*parts[:, :, None], lambda scores: np.where(is_seen, scores, -np.inf))
-    for start, end in (0, 2), (2, 3), (3, 10), (10, 11), (11, 13):
-        y, *caches = step([*parts[:, :, start:end], *caches], [end], end)
-        assert_outputs([y], [np.float32(expected[:, start:end])])
-
-
-def test_norms_of_queries_and_keys(tmp_path):
-    gains = normal(2, 16)
-    options = {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 2.0, "qk_output": 0, "causal": 0}
-    step, inputs = build_step(tmp_path, 1, 0, 3, [None] * 7 + [*gains], **options)
-    q, k, v = (x[:, None] for x in inputs[:3])
-    q, k = rms(q, 0.5) * gains[0], rms(k, 2) * gains[1]
-    assert_outputs(step(inputs, [3], 3), [np.float32(attend(q, k, v, lambda x: x)), k, v])
 
 
 @pytest.mark.parametrize(("dtype", "bits"), [(ml_dtypes.int4, 4), (np.uint8, 4), (np.uint8, 8)])

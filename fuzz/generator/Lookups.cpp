@@ -22,7 +22,7 @@ Node addChoices(Draft &draft, const Dim &rows, int64_t count) {
   draft.mayFail |= spread == kOutOfRange;
   int64_t run = draft.choose.among({3, 1, 7, 16, 40});
   return draft.addInput(
-      draft.b.getIntegerType(draft.choose.among({64, 32})), rows,
+      draft.b.getIntegerType(draft.choose.among({64, 32})), {rows},
       [=](Random &random, size_t call, int64_t position) -> uint64_t {
         if (spread == kOnlyLast || (spread == kLopsided && random() % 16 != 0))
           return count - 1;

@@ -21,6 +21,7 @@ from fuzz.onnx.recipes import (  # noqa: F401
     attention,
     control,
     elementwise,
+    experts,
     images,
     movement,
     products,

@@ -15,6 +15,7 @@ from perf.gates.programs import (
     Program,
     make_causal_attention,
     make_encoder,
+    make_paged_attention,
     make_quantized_block,
     make_stem,
 )
@@ -70,6 +71,17 @@ def measure_program(make: Callable[[], Program], directory: Path, flags: Sequenc
     }
 
 
+def measure_six_bits(directory: Path, flags: Sequence[str]) -> Counts:
+    (model := directory / "model.mlir").write_text(describe("i8", "i8", "f32", 31).write())
+    return {"artifact bytes": build(model, "--cpu=znver4", *flags).stat().st_size}
+
+
+def count_fetches(directory: Path, flags: Sequence[str]) -> Counts:
+    onnx.save(make_paged_attention()[0], model := directory / "model.onnx")
+    build(model, "--cpu=x86-64-v3", *flags)
+    return {"kernels that fetch no key": int("prefetcht1" not in read_assembly(directory))}
+
+
 def describe(left: str, right: str, scale: str | None = None, most: int = 127) -> Matmul:
     is_integer = left in ("u8", "i8")
     a = Factor("mk", left, "f32" if is_integer else None)
@@ -119,6 +131,8 @@ GATES = [
         partial(measure_program, make_quantized_block),
         {"peepholes": ["bytes widened"]},
     ),
+    Gate("cpu/six-bits", measure_six_bits, {"six-bit-weights": ["artifact bytes"]}),
+    Gate("cpu/paged-attention", count_fetches, {"prefetching": ["kernels that fetch no key"]}),
     Gate(
         "cpu/stem",
         partial(measure_program, make_stem),

@@ -168,6 +168,32 @@ def count_uncached(directory: Path, flags: Sequence[str]) -> Counts:
     return {"not cached": len(kernels) + 1 - len(list(cache.glob("llvmcache-*")))}
 
 
+def make_experts() -> Program:
+    model = parse(
+        """experts (float[T, 64] x, float[T, 8] scores) => (float[T, 64] y) {
+          y = com.microsoft.MoE<k = 2>(x, scores, up, , down)
+        }""",
+        up=normal(8, 128, 64),
+        down=normal(8, 64, 128),
+    )
+    return model, [normal(40, 64), normal(40, 8)]
+
+
+def make_paged_attention() -> Program:
+    """A step of decoding, with a place in the cache for each key."""
+    model = parse(
+        """paged (float[4, 1, 64] q, float[4, N, 64] keys, float[4, N, 64] values, int64[S] places)
+              => (float[4, 1, 64] y) {
+          k = Gather<axis = 1>(keys, places)
+          v = Gather<axis = 1>(values, places)
+          scores = Einsum<equation = "hqd,hkd->hqk">(q, k)
+          shares = Softmax(scores)
+          y = MatMul(shares, v)
+        }"""
+    )
+    return model, [normal(4, 1, 64), *normal(2, 4, 600, 64), np.arange(500)[::-1].copy()]
+
+
 def measure(
     make: Callable[[], Program], own_flags: list[str], directory: Path, flags: Sequence[str]
 ) -> Counts:
@@ -222,6 +248,14 @@ GATES = [
         "programs/quantized-block",
         partial(measure, make_quantized_block, []),
         {"integer-pools": ["peak bytes"]},
+    ),
+    Gate(
+        "programs/experts", partial(measure, make_experts, []), {"grouped-matmul": ["peak bytes"]}
+    ),
+    Gate(
+        "programs/paged-attention",
+        partial(measure, make_paged_attention, []),
+        {"paged-attention": ["peak bytes"]},
     ),
     Gate("programs/encoder-compiled-twice", count_uncached, {"kernel-cache": ["not cached"]}),
     Gate(

@@ -117,7 +117,11 @@ def read_text_here(path: Path) -> list[int]:
 
 
 def compare_generators(
-    name: str, path: Path, openers: dict[str, Opener], cases: list[Case], options: argparse.Namespace
+    name: str,
+    path: Path,
+    openers: dict[str, Opener],
+    cases: list[Case],
+    options: argparse.Namespace,
 ) -> Iterator[Row]:
     """Beside the timed shapes, there are `memory` and `perplexity`."""
     text = in_new_process(partial(read_text_here, path))

@@ -25,7 +25,9 @@ class GenaiGenerator:
         config.overlay(json.dumps({"model": {"decoder": decoder}}))
         self.model = self.library.Model(config)
         options = self.library.GeneratorParams(self.model)
-        options.set_search_options(max_length=capacity + 1, min_length=capacity + 1, do_sample=False)
+        options.set_search_options(
+            max_length=capacity + 1, min_length=capacity + 1, do_sample=False
+        )
         self.generator = self.library.Generator(self.model, options)
 
     def start(self, prompts: Sequence[Sequence[int]]) -> None:

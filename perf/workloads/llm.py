@@ -33,9 +33,15 @@ LANGUAGE_MODELS = [
     Model(
         f"{short}-{kind}",
         partial(obtain, name, kind),
-        [Case(shape, dict, goal) for shape, goal in (goals | {"memory": 1, "perplexity": 0.99}).items()],
+        [
+            Case(shape, dict, goal)
+            for shape, goal in (goals | {"memory": 1, "perplexity": 0.99}).items()
+        ],
         own_comparison=compare,
     )
-    for short, name, goals in [("smollm2-1.7b", DENSE, DENSE_GOALS), ("granite-1b", EXPERTS, EXPERTS_GOALS)]
+    for short, name, goals in [
+        ("smollm2-1.7b", DENSE, DENSE_GOALS),
+        ("granite-1b", EXPERTS, EXPERTS_GOALS),
+    ]
     for kind in ("Q4_0", "Q4_K_M")
 ]

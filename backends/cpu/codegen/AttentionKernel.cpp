@@ -60,8 +60,8 @@ class AttentionKernel {
 public:
   AttentionKernel(Task &task, const AttentionPlan &plan, const Target &target)
       : task(task), b(task.b), plan(plan),
-        first(task, plan.products[0], target),
-        second(task, plan.products[1], target),
+        first(task, plan.products[0], target, plan.products[0].n),
+        second(task, plan.products[1], target, plan.products[1].k[0]),
         matrices(first.count(first.matmul.batch)),
         hasManyRows(Index(b, kFewRows.get(b.getContext())) < first.m),
         takesPairs(both(b, hasManyRows,
@@ -366,6 +366,7 @@ AttentionPlan AttentionPlan::configure(const Attention &attention,
                        reader);
   output.unit = scores.unit;
   scores.roundsToBf16 = output.roundsToBf16 = options.allowBf16;
+  scores.prefetches = output.prefetches = options.isEnabled(kPrefetching);
   plan.width = reader.getNumber("width", {target.vectorBytes / 4, 1});
 
   std::optional<PlainSoftmax> plain = PlainSoftmax::match(attention);

@@ -1,6 +1,7 @@
 #include "backends/cpu/codegen/BandProduct.h"
 
 #include "backends/cpu/codegen/Floats.h"
+#include "backends/cpu/codegen/KeyFetches.h"
 #include "backends/cpu/codegen/Panels.h"
 #include "compiler/codegen/LongSums.h"
 
@@ -13,9 +14,10 @@ constexpr Threshold kBlockElements{"block of attention", 4 << 10, 16};
 /// With more rows, transposing the keys is repaid.
 constexpr int64_t kMostDotRows = 4;
 
-BandProduct::BandProduct(Task &task, const Matmul &matmul, const Target &target)
+BandProduct::BandProduct(Task &task, const Matmul &matmul, const Target &target,
+                         unsigned overKeys)
     : MatmulScope(task, matmul, target), panels(n.ceilDiv(columns)),
-      stride(b, 0), target(target),
+      stride(b, 0), target(target), overKeys(overKeys),
       microkernel{sum, lanes, columns / lanes, /*isPacked=*/true},
       mayReadRows(matmul.b.isPlain() && getView(matmul.b).memref &&
                   getStride(matmul.b, matmul.n).is(1) &&
@@ -75,9 +77,15 @@ std::array<Value, 2> BandProduct::readPair(Index row, Index column) {
   return {read(row), read((row + 1).min(k - 1))};
 }
 
+void BandProduct::pack(const Point &origin, Range block, Range depth,
+                       Index offset) {
+  packPanels(
+      *this, origin, block, depth, packed, offset, panelSize,
+      [&](const Point &point) { fetchLaterKey(*this, point, overKeys); });
+}
+
 void BandProduct::packAll(const Point &origin) {
-  packPanels(*this, origin, {Index(b, 0), panels}, {Index(b, 0), k}, packed,
-             Index(b, 0), panelSize);
+  pack(origin, {Index(b, 0), panels}, {Index(b, 0), k}, Index(b, 0));
   if (pairs)
     when(b, takesPairs, [&] {
       pairs->packColumns(n, k, flag(b, false), [&](Index row, Index column) {
@@ -135,9 +143,8 @@ void BandProduct::multiplyStrips(const Point &origin, const Rows &a, Index rows,
         (block.begin - Index(b, 0).onlyIf(hasManyRows, all.begin)) * panelSize +
         (part.begin + depth.begin.onlyIf(hasManyRows, 0)) * columns;
     when(b, negate(b, either(b, hasManyRows, inPlace)), [&] {
-      packPanels(*this, origin, block,
-                 {depth.begin + part.begin, depth.begin + part.end}, packed,
-                 inB, panelSize);
+      pack(origin, block, {depth.begin + part.begin, depth.begin + part.end},
+           inB);
     });
     forRange(b, 0, rows, Microkernel::kRows, [&](Index top) {
       Microkernel::Operands x{.a = a.memref,
@@ -215,6 +222,9 @@ void BandProduct::multiplyByColumns(const Point &origin, const Rows &a,
                                     Index rows, Range along) {
   LaneBuilder all(b, lanes);
   forRange(b, along.begin, along.end, lanes, [&](Index first) {
+    forRange(b, first, first + lanes, 1, [&](Index column) {
+      fetchLaterKey(*this, at(origin, matmul.n, column), overKeys);
+    });
     forRange(b, 0, rows, 1, [&](Index row) {
       TensorView left = a.getRow(b, row, k);
       Values dots = forRange(

@@ -27,7 +27,9 @@ struct Rows {
 /// each block is packed as it is used, or else read where it lies.
 class BandProduct : public MatmulScope {
 public:
-  BandProduct(Task &task, const Matmul &matmul, const Target &target);
+  /// `overKeys` is the loop n or k.
+  BandProduct(Task &task, const Matmul &matmul, const Target &target,
+              unsigned overKeys);
 
   /// For a band of `height` rows, and blocks of at most so many columns and so
   /// much depth. Rows of sums are at least `leastStride` apart.
@@ -60,7 +62,10 @@ private:
   void multiplyByColumns(const Point &origin, const Rows &a, Index rows,
                          Range along);
 
+  void pack(const Point &origin, Range block, Range depth, Index offset);
+
   const Target &target;
+  unsigned overKeys;
   Microkernel microkernel;
   /// With few rows, B can be read where it lies: along n, or along k.
   bool mayReadRows;

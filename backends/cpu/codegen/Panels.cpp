@@ -9,7 +9,8 @@ using namespace mlir;
 namespace tercet::cpu {
 
 void packPanels(MatmulScope &operands, const Point &origin, Range panels,
-                Range depth, Value to, Index offset, Index panelSize) {
+                Range depth, Value to, Index offset, Index panelSize,
+                function_ref<void(const Point &)> beforeRun) {
   Builder &b = operands.b;
   const Matmul &matmul = operands.matmul;
   Index n = operands.n;
@@ -23,6 +24,8 @@ void packPanels(MatmulScope &operands, const Point &origin, Range panels,
   auto packRows = [&](Range rows) {
     forRange(b, rows.begin, rows.end, 1, [&](Index row) {
       Point point = operands.at(origin, matmul.k, row);
+      if (beforeRun && operands.getStride(matmul.b, matmul.n).is(1))
+        beforeRun(point);
       VectorLoop{along.begin, along.end, n, columns, 1, /*isAligned=*/true}
           .emit(b, [&](const LaneBuilder &lanes, Lanes column) {
             point[matmul.n] = column;
@@ -45,6 +48,10 @@ void packPanels(MatmulScope &operands, const Point &origin, Range panels,
   Index squaresEnd = depth.end - depth.getSize() % side;
   forRange(b, along.begin, along.end, columns, [&](Index first) {
     forRange(b, 0, columns, side, [&](Index part) {
+      if (beforeRun)
+        forRange(b, 0, side, 1, [&](Index i) {
+          beforeRun(operands.at(origin, matmul.n, first + part + i));
+        });
       forRange(b, depth.begin, squaresEnd, side, [&](Index row) {
         LaneBuilder lanes(b, side);
         Point point = operands.at(origin, matmul.k, row);

@@ -6,9 +6,11 @@
 namespace tercet::cpu {
 
 /// Packs a block of a B that is no weight, as microkernels read it. Each panel
-/// takes `panelSize` elements of `to`, from `offset` on.
+/// takes `panelSize` elements of `to`, from `offset` on. `beforeRun` gets a
+/// point of each row or column that is read, whichever is contiguous.
 void packPanels(MatmulScope &operands, const Point &origin, Range panels,
-                Range depth, mlir::Value to, Index offset, Index panelSize);
+                Range depth, mlir::Value to, Index offset, Index panelSize,
+                llvm::function_ref<void(const Point &)> beforeRun = nullptr);
 
 } // namespace tercet::cpu
 

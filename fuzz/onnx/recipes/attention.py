@@ -138,15 +138,27 @@ def grouped_attention(d: Draw) -> Node:
     window = d.pick(None, None, 1, 3) if is_causal else None
     slides = bool(window) and d.flip()
     before, after, capacity = lengths - tokens if past else lengths * 0, lengths, past
+    is_padded = bool(d.pick(0, 0, 1) and is_causal and past and not slides)
+    counts = np.minimum(lengths, d.integers((batch,), 0, tokens + 1) if is_padded else tokens)
+    if is_padded:
+        before, capacity = lengths - counts, total + tokens
     if window and slides:
         capacity = window + d.between(0, 2)
         before, after = (count_resident(n, capacity, window) for n in (before, after))
-    d.types["T_CACHE"] = d.dtype
+    # A rope's last bit could round an element to another integer.
+    bits = d.pick(None, None, 4, 8) if not rotates and d.dtype == np.float32 else None
+    d.types["T_CACHE"] = np.dtype({4: np.uint8, 8: np.int8}[bits]) if bits else d.dtype
+    kind = d.pick("PER_TENSOR", "PER_CHANNEL") if bits else None
+    scale_shape = (1,) if kind == "PER_TENSOR" else (1, groups, 1, width)
+    scales = [2.0 ** d.integers(scale_shape, -5, -1) if bits else None for _ in "kv"]
+    stage = d.pick(None, None, 1, 2) if not slides and not bits and not is_padded else None
     # What a sequence has not reached may hold anything.
     unfilled = (np.arange(capacity) >= before[:, None])[:, None, :, None]
     caches = np.where(unfilled, np.nan, d.values((2, batch, groups, capacity, width)))
+    if bits:
+        caches = d.integers((2, batch, groups, capacity, width * bits // 8), 0, 256)
     parts = [d.values((batch, tokens, n * width)) for n in (heads, groups, groups)]
-    table = (12, d.pick(width // 2, 8)) if rotates else None
+    table = (20, d.pick(width // 2, 8)) if rotates else None
     node = d.node(
         *(parts if d.flip() else [np.concatenate(parts, 2), None, None]),
         *caches,
@@ -156,17 +168,27 @@ def grouped_attention(d: Draw) -> Node:
         table,
         d.maybe(d.integers((batch, tokens), 0, 7)),
         None if slides else score_bias(d, batch, heads, tokens, total),
+        d.pick(None, None, (heads,)),
+        *scales,
+        query_seqlens=counts if is_padded else None,
+        k_quant_type=kind,
+        v_quant_type=kind,
+        kv_cache_bit_width=bits,
+        qk_output=stage,
+        smooth_softmax=d.pick(None, 0, 1),
         causal=d.maybe(1) if is_causal else 0,
         do_rotary=rotates,
         kv_num_heads=groups,
         local_window_size=window,
         num_heads=heads,
         sliding_window_cache=1 if slides else d.maybe(0),
-        outputs=[True] * 3,
+        outputs=[True] * (4 if stage else 3),
     )
-    filled = (np.arange(capacity if slides else total) < after[:, None])[:, None, :, None]
-    is_token = (np.arange(tokens) < lengths[:, None])[..., None]
-    node.specified = {0: is_token, 1: filled, 2: filled}
+    filled = (np.arange(capacity if slides else max(capacity, total)) < after[:, None])[
+        :, None, :, None
+    ]
+    is_token = (np.arange(tokens) < counts[:, None])[..., None]
+    node.specified = {0: is_token, 1: filled, 2: filled, 3: is_token[:, None]}
     return node
 
 

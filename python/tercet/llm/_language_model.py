@@ -143,7 +143,10 @@ def load(
         "invariant-rows": width if invariant and is_cpu else None,
     }
     flags = [*(f"--{name}={value}" for name, value in named.items() if value), *flags]
-    program = Program(load_artifact(compile_once(checkpoint, flags), device, threads=threads))
+    # Mapped, the rows of the embedding that no token looks up take no memory.
+    program = Program(
+        load_artifact(compile_once(checkpoint, flags), device, threads=threads, mmap=True)
+    )
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     pages = (
         -(-cache_tokens // program.page_tokens)
