@@ -49,7 +49,9 @@ def pack_experts(folder, model):
         tensors |= {f"{name}_blocks": blocks, f"{name}_scales": scales}
     for shard in folder.glob("model*"):
         shard.unlink()
-    safetensors.torch.save_file(tensors, folder / "model.safetensors")
+    safetensors.torch.save_file(tensors, folder / (file := "model-1.safetensors"))
+    index = {"metadata": {}, "weight_map": dict.fromkeys(tensors, file)}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
     name_architecture(folder, model, quantization_config={"quant_method": "mxfp4"})
 
 
@@ -89,33 +91,27 @@ def test_gguf(tmp_path, family):
     assert_alike(llm, model, TOKENS * 2)
 
 
+LONG_ROPE = {"type": "longrope", "short_factor": [1.5] * 8, "long_factor": [4.0] * 8}
+
+
 @pytest.mark.parametrize(
-    ("family", "precision"),
-    [("qwen3", "fp32"), ("phi3 long", "fp32"), ("gemma3_text", "fp32"), ("gpt_oss", "int4")],
+    ("family", "precision", "changes"),
+    [
+        ("qwen3", "fp32", {"rope_scaling": None}),
+        ("phi3 long", "fp32", {"partial_rotary_factor": 1.0, "rope_scaling": LONG_ROPE}),
+        ("granite", "int4", {}),
+        ("gpt_oss", "int4", {}),
+    ],
 )
-def test_genai(tmp_path, family, precision):
+def test_genai(tmp_path, family, precision, changes):
     import onnxruntime_genai
 
-    model = make_model(
-        tmp_path,
-        family,
-        head_dim=32,
-        **(
-            {
-                "partial_rotary_factor": 0.5,
-                "rope_scaling": {
-                    "type": "longrope",
-                    "short_factor": [1.5] * 8,
-                    "long_factor": [4.0] * 8,
-                },
-            }
-            if "phi" in family
-            else {}
-        ),
-        eos_token_id=1,
-        bos_token_id=1,
-    )
+    model = make_model(tmp_path, family, eos_token_id=1, bos_token_id=1, **changes)
     model.config.save_pretrained(tmp_path)
+    if family == "gpt_oss":
+        pack_experts(tmp_path, model)
+        # The builder reads the blocks itself, and `transformers` would want more packages.
+        model.config.save_pretrained(tmp_path)
     name_architecture(tmp_path, model)
     tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0, "b": 1}, [])).save(
         str(tmp_path / "tokenizer.json")
