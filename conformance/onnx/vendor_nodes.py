@@ -1,12 +1,26 @@
 """Runs one of ONNX Runtime's operators, and computes parts of them by NumPy."""
 
+from collections.abc import Callable, Container, Sequence
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from onnx import helper, numpy_helper
 
 from conformance.harness.programs import assert_outputs, compile_onnx
 
+# Arrays, or None for those that are left out.
+Inputs = Sequence[Any]
 
-def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
+
+def build(
+    directory: Path,
+    name: str,
+    inputs: Inputs,
+    outputs: Sequence[str] = ("y",),
+    dynamic: Container[tuple[int, int]] = (),
+    **attributes: Any,
+) -> Callable[[Inputs], list[np.ndarray]]:
     """`inputs` has an example of each, or None. The axes in `dynamic` are so where rank allows."""
     names = [f"x{i}" * (value is not None) for i, value in enumerate(inputs)]
     domain = "" if name == "SimplifiedLayerNormalization" else "com.microsoft"
@@ -37,24 +51,37 @@ def build(directory, name, inputs, outputs=("y",), dynamic=(), **attributes):
     )
 
 
-def check(directory, name, inputs, expected, outputs=("y",), **attributes):
+def check(
+    directory: Path,
+    name: str,
+    inputs: Inputs,
+    expected: list[np.ndarray],
+    outputs: Sequence[str] = ("y",),
+    **attributes: Any,
+) -> None:
     results = build(directory, name, inputs, outputs, **attributes)(inputs)
     assert_outputs(results, [value.astype(np.float32) for value in expected])
 
 
-def fast_gelu(x):
+def fast_gelu(x: np.ndarray) -> np.ndarray:
     return x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))
 
 
-def split(x, heads):
+def split(x: np.ndarray, heads: int) -> np.ndarray:
     return x.reshape(*x.shape[:2], heads, -1).swapaxes(1, 2)
 
 
-def merge(x):
+def merge(x: np.ndarray) -> np.ndarray:
     return x.swapaxes(1, 2).reshape(x.shape[0], x.shape[2], -1)
 
 
-def rotate(x, positions, cosines, sines, is_interleaved):
+def rotate(
+    x: np.ndarray,
+    positions: np.ndarray,
+    cosines: np.ndarray,
+    sines: np.ndarray,
+    is_interleaved: bool,
+) -> np.ndarray:
     pairs = cosines.shape[1]
     first = np.arange(pairs) * (1 + is_interleaved)
     second = first + (1 if is_interleaved else pairs)
@@ -64,11 +91,13 @@ def rotate(x, positions, cosines, sines, is_interleaved):
     return y
 
 
-def attend(q, k, v, change):
+def attend(
+    q: np.ndarray, k: np.ndarray, v: np.ndarray, change: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     k, v = (x.repeat(q.shape[1] // x.shape[1], 1) for x in (k, v))
     powers = np.exp(change(q.astype(float) @ k.swapaxes(2, 3) / q.shape[3] ** 0.5))
     return merge(powers / powers.sum(-1, keepdims=True) @ v)
 
 
-def rms(x, epsilon):
+def rms(x: np.ndarray, epsilon: float) -> np.ndarray:
     return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon)

@@ -25,7 +25,8 @@ def test_row_of_softmax(build, tmp_path, declared, size, flags, is_promoted):
     model = make_model(nodes, {"x": [2, declared]}, {"y": 2}, {})
     call = build(model, f"--dump={tmp_path}/dump", *flags)
     kernels = "".join(path.read_text() for path in tmp_path.glob("dump/*.ll"))
-    assert bool(re.search(r"alloca \[?(400 x i8|i8, i64 400)", kernels)) == is_promoted
+    # A group of 8 rows.
+    assert bool(re.search(r"alloca \[?(3200 x i8|i8, i64 3200)", kernels)) == is_promoted
     x = normal(2, size)
     powers = np.exp(x.astype(float))
     powers = np.exp(powers / powers.sum(1, keepdims=True))

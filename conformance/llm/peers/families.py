@@ -1,6 +1,8 @@
 """Small random models of each family, from `transformers`."""
 
 import json
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +18,7 @@ GEMMA = {
     "sliding_window_pattern": 2,
     "query_pre_attn_scalar": 20,
 }
-FAMILIES = {
+FAMILIES: dict[str, dict[str, Any]] = {
     "llama": {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": True},
     "llama 3": {
         "head_dim": 24,
@@ -64,7 +66,7 @@ FAMILIES = {
 TOKENS = draw_tokens(40)
 
 
-def make_model(folder, family, **changes):
+def make_model(folder: Path, family: str, **changes: object) -> Any:
     """Its config.json is as it is written above, which is how published ones are."""
     settings = (
         CONFIG
@@ -84,6 +86,6 @@ def make_model(folder, family, **changes):
     return model.eval()
 
 
-def assert_alike(llm, model, tokens=TOKENS):
+def assert_alike(llm: Any, model: Any, tokens: list[int] = TOKENS) -> None:
     expected = model(torch.tensor([tokens])).logits[0].detach().numpy()
     np.testing.assert_allclose(llm.logits(tokens), expected, atol=1e-4)
