@@ -76,7 +76,9 @@ GenericOp findGather(Value tensor, RowsOp softmax) {
       }
   auto canMove = [&](CheckIndexOp check) {
     Lookup lookup(op, check);
-    return isForRows(lookup) && lookup.canTabulate();
+    // An empty dimension has no index that is safe to read after a failure.
+    return isForRows(lookup) && lookup.canTabulate() &&
+           getConstantIntValue(check.getSize()).value_or(0) > 0;
   };
   return gathersRows &&
                  llvm::all_of(op.getBody()->getOps<CheckIndexOp>(), canMove)
@@ -85,7 +87,8 @@ GenericOp findGather(Value tensor, RowsOp softmax) {
 }
 
 /// Attention may read a row often, or never. So the checked indices come from
-/// ops of their own.
+/// ops of their own. A GPU runs on after one of those has failed and left its
+/// result unwritten, so each index is also clamped.
 void moveChecksOut(GenericOp op) {
   auto steps = llvm::to_vector(
       llvm::make_pointer_range(op.getBody()->without_terminator()));
@@ -95,9 +98,13 @@ void moveChecksOut(GenericOp op) {
         check && !check.use_empty()) {
       Lookup lookup(op, check);
       Value element = addInput(op, lookup.tabulate(), lookup.getMap());
+      OpBuilder outside(op), inside(check);
+      Value last = outside.create<arith::ConstantIndexOp>(
+          check.getLoc(), getConstantIntValue(check.getSize()).value_or(1) - 1);
+      Value index = inside.create<arith::IndexCastOp>(check.getLoc(),
+                                                      check.getType(), element);
       check.replaceAllUsesWith(
-          Value(OpBuilder(check).create<arith::IndexCastOp>(
-              check.getLoc(), check.getType(), element)));
+          Value(inside.create<arith::MinUIOp>(check.getLoc(), index, last)));
     }
     if (step.use_empty())
       step.erase();

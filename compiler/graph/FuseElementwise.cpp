@@ -62,8 +62,18 @@ LogicalResult fuseProducer(GenericOp consumer, PatternRewriter &rewriter) {
     if (!producer || producer.getNumResults() != 1 ||
         !isElementwise(producer) ||
         !linalg::areElementwiseOpsFusable(operand) ||
-        !isWorthFusing(producer, consumer, *operand, FusesMasks) ||
-        !linalg::getPreservedProducerResults(producer, consumer, operand)
+        !isWorthFusing(producer, consumer, *operand, FusesMasks))
+      continue;
+    // Each reader of a mask gets a copy of its own to fuse.
+    if (FusesMasks && !producer->hasOneUse() && producer.getNumLoops() >= 2 &&
+        !matchContraction(consumer) && isGenerated(producer)) {
+      rewriter.setInsertionPoint(consumer);
+      producer = cast<GenericOp>(rewriter.clone(*producer));
+      rewriter.modifyOpInPlace(consumer,
+                               [&] { operand->set(producer.getResult(0)); });
+      return success();
+    }
+    if (!linalg::getPreservedProducerResults(producer, consumer, operand)
              .empty())
       continue;
     FailureOr<linalg::ElementwiseOpFusionResult> fused =

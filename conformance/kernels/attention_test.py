@@ -242,6 +242,11 @@ MASKS = {
         present = Cast<to = 9>(padding)
         mask = And(past, present)
         y = Attention(q, k, v, mask)""",
+    "two layers": """square = Concat<axis = 0>(length, length)
+        ones = ConstantOfShape<value = bool[1] {1}>(square)
+        mask = Trilu<upper = 0>(ones)
+        x = Attention(q, k, v, mask)
+        y = Attention(x, k, v, mask)""",
 }
 
 

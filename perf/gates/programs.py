@@ -182,8 +182,8 @@ def make_experts() -> Program:
 def make_paged_attention() -> Program:
     """A step of decoding, with a place in the cache for each key."""
     model = parse(
-        """paged (float[4, T, 64] q, float[4, N, 64] keys, float[4, N, 64] values, int64[S] places)
-              => (float[4, T, 64] y) {
+        """paged (float[4, T, 64] q, float[4, 600, 64] keys, float[4, 600, 64] values,
+              int64[S] places) => (float[4, T, 64] y) {
           k = Gather<axis = 1>(keys, places)
           v = Gather<axis = 1>(values, places)
           scores = Einsum<equation = "hqd,hkd->hqk">(q, k)

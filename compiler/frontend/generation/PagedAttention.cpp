@@ -33,8 +33,11 @@ Tensor readPages(Builder &builder, const Batch &batch, const Cached &cached,
         Scalar page =
             in.read(batch.pageTable,
                     {in.size(sequence), position.apply<arith::DivUIOp>(size)});
+        // A GPU runs on after the table's check has failed, on any values.
+        page = page.to(position.getType())
+                   .apply<arith::MinUIOp>(in.size(cache.shape[0] - 1));
         Scalar element =
-            in.read(cache, {page.to(position.getType()), in.index(0),
+            in.read(cache, {page, in.index(0),
                             position.apply<arith::RemUIOp>(size), in.index(2)})
                 .to(f32);
         return cached.scales ? element * in.read(*cached.scales,

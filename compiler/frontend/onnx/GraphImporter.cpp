@@ -31,6 +31,20 @@ bindAttributes(const onnx::NodeProto &node,
   return bound;
 }
 
+/// A lowering may fill an input that was left out, or erase an attribute,
+/// before it turns to the operator's definition.
+onnx::NodeProto followChanges(const onnx::NodeProto &proto, const Node &node) {
+  onnx::NodeProto changed = proto;
+  changed.clear_attribute();
+  for (const onnx::AttributeProto &attribute : proto.attribute())
+    if (node.attributes.contains(attribute.name()))
+      *changed.add_attribute() = attribute;
+  for (int i = 0; i < proto.input_size(); ++i)
+    if (node.find(i) && proto.input(i).empty())
+      changed.set_input(i, "added");
+  return changed;
+}
+
 std::vector<onnx::TypeProto> describeInputs(const Node &node) {
   std::vector<onnx::TypeProto> types(node.inputs.size());
   for (auto [type, input] : llvm::zip_equal(types, node.inputs)) {
@@ -215,20 +229,19 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
       failed(verifyInputTypes(location, *schema, types)))
     return failure();
 
+  Lowering lowering = findLowering(name, version);
   node.lowerByDefinition = [&]() -> LogicalResult {
+    onnx::NodeProto given = lowering ? followChanges(checked, node) : checked;
     std::optional<onnx::FunctionProto> body =
-        expandSchema(*schema, version, checked, describeInputs(node));
+        expandSchema(*schema, version, given, describeInputs(node));
     if (!body)
       return builder.error()
              << "the operator " << name
              << " is not supported with these inputs and attributes";
-    return call(*body, checked, schema, node);
+    return call(*body, given, schema, node);
   };
-  Lowering lowering = findLowering(name, version);
   if (!lowering)
     return node.lowerByDefinition();
-  if (adapt)
-    lowering = adapt(proto, std::move(lowering));
   for (const onnx::AttributeProto &attribute : proto.attribute()) {
     FailureOr<AttributeValue> value = readAttribute(attribute, scope);
     if (failed(value))
@@ -236,7 +249,9 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
     node.attributes.insert_or_assign(attribute.name(), std::move(*value));
   }
   node.version = version;
-  return builder.blame(Builder::Fault::Operands, lowering(builder, node));
+  return builder.blame(
+      Builder::Fault::Operands,
+      (adapt ? adapt(proto, lowering) : lowering)(builder, node));
 }
 
 LogicalResult GraphImporter::call(const onnx::FunctionProto &function,

@@ -18,7 +18,7 @@ def attention(d: Draw) -> Node:
     mask[..., 0] = 1
     is_causal = d.pick(None, 0, 1)
     lengths = d.integers((batch,), 1, fresh + 1)
-    has_lengths = d.flip() and not past and not is_causal
+    has_lengths = d.flip() and not past
     return d.node(
         *parts,
         d.maybe(mask),

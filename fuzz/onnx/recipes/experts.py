@@ -23,7 +23,7 @@ def mixture(d: Draw) -> Node:
         layers[f"{name}_experts_weights"] = d.integers((experts, rows, depth * bits // 8), 0, 256)
         layers[f"{name}_scales"] = d.uniform((experts, rows, *blocks), 0.1, 0.3) / 2**bits
         if has_zero_points:
-            packed = -(-blocks[0] * bits // 8)
+            packed = -(-sum(blocks) * bits // 8)
             layers[f"{name}_zero_points"] = d.integers((experts, rows, packed), 0, 256)
     # No two scores of a token tie.
     scores = d.uniform((tokens, experts), 0, 1).argsort(1) / 4
