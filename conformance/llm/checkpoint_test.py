@@ -44,7 +44,6 @@ def test_on_each_device(tmp_path, device):
         expected = compute_logits(weights, prompt + each.tokens[:-1], 50).argmax(1)
         assert (each.tokens, each.text) == (expected[-3:].tolist(), None)
     # A GPU learns of a failed check only after attention has run.
-    llm._engine.program.grow(3)
     with pytest.raises(tercet.Error, match="index 9999 is out of range"):
         llm._engine._call([Work([1], 130, [9999, 0], 1)])
     (drawn,) = llm.generate([TOKENS], max_tokens=1, temperature=9, top_k=3, top_p=0.9, seed=1)
