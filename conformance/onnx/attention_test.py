@@ -18,7 +18,9 @@ def attend(is_seen):
 def test_a_query_that_sees_no_key_gives_zeros(tmp_path, kind):
     """As in a batch that is padded on the left."""
     text = f"""g (float[B, M, 16] q, float[B, N, 16] k, float[B, N, 16] v, {kind}[B, 1, 1, N] mask)
-        => (y) {{ y = Attention<is_causal = 1, q_num_heads = 2, kv_num_heads = 2>(q, k, v, mask) }}"""
+        => (y) {{
+          y = Attention<is_causal = 1, q_num_heads = 2, kv_num_heads = 2>(q, k, v, mask)
+        }}"""
     is_kept = (np.arange(5) >= np.array([[0], [2], [5]]))[:, None, None]
     mask = is_kept if kind == "bool" else np.float32(np.where(is_kept, 0, -np.inf))
     outputs = compile_onnx(tmp_path, parse_onnx(text, 23))(*map(merge, (Q, K, V)), mask)
