@@ -8,6 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using linalg::GenericOp;
@@ -82,6 +83,12 @@ void KernelScope::place(Operation *op) {
   } else {
     scalars[op->getResult(0)] = b.clone(*op)->getResult(0);
   }
+}
+
+void KernelScope::isolate(function_ref<void()> build) {
+  llvm::SaveAndRestore outerScalars(scalars);
+  llvm::SaveAndRestore outerDerivations(derivations);
+  build();
 }
 
 SmallVector<Index> KernelScope::getLoopSizes(GenericOp op) {

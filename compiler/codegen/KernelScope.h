@@ -33,7 +33,10 @@ public:
   void derive(mlir::Value tensor, Derivation derivation) {
     derivations[tensor] = std::move(derivation);
   }
-  void forgetDerivations() { derivations.clear(); }
+
+  /// Runs `build`, and then forgets the registers and derivations that it gave.
+  /// That is for code whose values are out of reach afterwards.
+  void isolate(llvm::function_ref<void()> build);
 
   /// From here on, an operand that is the result of `op` is computed for each
   /// read (`canComputeWhereRead`).

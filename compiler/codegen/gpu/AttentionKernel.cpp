@@ -94,9 +94,9 @@ public:
     SmallVector<Index> blocks = {first.count(first.batch),
                                  first.count(0).ceilDiv(kRows)};
     Index threads(b, kRows * kTeam);
-    deriveElements();
     launcher.launch(
         "recomputing", {product(b, blocks), threads, kRows * kTeam}, [&] {
+          deriveElements();
           SmallVector<Index> at = unflatten(launcher.getBlock(), blocks);
           matrix = at[0];
           firstRow = at[1] * kRows;
@@ -116,7 +116,6 @@ public:
                        });
           results.conclude(state);
         });
-    scope.forgetDerivations();
   }
 
 private:

@@ -15,7 +15,7 @@ bool Launcher::launch(StringRef name, Grid grid, function_ref<void()> body) {
       {(kind + "_" + name + Twine(launches.size())).str(), op, grid});
   OpBuilder::InsertionGuard guard(b);
   beginBody(*b.createBlock(&op.getRegion()));
-  body();
+  scope.isolate(body);
   b.create<scf::YieldOp>();
   return true;
 }

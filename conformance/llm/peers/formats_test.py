@@ -62,6 +62,8 @@ def test_gguf_types(tmp_path, name):
     rows = expected / np.sqrt(np.square(expected, dtype=float).mean(1, keepdims=True))
     actual = tercet.llm.load(save(tmp_path / "both.gguf", weight, weight)).logits(tokens)
     assert (actual - rows @ expected.T).std() < 0.015 * (rows @ expected.T).std()
+    llm = tercet.llm.load(save(tmp_path / "embedding.gguf", weight, identity), activations="f32")
+    np.testing.assert_allclose(llm.logits(tokens), rows, rtol=1e-6, atol=2.0**-149)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What `tercet.llm.load` gives."""
 
+import ctypes
 import numbers
 import os
 from collections.abc import Iterator, Sequence
@@ -38,7 +39,10 @@ class LanguageModel:
     @cached_property
     def _text(self) -> Text:
         read = read_vocabulary if self._checkpoint.is_dir() else read_gguf_vocabulary
-        return Text(read(self._checkpoint))
+        text = Text(read(self._checkpoint))
+        # Parsing has left the heap with more unused memory than the tokenizer takes.
+        ctypes.CDLL(None).malloc_trim(0)
+        return text
 
     def encode(self, text: str) -> list[int]:
         return self._text.encode(text)

@@ -1,6 +1,7 @@
 """Calls a checkpoint's compiled program, and keeps its cache. docs/llm.md has its signature."""
 
 import math
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,12 @@ class Work:
     seed: int = 0
 
 
+def map_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Unlike the heap, it takes memory only where it is written, and gives all back when freed."""
+    memory = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, mmap.MAP_PRIVATE)
+    return np.frombuffer(memory, dtype).reshape(shape)
+
+
 class Program:
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -55,9 +62,8 @@ class Program:
         ]
 
     def grow(self, pages: int) -> None:
-        """A page takes memory only once it is written."""
         for i, cache in enumerate(self._caches):
-            larger = np.zeros((pages, *cache.shape[1:]), cache.dtype)
+            larger = map_zeros((pages, *cache.shape[1:]), cache.dtype)
             larger[: cache.shape[0]] = np.asarray(cache)
             self._caches[i] = larger
         self.pages = pages

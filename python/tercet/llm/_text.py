@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -71,7 +71,9 @@ def _to_json(value: object, **options: Any) -> str:
 
 class Text:
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary, self.stop_tokens = vocabulary, set(vocabulary.stop_tokens)
+        # The tokenizer's own text is megabytes long, and is needed only here.
+        self.vocabulary = replace(vocabulary, tokenizer=None)
+        self.stop_tokens = set(vocabulary.stop_tokens)
         self.tokenizer: Any = None
         if vocabulary.tokenizer is None:
             return

@@ -1,7 +1,7 @@
 // The function body that libonnx 1.22 has for Attention predates two errata of
 // the operator (onnx/onnx#8068), which are applied around it here.
 
-#include "compiler/frontend/onnx/ops/Attention.h"
+#include "compiler/frontend/onnx/ops/Lowerings.h"
 
 #include "compiler/frontend/builder/Broadcast.h"
 #include "compiler/frontend/builder/Views.h"

@@ -3,7 +3,7 @@
 
 #include "compiler/frontend/builder/Loops.h"
 #include "compiler/frontend/builder/Names.h"
-#include "compiler/frontend/onnx/ops/Attention.h"
+#include "compiler/frontend/onnx/ops/Lowerings.h"
 
 using namespace mlir;
 
@@ -34,7 +34,6 @@ LogicalResult lowerCenterCropPad(Builder &builder, Node &node) {
 } // namespace
 
 void addDefinitions(LoweringTable &table) {
-  addAttention(table);
   table["CenterCropPad"] = lowerCenterCropPad;
   table["NegativeLogLikelihoodLoss"] = lowerLoss;
   table["SoftmaxCrossEntropyLoss"] = lowerLoss;

@@ -6,6 +6,7 @@ const LoweringTable &getLowerings() {
   static const LoweringTable table = [] {
     LoweringTable table;
     for (auto add : {addActivations,
+                     addAttention,
                      addBinaryOps,
                      addContractions,
                      addControlFlow,

@@ -49,6 +49,7 @@ mlir::LogicalResult lowerPagedAttention(Builder &builder, Node &node,
                                         Generation &generation);
 
 void addActivations(LoweringTable &table);
+void addAttention(LoweringTable &table);
 void addBinaryOps(LoweringTable &table);
 void addContractions(LoweringTable &table);
 void addControlFlow(LoweringTable &table);
