@@ -131,7 +131,8 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
       .add_option_function<std::string>(
           "--vulkan",
           [&](const std::string &text) { options.profiles["vulkan"] = text; },
-          "What to assume of the device: portable (default), local[:ORDINAL], "
+          "What to assume of the device: all variants (default), portable, "
+          "local[:ORDINAL], "
           "or a comma list of features")
       ->type_name("PROFILE")
       ->group(kCompileGroup);

@@ -53,6 +53,12 @@ public:
   /// flags of `options`: the device's features, and the versions of outside
   /// tools.
   virtual std::string describe() const = 0;
+  /// The part of that which one kernel's code depends on. Variants that agree
+  /// in this share the code.
+  virtual std::string describeFor(mlir::func::FuncOp /*kernel*/,
+                                  llvm::StringRef /*configuration*/) const {
+    return describe();
+  }
 
   virtual Configuration choose(mlir::func::FuncOp kernel) const = 0;
   /// What the code exports has `symbol` in its name. Nothing in the code

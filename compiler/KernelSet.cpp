@@ -3,6 +3,7 @@
 #include "compiler/Dump.h"
 #include "compiler/Tuning.h"
 #include "compiler/ir/Program.h"
+#include "compiler/weights/PackedLookups.h"
 
 #include "mlir/IR/Threading.h"
 
@@ -18,11 +19,10 @@ std::string describeTarget(StringRef target, const CodeGenerator &generator) {
   // The code is the same whether it is cached or not.
   auto disabled = llvm::to_vector_of<StringRef>(options.disabled);
   llvm::erase(disabled, "kernel-cache");
-  return llvm::formatv("{0};{1};{2};{3};{4};{5};{6};{7};{8}", target,
-                       generator.describe(), llvm::join(disabled, ","),
-                       options.checkAlignment, options.allowTf32,
-                       options.allowFp8Sums, options.allowBf16,
-                       options.invariantRows, options.thresholdSeed);
+  return llvm::formatv(
+      "{0};{1};{2};{3};{4};{5};{6};{7}", target, llvm::join(disabled, ","),
+      options.checkAlignment, options.allowTf32, options.allowFp8Sums,
+      options.allowBf16, options.invariantRows, options.thresholdSeed);
 }
 
 /// All of the kernel that its code depends on, which leaves out its ordinal.
@@ -41,7 +41,8 @@ std::string describeKernel(func::FuncOp kernel, const CompileOptions &options) {
 } // namespace
 
 LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
-                              ArrayRef<func::FuncOp> kernels) {
+                              ArrayRef<func::FuncOp> given) {
+  SmallVector<func::FuncOp> kernels(given);
   const CompileOptions &options = generator->options;
   prefix = describeTarget(target, *generator);
   configurations.resize(kernels.size());
@@ -51,7 +52,8 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
   auto emitAs = [&](size_t i, const Configuration &configuration) {
     configurations[i] = configuration.print();
     compiled[i].symbol = computeKey(
-        {prefix, describeKernel(kernels[i], options), configurations[i]});
+        {prefix, generator->describeFor(kernels[i], configurations[i]),
+         describeKernel(kernels[i], options), configurations[i]});
     FailureOr<EmittedKernel> result =
         generator->emit(kernels[i], configuration, compiled[i].symbol);
     if (failed(result))
@@ -62,8 +64,9 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
   auto emitOne = [&](size_t i) noexcept {
     Configuration chosen = generator->choose(kernels[i]);
     if (!options.tuning.empty() || !options.keysPath.empty())
-      keys[i] = computeKey(
-          {target, generator->describe(), describeKernel(kernels[i], options)});
+      keys[i] = computeKey({target,
+                            generator->describeFor(kernels[i], chosen.print()),
+                            describeKernel(kernels[i], options)});
     if (auto tuned = options.tuning.find(keys[i]);
         tuned != options.tuning.end()) {
       std::optional<Configuration> parsed = Configuration::parse(tuned->second);
@@ -82,6 +85,18 @@ LogicalResult KernelSet::emit(MLIRContext &context, StringRef target,
   };
   if (failed(failableParallelForEachN(&context, 0, kernels.size(), emitOne)))
     return failure();
+  if (options.isEnabled(kPackedLookups))
+    for (auto [i, shared] :
+         llvm::enumerate(findPackedLookups(given, getPackings()))) {
+      if (shared.empty())
+        continue;
+      OwningOpRef<func::FuncOp> changed = lookUpInPacked(given[i], shared);
+      kernels[i] = *changed;
+      if (failed(emitOne(i)))
+        return failure();
+      emitted[i].packings.insert(shared.begin(), shared.end());
+      emitted[i].path += ", in a packed weight";
+    }
   return dump(UnknownLoc::get(&context), options, target + "-kernels.mlir",
               [&](raw_ostream &out) {
                 for (EmittedKernel &kernel : emitted) {
@@ -99,6 +114,12 @@ std::vector<Packings> KernelSet::getPackings() const {
   return packings;
 }
 
+bool KernelSet::isSameAs(const KernelSet &other) const {
+  return prefix == other.prefix &&
+         std::ranges::equal(compiled, other.compiled, {},
+                            &CompiledKernel::symbol, &CompiledKernel::symbol);
+}
+
 void KernelSet::addJobs(std::vector<Job> &jobs) {
   // Routines are the largest jobs, so they start first.
   std::map<std::string, Compilation> wanted;
@@ -106,8 +127,8 @@ void KernelSet::addJobs(std::vector<Job> &jobs) {
     wanted.merge(kernel.routines);
   routines.resize(wanted.size());
   for (auto [routine, objects] : llvm::zip(wanted, routines))
-    jobs.push_back(
-        {computeKey({prefix, routine.first}), routine.second, &objects});
+    jobs.push_back({computeKey({prefix, generator->describe(), routine.first}),
+                    routine.second, &objects});
   for (auto [kernel, code] : llvm::zip(emitted, compiled))
     jobs.push_back({code.symbol, kernel.compile, &code.objects});
 }

@@ -20,6 +20,8 @@ public:
   std::vector<Packings> getPackings() const;
   /// For each kernel, if the options have a use for them (Tuning.h).
   llvm::ArrayRef<std::string> getTuningKeys() const { return keys; }
+  /// Whether the two would give the same code.
+  bool isSameAs(const KernelSet &other) const;
   void addJobs(std::vector<Job> &jobs);
   /// The result has no constants yet.
   mlir::FailureOr<artifact::Executable> link() const;

@@ -31,6 +31,9 @@ inline constexpr Optimization kChannelsLast{
     "channels-last", "keep channels innermost around convolutions"};
 inline constexpr Optimization kConstantFolding{
     "constant-folding", "compute what depends only on weights when compiling"};
+inline constexpr Optimization kDependentLaunch{
+    "dependent-launch",
+    "on Hopper, start each launch before the last has ended"};
 inline constexpr Optimization kFusion{"fusion",
                                       "run several ops as one kernel"};
 inline constexpr Optimization kGroupedMatmul{
@@ -39,6 +42,8 @@ inline constexpr Optimization kInPlace{
     "in-place", "update a tensor that is not needed again without a copy"};
 inline constexpr Optimization kInitializers{
     "initializers", "run large work on weights alone once, when compiling"};
+inline constexpr Optimization kIntegerDots{
+    "integer-dots", "on Vulkan, multiply four small integers at once"};
 inline constexpr Optimization kIntegerPools{
     "integer-pools",
     "take the maximum of a quantised image before decoding it"};
@@ -52,17 +57,26 @@ inline constexpr Optimization kMaskFusion{
 inline constexpr Optimization kMaskSkipping{
     "mask-skipping", "leave out the keys that attention's mask hides"};
 inline constexpr Optimization kMatrixUnits{
-    "matrix-units", "multiply with a CPU's AMX and AVX512-BF16 instructions"};
+    "matrix-units",
+    "multiply with AMX, AVX512-BF16 or Vulkan's cooperative matrices"};
 inline constexpr Optimization kNarrowWeights{
     "narrow-weights", "without VNNI, multiply weights of 7 bits as bytes"};
+inline constexpr Optimization kNativeFloats{
+    "native-floats",
+    "on Vulkan, use the device's f16 conversions and division"};
 inline constexpr Optimization kOnlineSoftmax{
     "online-softmax", "on a CPU, take attention's keys a block at a time"};
+inline constexpr Optimization kPackedLookups{
+    "packed-lookups",
+    "on a CPU, look rows up in the weight that a matmul packed"};
 inline constexpr Optimization kPagedAttention{
     "paged-attention", "read attention's gathered keys and values in place"};
 inline constexpr Optimization kPeepholes{
     "peepholes", "on a CPU, shorten requantising, masked stores and softmax"};
 inline constexpr Optimization kPrefetching{
     "prefetching", "on a CPU, fetch what a matmul stores or converts next"};
+inline constexpr Optimization kReplay{
+    "replay", "on a GPU, record a call's commands and submit them at once"};
 inline constexpr Optimization kRowGroups{
     "row-groups", "on a CPU, take a few short rows through each stage in turn"};
 inline constexpr Optimization kRunPacking{
@@ -86,37 +100,19 @@ inline constexpr Optimization kWeightPacking{
 inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
-inline constexpr std::array kOptimizations{kAlignment,
-                                           kAttention,
-                                           kBufferPromotion,
-                                           kBufferReuse,
-                                           kChannelsLast,
-                                           kConstantFolding,
-                                           kFusion,
-                                           kGroupedMatmul,
-                                           kInPlace,
-                                           kInitializers,
-                                           kIntegerPools,
-                                           kKernelCache,
-                                           kKeySplitting,
-                                           kMaskFusion,
-                                           kMaskSkipping,
-                                           kMatrixUnits,
-                                           kNarrowWeights,
-                                           kOnlineSoftmax,
-                                           kPagedAttention,
-                                           kPeepholes,
-                                           kPrefetching,
-                                           kRowGroups,
-                                           kRunPacking,
-                                           kShardPropagation,
-                                           kSixBitWeights,
-                                           kSplitReduction,
-                                           kStoredScores,
-                                           kTiledContraction,
-                                           kVectorization,
-                                           kWeightPacking,
-                                           kWgmmaRegisterOperand};
+inline constexpr std::array kOptimizations{
+    kAlignment,       kAttention,        kBufferPromotion,
+    kBufferReuse,     kChannelsLast,     kConstantFolding,
+    kDependentLaunch, kFusion,           kGroupedMatmul,
+    kInPlace,         kInitializers,     kIntegerDots,
+    kIntegerPools,    kKernelCache,      kKeySplitting,
+    kMaskFusion,      kMaskSkipping,     kMatrixUnits,
+    kNarrowWeights,   kNativeFloats,     kOnlineSoftmax,
+    kPackedLookups,   kPagedAttention,   kPeepholes,
+    kPrefetching,     kReplay,           kRowGroups,
+    kRunPacking,      kShardPropagation, kSixBitWeights,
+    kSplitReduction,  kStoredScores,     kTiledContraction,
+    kVectorization,   kWeightPacking,    kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

@@ -222,6 +222,12 @@ FailureOr<std::vector<KernelSet>> emitKernels(ModuleOp module,
                      .emit(context, target->getName(), kernels)))
         return failure();
   }
+  // A variant that gains nothing gives way to a later, less demanding one.
+  for (auto set = sets.begin(); set != sets.end();)
+    set = std::any_of(set + 1, sets.end(),
+                      std::bind_front(&KernelSet::isSameAs, &*set))
+              ? sets.erase(set)
+              : set + 1;
   std::vector<std::string> keys;
   for (const KernelSet &set : sets)
     llvm::append_range(keys, set.getTuningKeys());

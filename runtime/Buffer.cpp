@@ -1,5 +1,7 @@
 #include "runtime/Buffer.h"
 
+#include "runtime/device/Step.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -24,6 +26,7 @@ Buffer *BufferTable::add(Buffer::Kind kind, size_t logicalDevice,
   buffer->kind = kind;
   buffer->logicalDevice = logicalDevice;
   buffer->memory = memory;
+  buffer->where = buffer->onHost = nullptr;
   buffer->references = 1;
   buffer->holders.store(1, std::memory_order_relaxed);
   if (kind == Buffer::Kind::Allocated) {
@@ -35,7 +38,10 @@ Buffer *BufferTable::add(Buffer::Kind kind, size_t logicalDevice,
 }
 
 static void freeMemory(Buffer &buffer) {
-  if (Device *owner = std::exchange(buffer.owner, nullptr))
+  Device *owner = std::exchange(buffer.owner, nullptr);
+  if (Step *step = std::exchange(buffer.step, nullptr))
+    step->free(buffer.memory);
+  else if (owner)
     owner->free(buffer.memory);
 }
 

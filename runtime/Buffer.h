@@ -28,6 +28,13 @@ struct abi::Buffer {
   /// A queue sets the address of an allocation, and then `owner`.
   DeviceMemory memory;
   Device *owner = nullptr;
+  /// If set, the memory goes back through it. Without an owner, it is of its
+  /// arena.
+  Step *step = nullptr;
+  /// For an allocation: the place in the host program that made it, or null.
+  const char *where = nullptr;
+  /// For an input that is not written: its bytes, if the host has them too.
+  const char *onHost = nullptr;
   /// Those of the host program, which alone touches this.
   int64_t references = 0;
   /// One for all the references, and one for each queued command that uses it.

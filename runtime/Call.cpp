@@ -4,6 +4,7 @@
 #include "runtime/os/Cancellation.h"
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
@@ -68,7 +69,16 @@ Call::Call(const Program &program, Bindings bindings,
     : program(program), bindings(bindings), executor(std::move(executor)),
       buffers(this->executor->buffers),
       inputs(program.signature.getInputs().size()),
-      outputs(program.signature.getOutputs().size()) {}
+      outputs(program.signature.getOutputs().size()) {
+  const artifact::Contents &contents = program.artifact.contents;
+  work.resize(contents.kernelNames.size());
+  if (!std::ranges::all_of(bindings, [](const auto &binding) {
+        return binding->device->sharesHostMemory();
+      }))
+    for (const artifact::Work &term : contents.work)
+      if (term.kernel < work.size())
+        work[term.kernel].push_back(&term);
+}
 
 static bool isUsableInPlace(const Tensor &tensor, const Device &device) {
   if (tensor.getOwner() == &device)
@@ -102,14 +112,25 @@ absl::StatusOr<Buffer *> Call::input(int64_t index) {
     const Signature::Parameter &parameter =
         program.signature.getInputs()[index];
     const std::shared_ptr<Device> &device = bindings[parameter.device]->device;
-    const Tensor *tensor = input.tensor;
-    if (!isUsableInPlace(*tensor, *device)) {
-      ABSL_ASSIGN_OR_RETURN(input.copy, tensor->copyTo(device));
-      tensor = &input.copy;
-    }
+    Tensor &tensor = *input.tensor;
+    DeviceMemory memory = tensor.getContents();
     bool isDonated = parameter.donatedTo && !overlapsAnotherInput(index);
+    if (isDonated)
+      tensor.setMirror({});
+    const char *onHost = isDonated ? nullptr : tensor.findOnHost();
+    if (!isUsableInPlace(tensor, *device)) {
+      if (Step *step = executor->getStep(); step && onHost) {
+        ABSL_ASSIGN_OR_RETURN(input.staged,
+                              step->upload({onHost, memory.size}));
+        memory.address = input.staged.address;
+      } else {
+        ABSL_ASSIGN_OR_RETURN(input.copy, tensor.copyTo(device));
+        memory = input.copy.getContents();
+      }
+    }
     input.buffer = buffers.add(isDonated ? Kind::Donated : Kind::ReadOnly,
-                               parameter.device, tensor->getContents());
+                               parameter.device, memory);
+    input.buffer->onHost = onHost;
   }
   ++input.buffer->references;
   return input.buffer;
@@ -124,8 +145,21 @@ absl::StatusOr<Buffer *> Call::constant(int64_t slot) {
 }
 
 /// A command has yet to give it memory.
-Buffer *Call::addAllocation(size_t device, size_t size) {
-  return buffers.add(Kind::Allocated, device, {nullptr, size});
+Buffer *Call::addAllocation(size_t device, size_t size, const char *where) {
+  Buffer *buffer = buffers.add(Kind::Allocated, device, {nullptr, size});
+  buffer->where = where;
+  return buffer;
+}
+
+double Call::estimateCost(size_t kernel,
+                          std::span<const int64_t> scalars) const {
+  // About what a GPU computes while it reads one.
+  constexpr double kFlopsPerByte = 32;
+  double cost = 0;
+  for (const artifact::Work *term : work[kernel])
+    cost +=
+        (term->flops + kFlopsPerByte * term->bytes) * term->countTimes(scalars);
+  return cost;
 }
 
 absl::StatusOr<Buffer *> Call::allocate(const char *where, int64_t elementBits,
@@ -134,11 +168,10 @@ absl::StatusOr<Buffer *> Call::allocate(const char *where, int64_t elementBits,
   absl::StatusOr<size_t> size = countBytes(elementBits, shape);
   if (!size.ok())
     return locate(size.status(), where);
-  Buffer *buffer = addAllocation(executor->getDevice(), *size);
+  Buffer *buffer = addAllocation(executor->getDevice(), *size, where);
   ABSL_RETURN_IF_ERROR(executor->submit({.kind = Command::Kind::Allocate,
                                          .buffers = {&buffer, 1},
                                          .words = shape,
-                                         .where = where,
                                          .elementBits = elementBits}));
   return buffer;
 }
@@ -159,13 +192,15 @@ absl::Status Call::launch(int64_t site, int64_t bufferCount,
   const std::vector<artifact::Site> &sites = program.artifact.contents.sites;
   if (!isIndex(site, sites.size()))
     return miscompiled("launched a kernel that does not exist");
+  std::span words(scalars, scalarCount);
   return executor->submit({.kind = Command::Kind::Launch,
                            .buffers = std::span(arguments, bufferCount),
-                           .words = std::span(scalars, scalarCount),
+                           .words = words,
                            .kernel = sites[site].kernel,
                            .site = static_cast<size_t>(site),
                            .blamed = blamed,
-                           .heldBytes = buffers.getUsage().bytes});
+                           .heldBytes = buffers.getUsage().bytes,
+                           .cost = estimateCost(sites[site].kernel, words)});
 }
 
 absl::Status Call::beginRegion(int64_t queue, int64_t count,
@@ -236,19 +271,52 @@ absl::Status Call::separateOutputs() {
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
     if (!output->buffer)
       return miscompiled("left an output unset");
-    bool isOwn = output->buffer->kind == Kind::Allocated
-                     ? std::ranges::find(outputs, output->buffer,
-                                         &Output::buffer) == output
-                     : findDonor(output - outputs.begin()) != nullptr;
+    bool isAllocated = output->buffer->kind == Kind::Allocated;
+    if (isAllocated)
+      executor->expectResultFrom(output->buffer->where);
+    bool isOwn = isAllocated ? output->buffer->owner &&
+                                   std::ranges::find(outputs, output->buffer,
+                                                     &Output::buffer) == output
+                             : findDonor(output - outputs.begin()) != nullptr;
     if (!isOwn) {
-      std::array ends = {
-          output->buffer,
-          addAllocation(output->buffer->logicalDevice, output->size)};
+      static constexpr char kSeparated[] = "an output";
+      executor->expectResultFrom(kSeparated);
+      std::array ends = {output->buffer,
+                         addAllocation(output->buffer->logicalDevice,
+                                       output->size, kSeparated)};
       output->buffer = ends[1];
       ABSL_RETURN_IF_ERROR(executor->runNow({Command::Kind::Copy, ends}));
     }
   }
   return absl::OkStatus();
+}
+
+/// After the host program has returned its outputs.
+absl::Status Call::conclude() {
+  Step *step = executor->getStep();
+  if (!step) {
+    ABSL_RETURN_IF_ERROR(executor->finish());
+    return separateOutputs();
+  }
+  if (absl::Status status = separateOutputs(); !status.ok()) {
+    ABSL_RETURN_IF_ERROR(step->finish());
+    return status;
+  }
+  if (!step->needsWait())
+    return step->leaveRunning();
+  absl::InlinedVector<Step::Download, Step::kMostDownloads> downloads;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Output &output = outputs[i];
+    // What was donated is state, which is likely to stay on the device.
+    if (output.size == 0 || output.size > Step::kMostDownloadBytes ||
+        findDonor(i) || downloads.size() == Step::kMostDownloads)
+      continue;
+    // All of its block, so that a recording serves other sizes too.
+    output.mirror.resize(Arena::roundUp(output.size));
+    downloads.push_back({{output.buffer->memory.address, output.mirror.size()},
+                         output.mirror.data()});
+  }
+  return step->finishWith(downloads);
 }
 
 /// Cannot fail, so a call changes who owns what entirely or not at all.
@@ -263,7 +331,9 @@ void Call::deliver(std::span<Tensor *const> destinations) {
       output.tensor =
           Tensor(type, output.shape, output.size, output.buffer->memory,
                  bindings[output.buffer->logicalDevice]->device);
+      output.tensor.setMirror(std::move(output.mirror));
       output.buffer->owner = nullptr;
+      output.buffer->step = nullptr;
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -283,11 +353,15 @@ absl::Status Call::run(HostEntry entry, std::span<const char> code,
     for (Input &input : inputs) {
       input.buffer = nullptr;
       input.copy.clear();
+      if (input.staged.address)
+        executor->getStep()->free(std::exchange(input.staged, {}));
     }
-    for (Output &output : outputs)
+    for (Output &output : outputs) {
       output.buffer = nullptr;
+      output.mirror.clear();
+    }
   };
-  executor->start(profile, trace);
+  ABSL_RETURN_IF_ERROR(executor->start(profile, trace));
   error = absl::OkStatus();
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs[i].tensor = sources[i];
@@ -301,12 +375,13 @@ absl::Status Call::run(HostEntry entry, std::span<const char> code,
   if (!os::runStoppably(
           code, [&] { hasReturned = entry(&kHostTable, this, &failure); }))
     error = os::checkCancellation();
-  // Also after a failure: memory is about to be freed. What fails in a queue
-  // came before whatever the host has met since.
-  ABSL_RETURN_IF_ERROR(executor->finish());
-  if (!hasReturned)
+  if (!hasReturned) {
+    // Memory is about to be freed. What fails in a queue came before whatever
+    // the host has met since.
+    ABSL_RETURN_IF_ERROR(executor->finish());
     return error.ok() ? toStatus(failure) : error;
-  ABSL_RETURN_IF_ERROR(separateOutputs());
+  }
+  ABSL_RETURN_IF_ERROR(conclude());
   if (profile) {
     profile->allocations += buffers.getUsage().count;
     profile->peakBytes =

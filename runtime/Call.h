@@ -25,6 +25,8 @@ private:
     Tensor *tensor = nullptr;
     /// Stands in for a tensor that kernels cannot use where it is.
     Tensor copy;
+    /// Likewise, in the arena of the executor's step.
+    DeviceMemory staged;
     /// Made on first use. The call keeps a reference of its own to it.
     Buffer *buffer = nullptr;
   };
@@ -33,6 +35,8 @@ private:
     std::vector<int64_t> shape;
     size_t size = 0;
     Tensor tensor;
+    /// Its bytes, if they came with the call's wait.
+    std::vector<char> mirror;
   };
 
   static const HostTable kHostTable;
@@ -57,9 +61,12 @@ private:
   absl::StatusOr<Buffer *> send(Buffer *buffer, int64_t device);
 
   bool overlapsAnotherInput(size_t index) const;
-  Buffer *addAllocation(size_t device, size_t size);
+  Buffer *addAllocation(size_t device, size_t size,
+                        const char *where = nullptr);
+  double estimateCost(size_t kernel, std::span<const int64_t> scalars) const;
   Tensor *findDonor(size_t output);
   absl::Status separateOutputs();
+  absl::Status conclude();
   void deliver(std::span<Tensor *const> destinations);
 
   const Program &program;
@@ -69,6 +76,8 @@ private:
   std::vector<Input> inputs;
   std::vector<Output> outputs;
   absl::Status error;
+  /// The terms of each kernel, unless no device has a use for them.
+  std::vector<std::vector<const artifact::Work *>> work;
 };
 
 } // namespace tercet

@@ -6,6 +6,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
+#include <algorithm>
+
 namespace tercet {
 
 using abi::Buffer;
@@ -24,10 +26,17 @@ Executor::create(Bindings bindings, Transport &transport) {
   return executor;
 }
 
-void Executor::start(Profile *times, Trace *events) {
+absl::Status Executor::start(Profile *times, Trace *events) {
   profile = times;
   trace = events;
   current = 0;
+  if (calls == 1 && !timeline) {
+    const Binding &binding = *bindings.front();
+    ABSL_ASSIGN_OR_RETURN(step, binding.device->createStep(*binding.kernels));
+  }
+  ++calls;
+  usesStep = step && !profile && !trace;
+  return absl::OkStatus();
 }
 
 absl::Status Executor::beginRegion(size_t queue,
@@ -88,24 +97,31 @@ absl::Status Executor::await(std::span<const int64_t> timepoints) {
 
 absl::Status Executor::read(const Buffer &buffer, size_t offset,
                             std::span<char> to) {
+  if (buffer.onHost) {
+    std::copy_n(buffer.onHost + offset, to.size(), to.begin());
+    return absl::OkStatus();
+  }
+  DeviceMemory from{static_cast<char *>(buffer.memory.address) + offset,
+                    to.size()};
+  if (usesStep && !to.empty() && to.size() <= Step::kMostDownloadBytes)
+    return step->finishWith({{{from, to.data()}}});
   if (!timeline)
-    ABSL_RETURN_IF_ERROR(lanes.front().queue->finish());
-  return bindings[buffer.logicalDevice]->copier->download(
-      {static_cast<char *>(buffer.memory.address) + offset, to.size()},
-      to.data());
+    ABSL_RETURN_IF_ERROR(getQueue(0).finish());
+  return bindings[buffer.logicalDevice]->copier->download(from, to.data());
 }
 
 absl::Status Executor::finish() {
   absl::Status status = timeline ? timeline->drain() : absl::OkStatus();
-  for (Lane &lane : lanes)
-    status.Update(lane.queue->finish());
+  for (size_t device = 0; device < lanes.size(); ++device)
+    status.Update(getQueue(device).finish());
   return status;
 }
 
 absl::Status Executor::runNow(const Command &command) {
   size_t device = command.buffers.front()->logicalDevice;
   absl::Status status = runAndMeasure(abi::getQueue(device, false), command);
-  status.Update(lanes[device].queue->finish());
+  if (!usesStep)
+    status.Update(lanes[device].queue->finish());
   return status;
 }
 
@@ -158,13 +174,17 @@ absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
   return absl::OkStatus();
 }
 
-/// Memory from `allocator` goes back to `owner`.
-static absl::Status giveMemory(Buffer &buffer, Device &allocator,
-                               Device &owner) {
+/// The memory goes back to the buffer's own device.
+absl::Status Executor::giveMemory(Buffer &buffer, Device &allocator) {
+  bool isOfDevice = !usesStep || resultSites.contains(buffer.where);
+  size_t size = buffer.memory.size;
   ABSL_ASSIGN_OR_RETURN(DeviceMemory memory,
-                        allocator.allocate(buffer.memory.size));
+                        usesStep ? step->allocate(size, isOfDevice)
+                                 : allocator.allocate(size));
   buffer.memory.address = memory.address;
-  buffer.owner = &owner;
+  buffer.step = getStep();
+  if (isOfDevice)
+    buffer.owner = bindings[buffer.logicalDevice]->device.get();
   return absl::OkStatus();
 }
 
@@ -179,39 +199,42 @@ absl::Status Executor::run(size_t queue, const Command &command) {
   Lane &lane = lanes[logicalDevice];
   if (command.kind == Kind::Copy) {
     Buffer &to = *command.buffers[1];
-    ABSL_RETURN_IF_ERROR(giveMemory(to, *binding.device, *binding.device));
-    return lane.queue->copy(
-        {command.buffers[0]->memory.address, to.memory.size},
-        to.memory.address);
+    ABSL_RETURN_IF_ERROR(giveMemory(to, *binding.device));
+    return getQueue(logicalDevice)
+        .copy({command.buffers[0]->memory.address, to.memory.size},
+              to.memory.address);
   }
   lane.addresses.clear();
   for (const Buffer *buffer : command.buffers)
     lane.addresses.push_back(buffer->memory.address);
-  return lane.queue->launch(*binding.kernels, {command.kernel, lane.addresses,
-                                               command.words, command.blamed});
+  return getQueue(logicalDevice)
+      .launch(*binding.kernels, {command.kernel, lane.addresses, command.words,
+                                 command.blamed, command.cost});
 }
 
 absl::Status Executor::allocate(const Command &command) {
   Buffer &buffer = *command.buffers.front();
   Device &device = *bindings[buffer.logicalDevice]->device;
-  if (absl::Status status = giveMemory(buffer, device, device); !status.ok())
+  if (absl::Status status = giveMemory(buffer, device); !status.ok())
     return locate(
         {status.code(),
          absl::StrCat("a tensor of shape ", formatShape(command.words),
                       " is too large: ", status.message())},
-        command.where);
+        buffer.where);
   if (command.elementBits >= 8 || buffer.memory.size == 0)
     return absl::OkStatus();
-  return lanes[buffer.logicalDevice].queue->zero(
-      {static_cast<char *>(buffer.memory.address) + buffer.memory.size - 1, 1});
+  return getQueue(buffer.logicalDevice)
+      .zero(
+          {static_cast<char *>(buffer.memory.address) + buffer.memory.size - 1,
+           1});
 }
 
 absl::Status Executor::transfer(size_t executor, const Buffer &from,
                                 Buffer &to) {
   const Binding &target = *bindings[to.logicalDevice];
   if (to.memory.size == 0)
-    return giveMemory(to, *target.device, *target.device);
-  absl::Status status = giveMemory(to, *target.copier, *target.device);
+    return giveMemory(to, *target.device);
+  absl::Status status = giveMemory(to, *target.copier);
   Transport::End source{from.logicalDevice,
                         *bindings[from.logicalDevice]->copier, from.memory};
   Transport::End destination{to.logicalDevice, *target.copier, to.memory};

@@ -6,6 +6,9 @@
 #include "runtime/Profile.h"
 #include "runtime/Timeline.h"
 #include "runtime/Transport.h"
+#include "runtime/device/Step.h"
+
+#include <set>
 
 namespace tercet {
 
@@ -24,24 +27,30 @@ struct Command {
   Kind kind;
   std::span<abi::Buffer *const> buffers;
   std::span<const int64_t> words;
-  /// These four describe a launch.
+  /// These five describe a launch.
   size_t kernel = 0;
   size_t site = 0;
   const char *blamed = nullptr;
   size_t heldBytes = 0;
-  /// These two describe an allocation.
-  const char *where = nullptr;
+  double cost = 0;
+  /// For an allocation.
   int64_t elementBits = 0;
 };
 
 /// Carries out the commands of one call at a time. With one logical device it
-/// hands them to that at once; with more, each queue has a thread.
+/// hands them to that at once, or to its step; with more, each queue has a
+/// thread.
 class Executor {
 public:
   static absl::StatusOr<std::unique_ptr<Executor>> create(Bindings bindings,
                                                           Transport &transport);
 
-  void start(Profile *times, Trace *events);
+  absl::Status start(Profile *times, Trace *events);
+  /// Null unless this call goes through one. The first call does not, since it
+  /// may be the only one, and nor does one that is measured.
+  Step *getStep() const { return usesStep ? step.get() : nullptr; }
+  /// From now on, what is allocated at `where` stays out of the arena.
+  void expectResultFrom(const char *where) { resultSites.insert(where); }
 
   /// Commands go to `queue` until the region ends, and run after `timepoints`.
   absl::Status beginRegion(size_t queue, std::span<const int64_t> timepoints);
@@ -58,7 +67,8 @@ public:
 
   /// Returns when all commands are done or passed over, also after a failure.
   absl::Status finish();
-  /// Runs one to its end, on the device of its first buffer, after `finish`.
+  /// Runs one on the device of its first buffer. Without a step, that is after
+  /// `finish`, and to its end.
   absl::Status runNow(const Command &command);
 
   BufferTable buffers;
@@ -73,6 +83,10 @@ private:
   Executor(Bindings bindings, Transport &transport)
       : bindings(bindings), transport(transport) {}
 
+  Queue &getQueue(size_t device) {
+    return usesStep ? *step : *lanes[device].queue;
+  }
+  absl::Status giveMemory(abi::Buffer &buffer, Device &allocator);
   absl::Status runAndMeasure(size_t queue, const Command &command);
   absl::Status showLaunch(size_t queue, const Command &command, bool hasRun);
   absl::Status run(size_t queue, const Command &command);
@@ -84,6 +98,11 @@ private:
   Transport &transport;
   std::vector<Lane> lanes;
   size_t current = 0;
+
+  int64_t calls = 0;
+  std::shared_ptr<Step> step;
+  bool usesStep = false;
+  std::set<const char *> resultSites;
 
   std::mutex measuring;
   Profile *profile = nullptr;

@@ -47,7 +47,8 @@ public:
   /// Runs the program and replaces what `outputs` hold, which may be inputs
   /// too. Success leaves donated inputs with no value. After a failure they
   /// have theirs, with any updates that were made in place. A request through
-  /// `cancellation` is such a failure.
+  /// `cancellation` is such a failure. If no check can fail on a GPU, this may
+  /// return while that still works. Reading a result then waits.
   absl::Status call(std::span<Tensor *const> inputs,
                     std::span<Tensor *const> outputs,
                     Profile *profile = nullptr, Trace *trace = nullptr,

@@ -20,10 +20,7 @@ LaunchFacts::LaunchFacts(const Session &session, const Event &launch)
   for (const artifact::Work &term : contents.work) {
     if (term.kernel != kernel)
       continue;
-    double times = 1;
-    for (uint32_t position : term.sizes)
-      if (position < launch.scalars.size())
-        times *= static_cast<double>(launch.scalars[position]);
+    double times = term.countTimes(launch.scalars);
     flops += term.flops * times;
     bytes += term.bytes * times;
   }

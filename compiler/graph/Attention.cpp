@@ -3,6 +3,7 @@
 #include "compiler/graph/Lookups.h"
 #include "compiler/graph/Masks.h"
 #include "compiler/graph/Wrap.h"
+#include "compiler/ir/Sizes.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -76,14 +77,29 @@ GenericOp findGather(Value tensor, RowsOp softmax) {
       }
   auto canMove = [&](CheckIndexOp check) {
     Lookup lookup(op, check);
-    // An empty dimension has no index that is safe to read after a failure.
+    Value size = check.getSize();
     return isForRows(lookup) && lookup.canTabulate() &&
-           getConstantIntValue(check.getSize()).value_or(0) > 0;
+           (getConstantIntValue(size) || size.getParentBlock() != op.getBody());
   };
   return gathersRows &&
                  llvm::all_of(op.getBody()->getOps<CheckIndexOp>(), canMove)
              ? op
              : GenericOp();
+}
+
+/// The last index that `check` passes. An empty dimension has none that is safe
+/// to read after a failure, so the host fails the call for that.
+Value findLast(GenericOp op, CheckIndexOp check) {
+  Builder b(check.getLoc(), op);
+  Index size = Index::get(b, getAsOpFoldResult(check.getSize()));
+  Value isSafe = Index(b, 0) < size;
+  for (Index loop : getSizes(b, op.getDpsInits()[0]))
+    isSafe = either(b, isSafe, loop.equals(0));
+  if (!matchPattern(isSafe, m_One()))
+    b.create<RequireOp>(isSafe,
+                        "an index is out of range for a dimension of size 0",
+                        ValueRange());
+  return size - 1;
 }
 
 /// Attention may read a row often, or never. So the checked indices come from
@@ -98,9 +114,8 @@ void moveChecksOut(GenericOp op) {
         check && !check.use_empty()) {
       Lookup lookup(op, check);
       Value element = addInput(op, lookup.tabulate(), lookup.getMap());
-      OpBuilder outside(op), inside(check);
-      Value last = outside.create<arith::ConstantIndexOp>(
-          check.getLoc(), getConstantIntValue(check.getSize()).value_or(1) - 1);
+      Value last = findLast(op, check);
+      OpBuilder inside(check);
       Value index = inside.create<arith::IndexCastOp>(check.getLoc(),
                                                       check.getType(), element);
       check.replaceAllUsesWith(

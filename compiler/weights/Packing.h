@@ -1,6 +1,8 @@
 #ifndef TERCET_COMPILER_WEIGHTS_PACKING_H
 #define TERCET_COMPILER_WEIGHTS_PACKING_H
 
+#include "mlir/IR/ImplicitLocOpBuilder.h"
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -20,6 +22,12 @@ struct Packing {
   std::function<void(std::span<const char> plain, std::span<char> packed,
                      int64_t part)>
       pack;
+  /// Builds a read of the plain tensor's element at `indices`, from `packed`: a
+  /// flat tensor of `packedType`. Not every packing has these.
+  std::function<mlir::Value(mlir::ImplicitLocOpBuilder &, mlir::Value packed,
+                            mlir::ValueRange indices)>
+      read;
+  mlir::Type packedType;
 };
 
 /// By the position of a kernel's argument that is marked `kWeightAttr`.

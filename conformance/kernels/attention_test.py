@@ -105,6 +105,23 @@ def test_a_row_that_is_all_masked_is_nan_and_spoils_no_other(tmp_path, flags):
     assert_outputs([np.delete(y, 4, 0)], [np.delete(attend(*inputs), 4, 0)])
 
 
+@pytest.mark.parametrize("keys", [200, 3000])
+def test_few_queries_with_the_keys_split(tmp_path, keys):
+    """Whole splits are masked, or far below another. The values are near the largest f32."""
+    program = compile_onnx(tmp_path, attention(8, 8))
+    assert "split keys" in list_kernels(program)
+    q, k, v, mask = draw(1, 8, keys, 8, 8)
+    mask[:] = 0
+    mask[0, :150] = mask[1, 3:] = mask[2] = -np.inf
+    mask[3], mask[4, -1], mask[5, :100] = np.arange(keys), 1e30, np.finfo(np.float32).min
+    mask[6, 130] = np.nan
+    v[:, :, 0] = 3e38
+    with np.errstate(invalid="ignore"):
+        expected = attend(q, k, v, mask)
+    assert np.isnan(expected).any(axis=(1, 2)).nonzero()[0].tolist() == [2, 6]
+    assert_outputs(program(q, k, v, mask), [expected])
+
+
 def test_the_largest_score_may_come_at_any_place(tmp_path):
     """A running sum must survive masked keys before it, and a maximum that leaps."""
     q, k, v, mask = draw(1, 12, 200, 8, 8)

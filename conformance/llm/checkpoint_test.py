@@ -33,6 +33,13 @@ def find_error(actual, expected):
     return (actual - expected).std() / expected.std()
 
 
+def test_the_cache_is_read_in_place(tmp_path):
+    flags = "--target=cpu,vulkan,hopper", "--vulkan=portable", "--hopper=ptx"
+    run("compile", save(tmp_path), "-o", artifact := tmp_path / "model.tct", *flags)
+    for target in json.loads(run("inspect", artifact, "--json"))["targets"]:
+        assert sum(path.endswith(", paged") for path in target["paths"]) == 1
+
+
 @pytest.mark.parametrize("device", REQUIRED_DEVICES)
 def test_on_each_device(tmp_path, device):
     weights, tokens = make_weights(), draw_tokens(140)

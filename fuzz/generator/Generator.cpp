@@ -34,7 +34,7 @@ struct Settings {
     runsPtxas = choose.oneIn(16);
     // TF32 may turn a NaN into an infinity, which the reference does not allow.
     lowersPrecision = choose.oneIn(4) && mode != Mode::Special;
-    vulkan = choose.among({"portable", "portable", "local", "portable", "local",
+    vulkan = choose.among({"portable", "portable", "local", "all", "local",
                            "storageBuffer8BitAccess,storageBuffer16BitAccess"});
     verifiesEachPass = choose.oneIn(8);
     returnsMore = choose.oneIn(6);
@@ -150,7 +150,7 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
   draft.note("cpu", settings.cpu);
   if (settings.cpu != "host")
     options.profiles["cpu"] = settings.cpu;
-  if (settings.vulkan != "portable")
+  if (settings.vulkan != "all")
     options.profiles["vulkan"] = settings.vulkan;
   options.verifiesEachPass = settings.verifiesEachPass;
   options.thresholdSeed = settings.thresholdSeed;

@@ -1,5 +1,5 @@
-// Gathers that a kernel does for itself: of experts' matrices, and of the pages
-// of a cache.
+// Gathers that a kernel does for itself: of experts' matrices, of the pages of
+// a cache, and of the rows of a matmul's weight.
 
 #include "compiler/ir/Ops.h"
 #include "fuzz/generator/Steps.h"
@@ -50,13 +50,15 @@ Node addPages(Draft &draft, Type element, const Dims &dims, int64_t axis) {
   size = std::min(size, dims[axis].getMost() + 1);
   Dims stored = dims;
   stored[axis] = Dim::fix(size);
-  stored.insert(stored.begin(), Dim::fix(pages));
+  // A cache that grows has a dynamic number of pages.
+  stored.insert(stored.begin(), draft.derive(draft.choose.oneIn(2),
+                                             [&](size_t) { return pages; }));
   Node cache = draft.addInput(element, stored),
        table = addChoices(draft, dims[axis], pages);
   Type result = draft.choose.oneIn(2) ? b.getF32Type() : element;
   return draft.map(
       {{table, {b.getAffineDimExpr(axis)}}}, result, dims, [&](ValueRange in) {
-        Values point = {checkChoice(b, in[0], pages)};
+        Values point = {b.create<arith::IndexCastOp>(b.getIndexType(), in[0])};
         for (int64_t dimension = 0; dimension < std::ssize(dims); ++dimension)
           point.push_back(b.create<linalg::IndexOp>(dimension));
         point[axis + 1] =
@@ -64,6 +66,46 @@ Node addPages(Draft &draft, Type element, const Dims &dims, int64_t axis) {
         return convert(draft, b.create<tensor::ExtractOp>(cache.value, point),
                        result);
       });
+}
+
+Node addTiedEmbedding(Draft &draft, Node) {
+  Builder &b = draft.b;
+  Choices &choose = draft.choose;
+  AffineExpr m = b.getAffineDimExpr(0), n = b.getAffineDimExpr(1),
+             k = b.getAffineDimExpr(2);
+  int64_t depth =
+      std::min(choose.among<int64_t>({128, 64, 96, 37}), draft.limits.depth);
+  int64_t count = draft.limits.elements / depth - choose.among({0, 0, 3});
+  Dim rows = draft.chooseDim(draft.limits.products / 4 / (depth * count));
+  Type activation =
+      choose.among<Type>({b.getI8Type(), b.getF32Type(), b.getBF16Type()});
+  bool isInteger = activation.isInteger();
+  Node x = draft.addInput(activation, {rows, Dim::fix(depth)});
+  if (isInteger)
+    x = dequantize(draft, x, {1, 32}, b.getF32Type());
+  Type element =
+      choose.oneIn(3) ? activation : chooseQuantizedType(draft, isInteger);
+  Node table = draft.addConstant(
+      element, {Dim::fix(count), Dim::fix(depth)},
+      element.isInteger(8) && choose.oneIn(2) ? Filler(drawSixBits) : Filler());
+  Node weight = isInteger || element != activation
+                    ? dequantize(draft, table, {1, 32}, b.getF32Type())
+                    : table;
+  Node logits = addProducts(
+      draft, {{x, {m, k}}, {weight, {n, k}}},
+      draft.whole(createSums(draft, b.getF32Type(), {rows, Dim::fix(count)})),
+      3);
+  // The lookup is a part of the result, so that neither is dead.
+  return draft.map({draft.whole(logits), {addChoices(draft, rows, count), {m}}},
+                   b.getF32Type(), logits.dims, [&](ValueRange in) -> Value {
+                     Index column(b, Value(b.create<linalg::IndexOp>(1)));
+                     Value found = b.create<tensor::ExtractOp>(
+                         table.value, Values{checkChoice(b, in[1], count),
+                                             column / 2 % depth});
+                     return b.create<arith::SelectOp>(
+                         (column % 2).equals(0),
+                         convert(draft, found, b.getF32Type()), in[0]);
+                   });
 }
 
 Node addExperts(Draft &draft, Node) {

@@ -39,7 +39,7 @@ constexpr std::array<Step, 18> kKeepingSteps = {{
     {"overlap", addOverlap, 1},
     {"shape cast", addShapeCast, 1},
 }};
-constexpr std::array<Step, 29> kChangingSteps = {{
+constexpr std::array<Step, 30> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -70,6 +70,7 @@ constexpr std::array<Step, 29> kChangingSteps = {{
     {"shape", addShape, 1},
     {"experts", addExperts, kTakesNone},
     {"experts", addExperts, kTakesNone},
+    {"tied embedding", addTiedEmbedding, kTakesNone},
 }};
 
 /// For programs that have several devices.

@@ -55,6 +55,7 @@ Node addLayer(Draft &draft, Node);
 Node addAttention(Draft &draft, Node);
 Node addEmbedding(Draft &draft, Node);
 Node addExperts(Draft &draft, Node);
+Node addTiedEmbedding(Draft &draft, Node);
 
 /// Makes the step that the next record chooses. Given `carried`, it is one that
 /// keeps that tensor's type and shape. Nothing if the records have run out.

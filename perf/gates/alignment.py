@@ -66,7 +66,12 @@ GATES = [
     Gate(f"alignment/{name}", partial(measure, target, list_accesses), {"alignment": narrow})
     for name, target, list_accesses, narrow in [
         ("x86", ["--cpu=x86-64-v3"], list_x86_accesses, ["unaligned 256-bit stores"]),
-        ("spirv", ["--target=vulkan"], list_spirv_accesses, ["32-bit loads", "32-bit stores"]),
+        (
+            "spirv",
+            ["--target=vulkan", "--vulkan=portable"],
+            list_spirv_accesses,
+            ["32-bit loads", "32-bit stores"],
+        ),
         ("sass", ["--target=hopper", "--hopper=ptx"], list_sass_accesses, ["32-bit stores"]),
     ]
 ]

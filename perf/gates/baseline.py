@@ -5,10 +5,10 @@ import os
 import tempfile
 from pathlib import Path
 
-from perf.gates import alignment, cpu, programs, wgmma
+from perf.gates import alignment, cpu, programs, steps, vulkan, wgmma
 from perf.gates.gate import Counts, describe, find_changes
 
-GATES = wgmma.GATES + alignment.GATES + cpu.GATES + programs.GATES
+GATES = wgmma.GATES + alignment.GATES + cpu.GATES + programs.GATES + steps.GATES + vulkan.GATES
 FILE = Path("perf/gates/baseline.json")
 
 

@@ -162,7 +162,7 @@ def count_uncached(directory: Path, flags: Sequence[str]) -> Counts:
     onnx.save(make_encoder()[0], model := directory / "model.onnx")
     artifact, cache = model.with_suffix(".tct"), directory / "cache"
     with mock.patch.dict(os.environ, TERCET_KERNEL_CACHE=str(cache)):
-        tercet("compile", model, "-o", artifact, "--target=vulkan", *flags)
+        tercet("compile", model, "-o", artifact, "--target=vulkan", "--vulkan=portable", *flags)
     kernels = json.loads(tercet("inspect", artifact, "--json"))["kernels"]
     # The host program is an entry too.
     return {"not cached": len(kernels) + 1 - len(list(cache.glob("llvmcache-*")))}
@@ -182,7 +182,7 @@ def make_experts() -> Program:
 def make_paged_attention() -> Program:
     """A step of decoding, with a place in the cache for each key."""
     model = parse(
-        """paged (float[4, T, 64] q, float[4, 600, 64] keys, float[4, 600, 64] values,
+        """paged (float[4, T, 64] q, float[4, P, 64] keys, float[4, P, 64] values,
               int64[S] places) => (float[4, T, 64] y) {
           k = Gather<axis = 1>(keys, places)
           v = Gather<axis = 1>(values, places)
@@ -192,6 +192,17 @@ def make_paged_attention() -> Program:
         }"""
     )
     return model, [normal(4, 1, 64), *normal(2, 4, 600, 64), np.arange(500)[::-1].copy()]
+
+
+def make_tied_embedding() -> Program:
+    model = parse(
+        """tied (int64[T] tokens) => (float[T, 1000] logits) {
+          x = Gather(table, tokens)
+          logits = Gemm<transB = 1>(x, table)
+        }""",
+        table=normal(1000, 64),
+    )
+    return model, [np.arange(5)]
 
 
 def measure(
@@ -256,6 +267,11 @@ GATES = [
         "programs/paged-attention",
         partial(measure, make_paged_attention, []),
         {"paged-attention": ["peak bytes"]},
+    ),
+    Gate(
+        "programs/tied-embedding",
+        partial(measure, make_tied_embedding, []),
+        {"packed-lookups": ["artifact bytes"]},
     ),
     Gate("programs/encoder-compiled-twice", count_uncached, {"kernel-cache": ["not cached"]}),
     Gate(

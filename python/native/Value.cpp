@@ -78,10 +78,14 @@ std::pair<void *, nb::capsule> reachBytes(std::shared_ptr<Value> value) {
   void *copy = operator new(contents.size, kAlignment);
   nb::capsule owner(
       copy, [](void *bytes) noexcept { operator delete(bytes, kAlignment); });
-  {
-    ReleasedGil released;
-    raiseUnlessOk(tensor.copyToHost(copy));
-  }
+  // The call that gave it may still be running.
+  nb::module_ threading = nb::module_::import_("threading");
+  raiseUnlessOk(callInterruptibly(
+      threading.attr("current_thread")().is(threading.attr("main_thread")()),
+      /*isRepeatable=*/true, [&](const os::Cancellation &cancellation) {
+        os::CancellationScope scope(&cancellation);
+        return tensor.copyToHost(copy);
+      }));
   return {copy, owner};
 }
 

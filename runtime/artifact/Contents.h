@@ -95,6 +95,14 @@ struct Site {
 /// One term of the work in a launch of a kernel. Both amounts are multiplied by
 /// the launch's scalars at the positions `sizes`.
 struct Work {
+  double countTimes(std::span<const int64_t> scalars) const {
+    double times = 1;
+    for (uint32_t position : sizes)
+      if (position < scalars.size())
+        times *= static_cast<double>(scalars[position]);
+    return times;
+  }
+
   uint32_t kernel = 0;
   double flops = 0;
   /// The least that must be read and written.

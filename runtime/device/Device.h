@@ -36,6 +36,9 @@ struct Launch {
   std::span<const int64_t> scalars;
   /// For `toStatus`, should a check fail. It outlives the queue's `finish`.
   const char *blamed = nullptr;
+  /// Roughly how long it takes, as a number of operations on floats. Only for a
+  /// device that does not share the host's memory.
+  double cost = 0;
 };
 
 /// Runs work in the order given. One thread uses a queue at a time.
@@ -49,6 +52,8 @@ public:
   /// Returns when everything given so far is done.
   virtual absl::Status finish() = 0;
 };
+
+class Step;
 
 /// Safe to use from several threads. It outlives its queues and kernels.
 class Device {
@@ -65,7 +70,8 @@ public:
   virtual absl::StatusOr<DeviceMemory> allocate(size_t size) = 0;
   virtual void free(DeviceMemory memory) = 0;
 
-  /// These are done on return. They need not wait for any queue.
+  /// These are done on return. They follow all calls that have returned, and
+  /// need not wait for any other.
   virtual absl::Status upload(const void *from, DeviceMemory to) = 0;
   virtual absl::Status download(DeviceMemory from, void *to) = 0;
 
@@ -90,6 +96,13 @@ public:
   load(const artifact::Executable &executable, size_t kernelCount) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Queue>> createQueue() = 0;
+  /// A queue that replays calls of `kernels` (Step.h), or null.
+  virtual absl::StatusOr<std::shared_ptr<Step>>
+  createStep(const Kernels & /*kernels*/) {
+    return nullptr;
+  }
+  /// Waits for calls that have returned before the device was done.
+  virtual absl::Status synchronize() { return absl::OkStatus(); }
 };
 
 struct DeviceOptions {

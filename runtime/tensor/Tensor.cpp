@@ -18,6 +18,7 @@ void Tensor::reinterpret(const ElementType &newType, Shape shape,
   type = &newType;
   rank = shape.size();
   size = newSize;
+  mirror.clear();
   std::ranges::copy(shape, sizes.begin());
 }
 
@@ -31,6 +32,7 @@ Tensor &Tensor::operator=(Tensor &&other) noexcept {
   size = other.size;
   memory = other.memory;
   owner = std::move(other.owner);
+  mirror = std::move(other.mirror);
   other.abandon();
   return *this;
 }
@@ -61,13 +63,19 @@ void Tensor::abandon() {
   rank = size = 0;
   memory = {};
   owner.reset();
+  mirror.clear();
+}
+
+const char *Tensor::findOnHost() const {
+  return isOnHost()       ? static_cast<const char *>(memory.address)
+         : mirror.empty() ? nullptr
+                          : mirror.data();
 }
 
 absl::Status Tensor::copyToHost(void *to) const {
-  if (owner)
+  if (owner && mirror.empty())
     return owner->download(getContents(), to);
-  std::copy_n(static_cast<const char *>(memory.address), size,
-              static_cast<char *>(to));
+  std::copy_n(findOnHost(), size, static_cast<char *>(to));
   return absl::OkStatus();
 }
 

@@ -44,6 +44,11 @@ public:
   /// Gives the same memory another type and shape, as the constructor does.
   void reinterpret(const ElementType &newType, Shape shape, size_t newSize);
 
+  /// Where the host can read the value without asking a device, or null.
+  const char *findOnHost() const;
+  /// `bytes` start with the value, or are empty if that is about to change.
+  void setMirror(std::vector<char> bytes) { mirror = std::move(bytes); }
+
   absl::Status copyToHost(void *to) const;
   absl::StatusOr<Tensor> copyTo(const std::shared_ptr<Device> &device) const;
 
@@ -59,6 +64,7 @@ private:
   /// The whole allocation, which may be longer than the value.
   DeviceMemory memory;
   std::shared_ptr<Device> owner;
+  std::vector<char> mirror;
 };
 
 } // namespace tercet

@@ -1,8 +1,10 @@
 #include "backends/cpu/codegen/WeightLayout.h"
 
+#include "compiler/codegen/Bits.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Program.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -10,6 +12,9 @@ using namespace mlir;
 
 namespace tercet::cpu {
 namespace {
+
+/// A group of 6-bit dots has so many words, each of so many bytes.
+constexpr int64_t kWords = 3, kInWord = 4;
 
 /// In the plain tensor. One of each adds up to an element's.
 struct Offsets {
@@ -59,6 +64,9 @@ struct Panels {
   /// Likewise, with `hasSixBits`.
   void packSixBits(const Offsets &offsets, std::span<const char> plain,
                    std::span<char> packed, int64_t panel) const;
+
+  /// As `Packing::read`.
+  Value read(Builder &b, Value packed, ValueRange indices) const;
 
   RankedTensorType type;
   SmallVector<int64_t> matrices;
@@ -157,7 +165,6 @@ void Panels::packWords(const Offsets &offsets, const WordTable &table,
 
 void Panels::packSixBits(const Offsets &offsets, std::span<const char> plain,
                          std::span<char> packed, int64_t panel) const {
-  constexpr int64_t kWords = 3, kInWord = 4;
   int64_t matrix = offsets.matrices[panel / countPanels()];
   ArrayRef<int64_t> taken = getColumns(offsets, panel);
   for (int64_t row = 0; row < std::ssize(offsets.rows); ++row) {
@@ -182,13 +189,49 @@ void Panels::packSixBits(const Offsets &offsets, std::span<const char> plain,
   }
 }
 
+Value Panels::read(Builder &b, Value packed, ValueRange indices) const {
+  auto flatten = [&](ArrayRef<int64_t> dims) {
+    Index flat(b, 0);
+    for (int64_t dim : dims)
+      flat = flat * type.getDimSize(dim) + indices[dim];
+    return flat;
+  };
+  auto get = [&](Index place) -> Value {
+    return b.create<tensor::ExtractOp>(packed, Value(place));
+  };
+  Index row = flatten(rows), line = flatten(column);
+  Index panel = flatten(matrices) * countPanels() + line / columns;
+  int64_t group = hasSixBits ? Matmul::kSixBitGroup : std::ssize(slots);
+  Index slot = row % group,
+        first = (panel * countRows() + row - slot) * columns;
+  if (!hasSixBits) {
+    Index moved = slot;
+    for (int64_t each : llvm::seq(group))
+      if (slots[each] != each)
+        moved = Index(b, slots[each]).onlyIf(slot.equals(each), moved);
+    Value element = get(first + line % columns * group + moved);
+    return bias == 0 ? element : Bits(b, element) - bias;
+  }
+  Index place =
+      first / kInWord * kWords + line % columns * kInWord + slot % kInWord;
+  auto getByte = [&](Index word) {
+    return Bits(b, get(place + word * (columns * kInWord)));
+  };
+  Bits last = getByte({b, 0}) >> 6;
+  for (int64_t word = 1; word < kWords; ++word)
+    last = last | Value(getByte({b, word}) >> 6 << 2 * word);
+  Index own = slot / kInWord;
+  return (getByte(own.min(kWords - 1)) & 63).onlyIf(own < kWords, Value(last)) -
+         bias;
+}
+
 Packing Panels::getPacking() const {
   int64_t bits = hasSixBits ? 6 : getStorageBits(type.getElementType());
   int64_t panels = count(matrices) * countPanels();
   auto offsets = std::make_shared<Offsets>(
       listOffsets(matrices), listOffsets(rows), listOffsets(column));
   auto table = std::make_shared<WordTable>(makeWordTable(*offsets));
-  return {
+  Packing packing{
       llvm::formatv("{0};{1};{2};{3};{4};{5};{6};{7};{8}",
                     llvm::iterator_range(matrices), llvm::iterator_range(rows),
                     column, columns, countPanels(), rowMultiple,
@@ -204,6 +247,15 @@ Packing Panels::getPacking() const {
           pack<Bits>(*offsets, plain, packed, panel);
         });
       }};
+  Type element = type.getElementType();
+  if ((bias == 0 || element.isInteger()) &&
+      count(matrices) * count(rows) * count(column) == type.getNumElements()) {
+    packing.read = std::bind_front(&Panels::read, *this);
+    packing.packedType = RankedTensorType::get(
+        static_cast<int64_t>(packing.bytes) * 8 / getStorageBits(element),
+        element);
+  }
+  return packing;
 }
 
 RankedTensorType typeOf(OpOperand *operand) {

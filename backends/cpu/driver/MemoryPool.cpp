@@ -21,8 +21,9 @@ static size_t getFootprint(size_t size) {
 }
 
 MemoryPool::Chunk::Chunk(os::Mapping pages)
-    : mapping(std::move(pages)), holes{mapping.getBytes()} {
-  ASAN_POISON_MEMORY_REGION(holes[0].data(), holes[0].size());
+    : mapping(std::move(pages)), blocks(mapping.getBytes()) {
+  ASAN_POISON_MEMORY_REGION(mapping.getBytes().data(),
+                            mapping.getBytes().size());
 }
 
 MemoryPool::Chunk::~Chunk() {
@@ -30,46 +31,15 @@ MemoryPool::Chunk::~Chunk() {
                               mapping.getBytes().size());
 }
 
-char *MemoryPool::Chunk::take(size_t size) {
-  if (holes.capacity() < blockCount + 2)
-    holes.reserve(2 * (blockCount + 2));
-  auto hole = std::ranges::find_if(
-      holes, [&](std::span<char> each) { return each.size() >= size; });
-  if (hole == holes.end())
-    return nullptr;
-  char *start = hole->data();
-  *hole = hole->subspan(size);
-  if (hole->empty())
-    holes.erase(hole);
-  ++blockCount;
-  return start;
-}
-
-void MemoryPool::Chunk::give(std::span<char> range) {
-  auto hole = holes.insert(
-      std::ranges::lower_bound(holes, range.data(), {}, &std::span<char>::data),
-      range);
-  auto mergeWithNext = [&](auto first) {
-    auto next = first + 1;
-    if (next == holes.end() || first->data() + first->size() != next->data())
-      return;
-    *first = {first->data(), first->size() + next->size()};
-    holes.erase(next);
-  };
-  mergeWithNext(hole);
-  if (hole != holes.begin())
-    mergeWithNext(hole - 1);
-  --blockCount;
-}
-
 /// The new chunk replaces those that are unused, and is as large as they were
 /// together: growing sizes leave no trail of chunks that are too small.
 absl::Status MemoryPool::grow(size_t size) {
   size_t unused = 0;
   for (const Chunk &chunk : chunks)
-    if (chunk.blockCount == 0)
+    if (chunk.blocks.isUnused())
       unused += chunk.mapping.getBytes().size();
-  std::erase_if(chunks, [](const Chunk &each) { return each.blockCount == 0; });
+  std::erase_if(chunks,
+                [](const Chunk &each) { return each.blocks.isUnused(); });
 
   uint64_t available = os::getAvailableMemory();
   if (size > available)
@@ -93,12 +63,12 @@ absl::StatusOr<std::span<char>> MemoryPool::allocate(size_t size) {
   std::scoped_lock lock(mutex);
   char *start = nullptr;
   for (auto chunk = chunks.begin(); !start && chunk != chunks.end(); ++chunk)
-    start = chunk->take(footprint);
+    start = chunk->blocks.take(footprint);
   if (!start) {
     if (absl::Status grown = grow(footprint); !grown.ok())
       return absl::ResourceExhaustedError(
           absl::StrCat("cannot allocate ", size, " bytes: ", grown.message()));
-    start = chunks.back().take(footprint);
+    start = chunks.back().blocks.take(footprint);
   }
   ASAN_UNPOISON_MEMORY_REGION(start, size);
   return std::span(start, size);
@@ -107,12 +77,9 @@ absl::StatusOr<std::span<char>> MemoryPool::allocate(size_t size) {
 void MemoryPool::free(std::span<char> block) {
   ASAN_POISON_MEMORY_REGION(block.data(), block.size());
   std::scoped_lock lock(mutex);
-  for (Chunk &chunk : chunks) {
-    std::span<char> pages = chunk.mapping.getBytes();
-    if (block.data() >= pages.data() &&
-        block.data() < pages.data() + pages.size())
-      return chunk.give({block.data(), getFootprint(block.size())});
-  }
+  for (Chunk &chunk : chunks)
+    if (chunk.blocks.contains(block.data()))
+      return chunk.blocks.give({block.data(), getFootprint(block.size())});
 }
 
 size_t MemoryPool::getMappedSize() const {

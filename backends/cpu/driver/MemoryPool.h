@@ -1,6 +1,7 @@
 #ifndef TERCET_BACKENDS_CPU_DRIVER_MEMORYPOOL_H
 #define TERCET_BACKENDS_CPU_DRIVER_MEMORYPOOL_H
 
+#include "runtime/device/FirstFit.h"
 #include "runtime/os/Mapping.h"
 
 #include "absl/status/statusor.h"
@@ -11,10 +12,8 @@
 
 namespace tercet::cpu {
 
-/// Carves blocks out of large mappings, which it keeps. A block goes to the
-/// lowest place where it fits and merges with its neighbours when freed, so the
-/// pages in use stay few and in cache whatever the sizes, and a sequence of
-/// requests that repeats gets the same addresses. Safe for several threads.
+/// Carves blocks out of large mappings, which it keeps. The pages in use stay
+/// few and in cache whatever the sizes. Safe for several threads.
 class MemoryPool {
 public:
   static constexpr size_t kAlignment = 64;
@@ -33,15 +32,8 @@ private:
     Chunk &operator=(Chunk &&) = default;
     ~Chunk();
 
-    /// Null if there is no room.
-    char *take(size_t size);
-    void give(std::span<char> range);
-
     os::Mapping mapping;
-    /// In order of address; no two touch. There is always room for one more
-    /// than `blockCount`, so that freeing cannot fail.
-    std::vector<std::span<char>> holes;
-    size_t blockCount = 0;
+    FirstFit blocks;
   };
 
   absl::Status grow(size_t size);

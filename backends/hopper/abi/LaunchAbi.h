@@ -4,6 +4,10 @@
 // launches some of the kernel's entries. The parameters of an entry are its
 // tensor maps, the address of the `FailureRecord`, the launch's number, and
 // then the launcher's words.
+//
+// An entry that `takes_row` has one more: null, or the address of its row of a
+// step's table (runtime/device/Step.h). It then takes the words that are no
+// addresses from there, and its blocks past the row's count end at once.
 
 #ifndef TERCET_BACKENDS_HOPPER_ABI_LAUNCHABI_H
 #define TERCET_BACKENDS_HOPPER_ABI_LAUNCHABI_H
@@ -16,6 +20,10 @@ namespace tercet::hopper {
 /// or within a driver, may reuse registers that a WGMMA still reads as an
 /// operand.
 inline constexpr int kFirstSoundRelease = 13030;
+
+/// In a row, the launcher's words follow these. The first has the blocks in its
+/// low 32 bits.
+inline constexpr size_t kGridWords = 2;
 
 /// One run of a launcher. It keeps the first error, after which the table does
 /// nothing.

@@ -20,7 +20,7 @@ using gpu::refer;
 /// A reference that is not to a buffer has one of these.
 constexpr llvm::StringLiteral kSharedOffset = "offset", kSlot = "slot";
 constexpr llvm::StringLiteral kSharedEnd = "end", kSharedName = "tercet_shared";
-constexpr unsigned kSharedSpace = 3;
+constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
 /// The period of the widest swizzle.
 constexpr int64_t kSharedAlignment = 1024;
 constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
@@ -147,15 +147,46 @@ private:
     SmallVector<Type> types(function.getArgumentTypes().drop_back());
     types.insert(types.begin() + entry.tensorMaps,
                  {getPointerType(b), b.getI64Type()});
+    if (entry.takesRow)
+      types.push_back(getPointerType(b, kGlobalSpace));
     b.setInsertionPointAfter(function);
     auto kernel =
         b.create<func::FuncOp>(entry.name, b.getFunctionType(types, {}));
+    // ptxas may move a load of such memory before `griddepcontrol.wait`.
     for (auto [word, parameter] : llvm::enumerate(outlined.parameters))
-      if (parameter.buffer && parameter.buffer->isReadOnly)
+      if (parameter.buffer &&
+          (entry.startsEarly ? parameter.buffer->isWeight
+                             : parameter.buffer->isReadOnly))
         for (const char *promise : {"llvm.noalias", "llvm.readonly"})
           kernel.setArgAttr(entry.tensorMaps + 2 + word, promise,
                             b.getUnitAttr());
     return kernel;
+  }
+
+  /// Replaces the words that `row` holds, unless it is null. Gives whether this
+  /// block is past its count.
+  Value readRow(Value row, MutableArrayRef<Value> words) {
+    Values given = {flag(b, false)};
+    for (auto [word, parameter] : llvm::zip_equal(words, outlined.parameters))
+      if (entry.isInRow.emplace_back(!parameter.buffer))
+        given.push_back(word);
+    Bits address(b, b.create<LLVM::PtrToIntOp>(b.getI64Type(), row));
+    Values taken = branch(
+        b, address.equals(0), ValueRange(given).getTypes(),
+        [&] { return given; },
+        [&] {
+          Values found = {negate(
+              b, getBlockId(b).isBelow(loadWord(b, b.getI32Type(), row, 0)))};
+          for (size_t word = 0; word < words.size(); ++word)
+            if (entry.isInRow[word])
+              found.push_back(
+                  loadWord(b, b.getI64Type(), row, kGridWords + word));
+          return found;
+        });
+    for (size_t word = 0, next = 1; word < words.size(); ++word)
+      if (entry.isInRow[word])
+        words[word] = taken[next++];
+    return taken[0];
   }
 
   /// Calls the body, and records a failure.
@@ -166,6 +197,15 @@ private:
     Value *own = arguments.begin() + entry.tensorMaps;
     Value record = own[0], launch = own[1];
     arguments.erase(own, own + 2);
+    // Only one launch at a time starts early, so none takes another's place.
+    if (entry.startsEarly)
+      emitPtx(b, "griddepcontrol.wait; griddepcontrol.launch_dependents;");
+    Value isStopped = flag(b, false);
+    if (entry.takesRow) {
+      Value row = arguments.pop_back_val();
+      isStopped =
+          readRow(row, MutableArrayRef(arguments).drop_front(entry.tensorMaps));
+    }
 
     constexpr size_t kFormat = offsetof(abi::Failure, format) / sizeof(int64_t);
     Values zeros(sizeof(abi::Failure) / sizeof(int64_t),
@@ -174,12 +214,10 @@ private:
                                              toInt32(b, std::ssize(zeros)));
     storeWords(b, failure, zeros);
     arguments.push_back(failure);
-    if (entry.startsEarly)
-      emitPtx(b, "griddepcontrol.wait;");
-    Value isStopped =
-        entry.updatesInPlace
-            ? Bits(b, loadWord(b, b.getI64Type(), record, 0)).isBelow(launch)
-            : flag(b, false);
+    if (entry.updatesInPlace)
+      isStopped = either(
+          b, isStopped,
+          Bits(b, loadWord(b, b.getI64Type(), record, 0)).isBelow(launch));
     when(b, negate(b, isStopped), [&] {
       b.create<func::CallOp>(function, arguments);
       Bits format(b, loadWord(b, b.getI64Type(), failure, kFormat));

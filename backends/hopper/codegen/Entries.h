@@ -29,11 +29,14 @@ struct Entry {
   bool updatesInPlace = false;
   /// Its blocks start while the launch before it runs, and wait for its end.
   bool startsEarly = false;
+  /// As abi/LaunchAbi.h says.
+  bool takesRow = false;
 
   // `adopt` sets these.
   int64_t sharedBytes = 0;
   int64_t tensorMaps = 0;
   bool canFail = false;
+  std::vector<bool> isInRow;
 };
 
 /// Once `module` is in the LLVM dialect, moves the texts of its checks to

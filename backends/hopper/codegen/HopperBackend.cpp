@@ -49,13 +49,14 @@ private:
                              : "PTX for any driver";
   }
 
-  StringRef getPath() const override { return "wgmma"; }
+  SmallVector<StringRef> listPaths() const override { return {"wgmma"}; }
   std::optional<Configuration>
   chooseMatmul(gpu::Launcher &launcher, gpu::Matmul &matmul) const override {
     return chooseWgmma(static_cast<HopperLauncher &>(launcher), matmul,
                        mayUseRegisters);
   }
   std::string emitMatmul(gpu::Launcher &launcher, gpu::Matmul &matmul,
+                         StringRef,
                          const ConfigurationReader &reader) const override {
     return emitWgmma(static_cast<HopperLauncher &>(launcher), matmul,
                      mayUseRegisters, reader);
@@ -78,6 +79,7 @@ private:
        ArrayRef<ArrayRef<std::string>> entries) const override {
     format::ExecutableT executable;
     executable.launchers.assign(launchers.begin(), launchers.end());
+    executable.replays = options.isEnabled(kReplay);
     for (ArrayRef<std::string> objects : entries)
       executable.modules.push_back(
           gpu::deserialize<format::ModuleT>(objects[0]));
@@ -114,7 +116,9 @@ private:
           .shared_bytes = static_cast<uint32_t>(entry.sharedBytes),
           .tensor_maps = static_cast<uint32_t>(entry.tensorMaps),
           .can_fail = entry.canFail,
-          .starts_early = entry.startsEarly});
+          .starts_early = entry.startsEarly,
+          .takes_row = entry.takesRow,
+          .is_in_row = entry.isInRow});
     }
     FailureOr<std::string> ptx = compileToPtx(module, options);
     if (failed(ptx))

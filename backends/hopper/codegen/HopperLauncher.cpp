@@ -21,7 +21,9 @@ void HopperLauncher::beginBody(Block &) {
   entries.push_back({.name = launch.name,
                      .maxThreads = launch.grid.threads.getConstant().value_or(
                          launch.grid.maxThreads),
-                     .updatesInPlace = gpu::updatesInPlace(kernel)});
+                     .updatesInPlace = gpu::updatesInPlace(kernel),
+                     .startsEarly = options.isEnabled(kDependentLaunch),
+                     .takesRow = options.isEnabled(kReplay)});
   clusters.emplace_back(b, 1);
 }
 
@@ -32,6 +34,8 @@ void HopperLauncher::launchClusters(StringRef name, gpu::Grid grid,
   if (!launch(name, grid, body))
     return;
   entries.back().registers = registers;
+  // Its tensor maps hold its sizes anyway, and it has no registers to spare.
+  entries.back().takesRow = false;
   clusters.back() = blocksPerCluster;
 }
 
@@ -62,6 +66,11 @@ void HopperLauncher::synchronizeOrLeave(Index threads) {
 
 Index HopperLauncher::adopt(size_t ordinal, gpu::Entry &entry,
                             ModuleOp library) {
+  if (launches[ordinal].grid.blocks.getConstant() &&
+      llvm::all_of(entry.parameters, [](const gpu::Entry::Parameter &each) {
+        return each.buffer.has_value();
+      }))
+    entries[ordinal].takesRow = false;
   entries[ordinal].adopt(entry, library, options.isEnabled(kAlignment));
   return clusters[ordinal];
 }

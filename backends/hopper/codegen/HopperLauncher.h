@@ -16,10 +16,6 @@ public:
   void launchClusters(llvm::StringRef name, gpu::Grid grid,
                       Index blocksPerCluster, std::optional<int64_t> registers,
                       llvm::function_ref<void()> body);
-  /// Hides the cost of starting the last launch in the time of the one before.
-  /// Both must be of this kernel: a load from a read-only buffer may be moved
-  /// before the wait.
-  void startEarly() { entries.back().startsEarly = true; }
   /// `request` has the words of a `TensorMapRequest` after its address.
   void mapTensor(int64_t slot, mlir::Value buffer,
                  llvm::ArrayRef<Index> request);

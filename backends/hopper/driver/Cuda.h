@@ -4,6 +4,7 @@
 #define TERCET_BACKENDS_HOPPER_DRIVER_CUDA_H
 
 #include "backends/hopper/sim/Extensions.h"
+#include "runtime/device/DriverLog.h"
 #include "runtime/os/Fork.h"
 
 #include "absl/status/statusor.h"
@@ -13,18 +14,28 @@
 namespace tercet::hopper {
 
 #define TERCET_CUDA_FUNCTIONS(X)                                               \
+  X(addCopyNode, cuGraphAddMemcpyNode)                                         \
+  X(addEdges, cuGraphAddDependencies)                                          \
+  X(addKernelNode, cuGraphAddKernelNode)                                       \
   X(allocate, cuMemAllocAsync)                                                 \
+  X(allocatePinned, cuMemHostAlloc)                                            \
+  X(canAccessPeer, cuDeviceCanAccessPeer)                                      \
   X(copy, cuMemcpyDtoDAsync)                                                   \
   X(copyBetweenPeers, cuMemcpyPeerAsync)                                       \
   X(countDevices, cuDeviceGetCount)                                            \
   X(createEvent, cuEventCreate)                                                \
+  X(createGraph, cuGraphCreate)                                                \
   X(createStream, cuStreamCreate)                                              \
   X(destroyEvent, cuEventDestroy)                                              \
+  X(destroyGraph, cuGraphDestroy)                                              \
+  X(destroyInstance, cuGraphExecDestroy)                                       \
   X(destroyStream, cuStreamDestroy)                                            \
   X(download, cuMemcpyDtoHAsync)                                               \
+  X(enablePeerAccess, cuCtxEnablePeerAccess)                                   \
   X(encodeTensorMap, cuTensorMapEncodeTiled)                                   \
   X(fill, cuMemsetD8Async)                                                     \
   X(free, cuMemFreeAsync)                                                      \
+  X(freePinned, cuMemFreeHost)                                                 \
   X(getDevice, cuDeviceGet)                                                    \
   X(getDeviceAttribute, cuDeviceGetAttribute)                                  \
   X(getDeviceName, cuDeviceGetName)                                            \
@@ -32,8 +43,11 @@ namespace tercet::hopper {
   X(getFunction, cuModuleGetFunction)                                          \
   X(getPool, cuDeviceGetDefaultMemPool)                                        \
   X(initialize, cuInit)                                                        \
+  X(instantiate, cuGraphInstantiateWithFlags)                                  \
   X(launch, cuLaunchKernelEx)                                                  \
+  X(launchGraph, cuGraphLaunch)                                                \
   X(loadModule, cuModuleLoadData)                                              \
+  X(patchKernelNode, cuGraphExecKernelNodeSetParams)                           \
   X(popContext, cuCtxPopCurrent)                                               \
   X(pushContext, cuCtxPushCurrent)                                             \
   X(queryEvent, cuEventQuery)                                                  \
@@ -41,8 +55,11 @@ namespace tercet::hopper {
   X(releaseContext, cuDevicePrimaryCtxRelease)                                 \
   X(retainContext, cuDevicePrimaryCtxRetain)                                   \
   X(setFunctionAttribute, cuFuncSetAttribute)                                  \
+  X(setNodeAttribute, cuGraphKernelNodeSetAttribute)                           \
+  X(setPoolAccess, cuMemPoolSetAccess)                                         \
   X(setPoolAttribute, cuMemPoolSetAttribute)                                   \
   X(synchronize, cuStreamSynchronize)                                          \
+  X(synchronizeEvent, cuEventSynchronize)                                      \
   X(unloadModule, cuModuleUnload)                                              \
   X(upload, cuMemcpyHtoDAsync)
 
@@ -56,6 +73,7 @@ public:
     absl::Status operator()(Parameters... arguments) const {
       if (cuda->fork.hasForked())
         return cuda->fork.check("CUDA");
+      logDriverCall(name);
       CUresult result = address(arguments...);
       return result == CUDA_SUCCESS ? absl::OkStatus()
                                     : cuda->explain(result, name);

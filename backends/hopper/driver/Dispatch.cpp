@@ -1,9 +1,7 @@
 #include "backends/hopper/driver/Dispatch.h"
 
-#include "runtime/os/Cancellation.h"
 #include "runtime/tensor/Shape.h"
 
-#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 
 namespace tercet::hopper {
@@ -43,20 +41,14 @@ absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
       .mapTensor = enter<&Dispatch::mapTensor>,
       .launch = enter<&Dispatch::launch>};
   Dispatch dispatch(gpu, kernel, launches, {launch.kernel, launch.blamed});
-  if (gpu.cuda.abandonLaunchesIf)
-    gpu.cuda.abandonLaunchesIf(
-        [](const void *data) -> int {
-          return data &&
-                 static_cast<const os::Cancellation *>(data)->isRequested();
-        },
-        os::getCancellation());
-  return gpu.enter([&] {
-    kernel.launcher(&kTable, &dispatch, launch.buffers.data(),
-                    launch.scalars.data(), gpu.multiprocessors);
-    for (void *address : dispatch.scratch)
-      gpu.free(address);
-    return dispatch.error;
-  });
+  kernel.launcher(&kTable, &dispatch, launch.buffers.data(),
+                  launch.scalars.data(), gpu.multiprocessors);
+  for (DeviceMemory memory : dispatch.scratch)
+    if (launches.step)
+      launches.step->free(memory);
+    else
+      gpu.free(memory.address);
+  return dispatch.error;
 }
 
 absl::Status Dispatch::allocate(int64_t count, int64_t bitsEach,
@@ -65,37 +57,59 @@ absl::Status Dispatch::allocate(int64_t count, int64_t bitsEach,
     return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(size_t size, countBytes(bitsEach, {&count, 1}));
   scratch.reserve(scratch.size() + 1);
-  ABSL_ASSIGN_OR_RETURN(*address, gpu.allocate(size));
-  scratch.push_back(*address);
+  if (launches.step) {
+    ABSL_ASSIGN_OR_RETURN(DeviceMemory memory, launches.step->allocate(size));
+    *address = memory.address;
+  } else {
+    ABSL_ASSIGN_OR_RETURN(*address, gpu.allocate(size));
+  }
+  scratch.push_back({*address, size});
   return absl::OkStatus();
 }
 
-absl::Status Dispatch::mapTensor(int64_t slot,
-                                 const TensorMapRequest *request) {
+absl::Status Dispatch::encode(const TensorMapRequest &request,
+                              CUtensorMap &map) const {
   std::array<cuuint64_t, TensorMapRequest::kMaxRank> sizes{}, strides{};
   std::array<cuuint32_t, TensorMapRequest::kMaxRank> box{}, steps{};
-  for (int64_t i = 0; i < request->rank; ++i) {
-    sizes[i] = request->dimensions[i].size;
-    ABSL_RETURN_IF_ERROR(checkLimit(request->dimensions[i].size,
+  for (int64_t i = 0; i < request.rank; ++i) {
+    sizes[i] = request.dimensions[i].size;
+    ABSL_RETURN_IF_ERROR(checkLimit(request.dimensions[i].size,
                                     " elements along a matrix's side"));
-    strides[i] = request->dimensions[i].strideBytes;
-    box[i] = i < 2 ? request->box[i] : 1;
+    strides[i] = request.dimensions[i].strideBytes;
+    box[i] = i < 2 ? request.box[i] : 1;
     steps[i] = 1;
   }
   // A row of one 16-byte chunk has nothing to swizzle.
-  int64_t span = request->box[0] * request->elementBytes;
+  int64_t span = request.box[0] * request.elementBytes;
   return gpu.cuda.encodeTensorMap(
-      &maps[slot],
-      request->elementBytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-      : request->elementBytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                   : CU_TENSOR_MAP_DATA_TYPE_UINT32,
-      request->rank, request->address, sizes.data(), &strides[1], box.data(),
+      &map,
+      request.elementBytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+      : request.elementBytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                  : CU_TENSOR_MAP_DATA_TYPE_UINT32,
+      request.rank, request.address, sizes.data(), &strides[1], box.data(),
       steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
       span == 16   ? CU_TENSOR_MAP_SWIZZLE_NONE
       : span == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
       : span == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                    : CU_TENSOR_MAP_SWIZZLE_128B,
       CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+absl::Status Dispatch::mapTensor(int64_t slot,
+                                 const TensorMapRequest *request) {
+  constexpr size_t kMostMaps = 4096;
+  std::string_view key(reinterpret_cast<const char *>(request),
+                       offsetof(TensorMapRequest, dimensions) +
+                           request->rank * sizeof(TensorMapRequest::Dimension));
+  if (auto found = launches.maps.find(key); found != launches.maps.end()) {
+    maps[slot] = found->second;
+    return absl::OkStatus();
+  }
+  ABSL_RETURN_IF_ERROR(gpu.enter([&] { return encode(*request, maps[slot]); }));
+  if (launches.maps.size() == kMostMaps)
+    launches.maps.clear();
+  launches.maps.emplace(key, maps[slot]);
+  return absl::OkStatus();
 }
 
 absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
@@ -105,39 +119,21 @@ absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
     return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(checkLimit(blocks, " blocks"));
   const HopperKernels::Entry &chosen = kernel.entries[entry];
-  uint64_t number = launches.log.add(origin, chosen.canFail);
-
-  absl::InlinedVector<void *, 64> parameters;
-  for (CUtensorMap &map : std::span(maps, chosen.tensorMaps))
-    parameters.push_back(&map);
-  parameters.push_back(static_cast<void *>(&launches.record));
-  parameters.push_back(&number);
-  for (const int64_t &word : std::span(words, wordCount))
-    parameters.push_back(const_cast<int64_t *>(&word));
-
-  absl::InlinedVector<CUlaunchAttribute, 2> attributes;
-  if (blocksPerCluster > 1)
-    attributes.push_back(
-        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-         .value = {
-             .clusterDim = {static_cast<unsigned>(blocksPerCluster), 1, 1}}});
-  if (chosen.startsEarly)
-    attributes.push_back(
-        {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-         .value = {.programmaticStreamSerializationAllowed = 1}});
-  CUlaunchConfig configuration{.gridDimX = static_cast<unsigned>(blocks),
-                               .gridDimY = 1,
-                               .gridDimZ = 1,
-                               .blockDimX = static_cast<unsigned>(threads),
-                               .blockDimY = 1,
-                               .blockDimZ = 1,
-                               .sharedMemBytes = chosen.sharedBytes,
-                               .hStream = gpu.stream,
-                               .attrs = attributes.data(),
-                               .numAttrs =
-                                   static_cast<unsigned>(attributes.size())};
-  return gpu.cuda.launch(&configuration, chosen.function, parameters.data(),
-                         nullptr);
+  absl::InlinedVector<int64_t, 96> all(words, words + wordCount);
+  for (const CUtensorMap &map : std::span(maps, chosen.tensorMaps))
+    all.insert(all.end(), std::begin(map.opaque), std::end(map.opaque));
+  EntryCall call{chosen,
+                 static_cast<uint32_t>(blocks),
+                 static_cast<uint32_t>(threads),
+                 static_cast<uint32_t>(blocksPerCluster),
+                 launches.record,
+                 launches.log.add(origin, chosen.canFail),
+                 all};
+  if (!launches.step)
+    return call.launch(gpu);
+  return launches.step->add(
+      {&chosen, call.number, call.blocksPerCluster, call.blocks, call.threads},
+      all);
 }
 
 } // namespace tercet::hopper

@@ -2,6 +2,7 @@
 
 #include "runtime/os/Cancellation.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 
 #include <thread>
@@ -29,6 +30,7 @@ absl::StatusOr<std::unique_ptr<Gpu>> Gpu::open(const Cuda &cuda,
 /// There is nobody left to tell of a failure.
 Gpu::~Gpu() {
   if (stream) {
+    trimSpare(0);
     synchronize().IgnoreError();
     enter([&] { return cuda.destroyStream(stream); }).IgnoreError();
   }
@@ -37,27 +39,73 @@ Gpu::~Gpu() {
 }
 
 absl::Status Gpu::enter(absl::FunctionRef<absl::Status()> body) const {
+  static thread_local CUcontext entered = nullptr;
+  if (entered == context)
+    return body();
   ABSL_RETURN_IF_ERROR(cuda.pushContext(context));
-  absl::Status status = body();
-  CUcontext left = nullptr;
-  status.Update(cuda.popContext(&left));
-  return status;
+  absl::Cleanup leave = [&, outer = std::exchange(entered, context)] {
+    entered = outer;
+    CUcontext left = nullptr;
+    cuda.popContext(&left).IgnoreError();
+  };
+  return body();
 }
 
-absl::StatusOr<void *> Gpu::allocate(size_t size) const {
+absl::StatusOr<void *> Gpu::allocate(size_t size) {
   // A store of 4 bits is an atomic operation on 4 bytes.
   size_t padded = size == 0 ? 4 : (size + 3) / 4 * 4;
   CUdeviceptr address = 0;
-  ABSL_RETURN_IF_ERROR(
-      enter([&] { return cuda.allocate(&address, padded, stream); }));
+  auto ask = [&] { return cuda.allocate(&address, padded, stream); };
+  absl::Status status = enter(ask);
+  if (absl::IsResourceExhausted(status)) {
+    std::scoped_lock lock(mutex);
+    trimSpare(0);
+    status = enter(ask);
+  }
+  ABSL_RETURN_IF_ERROR(status);
   return reinterpret_cast<void *>(address);
 }
 
+absl::StatusOr<void *> Gpu::allocateRecycled(size_t size) {
+  std::unique_lock lock(mutex);
+  // The lowest, so that the order in which they were freed does not matter.
+  void *found = nullptr;
+  for (void *address : spare)
+    if (recycled[address] == size && (!found || address < found))
+      found = address;
+  if (found) {
+    std::erase(spare, found);
+    return found;
+  }
+  // What is left is of sizes that have gone out of use.
+  constexpr size_t kMostSpare = 16;
+  trimSpare(kMostSpare);
+  lock.unlock();
+  ABSL_ASSIGN_OR_RETURN(void *address, allocate(size));
+  lock.lock();
+  recycled[address] = size;
+  spare.reserve(recycled.size());
+  return address;
+}
+
+void Gpu::trimSpare(size_t kept) {
+  for (; spare.size() > kept; spare.erase(spare.begin())) {
+    recycled.erase(spare.front());
+    release(spare.front());
+  }
+}
+
+void Gpu::release(void *address) {
+  unreported.Update(
+      enter([&] { return cuda.free(toDevicePointer(address), stream); }));
+}
+
 void Gpu::free(void *address) {
-  absl::Status status =
-      enter([&] { return cuda.free(toDevicePointer(address), stream); });
   std::scoped_lock lock(mutex);
-  unreported.Update(status);
+  if (recycled.contains(address))
+    spare.push_back(address);
+  else
+    release(address);
 }
 
 absl::Status Gpu::synchronize() {
@@ -65,6 +113,26 @@ absl::Status Gpu::synchronize() {
   std::scoped_lock lock(mutex);
   status.Update(std::exchange(unreported, absl::OkStatus()));
   return status;
+}
+
+void Gpu::letSimulatorAbandonLaunches() const {
+  if (cuda.abandonLaunchesIf)
+    cuda.abandonLaunchesIf(
+        [](const void *data) -> int {
+          return data &&
+                 static_cast<const os::Cancellation *>(data)->isRequested();
+        },
+        os::getCancellation());
+}
+
+absl::Status Gpu::await(CUevent event) const {
+  while (os::getCancellation() && !cuda.abandonLaunchesIf &&
+         cuda.queryEvent.address(event) == CUDA_ERROR_NOT_READY) {
+    ABSL_RETURN_IF_ERROR(os::checkCancellation());
+    std::this_thread::yield();
+  }
+  ABSL_RETURN_IF_ERROR(cuda.synchronizeEvent(event));
+  return os::checkCancellation();
 }
 
 absl::Status Gpu::awaitCancellably() {
@@ -81,11 +149,8 @@ absl::Status Gpu::awaitCancellably() {
     CUevent event = nullptr;
     ABSL_RETURN_IF_ERROR(cuda.createEvent(&event, CU_EVENT_DISABLE_TIMING));
     absl::Status status = cuda.recordEvent(event, stream);
-    while (status.ok() &&
-           cuda.queryEvent.address(event) == CUDA_ERROR_NOT_READY) {
-      status = os::checkCancellation();
-      std::this_thread::yield();
-    }
+    if (status.ok())
+      status = await(event);
     status.Update(cuda.destroyEvent(event));
     return status;
   });
@@ -103,13 +168,37 @@ absl::Status Gpu::upload(const void *from, void *to, size_t size) {
 absl::Status Gpu::download(const void *from, void *to, size_t size) {
   if (size == 0)
     return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(awaitCancellably());
   ABSL_RETURN_IF_ERROR(enter(
       [&] { return cuda.download(to, toDevicePointer(from), size, stream); }));
   return synchronize();
 }
 
-absl::Status Gpu::copyBetweenPeers(const Gpu &source, const void *from,
-                                   Gpu &target, void *to, size_t size) {
+/// Without this, the driver takes a copy between two GPUs through the host.
+absl::Status Gpu::reach(const Gpu &peer) {
+  std::scoped_lock lock(mutex);
+  if (peer.device == device || !peers.insert(peer.device).second)
+    return absl::OkStatus();
+  int canAccess = 0;
+  ABSL_RETURN_IF_ERROR(cuda.canAccessPeer(&canAccess, device, peer.device));
+  if (!canAccess)
+    return absl::OkStatus();
+  CUmemoryPool pool = nullptr;
+  CUmemAccessDesc access{.location = {CU_MEM_LOCATION_TYPE_DEVICE, {device}},
+                         .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  ABSL_RETURN_IF_ERROR(cuda.getPool(&pool, peer.device));
+  ABSL_RETURN_IF_ERROR(cuda.setPoolAccess(pool, &access, 1));
+  return enter([&] {
+    // It fails if anything else in the process has done so already.
+    cuda.enablePeerAccess(peer.context, 0).IgnoreError();
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Gpu::copyBetweenPeers(Gpu &source, const void *from, Gpu &target,
+                                   void *to, size_t size) {
+  ABSL_RETURN_IF_ERROR(source.reach(target));
+  ABSL_RETURN_IF_ERROR(target.reach(source));
   // The memory exists only once the stream that allocated it has come that far.
   if (&target != this)
     ABSL_RETURN_IF_ERROR(target.synchronize());

@@ -1,6 +1,7 @@
 #include "backends/hopper/driver/HopperDriver.h"
 
 #include "backends/hopper/driver/HopperQueue.h"
+#include "backends/hopper/driver/HopperStep.h"
 #include "runtime/error/Printable.h"
 
 #include "absl/strings/str_cat.h"
@@ -74,6 +75,14 @@ public:
   absl::StatusOr<std::unique_ptr<Queue>> createQueue() override {
     return HopperQueue::create(*gpu);
   }
+  absl::StatusOr<std::shared_ptr<Step>>
+  createStep(const Kernels &kernels) override {
+    const auto &own = static_cast<const HopperKernels &>(kernels);
+    if (!own.replays)
+      return nullptr;
+    return HopperStep::create(*this, *gpu, own);
+  }
+  absl::Status synchronize() override { return gpu->synchronize(); }
 
 private:
   std::unique_ptr<Gpu> gpu;

@@ -50,7 +50,8 @@ static absl::Status loadEntries(const Cuda &cuda, const format::ModuleT &module,
         function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
         static_cast<int>(entry->shared_bytes)));
     kernel.entries.push_back({function, entry->shared_bytes, entry->tensor_maps,
-                              entry->can_fail, entry->starts_early});
+                              entry->can_fail, entry->starts_early,
+                              entry->takes_row, entry->is_in_row});
   }
   return absl::OkStatus();
 }
@@ -74,6 +75,7 @@ HopperKernels::load(Gpu &gpu, std::string_view code, size_t count,
           "launchers"));
   std::unique_ptr<HopperKernels> loaded(
       new HopperKernels(gpu, std::move(launchers)));
+  loaded->replays = executable.replays;
   for (const auto &module : executable.modules) {
     std::string name = absl::StrCat(kLauncherPrefix, loaded->kernels.size());
     Kernel &kernel = loaded->kernels.emplace_back();
@@ -100,7 +102,10 @@ HopperKernels::~HopperKernels() {
 }
 
 absl::Status HopperKernels::explain(const FailureRecord &record,
-                                    const LaunchLog::Origin *origin) const {
+                                    const LaunchLog &log) const {
+  if (record.launch == UINT64_MAX)
+    return absl::OkStatus();
+  const LaunchLog::Origin *origin = log.find(record.launch);
   if (!origin)
     return toStatus({});
   const std::vector<std::string> &strings = kernels[origin->kernel].strings;

@@ -17,6 +17,9 @@ public:
     uint32_t tensorMaps;
     bool canFail;
     bool startsEarly;
+    bool takesRow;
+    /// For each of the launcher's words, whether a row stands in for it.
+    std::vector<bool> isInRow;
   };
   struct Kernel {
     CUmodule module = nullptr;
@@ -31,12 +34,13 @@ public:
   load(Gpu &gpu, std::string_view code, size_t count, bool takesCubins);
   ~HopperKernels() override;
 
-  absl::Status explain(const FailureRecord &record,
-                       const LaunchLog::Origin *origin) const;
+  /// The failure that the record holds, if any.
+  absl::Status explain(const FailureRecord &record, const LaunchLog &log) const;
 
   std::vector<Kernel> kernels;
   /// Why some module was loaded from PTX and not from a cubin, unless empty.
   std::string whyPtx;
+  bool replays = false;
 
 private:
   HopperKernels(Gpu &gpu, os::SharedObject launchers)

@@ -12,10 +12,14 @@ absl::StatusOr<std::unique_ptr<Queue>> HopperQueue::create(Gpu &gpu) {
 }
 
 absl::Status HopperQueue::launch(const Kernels &kernels, const Launch &launch) {
-  if (launches.log.isFull())
+  if (log.isFull())
     ABSL_RETURN_IF_ERROR(finish());
   launched = &static_cast<const HopperKernels &>(kernels);
-  return Dispatch::run(gpu, launched->kernels[launch.kernel], launches, launch);
+  gpu.letSimulatorAbandonLaunches();
+  return gpu.enter([&] {
+    return Dispatch::run(gpu, launched->kernels[launch.kernel], launches,
+                         launch);
+  });
 }
 
 absl::Status HopperQueue::copy(DeviceMemory from, void *to) {
@@ -35,25 +39,23 @@ absl::Status HopperQueue::fill(DeviceMemory memory, uint8_t byte) {
 }
 
 absl::Status HopperQueue::clearRecord() {
-  return fill({launches.record, sizeof(FailureRecord)}, UINT8_MAX);
+  return fill({record, sizeof(FailureRecord)}, UINT8_MAX);
 }
 
 absl::Status HopperQueue::finish() {
-  absl::Cleanup forget = [&] { launches.log.clear(); };
-  if (absl::Status status = gpu.awaitCancellably(); !status.ok()) {
-    // The next call must not find a failure of this one.
-    if (launches.log.canHaveFailed())
-      status.Update(clearRecord());
-    return status;
-  }
-  if (!launches.log.canHaveFailed())
+  absl::Cleanup forget = [&] { log.clear(); };
+  if (!log.canHaveFailed()) {
+    ABSL_RETURN_IF_ERROR(gpu.awaitCancellably());
     return gpu.synchronize();
-  FailureRecord record{};
-  ABSL_RETURN_IF_ERROR(gpu.download(launches.record, &record, sizeof(record)));
-  if (record.launch == UINT64_MAX)
-    return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(clearRecord());
-  return launched->explain(record, launches.log.find(record.launch));
+  }
+  FailureRecord found{};
+  absl::Status status = gpu.download(record, &found, sizeof(found));
+  if (status.ok())
+    status = launched->explain(found, log);
+  // The next call must not find a failure of this one.
+  if (!status.ok())
+    status.Update(clearRecord());
+  return status;
 }
 
 } // namespace tercet::hopper

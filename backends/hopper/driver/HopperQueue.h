@@ -9,7 +9,7 @@ namespace tercet::hopper {
 class HopperQueue final : public Queue {
 public:
   static absl::StatusOr<std::unique_ptr<Queue>> create(Gpu &gpu);
-  ~HopperQueue() override { gpu.free(launches.record); }
+  ~HopperQueue() override { gpu.free(record); }
 
   absl::Status launch(const Kernels &kernels, const Launch &launch) override;
   absl::Status copy(DeviceMemory from, void *to) override;
@@ -17,11 +17,14 @@ public:
   absl::Status finish() override;
 
 private:
-  HopperQueue(Gpu &gpu, void *record) : gpu(gpu), launches{record} {}
+  HopperQueue(Gpu &gpu, void *record)
+      : gpu(gpu), record(record), launches{toDevicePointer(record), log} {}
   absl::Status fill(DeviceMemory memory, uint8_t byte);
   absl::Status clearRecord();
 
   Gpu &gpu;
+  void *record;
+  LaunchLog log;
   Launches launches;
   /// Those of the launches.
   const HopperKernels *launched = nullptr;

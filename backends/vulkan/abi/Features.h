@@ -22,6 +22,10 @@ inline constexpr std::array kBasicFeatures = {
 inline constexpr std::array kDoubleFeatures = {
     "shaderFloat64", "shaderRoundingModeRTEFloat64",
     "shaderSignedZeroInfNanPreserveFloat64"};
+/// What one that has the device convert f16 needs.
+inline constexpr std::array kHalfFeatures = {
+    "shaderDenormPreserveFloat16", "shaderFloat16",
+    "shaderRoundingModeRTEFloat16", "shaderSignedZeroInfNanPreserveFloat16"};
 
 inline constexpr char kStorage8[] = "storageBuffer8BitAccess";
 inline constexpr char kStorage16[] = "storageBuffer16BitAccess";

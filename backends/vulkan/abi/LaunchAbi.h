@@ -20,6 +20,8 @@ inline constexpr char kEntryName[] = "main";
 /// 128 bytes is what every device has.
 inline constexpr size_t kPushedWords = 16, kFixedWords = 2;
 inline constexpr size_t kMostPushedArguments = kPushedWords - kFixedWords;
+/// Set in a launch's number: the words are passed by address, room or not.
+inline constexpr uint64_t kWordsInMemory = uint64_t{1} << 31;
 /// Entries index in 32 bits.
 inline constexpr int64_t kMaxSize = INT32_MAX;
 

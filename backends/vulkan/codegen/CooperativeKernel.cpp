@@ -19,10 +19,29 @@ using Layout = spirv::CooperativeMatrixLayoutKHR;
 
 /// The subgroups form a square of this side.
 constexpr int64_t kSide = 2, kSubgroups = kSide * kSide;
-/// The matrices along k in one tile.
-constexpr int64_t kSteps = 2;
 constexpr int64_t kRunWords = 4;
 constexpr int64_t kSmallRepeats = 2, kLargeRepeats = 4;
+
+/// Of a tile: two matrices if the scales allow, or else one. 0 if the matrix
+/// cannot hold the factors.
+int64_t chooseDepth(CooperativeAttr matrix, const gpu::Matmul &matmul) {
+  for (int64_t depth : {2 * matrix.getK(), matrix.getK()})
+    if (gpu::TileKernel::fit(matmul, matrix.getElement(), depth))
+      return depth;
+  return 0;
+}
+
+/// One whose sums have the shape of those of `matrix`, and the type `sum`. Null
+/// if the device may have no such sums.
+CooperativeAttr findSums(const Profile &profile, CooperativeAttr matrix,
+                         Type sum) {
+  for (CooperativeAttr other : llvm::concat<const CooperativeAttr>(
+           ArrayRef(matrix), ArrayRef(profile.matrices)))
+    if (other.getM() == matrix.getM() && other.getN() == matrix.getN() &&
+        other.getElementTypes().back() == sum)
+      return other;
+  return {};
+}
 
 /// Each subgroup has a square of `repeats` matrices.
 class CooperativeKernel final : public gpu::TileKernel {
@@ -32,12 +51,15 @@ public:
       : TileKernel(launcher, matmul,
                    {.lines = {kSide * repeats * matrix.getM(),
                               kSide * repeats * matrix.getN()},
-                    .depth = kSteps * matrix.getK(),
+                    .depth = chooseDepth(matrix, matmul),
                     .threads = kSubgroups * launcher.profile.subgroupSize,
                     .run = kRunWords * 32 /
-                           matrix.getElement().getIntOrFloatBitWidth()}),
+                           matrix.getElement().getIntOrFloatBitWidth(),
+                    .element = matrix.getElement()}),
         matrix(matrix), repeats(repeats), perWord(tiling.run / kRunWords),
-        subgroupSize(launcher.profile.subgroupSize) {}
+        subgroupSize(launcher.profile.subgroupSize),
+        sumType(
+            findSums(launcher.profile, matrix, matmul.sum).getMatrixType(2)) {}
 
 private:
   int64_t countLines(int side) const {
@@ -95,27 +117,21 @@ private:
            countLines(side);
   }
 
+  Value fill(Type type, int64_t number) {
+    Type element =
+        llvm::cast<spirv::CooperativeMatrixType>(type).getElementType();
+    Value scalar = element.isInteger()
+                       ? getInt32(number)
+                       : b.create<arith::ConstantOp>(
+                             b.getF32FloatAttr(static_cast<float>(number)));
+    return b.create<spirv::CompositeConstructOp>(type, scalar);
+  }
   Values getZeroSums() override {
-    Value zero = b.create<arith::ConstantOp>(b.getZeroAttr(matmul.sum));
-    return Values(repeats * repeats, b.create<spirv::CompositeConstructOp>(
-                                         matrix.getMatrixType(2), zero));
+    return Values(repeats * repeats, fill(sumType, 0));
   }
 
   Values fetch(int side, Index line, Index k) override {
-    Number source = ValueSets().skipConversions({matmul.sides[side].value});
-    auto pack = [&](ValueRange run) {
-      Values words(kRunWords, getInt32(0));
-      for (auto [i, value] : llvm::enumerate(run)) {
-        Bits bits(b, convertExactly(b, {value, source.isUnsigned},
-                                    matrix.getElement()));
-        words[i / perWord] = bits.resize(32) << i % perWord * bits.getWidth() |
-                             words[i / perWord];
-      }
-      return words;
-    };
-    return readers[side].read(source.value, origin, line, k,
-                              SmallVector<Type>(kRunWords, b.getI32Type()),
-                              pack);
+    return fetchWords(side, line, k);
   }
 
   void stash(int side, Index line, Index k, ValueRange run) override {
@@ -135,7 +151,37 @@ private:
                 matrix.getVectorType(side));
   }
 
+  /// With a stride of 0, all rows or all columns get the same scales.
+  Value loadScales(int side, int64_t repeat) {
+    return b.create<spirv::KHRCooperativeMatrixLoadOp>(
+        sumType, getPointer(getScales(side), getPlace(side, {b, repeat})),
+        side == 0 ? Layout::ColumnMajor : Layout::RowMajor, getInt32(0),
+        getAccess(), IntegerAttr());
+  }
+
   Values multiply(ValueRange before) override {
+    Type own = matrix.getMatrixType(2);
+    if (own == sumType && !factors[0].scale && !factors[1].scale)
+      return addProducts(before);
+    // Mesa converts a matrix of integers as unsigned, whatever the instruction.
+    // This keeps a tile's sums positive, and exact in f32.
+    int64_t bias = own == sumType ? 0 : 1 << 22;
+    Values sums = addProducts(Values(before.size(), fill(own, bias)));
+    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      Value &sum = sums[i];
+      if (own != sumType)
+        sum = b.create<spirv::FSubOp>(
+            b.create<spirv::ConvertSToFOp>(sumType, sum), fill(sumType, bias));
+      for (int side : {0, 1})
+        if (factors[side].scale)
+          sum = b.create<spirv::FMulOp>(
+              sum, loadScales(side, side == 0 ? i / repeats : i % repeats));
+      sum = b.create<spirv::FAddOp>(before[i], sum);
+    }
+    return sums;
+  }
+
+  Values addProducts(ValueRange before) {
     Values sums(before);
     Attribute unchanged = b.getI64ArrayAttr({0, 1});
     for (int64_t k = 0; k < tiling.depth; k += matrix.getK()) {
@@ -207,21 +253,29 @@ private:
   /// Elements.
   int64_t perWord;
   int64_t subgroupSize;
+  /// A matrix.
+  Type sumType;
 };
 
-bool holds(CooperativeAttr matrix, const gpu::Matmul &matmul) {
-  return matmul.sum == matrix.getElementTypes().back() &&
-         llvm::all_of(matmul.sides, [&](const gpu::Matmul::Factor &side) {
-           return ValueSets().get({side.value}).fits(matrix.getElement());
-         });
-}
-
+/// The best first: one that needs no scaling of its sums, and then one of
+/// integers.
 SmallVector<int64_t> listMatrices(const Profile &profile,
                                   const gpu::Matmul &matmul) {
   SmallVector<int64_t> positions;
   for (auto [position, matrix] : llvm::enumerate(profile.matrices))
-    if (holds(matrix, matmul))
+    if (chooseDepth(matrix, matmul) != 0 &&
+        findSums(profile, matrix, matmul.sum))
       positions.push_back(static_cast<int64_t>(position));
+  auto getCost = [&](int64_t position) {
+    Type element = profile.matrices[position].getElement();
+    bool isPlain = element.isInteger() == matmul.sum.isInteger() &&
+                   llvm::all_of(matmul.sides, [&](const auto &side) {
+                     return ValueSets().get({side.value}).fits(element);
+                   });
+    return std::pair(!isPlain, !element.isInteger());
+  };
+  llvm::stable_sort(
+      positions, [&](int64_t x, int64_t y) { return getCost(x) < getCost(y); });
   return positions;
 }
 
@@ -260,8 +314,9 @@ void emitCooperative(VulkanLauncher &launcher, gpu::Matmul &matmul,
   CooperativeAttr matrix =
       profile.matrices[reader.getNumber("matrix", matrices)];
   int64_t repeats = reader.getNumber("repeats", listRepeats(matmul));
-  for (const std::string &feature : profile.getFeatures(matrix))
-    launcher.needed.insert(feature);
+  for (CooperativeAttr used : {matrix, findSums(profile, matrix, matmul.sum)})
+    for (const std::string &feature : profile.getFeatures(used))
+      launcher.needed.insert(feature);
   gpu::emitUnlessThin(launcher, matmul, reader, [&] {
     gpu::TileKernel::orient(matmul);
     CooperativeKernel(launcher, matmul, matrix, repeats).emit("cooperative");

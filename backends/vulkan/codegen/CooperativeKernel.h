@@ -13,7 +13,7 @@
 namespace tercet::vulkan {
 
 /// Nothing unless a cooperative matrix of the profile holds the factors
-/// exactly.
+/// exactly, with or without their scales.
 std::optional<Configuration> chooseCooperative(const Profile &profile,
                                                const gpu::Matmul &matmul);
 

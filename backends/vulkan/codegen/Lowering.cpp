@@ -69,7 +69,9 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
   passes.addPass(createScalarize());
   addCleanUp(passes);
   // Floats need integers of any width, and integers know of no floats.
-  passes.addPass(createExpandFloats({keeps32, keeps64}));
+  passes.addPass(createExpandFloats(
+      {keeps32, keeps64,
+       profile.hasHalves() && options.isEnabled(kNativeFloats)}));
   passes.addPass(createExpandIntegers());
   passes.addPass(createWidenScalars());
   if (!run())
@@ -95,6 +97,8 @@ Features findFeatures(spirv::ModuleOp module, const Profile &profile) {
                               capability);
   };
   Features features;
+  if (convertsHalves(module))
+    features.insert(kHalfFeatures.begin(), kHalfFeatures.end());
   if (needs(Float64))
     features.insert(kDoubleFeatures.begin(), kDoubleFeatures.end());
   for (auto [feature, isUsed] :

@@ -1,7 +1,9 @@
 #include "backends/vulkan/codegen/Profile.h"
 
 #include "backends/vulkan/driver/Inventory.h"
+#include "compiler/ir/Program.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -18,7 +20,13 @@ static FailureOr<Features> findLocalFeatures(Location nowhere,
   if ((!ordinal.empty() && ordinal.getAsInteger(10, position)) ||
       position >= inventory->devices.size())
     return emitError(nowhere, "there is no device vulkan:") << ordinal;
-  return inventory->devices[position].features;
+  const PhysicalDevice &device = inventory->devices[position];
+  Features features = device.features;
+  std::erase_if(features, [](const std::string &feature) {
+    return feature.starts_with(kSubgroupSize);
+  });
+  features.insert(kSubgroupSize + std::to_string(device.subgroupSize));
+  return features;
 }
 
 static CooperativeAttr parseMatrix(MLIRContext &context, StringRef text) {
@@ -56,6 +64,7 @@ static bool add(Profile &profile, MLIRContext &context, StringRef feature) {
   }
   return llvm::is_contained(kBasicFeatures, feature) ||
          llvm::is_contained(kDoubleFeatures, feature) ||
+         llvm::is_contained(kHalfFeatures, feature) ||
          llvm::is_contained<StringRef>(
              {kStorage8, kStorage16, kSubnormal32, kSubnormal64}, feature);
 }
@@ -76,7 +85,8 @@ FailureOr<Profile> Profile::parse(MLIRContext &context, StringRef text) {
     if (!add(profile, context, feature))
       return emitError(nowhere, "code for vulkan has no profile or feature '")
              << feature
-             << "'; give portable, local, or features as docs/vulkan.md lists "
+             << "'; give all, portable, local, or features as docs/vulkan.md "
+                "lists "
                 "them";
   if (!profile.matrices.empty() && profile.subgroupSize == 0)
     return emitError(nowhere,
@@ -88,6 +98,61 @@ FailureOr<Profile> Profile::parse(MLIRContext &context, StringRef text) {
     return x.getM() * x.getN() * x.getK() > y.getM() * y.getN() * y.getK();
   });
   return profile;
+}
+
+Profile Profile::narrowTo(Operation *kernel) const {
+  bool writesNarrow = false, hasHalf = false, hasFloat = false,
+       hasDouble = false;
+  auto note = [&](TypeRange types) {
+    for (Type type : types) {
+      Type element = getElementTypeOrSelf(type);
+      hasHalf |= element.isF16();
+      hasFloat |= isa<FloatType>(element);
+      hasDouble |= element.isF64();
+    }
+  };
+  kernel->walk([&](Operation *op) {
+    note(op->getOperandTypes());
+    note(op->getResultTypes());
+    writesNarrow |= llvm::any_of(op->getResultTypes(), [](Type type) {
+      return isa<TensorType>(type) &&
+             getStorageBits(getElementTypeOrSelf(type)) < 32;
+    });
+  });
+  Profile narrow = *this;
+  std::erase_if(narrow.features, [&](const std::string &feature) {
+    bool isUsed = feature == kStorage8 || feature == kStorage16 ? writesNarrow
+                  : feature == kSubnormal32                     ? hasFloat
+                  : feature == kSubnormal64
+                      ? hasDouble
+                      : hasHalf && llvm::is_contained(kHalfFeatures, feature);
+    return !isUsed;
+  });
+  return narrow;
+}
+
+std::vector<Variant> listVariants() {
+  std::string narrow = llvm::join_items(',', kStorage8, kStorage16);
+  std::string halves = narrow;
+  for (const char *feature : kHalfFeatures)
+    halves = llvm::join_items(',', halves, feature);
+  std::string subnormals =
+      llvm::join_items(',', halves, kSubnormal32, kSubnormal64);
+  auto add = [](StringRef base, int subgroup, StringRef f16, StringRef i8) {
+    return llvm::formatv("{0},{1}{2},{3}f16:{4},{3}i8:{5}", base, kSubgroupSize,
+                         subgroup, kCooperativeMatrix, f16, i8)
+        .str();
+  };
+  // The matrices are those of AMD's, NVIDIA's and Intel's GPUs, and lavapipe's.
+  return {
+      {"matrices-32-subnormals", add(subnormals, 32, "16x16x16", "16x16x16")},
+      {"matrices-32", add(halves, 32, "16x16x16", "16x16x32")},
+      {"matrices-16-subnormals", add(subnormals, 16, "8x16x16", "8x16x32")},
+      {"matrices-8", add(narrow, 8, "8x8x8", "8x8x8")},
+      {"subnormals", subnormals},
+      {"halves", halves},
+      {"narrow-stores", narrow},
+      {"portable", "portable"}};
 }
 
 std::array<std::string, 2> Profile::getFeatures(CooperativeAttr matrix) const {

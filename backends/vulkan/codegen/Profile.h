@@ -12,6 +12,13 @@ struct Profile {
   static mlir::FailureOr<Profile> parse(mlir::MLIRContext &context,
                                         llvm::StringRef text);
 
+  /// The same, but for the features that `kernel` has no use for.
+  Profile narrowTo(mlir::Operation *kernel) const;
+
+  bool hasHalves() const {
+    return llvm::all_of(kHalfFeatures,
+                        [&](const char *each) { return has(each); });
+  }
   bool has(std::string_view feature) const {
     return features.contains(feature);
   }
@@ -23,6 +30,14 @@ struct Profile {
   /// Those that Tercet can use, the largest first.
   llvm::SmallVector<CooperativeAttr> matrices;
 };
+
+struct Variant {
+  std::string name;
+  /// As `Profile::parse` takes it.
+  std::string profile;
+};
+/// What an artifact holds by default, the most demanding first.
+std::vector<Variant> listVariants();
 
 } // namespace tercet::vulkan
 

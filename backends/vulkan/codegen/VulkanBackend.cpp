@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/abi/LaunchAbi.h"
 #include "backends/vulkan/codegen/CooperativeKernel.h"
+#include "backends/vulkan/codegen/DotKernel.h"
 #include "backends/vulkan/codegen/Lowering.h"
 #include "backends/vulkan/codegen/lower/Passes.h"
 #include "compiler/Backend.h"
@@ -19,9 +20,9 @@ namespace {
 class Generator final : public gpu::Generator {
 public:
   Generator(MLIRContext &context, const CompileOptions &options,
-            Profile profile)
+            Profile profile, std::string variant)
       : gpu::Generator(context, options, "vulkan", kLauncherPrefix),
-        profile(std::move(profile)) {}
+        profile(std::move(profile)), variant(std::move(variant)) {}
 
 private:
   std::string describe() const override {
@@ -31,13 +32,30 @@ private:
     return text;
   }
 
-  StringRef getPath() const override { return "cooperative"; }
+  std::string describeFor(func::FuncOp kernel,
+                          StringRef configuration) const override {
+    return configuration.contains("cooperative") ||
+                   configuration.contains("drawn")
+               ? describe()
+               : llvm::join(profile.narrowTo(kernel).features, ",");
+  }
+
+  SmallVector<StringRef> listPaths() const override {
+    return {"cooperative", "dots"};
+  }
   std::optional<Configuration>
   chooseMatmul(gpu::Launcher &, gpu::Matmul &matmul) const override {
-    return chooseCooperative(profile, matmul);
+    std::optional<Configuration> chosen = chooseCooperative(profile, matmul);
+    return chosen || !options.isEnabled(kIntegerDots) ? chosen
+                                                      : chooseDots(matmul);
   }
   std::string emitMatmul(gpu::Launcher &launcher, gpu::Matmul &matmul,
+                         StringRef path,
                          const ConfigurationReader &reader) const override {
+    if (path == "dots") {
+      emitDots(launcher, matmul, reader);
+      return "tiles of integer dot products";
+    }
     emitCooperative(static_cast<VulkanLauncher &>(launcher), matmul, reader);
     return "cooperative matrices";
   }
@@ -51,7 +69,8 @@ private:
                              ModuleOp library) const override {
     auto &own = static_cast<VulkanLauncher &>(launcher);
     return std::bind_front(&Generator::compileEntries, this, library,
-                           own.described, own.needed);
+                           own.described, own.needed,
+                           profile.narrowTo(own.kernel));
   }
 
   artifact::Executable
@@ -59,6 +78,7 @@ private:
        ArrayRef<ArrayRef<std::string>> entries) const override {
     format::ExecutableT executable;
     executable.launchers.assign(launchers.begin(), launchers.end());
+    executable.replays = options.isEnabled(kReplay);
     Features needed(kBasicFeatures.begin(), kBasicFeatures.end());
     for (ArrayRef<std::string> objects : entries) {
       executable.kernels.push_back(
@@ -66,15 +86,17 @@ private:
       needed.insert(objects.begin() + 1, objects.end());
     }
     return {.features = {needed.begin(), needed.end()},
-            .code = gpu::serialize(executable)};
+            .code = gpu::serialize(executable),
+            .variant = variant};
   }
 
   /// Gives a `format::Kernel`, and then each feature that it needs.
   FailureOr<Objects> compileEntries(ModuleOp library, format::KernelT kernel,
-                                    Features needed) const {
+                                    Features needed,
+                                    const Profile &used) const {
     for (auto [module, entry] : llvm::zip_equal(
              llvm::to_vector(library.getOps<ModuleOp>()), kernel.entries)) {
-      FailureOr<Shader> shader = compileEntry(module, profile, options);
+      FailureOr<Shader> shader = compileEntry(module, used, options);
       if (failed(shader))
         return failure();
       entry->spirv.assign(shader->spirv.begin(), shader->spirv.end());
@@ -86,6 +108,8 @@ private:
   }
 
   Profile profile;
+  /// Empty if the target has no other.
+  std::string variant;
 };
 
 class VulkanBackend final : public Backend {
@@ -102,13 +126,22 @@ class VulkanBackend final : public Backend {
                    const CompileOptions &options) const override {
     context.loadDialect<VulkanDialect, spirv::SPIRVDialect>();
     auto named = options.profiles.find("vulkan");
-    FailureOr<Profile> profile = Profile::parse(
-        context, named == options.profiles.end() ? "portable" : named->second);
-    if (failed(profile))
-      return failure();
+    std::vector<Variant> variants = listVariants();
+    if (named != options.profiles.end() && named->second != "all")
+      variants = {{"", named->second}};
     CodeGenerators generators;
-    generators.push_back(
-        std::make_unique<Generator>(context, options, *profile));
+    for (const auto &[name, text] : variants) {
+      FailureOr<Profile> profile = Profile::parse(context, text);
+      if (failed(profile))
+        return failure();
+      if (!options.isEnabled(kMatrixUnits))
+        profile->matrices.clear();
+      CompileOptions own = options;
+      if (!own.dumpDirectory.empty() && !name.empty())
+        own.dumpDirectory += "/" + name;
+      generators.push_back(
+          std::make_unique<Generator>(context, own, *profile, name));
+    }
     return generators;
   }
 };

@@ -3,6 +3,8 @@
 #ifndef TERCET_BACKENDS_VULKAN_DRIVER_API_H
 #define TERCET_BACKENDS_VULKAN_DRIVER_API_H
 
+#include "runtime/device/DriverLog.h"
+
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
 
@@ -34,7 +36,9 @@ namespace tercet::vulkan {
   X(destroyPipeline, vkDestroyPipeline)                                        \
   X(destroySemaphore, vkDestroySemaphore)                                      \
   X(dispatch, vkCmdDispatch)                                                   \
+  X(dispatchIndirectly, vkCmdDispatchIndirect)                                 \
   X(endCommands, vkEndCommandBuffer)                                           \
+  X(freeCommandBuffers, vkFreeCommandBuffers)                                  \
   X(freeMemory, vkFreeMemory)                                                  \
   X(getAddress, vkGetBufferDeviceAddress)                                      \
   X(getCacheData, vkGetPipelineCacheData)                                      \
@@ -63,6 +67,7 @@ public:
   template <typename Result, typename... Parameters>
   struct Function<Result (*)(Parameters...)> {
     auto operator()(Parameters... arguments) const {
+      logDriverCall(name);
       if constexpr (std::is_same_v<Result, VkResult>)
         return explain(address(arguments...), name);
       else

@@ -3,6 +3,7 @@
 #include "runtime/tensor/Shape.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tercet::vulkan {
 
@@ -30,11 +31,14 @@ void Dispatch::enter(Dispatch *dispatch, Arguments... arguments) noexcept {
 }
 
 Dispatch::~Dispatch() {
-  for (uint64_t address : scratch)
-    stream.free(address);
+  for (DeviceMemory memory : scratch)
+    if (launches.step)
+      launches.step->free(memory);
+    else
+      stream.free(toAddress(memory.address));
 }
 
-absl::Status Dispatch::run(int64_t subgroupSize) {
+absl::Status Dispatch::run() {
   static constexpr LaunchTable kTable = {
       .allocate =
           [](Dispatch *dispatch, int64_t count, int64_t bitsEach) {
@@ -44,7 +48,8 @@ absl::Status Dispatch::run(int64_t subgroupSize) {
           },
       .launch = enter<&Dispatch::launch>};
   kernels.launchers[request.kernel](&kTable, this, request.buffers.data(),
-                                    request.scalars.data(), subgroupSize);
+                                    request.scalars.data(),
+                                    kernels.subgroupSize);
   return error;
 }
 
@@ -55,8 +60,13 @@ absl::Status Dispatch::allocate(int64_t count, int64_t bitsEach,
   ABSL_RETURN_IF_ERROR(checkSizes(count));
   ABSL_ASSIGN_OR_RETURN(size_t size, countBytes(bitsEach, {&count, 1}));
   scratch.reserve(scratch.size() + 1);
-  ABSL_ASSIGN_OR_RETURN(*address, stream.allocate(size));
-  scratch.push_back(*address);
+  if (launches.step) {
+    ABSL_ASSIGN_OR_RETURN(DeviceMemory memory, launches.step->allocate(size));
+    *address = toAddress(memory.address);
+  } else {
+    ABSL_ASSIGN_OR_RETURN(*address, stream.allocate(size));
+  }
+  scratch.push_back({reinterpret_cast<void *>(*address), size});
   return absl::OkStatus();
 }
 
@@ -72,15 +82,35 @@ absl::Status Dispatch::launch(int64_t entry, int64_t blocks, int64_t threads,
   uint64_t number =
       launches.log.add({request.kernel, request.blamed}, chosen.can_fail);
 
-  Stream::Pushed pushed = {launches.record, number};
+  Pushed pushed = {launches.record, number};
   if (static_cast<size_t>(wordCount) <= kMostPushedArguments) {
     std::copy_n(words, wordCount, &pushed[kFixedWords]);
-  } else {
+  } else if (!launches.step) {
     ABSL_RETURN_IF_ERROR(allocate(wordCount, 64, &pushed[kFixedWords]));
     ABSL_RETURN_IF_ERROR(
         stream.upload(words, pushed[kFixedWords], wordCount * sizeof(int64_t)));
   }
-  return stream.dispatch(pipeline, blocks, pushed);
+
+  // A long launch is cut into parts, each with blocks enough to fill a GPU.
+  constexpr double kLeastBlocks = 256;
+  double blockCost = std::max(request.cost, 1.0) / static_cast<double>(blocks);
+  auto most = static_cast<int64_t>(std::clamp<double>(
+      kMostCost / blockCost, kLeastBlocks, kernels.gpu.physical.maxGroups));
+  // So that the parts stay the same while the cost drifts.
+  most = static_cast<int64_t>(std::bit_floor<uint64_t>(most));
+  for (int64_t first = 0; first < blocks; first += most) {
+    auto count = static_cast<uint32_t>(std::min(blocks - first, most));
+    pushed[1] = number | first << 32;
+    ABSL_RETURN_IF_ERROR(
+        launches.step
+            ? launches.step->add({.entry = pipeline,
+                                  .number = pushed[1],
+                                  .blocks = count,
+                                  .cost = blockCost * count},
+                                 std::span(words, wordCount))
+            : stream.dispatch(pipeline, pushed, count, blockCost * count));
+  }
+  return absl::OkStatus();
 }
 
 } // namespace tercet::vulkan

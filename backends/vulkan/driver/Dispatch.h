@@ -2,25 +2,35 @@
 #define TERCET_BACKENDS_VULKAN_DRIVER_DISPATCH_H
 
 #include "backends/vulkan/driver/VulkanKernels.h"
+#include "runtime/device/Step.h"
+
+#include "absl/container/inlined_vector.h"
 
 namespace tercet::vulkan {
 
+/// What the dispatches of one queue share.
 struct Launches {
   /// A `FailureRecord` on the device.
-  uint64_t record = 0;
-  LaunchLog log;
+  uint64_t record;
+  LaunchLog &log;
+  /// Takes the launches and gives their memory, unless it is null.
+  Step *step = nullptr;
 };
+
+inline uint64_t toAddress(const void *pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
 
 struct Dispatch {
 public:
   Dispatch(Stream &stream, const VulkanKernels &kernels, const Launch &request,
-           Launches &launches)
+           Launches launches)
       : stream(stream), kernels(kernels), request(request), launches(launches) {
   }
   ~Dispatch();
 
   /// Queues what the kernel's launcher asks for, and waits for nothing.
-  absl::Status run(int64_t subgroupSize);
+  absl::Status run();
 
 private:
   template <auto Method, typename... Arguments>
@@ -33,8 +43,8 @@ private:
   Stream &stream;
   const VulkanKernels &kernels;
   const Launch &request;
-  Launches &launches;
-  std::vector<uint64_t> scratch;
+  Launches launches;
+  absl::InlinedVector<DeviceMemory, 4> scratch;
   absl::Status error;
 };
 

@@ -54,7 +54,8 @@ absl::StatusOr<Allocation> Gpu::allocate(uint64_t size,
                             .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                      VK_BUFFER_USAGE_TRANSFER_DST_BIT};
   if (!isForStaging)
-    buffer.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
+    buffer.usage |= VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
+                    VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                     VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
   ABSL_RETURN_IF_ERROR(
       api.createBuffer(device, &buffer, nullptr, &made.buffer));

@@ -45,6 +45,7 @@ Heap::releaseEmptyBlocks(absl::FunctionRef<absl::Status()> waitForIdle) {
     ABSL_RETURN_IF_ERROR(waitForIdle());
     release(current->second);
     blocks.erase(current);
+    ++released;
   }
   return absl::OkStatus();
 }

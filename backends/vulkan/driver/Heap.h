@@ -30,6 +30,8 @@ public:
   void free(uint64_t address);
   /// Of any address within an allocation.
   Place locate(uint64_t address) const;
+  /// The buffers that it has given back.
+  uint64_t countReleased() const { return released; }
 
 private:
   struct Block {
@@ -49,6 +51,7 @@ private:
   /// By their addresses.
   std::map<uint64_t, Block> blocks;
   std::unordered_map<uint64_t, VmaVirtualAllocation_T *> parts;
+  uint64_t released = 0;
 };
 
 } // namespace tercet::vulkan

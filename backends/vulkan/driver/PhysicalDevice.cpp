@@ -56,6 +56,13 @@ Features nameFeatures(const FeatureChain &has, const PropertyChain &is) {
       {kDoubleFeatures[0], has.v10.features.shaderFloat64},
       {kDoubleFeatures[1], is.v12.shaderRoundingModeRTEFloat64},
       {kDoubleFeatures[2], is.v12.shaderSignedZeroInfNanPreserveFloat64},
+      // Code asks for it whatever it asks for f32.
+      {kHalfFeatures[0], is.v12.shaderDenormPreserveFloat16 &&
+                             is.v12.denormBehaviorIndependence !=
+                                 VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE},
+      {kHalfFeatures[1], has.v12.shaderFloat16},
+      {kHalfFeatures[2], is.v12.shaderRoundingModeRTEFloat16},
+      {kHalfFeatures[3], is.v12.shaderSignedZeroInfNanPreserveFloat16},
       {kStorage8, has.v12.storageBuffer8BitAccess},
       {kStorage16, has.v11.storageBuffer16BitAccess},
       {kSubnormal32, is.v12.shaderDenormPreserveFloat32},
@@ -101,10 +108,31 @@ std::optional<uint32_t> findComputeFamily(const Api &api,
   api.listQueueFamilies(handle, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
   api.listQueueFamilies(handle, &count, families.data());
-  for (uint32_t family = 0; family < count; ++family)
-    if (families[family].queueFlags & VK_QUEUE_COMPUTE_BIT)
-      return family;
+  // Work on a queue without graphics does not hold up the display.
+  for (VkQueueFlags shunned : {+VK_QUEUE_GRAPHICS_BIT, 0})
+    for (uint32_t family = 0; family < count; ++family)
+      if ((families[family].queueFlags & (VK_QUEUE_COMPUTE_BIT | shunned)) ==
+          VK_QUEUE_COMPUTE_BIT)
+        return family;
   return std::nullopt;
+}
+
+/// Left to choose for full subgroups, a driver takes its widest, where each
+/// thread has the fewest registers. Narrower than 16, a GPU idles.
+void addSubgroupSizes(const PropertyChain &is, PhysicalDevice &device) {
+  constexpr uint32_t kBest = 16, kMostThreads = 256;
+  device.choosesSubgroupSize =
+      is.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
+  device.subgroupSize = is.v11.subgroupSize;
+  for (uint32_t size = is.v13.maxSubgroupSize;
+       device.choosesSubgroupSize &&
+       size >= std::max(is.v13.minSubgroupSize, 1U) &&
+       kMostThreads / size <= is.v13.maxComputeWorkgroupSubgroups;
+       size /= 2) {
+    device.features.insert(absl::StrCat(kSubgroupSize, size));
+    if (size >= kBest)
+      device.subgroupSize = size;
+  }
 }
 
 } // namespace
@@ -133,13 +161,7 @@ PhysicalDevice::examine(const Api &api, VkPhysicalDevice handle) {
   PhysicalDevice device{
       .handle = handle,
       .type = basics.deviceType,
-      .description =
-          absl::StrCat(name, ", subgroups of ", is.v11.subgroupSize,
-                       basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
-                           ? ", a software driver"
-                           : ""),
       .queueFamily = *family,
-      .subgroupSize = is.v11.subgroupSize,
       .maxGroups = basics.limits.maxComputeWorkGroupCount[0],
       .maxAllocation =
           std::min(is.v11.maxMemoryAllocationSize, is.v13.maxBufferSize)};
@@ -150,6 +172,11 @@ PhysicalDevice::examine(const Api &api, VkPhysicalDevice handle) {
   FeatureChain has(device.hasMatrices);
   api.getFeatures(handle, &has.v10);
   device.features = nameFeatures(has, is);
+  addSubgroupSizes(is, device);
+  device.description = absl::StrCat(
+      name, ", subgroups of ", device.subgroupSize,
+      basics.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? ", a software driver"
+                                                       : "");
   if (has.matrices.cooperativeMatrix && api.listMatrices.address &&
       basics.limits.maxComputeSharedMemorySize >= 32 << 10)
     ABSL_RETURN_IF_ERROR(addMatrices(api, has, device));
@@ -172,6 +199,8 @@ absl::StatusOr<VkDevice> PhysicalDevice::open(const Api &api) const {
   wanted.v12.vulkanMemoryModel = VK_TRUE;
   wanted.v12.vulkanMemoryModelDeviceScope = VK_TRUE;
   wanted.v13.computeFullSubgroups = VK_TRUE;
+  wanted.v13.shaderIntegerDotProduct = VK_TRUE;
+  wanted.v13.subgroupSizeControl = VK_TRUE;
 
   float priority = 1;
   VkDeviceQueueCreateInfo queue{.sType =

@@ -37,7 +37,9 @@ struct PhysicalDevice {
   Features features;
   bool hasMatrices = false;
   uint32_t queueFamily = 0;
+  /// For code that does not need another of those in `features`.
   uint32_t subgroupSize = 0;
+  bool choosesSubgroupSize = false;
   uint32_t maxGroups = 0;
   uint64_t maxAllocation = 0;
   VkPhysicalDeviceMemoryProperties memory{};

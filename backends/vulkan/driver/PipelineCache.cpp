@@ -82,11 +82,17 @@ absl::Status PipelineCache::validate(std::span<const uint32_t> spirv) const {
 }
 
 absl::StatusOr<VkPipeline>
-PipelineCache::compile(std::span<const uint32_t> spirv) const {
+PipelineCache::compile(std::span<const uint32_t> spirv,
+                       uint32_t subgroupSize) const {
   ABSL_ASSIGN_OR_RETURN(VkShaderModule module, createModule(spirv));
+  VkPipelineShaderStageRequiredSubgroupSizeCreateInfo size{
+      .sType =
+          VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize = subgroupSize};
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                .pNext = gpu.physical.choosesSubgroupSize ? &size : nullptr,
                 .flags =
                     VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,

@@ -12,7 +12,8 @@ public:
   static absl::StatusOr<std::unique_ptr<PipelineCache>> create(const Gpu &gpu);
   ~PipelineCache();
 
-  absl::StatusOr<VkPipeline> compile(std::span<const uint32_t> spirv) const;
+  absl::StatusOr<VkPipeline> compile(std::span<const uint32_t> spirv,
+                                     uint32_t subgroupSize) const;
   /// Lets the validation layer see a module.
   absl::Status validate(std::span<const uint32_t> spirv) const;
 

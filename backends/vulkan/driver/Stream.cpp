@@ -2,19 +2,14 @@
 
 #include "runtime/os/Cancellation.h"
 
+#include "absl/container/fixed_array.h"
+
 #include <algorithm>
 #include <cstring>
 
 namespace tercet::vulkan {
 
 constexpr uint64_t kStagingBytes = 8 << 20;
-constexpr int kMostCommands = 1024;
-constexpr VkPipelineStageFlags kStages =
-    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags kReads =
-    VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
-constexpr VkAccessFlags kWrites =
-    VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
 
 absl::StatusOr<std::unique_ptr<Stream>> Stream::create(const Gpu &gpu) {
   const Api &api = gpu.api;
@@ -27,20 +22,13 @@ absl::StatusOr<std::unique_ptr<Stream>> Stream::create(const Gpu &gpu) {
                                   &type};
   ABSL_RETURN_IF_ERROR(
       api.createSemaphore(gpu.device, &semaphore, nullptr, &stream->timeline));
-  VkCommandPoolCreateInfo pool{
-      .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-      .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-      .queueFamilyIndex = gpu.physical.queueFamily};
-  ABSL_RETURN_IF_ERROR(
-      api.createCommandPool(gpu.device, &pool, nullptr, &stream->pool));
-  for (Batch &batch : stream->batches) {
-    VkCommandBufferAllocateInfo info{
-        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-        .commandPool = stream->pool,
-        .commandBufferCount = 1};
-    ABSL_RETURN_IF_ERROR(
-        api.allocateCommandBuffers(gpu.device, &info, &batch.commands));
-    ABSL_ASSIGN_OR_RETURN(batch.staging, gpu.allocate(kStagingBytes, true));
+  ABSL_ASSIGN_OR_RETURN(stream->pool, Commands::createPool(gpu));
+  while (stream->batches.size() < 2) {
+    ABSL_ASSIGN_OR_RETURN(Commands commands,
+                          Commands::create(gpu, stream->pool));
+    stream->batches.push_back({commands});
+    ABSL_ASSIGN_OR_RETURN(stream->batches.back().staging,
+                          gpu.allocate(kStagingBytes, true));
   }
   return stream;
 }
@@ -55,60 +43,86 @@ Stream::~Stream() {
 }
 
 absl::Status Stream::remember(absl::Status status) {
-  broken.Update(status);
+  if (!absl::IsCancelled(status))
+    broken.Update(status);
   return status;
 }
 
-void Stream::separate(VkPipelineStageFlags stages,
-                      VkAccessFlags accesses) const {
-  VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites,
-                          accesses};
-  api.separate(batches[now % 2].commands, kStages, stages, 0, 1, &barrier, 0,
-               nullptr, 0, nullptr);
-}
-
-absl::StatusOr<Stream::Batch *> Stream::beginCommand() {
+absl::StatusOr<Stream::Batch *> Stream::beginCommand(double cost) {
   ABSL_RETURN_IF_ERROR(broken);
-  if (const Batch &last = batches[now % 2];
-      last.commandCount == kMostCommands || last.stagedBytes == kStagingBytes)
-    ABSL_RETURN_IF_ERROR(submit());
-  Batch &batch = batches[now % 2];
-  if (batch.commandCount == 0) {
-    ABSL_RETURN_IF_ERROR(waitUntil(batch.time));
-    VkCommandBufferBeginInfo info{
-        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-        .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    ABSL_RETURN_IF_ERROR(remember(api.beginCommands(batch.commands, &info)));
+  if (const Batch &last = batches[filling];
+      last.commands.isFullFor(cost) || last.stagedBytes == kStagingBytes)
+    ABSL_RETURN_IF_ERROR(submitBatch());
+  Batch &batch = batches[filling];
+  if (batch.commands.count == 0) {
+    ABSL_RETURN_IF_ERROR(remember(waitUntil(batch.time)));
+    ABSL_RETURN_IF_ERROR(remember(batch.commands.begin(/*runsOnce=*/true)));
   }
-  ++batch.commandCount;
-  separate(kStages, kReads | kWrites);
   return &batch;
 }
 
-absl::Status Stream::submit() {
-  ABSL_RETURN_IF_ERROR(broken);
-  Batch &batch = batches[now % 2];
-  if (batch.commandCount == 0)
-    return absl::OkStatus();
-  separate(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
-  ABSL_RETURN_IF_ERROR(remember(api.endCommands(batch.commands)));
-  batch.time = ++now;
-  batch.commandCount = 0;
-  batch.stagedBytes = 0;
-  VkTimelineSemaphoreSubmitInfo times{
-      .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-      .signalSemaphoreValueCount = 1,
-      .pSignalSemaphoreValues = &batch.time};
-  VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                    .pNext = &times,
-                    .commandBufferCount = 1,
-                    .pCommandBuffers = &batch.commands,
-                    .signalSemaphoreCount = 1,
-                    .pSignalSemaphores = &timeline};
-  return remember(api.submit(queue, 1, &info, nullptr));
+/// A driver may merge submissions that signal nothing.
+absl::Status Stream::submitEach(std::span<const Commands> recorded) {
+  struct Signal {
+    uint64_t time;
+    VkTimelineSemaphoreSubmitInfo info;
+  };
+  absl::FixedArray<Signal, 16> signals(recorded.size());
+  absl::FixedArray<VkSubmitInfo, 16> infos(recorded.size());
+  for (size_t i = 0; i < recorded.size(); ++i) {
+    signals[i] = {++now,
+                  {.sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+                   .signalSemaphoreValueCount = 1,
+                   .pSignalSemaphoreValues = &signals[i].time}};
+    infos[i] = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                .pNext = &signals[i].info,
+                .commandBufferCount = 1,
+                .pCommandBuffers = &recorded[i].buffer,
+                .signalSemaphoreCount = 1,
+                .pSignalSemaphores = &timeline};
+  }
+  return remember(api.submit(queue, infos.size(), infos.data(), nullptr));
 }
 
-absl::Status Stream::waitUntil(uint64_t time) {
+absl::Status Stream::submitBatch() {
+  ABSL_RETURN_IF_ERROR(broken);
+  Batch &batch = batches[filling];
+  if (batch.commands.count == 0)
+    return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(remember(batch.commands.end()));
+  ABSL_RETURN_IF_ERROR(submitEach({&batch.commands, 1}));
+  batch.time = now;
+  batch.stagedBytes = 0;
+  filling = 1 - filling;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Stream::submit(std::span<const Commands> recorded) {
+  std::scoped_lock lock(mutex);
+  ABSL_RETURN_IF_ERROR(submitBatch());
+  if (!recorded.empty())
+    ABSL_RETURN_IF_ERROR(submitEach(recorded));
+  return now;
+}
+
+Heap::Place Stream::locate(uint64_t address) {
+  std::scoped_lock lock(mutex);
+  return heap.locate(address);
+}
+
+uint64_t Stream::getEpoch() {
+  std::scoped_lock lock(mutex);
+  return heap.countReleased();
+}
+
+absl::Status Stream::waitFor(uint64_t time) {
+  absl::Status status = waitUntil(time);
+  std::scoped_lock lock(mutex);
+  ABSL_RETURN_IF_ERROR(remember(status));
+  return Api::takeComplaints();
+}
+
+absl::Status Stream::waitUntil(uint64_t time) const {
   VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                            .semaphoreCount = 1,
                            .pSemaphores = &timeline,
@@ -119,12 +133,12 @@ absl::Status Stream::waitUntil(uint64_t time) {
          api.waitForSemaphores.address(gpu.device, &info,
                                        kNanosecondsBetweenLooks) == VK_TIMEOUT)
     ABSL_RETURN_IF_ERROR(os::checkCancellation());
-  return remember(api.waitForSemaphores(gpu.device, &info, UINT64_MAX));
+  return api.waitForSemaphores(gpu.device, &info, UINT64_MAX);
 }
 
 absl::Status Stream::drain() {
-  ABSL_RETURN_IF_ERROR(submit());
-  ABSL_RETURN_IF_ERROR(waitUntil(now));
+  ABSL_RETURN_IF_ERROR(submitBatch());
+  ABSL_RETURN_IF_ERROR(remember(waitUntil(now)));
   return Api::takeComplaints();
 }
 
@@ -154,8 +168,7 @@ absl::StatusOr<std::span<char>> Stream::stage(uint64_t address, uint64_t size,
   batch->stagedBytes += (size + 63) / 64 * 64;
   if (isUpload)
     std::swap(from, to);
-  VkBufferCopy region{from.offset, to.offset, size};
-  api.copy(batch->commands, from.buffer, to.buffer, 1, &region);
+  batch->commands.copy(from, to, size);
   return bytes;
 }
 
@@ -188,25 +201,15 @@ absl::Status Stream::copy(uint64_t from, uint64_t to, uint64_t size) {
     return absl::OkStatus();
   std::scoped_lock lock(mutex);
   ABSL_ASSIGN_OR_RETURN(Batch * batch, beginCommand());
-  Heap::Place source = heap.locate(from), target = heap.locate(to);
-  VkBufferCopy region{source.offset, target.offset, size};
-  api.copy(batch->commands, source.buffer, target.buffer, 1, &region);
+  batch->commands.copy(heap.locate(from), heap.locate(to), size);
   return absl::OkStatus();
 }
 
-absl::Status Stream::dispatch(VkPipeline pipeline, uint32_t blocks,
-                              Pushed pushed) {
+absl::Status Stream::dispatch(VkPipeline pipeline, const Pushed &pushed,
+                              uint32_t blocks, double cost) {
   std::scoped_lock lock(mutex);
-  ABSL_ASSIGN_OR_RETURN(Batch * batch, beginCommand());
-  api.bindPipeline(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
-  while (blocks > 0) {
-    uint32_t count = std::min(blocks, gpu.physical.maxGroups);
-    api.pushConstants(batch->commands, gpu.layout, VK_SHADER_STAGE_COMPUTE_BIT,
-                      0, sizeof(pushed), pushed.data());
-    api.dispatch(batch->commands, count, 1, 1);
-    pushed[1] += uint64_t{count} << 32;
-    blocks -= count;
-  }
+  ABSL_ASSIGN_OR_RETURN(Batch * batch, beginCommand(cost));
+  batch->commands.dispatch(pipeline, pushed, blocks, cost);
   return absl::OkStatus();
 }
 

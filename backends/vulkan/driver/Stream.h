@@ -1,10 +1,11 @@
 #ifndef TERCET_BACKENDS_VULKAN_DRIVER_STREAM_H
 #define TERCET_BACKENDS_VULKAN_DRIVER_STREAM_H
 
-#include "backends/vulkan/abi/LaunchAbi.h"
-#include "backends/vulkan/driver/Heap.h"
+#include "backends/vulkan/driver/Commands.h"
 
 #include <mutex>
+#include <span>
+#include <vector>
 
 namespace tercet::vulkan {
 
@@ -13,8 +14,6 @@ namespace tercet::vulkan {
 /// full, and are then submitted together. Safe to use from several threads.
 class Stream {
 public:
-  using Pushed = std::array<uint64_t, kPushedWords>;
-
   static absl::StatusOr<std::unique_ptr<Stream>> create(const Gpu &gpu);
   ~Stream();
 
@@ -24,8 +23,18 @@ public:
   /// `from` may change as soon as this returns.
   absl::Status upload(const void *from, uint64_t to, uint64_t size);
   absl::Status copy(uint64_t from, uint64_t to, uint64_t size);
-  /// Any number of blocks, with the push constants of abi/LaunchAbi.h.
-  absl::Status dispatch(VkPipeline pipeline, uint32_t blocks, Pushed pushed);
+  absl::Status dispatch(VkPipeline pipeline, const Pushed &pushed,
+                        uint32_t blocks, double cost);
+
+  // For commands that are recorded elsewhere.
+
+  Heap::Place locate(uint64_t address);
+  /// Changes whenever a place that `locate` gave may have gone.
+  uint64_t getEpoch();
+  /// Submits each apart, after all else. Gives the time at which they end.
+  absl::StatusOr<uint64_t> submit(std::span<const Commands> recorded);
+  /// Other threads go on meanwhile.
+  absl::Status waitFor(uint64_t time);
 
   /// These wait.
   absl::Status download(uint64_t from, void *to, uint64_t size);
@@ -33,25 +42,24 @@ public:
 
 private:
   struct Batch {
-    VkCommandBuffer commands = nullptr;
+    Commands commands;
     Allocation staging;
     uint64_t stagedBytes = 0;
-    int commandCount = 0;
     /// The semaphore's value once it has run.
     uint64_t time = 0;
   };
 
   explicit Stream(const Gpu &gpu) : gpu(gpu), api(gpu.api), heap(gpu) {}
 
-  /// Gives the batch, ready for a command that follows all before it.
-  absl::StatusOr<Batch *> beginCommand();
+  /// Gives a batch that has room for a command.
+  absl::StatusOr<Batch *> beginCommand(double cost = 0);
   /// Takes some of the next `size` bytes of a transfer through the staging
   /// buffer.
   absl::StatusOr<std::span<char>> stage(uint64_t address, uint64_t size,
                                         bool isUpload);
-  void separate(VkPipelineStageFlags stages, VkAccessFlags accesses) const;
-  absl::Status submit();
-  absl::Status waitUntil(uint64_t time);
+  absl::Status submitEach(std::span<const Commands> recorded);
+  absl::Status submitBatch();
+  absl::Status waitUntil(uint64_t time) const;
   absl::Status drain();
   /// After a failure here, nothing is known of the device's memory.
   absl::Status remember(absl::Status status);
@@ -64,8 +72,9 @@ private:
   VkCommandPool pool = nullptr;
   VkSemaphore timeline = nullptr;
   /// One fills while the other runs.
-  std::array<Batch, 2> batches;
-  /// How many have been submitted.
+  std::vector<Batch> batches;
+  size_t filling = 0;
+  /// How many submissions there have been.
   uint64_t now = 0;
   absl::Status broken;
 };

@@ -2,11 +2,14 @@
 
 #include "backends/vulkan/driver/Inventory.h"
 #include "backends/vulkan/driver/VulkanQueue.h"
+#include "backends/vulkan/driver/VulkanStep.h"
 #include "runtime/error/Printable.h"
 #include "runtime/os/FloatMode.h"
 #include "runtime/os/Fork.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 
 namespace tercet::vulkan {
 namespace {
@@ -54,13 +57,27 @@ struct VulkanDevice final : Device {
                          ", which the device lacks (", describe(),
                          "); if its profile asked for that, compile with "
                          "--vulkan portable"));
-    return VulkanKernels::load(*gpu, *stream, *cache, executable.code,
-                               kernelCount);
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<VulkanKernels> kernels,
+                          VulkanKernels::load(*gpu, *stream, *cache,
+                                              executable.code, kernelCount));
+    kernels->subgroupSize = gpu->physical.subgroupSize;
+    for (std::string_view feature : executable.features)
+      if (absl::ConsumePrefix(&feature, kSubgroupSize))
+        std::ignore = absl::SimpleAtoi(feature, &kernels->subgroupSize);
+    return kernels;
   }
 
   absl::StatusOr<std::unique_ptr<Queue>> createQueue() override {
-    return VulkanQueue::create(*stream, gpu->physical.subgroupSize);
+    return VulkanQueue::create(*stream);
   }
+  absl::StatusOr<std::shared_ptr<Step>>
+  createStep(const Kernels &kernels) override {
+    const auto &own = static_cast<const VulkanKernels &>(kernels);
+    if (!own.replays())
+      return nullptr;
+    return VulkanStep::create(*this, *stream, own);
+  }
+  absl::Status synchronize() override { return stream->synchronize(); }
 
   std::unique_ptr<Gpu> gpu;
   std::unique_ptr<PipelineCache> cache;

@@ -69,13 +69,16 @@ VulkanKernels::getPipeline(const format::EntryT &entry,
   if (!pipeline) {
     std::vector<uint32_t> spirv = entry.spirv;
     ABSL_RETURN_IF_ERROR(setThreads(spirv, threads));
-    ABSL_ASSIGN_OR_RETURN(pipeline, cache.compile(spirv));
+    ABSL_ASSIGN_OR_RETURN(pipeline, cache.compile(spirv, subgroupSize));
   }
   return pipeline;
 }
 
 absl::Status VulkanKernels::explain(const FailureRecord &record,
-                                    const LaunchLog::Origin *origin) const {
+                                    const LaunchLog &log) const {
+  if (record.launch == UINT32_MAX)
+    return absl::OkStatus();
+  const LaunchLog::Origin *origin = log.find(record.launch);
   if (!origin)
     return toStatus({});
   const auto &checks = executable.checks.empty()

@@ -26,9 +26,12 @@ public:
   /// Compiles it on first use, as most programs run few of their entries.
   absl::StatusOr<VkPipeline> getPipeline(const format::EntryT &entry,
                                          uint32_t threads) const;
-  absl::Status explain(const FailureRecord &record,
-                       const LaunchLog::Origin *origin) const;
+  /// The failure that the record holds, if any.
+  absl::Status explain(const FailureRecord &record, const LaunchLog &log) const;
+  bool replays() const { return executable.replays; }
 
+  const Gpu &gpu;
+  uint32_t subgroupSize = 0;
   std::vector<LaunchFunction> launchers;
 
 private:
@@ -37,7 +40,6 @@ private:
       : gpu(gpu), stream(stream), cache(cache),
         executable(std::move(executable)), object(std::move(object)) {}
 
-  const Gpu &gpu;
   Stream &stream;
   const PipelineCache &cache;
   format::ExecutableT executable;

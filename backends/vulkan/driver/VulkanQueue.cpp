@@ -4,22 +4,20 @@
 
 namespace tercet::vulkan {
 
-absl::StatusOr<std::unique_ptr<Queue>>
-VulkanQueue::create(Stream &stream, int64_t subgroupSize) {
+absl::StatusOr<std::unique_ptr<Queue>> VulkanQueue::create(Stream &stream) {
   ABSL_ASSIGN_OR_RETURN(uint64_t record,
                         stream.allocate(sizeof(FailureRecord)));
-  return std::unique_ptr<Queue>(new VulkanQueue(stream, subgroupSize, record));
+  return std::unique_ptr<Queue>(new VulkanQueue(stream, record));
 }
 
 absl::Status VulkanQueue::launch(const Kernels &kernels, const Launch &launch) {
-  if (launches.log.isFull())
+  if (log.isFull())
     ABSL_RETURN_IF_ERROR(finish());
   if (!isRecordClear)
-    ABSL_RETURN_IF_ERROR(
-        fill(launches.record, sizeof(FailureRecord), UINT8_MAX));
+    ABSL_RETURN_IF_ERROR(fill(record, sizeof(FailureRecord), UINT8_MAX));
   isRecordClear = true;
   launched = &static_cast<const VulkanKernels &>(kernels);
-  return Dispatch(stream, *launched, launch, launches).run(subgroupSize);
+  return Dispatch(stream, *launched, launch, {record, log}).run();
 }
 
 /// Vulkan's own fill takes only whole words.
@@ -28,18 +26,16 @@ absl::Status VulkanQueue::fill(uint64_t address, size_t size, uint8_t byte) {
 }
 
 absl::Status VulkanQueue::finish() {
-  absl::Cleanup forget = [&] { launches.log.clear(); };
-  if (!launches.log.canHaveFailed())
+  absl::Cleanup forget = [&] { log.clear(); };
+  if (!log.canHaveFailed())
     return stream.synchronize();
   // The wait may be cancelled, and a launch then fail with nobody to read it.
   isRecordClear = false;
-  FailureRecord record{};
-  ABSL_RETURN_IF_ERROR(
-      stream.download(launches.record, &record, sizeof(record)));
-  isRecordClear = record.launch == UINT32_MAX;
-  return isRecordClear
-             ? absl::OkStatus()
-             : launched->explain(record, launches.log.find(record.launch));
+  FailureRecord found{};
+  ABSL_RETURN_IF_ERROR(stream.download(record, &found, sizeof(found)));
+  ABSL_RETURN_IF_ERROR(launched->explain(found, log));
+  isRecordClear = true;
+  return absl::OkStatus();
 }
 
 } // namespace tercet::vulkan

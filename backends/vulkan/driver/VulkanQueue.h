@@ -5,16 +5,11 @@
 
 namespace tercet::vulkan {
 
-inline uint64_t toAddress(const void *pointer) {
-  return reinterpret_cast<uintptr_t>(pointer);
-}
-
 /// Only `finish` waits, and only it reports a check that failed on the GPU.
 class VulkanQueue final : public Queue {
 public:
-  static absl::StatusOr<std::unique_ptr<Queue>> create(Stream &stream,
-                                                       int64_t subgroupSize);
-  ~VulkanQueue() override { stream.free(launches.record); }
+  static absl::StatusOr<std::unique_ptr<Queue>> create(Stream &stream);
+  ~VulkanQueue() override { stream.free(record); }
 
   absl::Status launch(const Kernels &kernels, const Launch &launch) override;
   absl::Status copy(DeviceMemory from, void *to) override {
@@ -26,13 +21,13 @@ public:
   absl::Status finish() override;
 
 private:
-  VulkanQueue(Stream &stream, int64_t subgroupSize, uint64_t record)
-      : stream(stream), subgroupSize(subgroupSize), launches{record} {}
+  VulkanQueue(Stream &stream, uint64_t record)
+      : stream(stream), record(record) {}
   absl::Status fill(uint64_t address, size_t size, uint8_t byte);
 
   Stream &stream;
-  int64_t subgroupSize;
-  Launches launches;
+  uint64_t record;
+  LaunchLog log;
   /// Otherwise the next launch clears it first.
   bool isRecordClear = false;
   /// Those of the launches.

@@ -9,7 +9,7 @@
 
 namespace tercet::cli {
 
-/// Makes calls whose inputs are already on the device.
+/// Makes calls whose inputs are already on the device, and waits for it.
 class Caller {
 public:
   Caller(Session &session, std::span<Tensor *const> originals)
@@ -26,7 +26,9 @@ public:
   }
 
   absl::Status call(Profile *profile, Trace *trace) {
-    return session.call(inputAddresses, outputAddresses, profile, trace);
+    ABSL_RETURN_IF_ERROR(
+        session.call(inputAddresses, outputAddresses, profile, trace));
+    return session.getDevice(0)->synchronize();
   }
 
 private:

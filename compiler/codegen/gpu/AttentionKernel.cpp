@@ -71,15 +71,6 @@ private:
   }
 };
 
-/// The point of an op's loops that gives an element of its result.
-Point locate(GenericOp op, ArrayRef<Lanes> indices) {
-  AffineMap map = op.getIndexingMapMatchingResult(op->getResult(0));
-  Point point(indices.size());
-  for (auto [dimension, index] : llvm::enumerate(indices))
-    point[map.getDimPosition(dimension)] = index;
-  return point;
-}
-
 class AttentionKernel {
 public:
   AttentionKernel(Launcher &launcher, Matmul &first, const OnlineSoftmax &rows,
@@ -306,7 +297,21 @@ private:
   Index matrix, firstRow;
 };
 
-/// With the last of the rows as side 0, and all others as its batch.
+/// 0 if it is not static.
+int64_t getHeadSize(const Matmul &output) {
+  return output.count(1).getConstant().value_or(0);
+}
+
+} // namespace
+
+Point locate(GenericOp op, ArrayRef<Lanes> indices) {
+  AffineMap map = op.getIndexingMapMatchingResult(op->getResult(0));
+  Point point(indices.size());
+  for (auto [dimension, index] : llvm::enumerate(indices))
+    point[map.getDimPosition(dimension)] = index;
+  return point;
+}
+
 Matmul describe(Launcher &launcher, const Fusion &fusion,
                 const AttentionProduct &product) {
   Matmul matmul(launcher, fusion);
@@ -320,13 +325,6 @@ Matmul describe(Launcher &launcher, const Fusion &fusion,
 std::optional<OnlineSoftmax> matchSoftmax(const Attention &attention) {
   return OnlineSoftmax::match(attention.scores.getResult(), attention.softmax);
 }
-
-/// 0 if it is not static.
-int64_t getHeadSize(const Matmul &output) {
-  return output.count(1).getConstant().value_or(0);
-}
-
-} // namespace
 
 bool canRecomputeScores(Launcher &launcher, const Attention &attention) {
   std::optional<OnlineSoftmax> softmax = matchSoftmax(attention);

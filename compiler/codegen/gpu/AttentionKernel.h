@@ -2,8 +2,16 @@
 #define TERCET_COMPILER_CODEGEN_GPU_ATTENTIONKERNEL_H
 
 #include "compiler/codegen/gpu/Matmul.h"
+#include "compiler/codegen/gpu/OnlineSoftmax.h"
 
 namespace tercet::gpu {
+
+/// The point of an op's loops that gives an element of its result.
+Point locate(mlir::linalg::GenericOp op, llvm::ArrayRef<Lanes> indices);
+/// With the last of the rows as side 0, and all others as its batch.
+Matmul describe(Launcher &launcher, const Fusion &fusion,
+                const AttentionProduct &product);
+std::optional<OnlineSoftmax> matchSoftmax(const Attention &attention);
 
 /// Whether attention can run as one launch that stores no score.
 bool canRecomputeScores(Launcher &launcher, const Attention &attention);

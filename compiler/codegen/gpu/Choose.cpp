@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/gpu/AttentionKernel.h"
 #include "compiler/codegen/gpu/FmaKernel.h"
+#include "compiler/codegen/gpu/SplitAttention.h"
 #include "compiler/codegen/gpu/TeamKernel.h"
 #include "compiler/codegen/gpu/ThinKernel.h"
 #include "compiler/ir/Program.h"
@@ -59,6 +60,14 @@ Configuration chooseAttention(Launcher &launcher, const Attention &attention,
 
   Configuration configuration{"attention"};
   configuration.set("mask", attention.mask);
+  if (canSplitKeys(launcher, attention)) {
+    Value splits = both(b, flag(b, launcher.options.isEnabled(kKeySplitting)),
+                        hasFewQueries(launcher, attention));
+    if (matchPattern(splits, m_One()))
+      return configuration.set("splits", "always");
+    configuration.set("splits",
+                      matchPattern(splits, m_Zero()) ? "never" : "for-few");
+  }
   if (matchPattern(recomputes, m_One()))
     return configuration.set("scores", "recomputed");
   if (matchPattern(recomputes, m_Zero()))

@@ -4,14 +4,15 @@
 //              thin    the side of the product that may have so few lines that
 //                      the launch takes the path `thin` instead, or none
 //   thin       side    that side
-//   attention  scores  stored, by three parts that each have a path;
-//   recomputed,
-//                      in one launch; or by-size, recomputed over `limit` of
-//                      them
+//   attention  splits  whether the keys are split over the device: always,
+//                      never, or for-few queries. Otherwise:
+//              scores  stored, by three parts that each have a path;
+//                      recomputed, in one launch; or by-size, recomputed over
+//                      `limit` of them
 //   rows, columns      a block for each row, or for each 32 reductions
 //   points, scatter, in-order
 //
-// A back end adds a path for its tensor cores.
+// A back end adds paths for its tensor cores.
 
 #ifndef TERCET_COMPILER_CODEGEN_GPU_CHOOSE_H
 #define TERCET_COMPILER_CODEGEN_GPU_CHOOSE_H
@@ -25,12 +26,13 @@ class TensorCores {
 public:
   virtual ~TensorCores() = default;
 
-  virtual llvm::StringRef getPath() const = 0;
+  virtual llvm::SmallVector<llvm::StringRef> listPaths() const = 0;
   /// Nothing if they do not suit.
   virtual std::optional<Configuration> chooseMatmul(Launcher &launcher,
                                                     Matmul &matmul) const = 0;
   /// Describes what it has built, for people to read.
   virtual std::string emitMatmul(Launcher &launcher, Matmul &matmul,
+                                 llvm::StringRef path,
                                  const ConfigurationReader &reader) const = 0;
 };
 

@@ -4,6 +4,7 @@
 #include "compiler/codegen/gpu/FmaKernel.h"
 #include "compiler/codegen/gpu/GeneralKernel.h"
 #include "compiler/codegen/gpu/ScatterKernel.h"
+#include "compiler/codegen/gpu/SplitAttention.h"
 #include "compiler/codegen/gpu/TeamKernel.h"
 #include "compiler/codegen/gpu/ThinKernel.h"
 
@@ -27,7 +28,7 @@ SmallVector<StringRef> listPaths(Launcher &launcher, const Fusion &fusion,
     if (suitsFma(matmul))
       paths.append({"fma", "thin"});
     if (matmul.maySuitTensorCores())
-      paths.push_back(cores.getPath());
+      paths.append(cores.listPaths());
   }
   return paths;
 }
@@ -62,11 +63,12 @@ std::string emitFusion(Launcher &launcher, const Fusion &fusion,
                        const TensorCores &cores,
                        const ConfigurationReader &reader) {
   StringRef path = reader.getPath(listPaths(launcher, fusion, cores));
-  if (path != "fma" && path != "thin" && path != cores.getPath())
+  bool isOfCores = llvm::is_contained(cores.listPaths(), path);
+  if (path != "fma" && path != "thin" && !isOfCores)
     return emitGeneral(launcher, fusion, path).str();
   Matmul matmul(launcher, fusion);
-  if (path == cores.getPath())
-    return cores.emitMatmul(launcher, matmul, reader);
+  if (isOfCores)
+    return cores.emitMatmul(launcher, matmul, path, reader);
   if (path == "thin") {
     ArrayRef<int64_t> sides = kSides;
     emitThin(launcher, matmul,
@@ -97,11 +99,9 @@ std::string emitStoringScores(Launcher &launcher, const Attention &attention,
   return llvm::join(paths, ", then ");
 }
 
-std::string emitAttention(Launcher &launcher, const Attention &attention,
+std::string emitWholeRows(Launcher &launcher, const Attention &attention,
                           const TensorCores &cores,
                           const ConfigurationReader &reader) {
-  for (linalg::GenericOp gather : attention.gathers)
-    launcher.scope.computeWhereRead(gather);
   SmallVector<StringRef> ways = {"stored"};
   if (canRecomputeScores(launcher, attention))
     ways.append({"recomputed", "by-size"});
@@ -121,6 +121,30 @@ std::string emitAttention(Launcher &launcher, const Attention &attention,
               ", or " + emitStoringScores(launcher, attention, cores, reader);
         });
   return path;
+}
+
+std::string emitAttention(Launcher &launcher, const Attention &attention,
+                          const TensorCores &cores,
+                          const ConfigurationReader &reader) {
+  for (linalg::GenericOp gather : attention.gathers)
+    launcher.scope.computeWhereRead(gather);
+  StringRef splits =
+      canSplitKeys(launcher, attention)
+          ? reader.getWord("splits", {"never", "for-few", "always"})
+          : "never";
+  Value isSplit = splits == "for-few" ? hasFewQueries(launcher, attention)
+                                      : flag(launcher.b, splits == "always");
+  SmallVector<std::string> paths;
+  ifElse(
+      launcher.b, isSplit,
+      [&] {
+        emitSplittingKeys(launcher, attention);
+        paths.emplace_back("split keys");
+      },
+      [&] {
+        paths.push_back(emitWholeRows(launcher, attention, cores, reader));
+      });
+  return llvm::join(paths, ", or ");
 }
 
 } // namespace

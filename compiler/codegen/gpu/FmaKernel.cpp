@@ -21,6 +21,11 @@ FmaKernel::FmaKernel(Launcher &launcher, Matmul &matmul, Pair threads,
                   .run = kLanes}),
       threads(threads), patches(patches), scalar(b, 1), vectors(b, kLanes) {}
 
+FmaKernel::FmaKernel(Launcher &launcher, Matmul &matmul, const Tiling &tiling)
+    : TileKernel(launcher, matmul, tiling),
+      threads{tiling.lines[0] / kLanes, tiling.lines[1] / kLanes},
+      patches{1, 1}, scalar(b, 1), vectors(b, kLanes) {}
+
 int64_t FmaKernel::countSharedBytes(int side) const {
   return tiling.depth * getPitch(side) * getStorageBits(matmul.sum) / 8;
 }

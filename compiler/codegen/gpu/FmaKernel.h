@@ -17,7 +17,10 @@ public:
   FmaKernel(Launcher &launcher, Matmul &matmul, Pair threads, Pair patches,
             int64_t depth);
 
-private:
+protected:
+  /// With one patch.
+  FmaKernel(Launcher &launcher, Matmul &matmul, const Tiling &tiling);
+
   int64_t countSharedBytes() const override;
   Values getZeroSums() override;
   Values fetch(int side, Index line, Index k) override;

@@ -15,11 +15,16 @@ enum Argument : uint8_t { kTable, kDispatch, kBuffers, kScalars, kDeviceWord };
 
 /// On a reference to a buffer: whether it is read-only.
 constexpr llvm::StringLiteral kBuffer = "buffer";
+/// Likewise, whether it is a weight.
+constexpr llvm::StringLiteral kWeight = "weight";
 
-Value referToBuffer(Builder &b, Value pointer, Type element, bool isReadOnly) {
-  return refer(b,
-               MemRefType::get(ShapedType::kDynamic, getStorageType(element)),
-               pointer, b.getNamedAttr(kBuffer, b.getBoolAttr(isReadOnly)));
+Value referToBuffer(Builder &b, Value pointer, Type element, bool isReadOnly,
+                    bool isWeight = false) {
+  return refer(
+      b, MemRefType::get(ShapedType::kDynamic, getStorageType(element)),
+      pointer,
+      {b.getNamedAttr(kBuffer, b.getBoolAttr(isReadOnly)),
+       b.getNamedAttr(kWeight, b.getBoolAttr(isReadOnly && isWeight))});
 }
 
 func::FuncOp createFunction(Builder &b, StringRef name) {
@@ -40,12 +45,13 @@ KernelScope createScope(Builder &b, func::FuncOp function,
                         func::FuncOp kernel) {
   Values buffers, words;
   for (Value tensor : getBufferTensors(kernel))
-    buffers.push_back(referToBuffer(
-        b,
-        loadWord(b, b.getType<LLVM::LLVMPointerType>(),
-                 function.getArgument(kBuffers), buffers.size()),
-        getElementTypeOrSelf(tensor),
-        isa<BlockArgument>(tensor) && !isUpdated(kernel, tensor)));
+    buffers.push_back(
+        referToBuffer(b,
+                      loadWord(b, b.getType<LLVM::LLVMPointerType>(),
+                               function.getArgument(kBuffers), buffers.size()),
+                      getElementTypeOrSelf(tensor),
+                      isa<BlockArgument>(tensor) && !isUpdated(kernel, tensor),
+                      isWeight(tensor)));
   for (int64_t word = 0; word < countWords(kernel); ++word)
     words.push_back(
         loadWord(b, b.getI64Type(), function.getArgument(kScalars), word));
@@ -71,7 +77,8 @@ std::optional<Buffer> Buffer::match(Value memref) {
   if (!op || !isReference(op) || !op->hasAttr(kBuffer))
     return std::nullopt;
   return Buffer{op->getOperand(0),
-                op->getAttrOfType<BoolAttr>(kBuffer).getValue()};
+                op->getAttrOfType<BoolAttr>(kBuffer).getValue(),
+                op->getAttrOfType<BoolAttr>(kWeight).getValue()};
 }
 
 bool updatesInPlace(func::FuncOp kernel) {

@@ -18,6 +18,8 @@ struct Buffer {
 
   mlir::Value pointer;
   bool isReadOnly;
+  /// No launch ever writes it.
+  bool isWeight;
 };
 
 /// Whether `kernel` changes what its caller can see.

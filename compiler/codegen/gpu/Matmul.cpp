@@ -44,6 +44,12 @@ bool Matmul::isContiguous(OpOperand *operand, ArrayRef<unsigned> loops) const {
   return steps && (*steps)[loops.back()] == 1;
 }
 
+bool Matmul::keepsScaleFor(const Factor &factor, int64_t span) const {
+  return sum.isF32() && !k.empty() &&
+         factor.getBlockSize(k.back()) % span == 0 &&
+         (k.size() == 1 || shape.sizes[k.back()].isMultipleOf(span));
+}
+
 int Matmul::getContiguousSide() const {
   AffineMap stored = shape.stage.getResultMap();
   auto getPosition = [&](const Factor &side) {

@@ -37,6 +37,9 @@ struct Matmul {
   /// Whether one step of the last of `loops` is one element of `operand`.
   bool isContiguous(mlir::OpOperand *operand,
                     llvm::ArrayRef<unsigned> loops) const;
+  /// Whether the scales of `factor` are the same within each `span` of k, and
+  /// can apply to its sum.
+  bool keepsScaleFor(const Factor &factor, int64_t span) const;
   /// The side whose lines lie next to each other in the result.
   int getContiguousSide() const;
 

@@ -51,9 +51,56 @@ public:
     });
   }
 
+  bool isSeparable(Value scores, GenericOp shares) const {
+    if (rows.statistics.size() != 2 || !isElementwise(shares))
+      return false;
+    auto maximum = rows.statistics[0].getDefiningOp<GenericOp>(),
+         sum = rows.statistics[1].getDefiningOp<GenericOp>();
+    Value power = traceTerm(sum);
+    arith::SubFOp exponent = findExponent(maximum, sum);
+    if (!exponent || !exponent.getType().isF32() || !power.getType().isF32() ||
+        traceTerm(maximum) != scores || trace(exponent.getLhs()) != scores ||
+        !isAtLeast(exponent.getRhs(), maximum.getResult(0)))
+      return false;
+    Value share = shares.getBody()->getTerminator()->getOperand(0);
+    Operation *op = share.getDefiningOp();
+    auto scales = [&](unsigned side) {
+      return trace(op->getOperand(side)) == power &&
+             isOfRow(op->getOperand(1 - side));
+    };
+    return share.getType().isF32() &&
+           isa_and_present<arith::DivFOp, arith::MulFOp>(op) &&
+           (scales(0) || (isa<arith::MulFOp>(op) && scales(1)));
+  }
+
   OnlineSoftmax rows;
 
 private:
+  /// Whether a value of a body is the same for all keys of a row.
+  bool isOfRow(Value value) const {
+    auto op = dyn_cast<GenericOp>(value.getParentBlock()->getParentOp());
+    if (!op || op.getNumLoops() == rowRank)
+      return true;
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      return !op.getMatchingIndexingMap(op.getMatchingOpOperand(argument))
+                  .isFunctionOfDim(rowRank);
+    Operation *step = value.getDefiningOp();
+    return !isa<linalg::IndexOp>(step) && step->getNumRegions() == 0 &&
+           llvm::all_of(step->getOperands(),
+                        [&](Value each) { return isOfRow(each); });
+  }
+
+  /// Whether `value` is `statistic`, or the greater of that and a sink.
+  bool isAtLeast(Value value, Value statistic) const {
+    Value traced = trace(value);
+    Operation *op = traced.getDefiningOp();
+    return traced == statistic ||
+           (isOfRow(value) &&
+            isa_and_present<arith::MaximumFOp, arith::MaxNumFOp>(op) &&
+            llvm::any_of(op->getOperands(),
+                         [&](Value each) { return trace(each) == statistic; }));
+  }
+
   bool isInPlace(OpOperand &operand) const {
     auto op = cast<GenericOp>(operand.getOwner());
     AffineMap map = op.getMatchingIndexingMap(&operand);
@@ -98,19 +145,24 @@ private:
                                       reduction.getRegionOutputArgs()[0]));
   }
 
-  /// One term is then 1, beside which rescaling loses nothing that matters.
-  bool normalizes(GenericOp sum, GenericOp maximum) const {
+  /// The operand of the exponential that `sum` adds up, if that is a difference
+  /// and `maximum` starts from the least number. Otherwise null.
+  arith::SubFOp findExponent(GenericOp maximum, GenericOp sum) const {
     Value fill = getFillValue(maximum.getDpsInits()[0]);
     APFloat start(0.0F);
     if (!isa<arith::MaximumFOp, arith::MaxNumFOp>(findCombiners(maximum)[0]) ||
         !isa<arith::AddFOp>(findCombiners(sum)[0]) || !fill ||
         !matchPattern(fill, m_ConstantFloat(&start)) ||
         start > APFloat::getLargest(start.getSemantics(), /*Negative=*/true))
-      return false;
+      return nullptr;
     auto power = traceTerm(sum).getDefiningOp<math::ExpOp>();
-    auto exponent =
-        power ? trace(power.getOperand()).getDefiningOp<arith::SubFOp>()
-              : nullptr;
+    return power ? trace(power.getOperand()).getDefiningOp<arith::SubFOp>()
+                 : nullptr;
+  }
+
+  /// One term is then 1, beside which rescaling loses nothing that matters.
+  bool normalizes(GenericOp sum, GenericOp maximum) const {
+    arith::SubFOp exponent = findExponent(maximum, sum);
     return exponent && trace(exponent.getRhs()) == maximum.getResult(0) &&
            trace(exponent.getLhs()) == traceTerm(maximum);
   }
@@ -128,7 +180,11 @@ std::optional<OnlineSoftmax> OnlineSoftmax::match(Value scores,
   for (Stage stage : softmax.stages)
     if (!matcher.add(stage.root))
       return std::nullopt;
-  return matcher.areOnlyOperands() ? std::optional(matcher.rows) : std::nullopt;
+  if (!matcher.areOnlyOperands())
+    return std::nullopt;
+  matcher.rows.isSeparable =
+      matcher.isSeparable(scores, softmax.stages.back().root);
+  return matcher.rows;
 }
 
 } // namespace tercet::gpu

@@ -24,6 +24,11 @@ struct OnlineSoftmax {
   llvm::SmallVector<Pass> passes;
   /// The results of the passes, each in f32.
   llvm::SmallVector<mlir::Value> statistics;
+  /// The passes find the greatest score and then the sum of `exp(x - m)`, where
+  /// `m` is that score or more, and a share is that exponential times something
+  /// of its row, unrounded. Parts of a row can then be averaged each on its
+  /// own, and weighted afterwards.
+  bool isSeparable = false;
 };
 
 } // namespace tercet::gpu

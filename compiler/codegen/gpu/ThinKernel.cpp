@@ -33,11 +33,8 @@ struct Patch {
     constexpr int64_t kScaledDepth = 16;
     int64_t span = isAlongK ? depth : kScaledDepth;
     Scaled scaled = splitScale(whole);
-    if (scaled.scale && matmul.sum.isF32() && !matmul.k.empty() &&
-        RangeWatch::isModerate(scaled.unscaled) &&
-        whole.getBlockSize(matmul.k.back()) % span == 0 &&
-        (matmul.k.size() == 1 ||
-         matmul.shape.sizes[matmul.k.back()].isMultipleOf(span))) {
+    if (scaled.scale && RangeWatch::isModerate(scaled.unscaled) &&
+        matmul.keepsScaleFor(whole, span)) {
       factor = scaled;
       depth = span;
     }

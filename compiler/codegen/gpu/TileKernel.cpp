@@ -1,5 +1,9 @@
 #include "compiler/codegen/gpu/TileKernel.h"
 
+#include "compiler/codegen/Bits.h"
+#include "compiler/ir/ValueSet.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -27,14 +31,43 @@ bool TileKernel::fillsGpu(const Matmul &matmul, int64_t side) {
   return std::min(countTiles(0), kEnoughTiles) * countTiles(1) >= kEnoughTiles;
 }
 
+std::optional<TileKernel::Factors>
+TileKernel::fit(const Matmul &matmul, Type element, int64_t depth) {
+  Factors factors = {Scaled{matmul.sides[0].value}, {matmul.sides[1].value}};
+  if (!element)
+    return factors;
+  if (!matmul.sum.isF32() && !(matmul.sum.isInteger(32) && element.isInteger()))
+    return std::nullopt;
+  ValueSets sets;
+  for (auto [factor, whole] : llvm::zip(factors, matmul.sides)) {
+    if (sets.get({whole.value}).fits(element))
+      continue;
+    factor = splitScale(whole);
+    if (!factor.scale || !sets.get({factor.unscaled}).fits(element) ||
+        !matmul.keepsScaleFor(whole, depth))
+      return std::nullopt;
+  }
+  // A product of more than three fractions might be subnormal (RangeWatch.cpp).
+  if (factors[0].scale && factors[1].scale &&
+      llvm::all_of(factors, [&](const Scaled &factor) {
+        return sets.get({factor.unscaled}).quantum < 0;
+      }))
+    return std::nullopt;
+  return factors;
+}
+
 TileKernel::TileKernel(Launcher &launcher, Matmul &matmul, Tiling tiling)
     : launcher(launcher), b(launcher.b), matmul(matmul), tiling(tiling),
+      factors(fit(matmul, tiling.element, tiling.depth).value()),
       readers{FactorReader(launcher, matmul, 0, tiling.run,
-                           FactorReader::liesAlongK(matmul, 0)),
+                           tiling.readsAlongK ||
+                               FactorReader::liesAlongK(matmul, 0)),
               FactorReader(launcher, matmul, 1, tiling.run,
-                           FactorReader::liesAlongK(matmul, 1))},
+                           tiling.readsAlongK ||
+                               FactorReader::liesAlongK(matmul, 1))},
       widening(launcher, kLanes),
-      watch(launcher, matmul, /*scalesLate=*/false) {
+      watch(launcher, matmul,
+            /*scalesLate=*/factors[0].scale || factors[1].scale) {
   widening.add(matmul.shape, matmul.sides[1].ownLoops.back());
   widening.decide();
 }
@@ -123,6 +156,56 @@ void TileKernel::forRuns(function_ref<void(int, Index, Index)> body) {
   }
 }
 
+Values TileKernel::fetchWords(int side, Index line, Index k) {
+  Number source = ValueSets().skipConversions({factors[side].unscaled});
+  int64_t perWord = 32 / tiling.element.getIntOrFloatBitWidth();
+  SmallVector<Type> types(tiling.run / perWord, b.getI32Type());
+  auto pack = [&](ValueRange run) {
+    Values words(types.size(),
+                 b.create<arith::ConstantOp>(b.getI32IntegerAttr(0)));
+    for (auto [i, value] : llvm::enumerate(run)) {
+      Bits bits(b,
+                convertExactly(b, {value, source.isUnsigned}, tiling.element));
+      words[i / perWord] =
+          bits.resize(32) << i % perWord * bits.getWidth() | words[i / perWord];
+    }
+    return words;
+  };
+  return readers[side].read(source.value, origin, line, k, types, pack);
+}
+
+/// They follow the watch's flags.
+Value TileKernel::getScales(int side) {
+  return launcher.getShared(countSharedBytes() + 16 +
+                                side * tiling.lines[0] * 4,
+                            b.getI32Type(), tiling.lines[side]);
+}
+
+/// Visits the lines whose scales this thread fetches, which may be past the
+/// tile.
+void TileKernel::forScales(function_ref<void(int, Index)> body) {
+  for (int side : {0, 1})
+    for (int64_t first = 0; factors[side].scale && first < tiling.lines[side];
+         first += tiling.threads)
+      body(side, launcher.getThread() + first);
+}
+
+Value TileKernel::fetchScale(int side, Index line, Index k, Value isWanted) {
+  Value isInside = both(b, line < tiling.lines[side],
+                        line + firsts[side] < readers[side].lines);
+  return branch(
+      b, both(b, isWanted, isInside), matmul.sum,
+      [&] {
+        Point point = matmul.moveTo(origin, matmul.sides[side].ownLoops,
+                                    line + firsts[side]);
+        return Values{matmul.evaluate(LaneBuilder(b, 1), factors[side].scale,
+                                      matmul.moveTo(point, matmul.k, k))};
+      },
+      [&] {
+        return Values{b.create<arith::ConstantOp>(b.getZeroAttr(matmul.sum))};
+      })[0];
+}
+
 /// Each round fetches tiles into registers while it multiplies those before.
 Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
   auto isInTile = [&](int side, Index line, Index k) {
@@ -151,6 +234,10 @@ Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
       runs.push_back(fetch(side, line + firsts[side],
                            (k + first).onlyIf(isWanted, readers[0].depth)));
     });
+    Values scales;
+    forScales([&](int side, Index line) {
+      scales.push_back(fetchScale(side, line, first, first < end));
+    });
     ValueRange sums = before.drop_front(watched);
     Values after = branch(
         b, first.equals(begin), sums.getTypes(), [&] { return Values(sums); },
@@ -159,8 +246,20 @@ Values TileKernel::accumulate(ValueRange state, Index begin, Index end) {
     const Values *run = runs.begin();
     forRuns([&](int side, Index line, Index k) {
       when(b, isInTile(side, line, k), [&] { stash(side, line, k, *run); });
-      seen = watch.observe(seen, *run++);
+      // All that an `element` holds is moderate.
+      if (!tiling.element)
+        seen = watch.observe(seen, *run);
+      ++run;
     });
+    const Value *scale = scales.begin();
+    forScales([&](int side, Index line) {
+      when(b, line < tiling.lines[side], [&] {
+        b.create<memref::StoreOp>(Bits(b, *scale), getScales(side),
+                                  Value(line));
+      });
+      ++scale;
+    });
+    seen = watch.observe(seen, scales);
     launcher.synchronize();
     seen.append(after);
     return seen;

@@ -4,6 +4,7 @@
 #include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/gpu/FactorReader.h"
 #include "compiler/codegen/gpu/RangeWatch.h"
+#include "compiler/ir/Quantization.h"
 
 namespace tercet::gpu {
 
@@ -21,7 +22,17 @@ public:
     int64_t threads;
     /// The elements that a thread fetches at once.
     int64_t run;
+    /// If set, tiles hold their factors in this type, less any scales that keep
+    /// them from fitting it. Those apply to each tile's sums.
+    mlir::Type element = {};
+    /// Runs lie along k, however a factor is stored.
+    bool readsAlongK = false;
   };
+  using Factors = std::array<Scaled, 2>;
+
+  /// What such tiles hold, or nothing if they cannot.
+  static std::optional<Factors> fit(const Matmul &matmul, mlir::Type element,
+                                    int64_t depth);
 
   /// Swaps the sides, if that makes columns neighbours in the result.
   static void orient(Matmul &matmul);
@@ -65,15 +76,23 @@ protected:
   /// Runs the epilogue for one that starts within the matrix, at that place.
   virtual void finishInside(Index row, Index column, mlir::Value sums);
 
+  /// For a subclass with an `element`: a run as words of 32 bits.
+  Values fetchWords(int side, Index line, Index k);
+  /// A memref in shared memory, with the bits of a scale for each line.
+  mlir::Value getScales(int side);
+
   Launcher &launcher;
   Builder &b;
   Matmul &matmul;
   const Tiling tiling;
+  const Factors factors;
   std::array<FactorReader, 2> readers;
   Point origin;
 
 private:
   void forRuns(llvm::function_ref<void(int side, Index line, Index k)> body);
+  void forScales(llvm::function_ref<void(int side, Index line)> body);
+  mlir::Value fetchScale(int side, Index line, Index k, mlir::Value isWanted);
   void forGroups(llvm::function_ref<void()> body);
   Values carryAll(mlir::ValueRange sumsAndTotals);
   Point locate(Index row, Index column) const;

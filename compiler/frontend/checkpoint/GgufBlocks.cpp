@@ -1,6 +1,6 @@
 // GGUF keeps a block's scales and elements side by side. These take them apart
 // into the tensors of a `Weight`, one at a time as the artifact is written.
-// Elements of 5 and 6 bits take a byte each, except in `Weight::compact`.
+// Elements of 5 and 6 bits take a byte each.
 
 #include "compiler/frontend/builder/Names.h"
 #include "compiler/frontend/checkpoint/Weight.h"
@@ -111,18 +111,6 @@ private:
   int64_t length;
 };
 
-SixBits splitSixBits(const Splitter &s) {
-  auto getPairs = [](Block block, int i) {
-    int pairs = 0;
-    for (int j = 0; j < 4; ++j)
-      pairs |= getSixBits(block, 4 * i + j) >> 4 << 2 * j;
-    return pairs;
-  };
-  auto getNibble = [](Block block, int i) { return getSixBits(block, i) & 15; };
-  return {s.extractNibbles<256>("u4", getNibble),
-          s.extract<64>("u8", getPairs).values};
-}
-
 } // namespace
 
 Weight readGgufBlocks(Builder &builder, const Stored &stored) {
@@ -184,8 +172,7 @@ Weight readGgufBlocks(Builder &builder, const Stored &stored) {
                           .values,
           .scales = {s.extract<16>("i8", [](Block block,
                                             int i) { return block[192 + i]; }),
-                     s.extractHalf(208)},
-          .compact = splitSixBits(s)};
+                     s.extractHalf(208)}};
 }
 
 } // namespace tercet::frontend

@@ -74,7 +74,6 @@ Weight stack(Builder &builder, ArrayRef<Weight> given, StringRef name,
       weight.order = weight.order.value_or(plain);
   }
   Weight all = weights[0];
-  all.compact.reset();
   if (!llvm::all_of(weights,
                     [&](Weight &each) { return haveOneForm(each, all); })) {
     problem.report("the experts' weights " + quote(name) +

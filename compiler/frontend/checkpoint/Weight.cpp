@@ -43,14 +43,6 @@ Scalar applyFormula(Body &in, const Weight &weight, ArrayRef<Scalar> parts) {
   return value;
 }
 
-Scalar readSixBits(Body &in, const SixBits &planes, const Scalar &row) {
-  Type i32 = in.ir.getI32Type();
-  Scalar column = in.index(1);
-  Scalar pairs = in.read(planes.pairs, {row, column / 4}).to(i32);
-  Scalar upper = pairs.apply<arith::ShRUIOp>((column % 4).to(i32) * 2) & 3;
-  return in.read(planes.nibbles, {row, column}).to(i32) + upper * 16 - 32;
-}
-
 Tensor multiplyRows(Builder &builder, const Tensor &x, const Tensor &rows,
                     Picks picks) {
   if (picks.matrices)
@@ -120,11 +112,8 @@ Tensor lookUp(Builder &builder, const Weight &weight, const Tensor &indices) {
         Scalar row = in.checkIndex(in[0], shape[0], /*wraps=*/false);
         Scalars parts;
         for (const Blocks &part : listParts(weight))
-          parts.push_back(
-              parts.empty() && weight.compact
-                  ? readSixBits(in, *weight.compact, row)
-                  : in.read(part.values,
-                            {row / part.height, in.index(1) / part.length}));
+          parts.push_back(in.read(
+              part.values, {row / part.height, in.index(1) / part.length}));
         return applyFormula(in, weight, parts);
       });
 }

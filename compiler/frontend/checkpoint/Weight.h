@@ -18,12 +18,6 @@ struct Blocks {
   int64_t length = 1, height = 1;
 };
 
-/// Elements from -32 to 31, as their distances from -32.
-struct SixBits {
-  /// The low bits of each, and a byte with the upper two of four neighbours.
-  Tensor nibbles, pairs;
-};
-
 struct Weight {
   /// [row, depth], as PyTorch has a linear layer's. In a stack, which has a
   /// matrix for each expert, each tensor here has one more dimension in front.
@@ -37,8 +31,6 @@ struct Weight {
   /// For each place along the depth, the column of the input that it meets.
   std::optional<Tensor> order;
   std::optional<Tensor> bias;
-  /// The same elements in less memory, for `lookUp`. A matmul packs its own.
-  std::optional<SixBits> compact;
 };
 
 /// What a matmul rounds its input to.

@@ -5,9 +5,11 @@
 #include "compiler/frontend/generation/Sampling.h"
 
 #include "compiler/frontend/builder/Repeat.h"
+#include "compiler/ir/Index.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -20,19 +22,30 @@ Tensor foldRows(Builder &builder, Combiner combiner, Type type,
                 formula);
 }
 
-/// Repeats `step` on one tensor, but only if some entry of `settings` `asks`.
+using Asks = function_ref<Scalar(const Scalar &setting)>;
+
+Scalar isPositive(const Scalar &setting) { return setting > 0; }
+
+/// The host counts them in its own copy of that input, and so waits for no GPU.
+Expr countAskers(Builder &builder, const Tensor &settings, Asks asks) {
+  ImplicitLocOpBuilder &ir = builder.ir;
+  Value all = builder.materialize(settings);
+  return builder.sizes.define(forRange(
+      ir, 0, builder.sizes.materialize(settings.shape[0]), 1,
+      Value(Index(ir, 0)), [&](Index row, ValueRange count) {
+        Scalar setting(ir, ir.create<tensor::ExtractOp>(all, Value(row)),
+                       settings.type);
+        return Values{(Index(ir, count[0]) + 1)
+                          .onlyIf(asks(setting).getValue(), count[0])};
+      })[0]);
+}
+
+/// Repeats `step` on one tensor, but only if there are `askers`.
 FailureOr<Tensor> repeatIfAsked(
-    Builder &builder, const Tensor &settings, Formula asks, int64_t times,
-    const Tensor &start,
+    Builder &builder, const Expr &askers, int64_t times, const Tensor &start,
     function_ref<FailureOr<Tensor>(const Expr &turn, const Tensor &)> step) {
-  FailureOr<Expr> askers = builder.readInteger(
-      reduce(builder, settings.shape, {}, Combiner::Sum,
-             builder.ir.getI64Type(), access(settings), asks),
-      "a count");
-  if (failed(askers))
-    return failure();
   FailureOr<Turn> done =
-      repeat(builder, select(less(0, *askers), times, 0), {{start}},
+      repeat(builder, select(less(0, askers), times, 0), {{start}},
              [&](const Expr &turn, const Tensors &state) -> FailureOr<Turn> {
                FailureOr<Tensor> next = step(turn, state[0]);
                if (failed(next))
@@ -48,7 +61,8 @@ FailureOr<Tensor> repeatIfAsked(
 /// `measure` of the odds that reach it adds up to `wanted`. Floats that are not
 /// negative have the order of their bits. It is 0 for a row that wants nothing.
 FailureOr<Tensor> findBound(Builder &builder, const Tensor &odds,
-                            const Tensor &wanted, Formula measure) {
+                            const Tensor &wanted, const Expr &askers,
+                            Formula measure) {
   constexpr int64_t kBitsOfOne = 30;
   Type f32 = odds.type, i32 = builder.ir.getI32Type();
   auto tryBit = [&](const Expr &turn, const Tensor &bounds) {
@@ -70,7 +84,7 @@ FailureOr<Tensor> findBound(Builder &builder, const Tensor &odds,
         });
   };
   return repeatIfAsked(
-      builder, wanted, [](Body &in) { return in[0] > 0; }, kBitsOfOne,
+      builder, askers, kBitsOfOne,
       builder.createFilled(wanted.shape, Scalar::constant(builder.ir, f32, 0)),
       tryBit);
 }
@@ -111,6 +125,7 @@ FailureOr<Tensor> perturb(Builder &builder, const Tensor &logits,
                          [](Body &in) { return in[0].apply<math::ExpOp>(); });
   FailureOr<Tensor> byCount =
       findBound(builder, odds, convert(builder, how.topK, f32),
+                countAskers(builder, how.topK, isPositive),
                 [](Body &in) { return in[0].like(1); });
   if (failed(byCount))
     return failure();
@@ -121,7 +136,10 @@ FailureOr<Tensor> perturb(Builder &builder, const Tensor &logits,
   Tensor wanted = generate(
       builder, kept.shape, f32, {access(kept), access(how.topP)},
       [](Body &in) { return (in[1] < 1).select((in[0] * in[1]).max(1), 0); });
-  FailureOr<Tensor> byMass = findBound(builder, odds, wanted, firstInput);
+  FailureOr<Tensor> byMass = findBound(
+      builder, odds, wanted,
+      countAskers(builder, how.topP, [](const Scalar &p) { return p < 1; }),
+      firstInput);
   if (failed(byMass))
     return failure();
   enum Input : uint8_t {
@@ -151,7 +169,7 @@ FailureOr<Tensor> perturb(Builder &builder, const Tensor &logits,
 FailureOr<Tensor> sample(Builder &builder, const Tensor &logits,
                          const Sampling &how) {
   FailureOr<Tensor> scores = repeatIfAsked(
-      builder, how.temperature, [](Body &in) { return in[0] > 0; }, 1, logits,
+      builder, countAskers(builder, how.temperature, isPositive), 1, logits,
       [&](const Expr &, const Tensor &x) { return perturb(builder, x, how); });
   if (failed(scores))
     return failure();

@@ -17,11 +17,13 @@ class Compiled:
         self.model, self.artifact = folder / "model.mlir", folder / "model.tct"
         folder.mkdir()
         self.model.write_text(text)
+        if not any(flag.startswith("--vulkan") for flag in flags):
+            flags = ["--vulkan=portable", *flags]
         flags = ["--target=vulkan", f"--dump={folder}", *flags]
         tercet("compile", self.model, "-o", self.artifact, *flags)
         target = json.loads(tercet("inspect", self.artifact, "--json"))["targets"][0]
         self.paths, self.features = target["paths"], target["features"]
-        for module in folder.glob("*.spv"):
+        for module in folder.rglob("*.spv"):
             subprocess.run(
                 [os.environ["SPIRV_VAL"], "--target-env", "vulkan1.3", module], check=True
             )

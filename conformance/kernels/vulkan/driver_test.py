@@ -1,11 +1,13 @@
 """The device's limits, and what a user is told when it is not as it should be."""
 
+import json
 import os
 
 import numpy as np
 import pytest
 
-from conformance.harness.programs import Refused, assert_outputs, normal, tercet
+from conformance.harness.programs import Refused, assert_outputs, name_inputs, normal, tercet
+from conformance.harness.quantized import ALL, Factor, Matmul
 
 NEGATE = """
 func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
@@ -84,6 +86,61 @@ def test_a_run_of_dispatches_is_one_submission(build, fail):
     fail("nothing")
     # The other fetches the result.
     assert program.print_call(normal(9)).count("submission") == 2
+
+
+def test_the_device_starts_while_the_host_still_records(build, fail):
+    program = build("""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+      %0 = arith.constant 0 : index
+      %1 = arith.constant 1 : index
+      %turns = arith.constant 301 : index
+      %y = scf.for %i = %0 to %turns step %1 iter_args(%before = %x) -> tensor<?xf32> {
+        %after = arith.negf %before : tensor<?xf32>
+        scf.yield %after : tensor<?xf32>
+      }
+      return %y : tensor<?xf32>
+    }""")
+    fail("nothing")
+    assert program.print_call(normal(9)).count("submission") == 3 + 1
+
+
+def profile(program, *inputs):
+    _, files = program.write(inputs)
+    flags = ["--device=vulkan", "--calls=1", "--profile", "--json"]
+    return tercet("bench", program.artifact, *name_inputs(files), *flags)
+
+
+def test_a_device_gets_the_best_variant_that_it_can_run(build):
+    matmul = Matmul(
+        Factor("mk", "f16"),
+        Factor("nk", "i4", "f32", {"n": 1, "k": 32}, False, ALL),
+        {"m": 16, "n": 32, "k": 64},
+    )
+    program = build(matmul.write(), "--vulkan=all")
+    variants = json.loads(tercet("inspect", program.artifact, "--json"))["targets"]
+    assert ["cooperative matrices" in each["paths"] for each in variants] == [True] * 4 + [
+        False
+    ] * 3
+    inputs, expected = matmul.draw_call()
+    assert "cooperative matrices" in profile(program, *inputs)
+    assert_outputs(program(*inputs), [expected], 0, 0)
+
+
+def test_the_variant_with_the_device_s_own_conversions(build, fail, monkeypatch):
+    """Lavapipe does not promise to keep subnormal f16, but does, so only validation objects."""
+    text = """func.func @main(%x: tensor<?xf16>, %y: tensor<?xf16>) -> tensor<?xf16> {
+      %0 = arith.mulf %x, %y : tensor<?xf16>
+      return %0 : tensor<?xf16>
+    }"""
+    program = build(text, "--vulkan=all")
+    assert "shaderDenormPreserveFloat16" in program.features
+    fail("nothing")
+    monkeypatch.setenv("KEEPS_SUBNORMALS", "1")
+    monkeypatch.delenv("TERCET_VULKAN_VALIDATE")
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    y = np.random.default_rng(0).permutation(x)
+    with np.errstate(all="ignore"):
+        assert_outputs(program(x, y), [x * y], 0, 0)
+    assert "vulkan/subnormals" not in program.check(x[:9], y[:9])
 
 
 def test_validation_notices_a_missing_barrier(build, fail):

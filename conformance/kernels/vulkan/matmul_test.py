@@ -1,10 +1,11 @@
-"""Each of the three kernels for contractions."""
+"""Each kernel for contractions."""
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from conformance.harness.programs import Refused, assert_outputs
+from conformance.harness.quantized import ALL, Factor, Matmul
 
 DTYPES = {"f16": np.float16, "f32": np.float32, "f64": np.float64, "i8": np.int8, "i32": np.int32}
 SHAPES = [(1, 1, 1), (3, 70, 129), (8, 136, 64), (9, 8, 0), (70, 96, 160), (131, 37, 45)]
@@ -123,3 +124,25 @@ def test_a_thin_matmul_scales_sums_without_overflowing_early(build, weight):
         inputs = np.float32(x * size), w.astype(ml_dtypes.int4), np.float32(s / size)
         outputs = program(*inputs, np.zeros((rows, 256), np.float32))
         assert_outputs(outputs, [np.float32(x @ plain.T)], 0, 0)
+
+
+INT4 = Factor("nk", "i4", "f32", {"n": 1, "k": 32}, True, ALL)
+BYTES = Factor("mk", "i8", "f32", {"m": 1, "k": 32})
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "profile", "instruction"),
+    [
+        (Factor("mk", "f16"), INT4, "local", "OpCooperativeMatrixMulAddKHR"),
+        (BYTES, INT4, "local", "OpCooperativeMatrixMulAddKHR"),
+        (BYTES, INT4, "portable", "OpSDot"),
+        (Factor("km", "i8"), Factor("kn", "i8", "f16", {"n": 1, "k": 16}), "portable", "OpSDot"),
+    ],
+)
+def test_block_scales_apply_to_the_sums_of_tiles(build, left, right, profile, instruction):
+    matmul = Matmul(left, right, {"n": 72, "k": 224})
+    program = build(matmul.write(), f"--vulkan={profile}")
+    assert instruction in program.disassemble()
+    for rows in 9, 70:
+        inputs, expected = matmul.draw_call(m=rows)
+        assert_outputs(program(*inputs), [expected], 0, 0)

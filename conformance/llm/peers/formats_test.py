@@ -43,7 +43,8 @@ def draw_blocks(name):
 def save(path, embedding, head):
     """A model without layers, which normalises a token's row and multiplies it by the head."""
     gains = (0, (SIDE,), np.ones(SIDE, "f4").tobytes())
-    tensors = {"token_embd.weight": embedding, "output_norm.weight": gains, "output.weight": head}
+    tensors = {"token_embd.weight": embedding, "output_norm.weight": gains}
+    tensors |= {"output.weight": head} if head else {}
     settings = {"llama.embedding_length": SIDE, "llama.attention.layer_norm_rms_epsilon": 0}
     path.write_bytes(make_gguf(tensors, **settings))
     return path
@@ -62,6 +63,9 @@ def test_gguf_types(tmp_path, name):
     rows = expected / np.sqrt(np.square(expected, dtype=float).mean(1, keepdims=True))
     actual = tercet.llm.load(save(tmp_path / "both.gguf", weight, weight)).logits(tokens)
     assert (actual - rows @ expected.T).std() < 0.015 * (rows @ expected.T).std()
+    # Tied, the rows are looked up where the matmul has packed them.
+    tied = tercet.llm.load(save(tmp_path / "tied.gguf", weight, None)).logits(tokens)
+    np.testing.assert_array_equal(tied, actual)
     llm = tercet.llm.load(save(tmp_path / "embedding.gguf", weight, identity), activations="f32")
     np.testing.assert_allclose(llm.logits(tokens), rows, rtol=1e-6, atol=2.0**-149)
 

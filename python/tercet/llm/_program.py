@@ -75,7 +75,9 @@ class Program:
 
     def _call(self, works: Sequence[Work]) -> list[Tensor]:
         ends = np.cumsum([len(work.tokens) for work in works], dtype=np.int64)
-        table = np.zeros((len(works), max((len(w.pages) for w in works), default=0)), np.int64)
+        # A GPU's kernels follow what divides a size, and other kernels need another recording.
+        most = max((len(work.pages) for work in works), default=0)
+        table = np.zeros((len(works), most + -most % 16), np.int64)
         for row, work in zip(table, works, strict=True):
             row[: len(work.pages)] = work.pages
         wanted = [i for w, end in zip(works, ends, strict=True) for i in range(end - w.wanted, end)]

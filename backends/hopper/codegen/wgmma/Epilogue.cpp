@@ -171,7 +171,6 @@ void Epilogue::emitSecondLaunch() {
                            })[0];
       finish(scalar, matmul.getOrigin(at[0]), lines, sum);
     });
-    launcher.startEarly();
   });
 }
 

@@ -101,7 +101,6 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
       llvm::formatv("wgmma_{0}x{1}_", tiling.rows, tiling.columns).str(),
       {schedule.blocks, Index(b, threads), threads}, producer.blocksPerCluster,
       countRegisters(tiling, threads), [&] {
-        emitPtx(b, "griddepcontrol.launch_dependents;");
         Ring ring(launcher, tiling, producer.threads,
                   producer.blocksPerCluster);
         // If all that branches around a warp's synchronisation is known to be

@@ -35,6 +35,24 @@ struct End {
   bool isOnDevice;
 };
 
+std::function<void()>
+prepare(GlobalMemory &memory, End to, End from, size_t size,
+        const std::shared_ptr<Activity> &activity = nullptr) {
+  to.check(memory, size);
+  from.check(memory, size);
+  requireValue(std::max(to.address, from.address) -
+                       std::min(to.address, from.address) >=
+                   size,
+               "the source and the destination overlap");
+  return [=, &memory] {
+    char *target = to.locate(memory, size), *source = from.locate(memory, size);
+    std::memcpy(target, source, size);
+    if (activity)
+      for (char *bytes : {source, target})
+        activity->add(bytes, size, bytes == target, /*hasWaited=*/true);
+  };
+}
+
 CUresult copy(End to, End from, size_t size, CUstream stream,
               bool waits = false,
               std::initializer_list<CUcontext> contexts = {}) {
@@ -44,17 +62,8 @@ CUresult copy(End to, End from, size_t size, CUstream stream,
       driver.contexts.get(context).checkHealth();
     if (size == 0)
       return;
-    GlobalMemory &memory = driver.memory;
-    to.check(memory, size);
-    from.check(memory, size);
-    requireValue(std::max(to.address, from.address) -
-                         std::min(to.address, from.address) >=
-                     size,
-                 "the source and the destination overlap");
-    Stream::Work work{[=, &memory] {
-      std::memcpy(to.locate(memory, size), from.locate(memory, size), size);
-    }};
-    Marker end = driver.enqueue(stream, work);
+    Marker end =
+        driver.enqueue(stream, {prepare(driver.memory, to, from, size)});
     if (!waits)
       return;
     end.reach();
@@ -79,6 +88,26 @@ CUresult fill(CUdeviceptr to, T value, size_t count, CUstream stream) {
 }
 
 } // namespace
+
+std::function<void()>
+tercet::sim::prepareCopy(Driver &driver, const CUDA_MEMCPY3D &copy,
+                         const std::shared_ptr<Activity> &activity) {
+  auto getEnd = [](CUmemorytype type, CUdeviceptr address, const void *host) {
+    requireValue(type == CU_MEMORYTYPE_HOST || type == CU_MEMORYTYPE_DEVICE,
+                 "only memory of the host and of a device is modelled");
+    return type == CU_MEMORYTYPE_HOST ? End(host) : End(address);
+  };
+  requireValue(copy.WidthInBytes > 0, "a graph cannot copy 0 bytes");
+  if (copy.Height != 1 || copy.Depth != 1 ||
+      (copy.srcXInBytes | copy.srcY | copy.srcZ | copy.dstXInBytes | copy.dstY |
+       copy.dstZ) != 0)
+    fail(CUDA_ERROR_NOT_SUPPORTED, "only a copy of one run is modelled");
+  activity->name = absl::StrCat("a copy of ", copy.WidthInBytes, " bytes");
+  return prepare(driver.memory,
+                 getEnd(copy.dstMemoryType, copy.dstDevice, copy.dstHost),
+                 getEnd(copy.srcMemoryType, copy.srcDevice, copy.srcHost),
+                 copy.WidthInBytes, activity);
+}
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size) {
   return copy(to, from, size, nullptr, /*waits=*/true);

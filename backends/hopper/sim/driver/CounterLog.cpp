@@ -7,13 +7,15 @@
 
 namespace tercet::sim {
 
-void logCounters(const char *path, std::string_view kernel,
-                 const TercetSimCounters &counters) {
+void logCounters(const char *path, const Launch &launch, bool startsEarly) {
+  const TercetSimCounters &counters = launch.counters;
   using Json = nlohmann::ordered_json;
   auto toJson = [](const TercetSimTraffic &traffic) {
     return Json{{"bytes", traffic.bytes}, {"accesses", traffic.accesses}};
   };
-  Json line = {{"kernel", kernel},
+  Json line = {{"kernel", launch.kernel.name},
+               {"blocks", getVolume(launch.grid)},
+               {"starts_early", startsEarly},
                {"instructions", counters.instructions},
                {"global_reads", toJson(counters.globalReads)},
                {"global_writes", toJson(counters.globalWrites)},

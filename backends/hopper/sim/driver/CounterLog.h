@@ -1,15 +1,12 @@
 #ifndef TERCET_BACKENDS_HOPPER_SIM_DRIVER_COUNTERLOG_H
 #define TERCET_BACKENDS_HOPPER_SIM_DRIVER_COUNTERLOG_H
 
-#include "backends/hopper/sim/Extensions.h"
-
-#include <string_view>
+#include "backends/hopper/sim/machine/Launch.h"
 
 namespace tercet::sim {
 
 /// Appends a line of JSON to the file at `path`.
-void logCounters(const char *path, std::string_view kernel,
-                 const TercetSimCounters &counters);
+void logCounters(const char *path, const Launch &launch, bool startsEarly);
 
 } // namespace tercet::sim
 

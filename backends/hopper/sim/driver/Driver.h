@@ -4,7 +4,7 @@
 #define TERCET_BACKENDS_HOPPER_SIM_DRIVER_DRIVER_H
 
 #include "backends/hopper/sim/driver/Context.h"
-#include "backends/hopper/sim/machine/Launch.h"
+#include "backends/hopper/sim/driver/Graph.h"
 
 #include "absl/functional/function_ref.h"
 
@@ -96,6 +96,9 @@ struct Driver {
   Registry<CUmodule, Module> modules{"module", CUDA_ERROR_INVALID_HANDLE};
   Registry<CUfunction, Function> functions{"function",
                                            CUDA_ERROR_INVALID_HANDLE};
+  Registry<CUgraph, Graph> graphs{"graph", CUDA_ERROR_INVALID_VALUE};
+  Registry<CUgraphExec, Graph> instances{"instance of a graph",
+                                         CUDA_ERROR_INVALID_VALUE};
 
   TercetSimObserver *observer = nullptr;
   void *observerData = nullptr;

@@ -9,8 +9,8 @@ using namespace tercet::sim;
 static thread_local TercetSimCondition *abandonIf = nullptr;
 static thread_local const void *abandonData = nullptr;
 
-static std::vector<char> copyParameters(const Kernel &kernel, void **pointers,
-                                        void **extra) {
+static std::vector<char> gatherParameters(const Kernel &kernel, void **pointers,
+                                          void **extra) {
   requireValue(!pointers || !extra, "parameters are given in both ways");
   std::vector<char> bytes(kernel.parameterBytes);
   if (pointers || (!extra && bytes.empty())) {
@@ -30,53 +30,90 @@ static std::vector<char> copyParameters(const Kernel &kernel, void **pointers,
   return bytes;
 }
 
+/// Whether it surely waits for the last launch before it uses any memory.
+static bool waitsFirst(const Kernel &kernel) {
+  for (const Instruction &instruction : kernel.code) {
+    std::string_view opcode = instruction.opcode;
+    if (opcode == "griddepcontrol.wait")
+      return !instruction.guard;
+    if (!opcode.starts_with("ld.param") && !opcode.starts_with("mov.") &&
+        !opcode.starts_with("cvta.") && !opcode.starts_with("add."))
+      return false;
+  }
+  return false;
+}
+
+void KernelCall::copyParameters(Driver &driver, void **pointers, void **extra) {
+  parameters =
+      gatherParameters(*driver.functions.get(function).kernel, pointers, extra);
+}
+
+std::function<void()>
+KernelCall::prepare(Driver &driver, const std::shared_ptr<Activity> &activity,
+                    const std::shared_ptr<Activity> &last) const {
+  const Function &found = driver.functions.get(function);
+  const Kernel &kernel = *found.kernel;
+  Launch launch{.kernel = kernel,
+                .memory = driver.memory,
+                .random = driver.random,
+                .grid = grid,
+                .block = block,
+                .cluster = cluster.value_or(
+                    kernel.requiredCluster.value_or(Dim3{1, 1, 1})),
+                .isClusterExplicit = cluster || kernel.requiredCluster,
+                .dynamicSharedBytes = sharedBytes,
+                .parameters = parameters,
+                .devices = driver.contexts.get(found.context).peers,
+                .multiprocessors = driver.multiprocessors,
+                .abandonIf = abandonIf,
+                .abandonData = abandonData,
+                .activity = activity};
+  launch.check(found.maxDynamicShared, found.allowsLargeCluster);
+  activity->name = kernel.name;
+  if (last && !waitsFirst(kernel))
+    activity->startDuring(last);
+  return
+      [&driver, launch, held = found.kernel, isEarly = startsEarly]() mutable {
+        launch.run();
+        if (const char *path = std::getenv("TERCET_SIM_COUNTERS"))
+          logCounters(path, launch, isEarly);
+        if (driver.observer)
+          driver.observer(held->name.c_str(), &launch.counters,
+                          driver.observerData);
+      };
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *configuration,
                           CUfunction handle, void **parameters, void **extra) {
   return call([&](Driver &driver) {
     const CUlaunchConfig &given = deref(configuration);
-    const Function &function = driver.functions.get(handle);
-    const Kernel &kernel = *function.kernel;
-    if (function.context != driver.getStream(given.hStream).context)
+    auto [context, stream] = driver.getStream(given.hStream);
+    if (driver.functions.get(handle).context != context)
       fail(CUDA_ERROR_INVALID_HANDLE,
            "the function and the stream are of different contexts");
-    Launch launch{.kernel = kernel,
-                  .memory = driver.memory,
-                  .random = driver.random,
-                  .grid = {given.gridDimX, given.gridDimY, given.gridDimZ},
-                  .block = {given.blockDimX, given.blockDimY, given.blockDimZ},
-                  .cluster = kernel.requiredCluster.value_or(Dim3{1, 1, 1}),
-                  .isClusterExplicit = kernel.requiredCluster.has_value(),
-                  .dynamicSharedBytes = given.sharedMemBytes,
-                  .parameters = copyParameters(kernel, parameters, extra),
-                  .devices = driver.contexts.get(function.context).peers,
-                  .multiprocessors = driver.multiprocessors,
-                  .abandonIf = abandonIf,
-                  .abandonData = abandonData};
+    KernelCall asked{handle,
+                     {given.gridDimX, given.gridDimY, given.gridDimZ},
+                     {given.blockDimX, given.blockDimY, given.blockDimZ},
+                     given.sharedMemBytes};
+    asked.copyParameters(driver, parameters, extra);
     requireValue(given.attrs || given.numAttrs == 0, "the attributes are null");
-    for (const CUlaunchAttribute &attribute :
+    for (const auto &[id, padding, value] :
          std::span(given.attrs, given.numAttrs))
-      if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
-        auto [x, y, z] = attribute.value.clusterDim;
-        launch.cluster = {x, y, z};
-        launch.isClusterExplicit = true;
-      } else if (attribute.id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
-                 attribute.id !=
-                     CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
-                 attribute.id !=
-                     CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) {
-        fail(CUDA_ERROR_NOT_SUPPORTED, "launch attribute ", attribute.id,
+      if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        asked.cluster = {value.clusterDim.x, value.clusterDim.y,
+                         value.clusterDim.z};
+      else if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        asked.startsEarly = value.programmaticStreamSerializationAllowed;
+      else if (id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
+               id != CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+        fail(CUDA_ERROR_NOT_SUPPORTED, "launch attribute ", id,
              " is not modelled");
-      }
-    launch.check(function.maxDynamicShared, function.allowsLargeCluster);
+    auto activity = std::make_shared<Activity>();
     driver.enqueue(given.hStream,
-                   {[&driver, launch, kernel = function.kernel]() mutable {
-                     launch.run();
-                     if (const char *path = std::getenv("TERCET_SIM_COUNTERS"))
-                       logCounters(path, kernel->name, launch.counters);
-                     if (driver.observer)
-                       driver.observer(kernel->name.c_str(), &launch.counters,
-                                       driver.observerData);
-                   }});
+                   {.run = asked.prepare(
+                        driver, activity,
+                        asked.startsEarly ? stream->findLastLaunch() : nullptr),
+                    .activity = activity});
   });
 }
 

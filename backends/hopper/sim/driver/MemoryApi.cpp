@@ -1,5 +1,7 @@
 #include "backends/hopper/sim/driver/Driver.h"
 
+#include <span>
+
 using namespace tercet::sim;
 
 static Allocation &findStart(Driver &driver, uint64_t address,
@@ -94,6 +96,19 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
     if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
       fail(CUDA_ERROR_NOT_SUPPORTED, "pool attribute ", attribute,
            " is not modelled");
+  });
+}
+
+/// Copies reach any device's memory, and kernels need peer access anyway.
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
+                            size_t count) {
+  return call([&](Driver &driver) {
+    requireValue(pool && map, "an argument is null");
+    for (const CUmemAccessDesc &access : std::span(map, count)) {
+      requireValue(access.location.type == CU_MEM_LOCATION_TYPE_DEVICE,
+                   "access is for a device");
+      driver.getDevice(access.location.id);
+    }
   });
 }
 

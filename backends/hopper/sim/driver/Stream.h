@@ -2,6 +2,7 @@
 #define TERCET_BACKENDS_HOPPER_SIM_DRIVER_STREAM_H
 
 #include "backends/hopper/sim/Fault.h"
+#include "backends/hopper/sim/machine/Footprint.h"
 
 #include <deque>
 #include <functional>
@@ -29,6 +30,8 @@ public:
   struct Work {
     std::function<void()> run;
     std::vector<Marker> after;
+    /// Only a launch has one.
+    std::shared_ptr<Activity> activity;
   };
 
   /// The first fault of any stream of a context goes to its `failure`, and
@@ -39,6 +42,10 @@ public:
   void add(Work work);
   Marker mark() { return {shared_from_this(), finished + queue.size()}; }
   void runNext();
+  /// Null unless the last of the work that has yet to run is a launch.
+  std::shared_ptr<Activity> findLastLaunch() const {
+    return queue.empty() ? nullptr : queue.back().activity;
+  }
 
   const std::shared_ptr<std::optional<Fault>> failure;
   /// Whether it is ordered with the context's default stream.

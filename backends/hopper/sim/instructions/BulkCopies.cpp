@@ -41,9 +41,12 @@ public:
   std::pair<BulkLayout, Block *> layOut(Warp &warp, int lane) const {
     Place place = shared.locateShared(
         warp, lane, 0, coordinates.empty() ? kChunkBytes : kBoxAlignment);
-    return {coordinates.empty() ? layOutRun(warp, lane, place.address)
-                                : layOutTensor(warp, lane, place.address),
-            place.block};
+    BulkLayout layout = coordinates.empty()
+                            ? layOutRun(warp, lane, place.address)
+                            : layOutTensor(warp, lane, place.address);
+    for (const BulkLayout::Chunk &chunk : layout.chunks)
+      warp.block.noteGlobalAccess(chunk.global, chunk.size, isStore);
+    return {std::move(layout), place.block};
   }
 
 private:

@@ -113,10 +113,12 @@ Action decodeControl(Decoder &d) {
     // It may sleep for no time at all.
     return [](Warp &, Mask) {};
   }
-  // A launch never starts before the last has ended.
-  if (d.name == "griddepcontrol" &&
-      !d.takeAny({"wait", "launch_dependents"}).empty())
-    return [](Warp &, Mask) {};
+  if (d.name == "griddepcontrol" && d.take("wait"))
+    return [](Warp &warp, Mask) { warp.block.hasWaited = true; };
+  if (d.name == "griddepcontrol" && d.take("launch_dependents"))
+    return [](Warp &warp, Mask) {
+      warp.launch.activity->releasesEarly |= !warp.block.hasWaited;
+    };
   return {};
 }
 

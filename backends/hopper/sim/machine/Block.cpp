@@ -23,6 +23,11 @@ Block::Block(Cluster &cluster, uint32_t rank)
   warpgroups.resize(liveWarps / kWarpsPerGroup);
 }
 
+void Block::noteGlobalAccess(const char *bytes, uint64_t size,
+                             bool isWrite) const {
+  cluster.launch.activity->add(bytes, size, isWrite, hasWaited);
+}
+
 void Block::noteExit(const Warp &warp) {
   if (warp.live == 0) {
     --cluster.liveWarps;

@@ -20,6 +20,7 @@ public:
 
   /// After some of the warp's lanes have.
   void noteExit(const Warp &warp);
+  void noteGlobalAccess(const char *bytes, uint64_t size, bool isWrite) const;
 
   Cluster &cluster;
   /// Within the cluster, and within the grid.
@@ -34,6 +35,8 @@ public:
   std::vector<Warpgroup> warpgroups;
   /// What `setmaxnreg` has given back, in registers of each lane of a warp.
   int64_t spareRegisters = 0;
+  /// Whether any of its threads has run `griddepcontrol.wait`.
+  bool hasWaited = false;
 
   std::deque<Warp> warps;
   uint32_t liveWarps = 0;

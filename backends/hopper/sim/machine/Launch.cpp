@@ -90,6 +90,8 @@ void Launch::run() {
     if (idle > kPatience)
       resident.front().failDeadlock();
   }
+  activity->checkEarlyAccesses();
+  activity->overlapped.clear();
 }
 
 } // namespace tercet::sim

@@ -2,6 +2,7 @@
 #define TERCET_BACKENDS_HOPPER_SIM_MACHINE_LAUNCH_H
 
 #include "backends/hopper/sim/Extensions.h"
+#include "backends/hopper/sim/machine/Footprint.h"
 #include "backends/hopper/sim/machine/GlobalMemory.h"
 #include "backends/hopper/sim/machine/Kernel.h"
 
@@ -34,6 +35,9 @@ struct Launch {
   uint32_t multiprocessors = kMultiprocessors;
   TercetSimCondition *abandonIf = nullptr;
   const void *abandonData = nullptr;
+
+  /// Set once it is queued.
+  std::shared_ptr<Activity> activity;
 
   TercetSimCounters counters{};
   /// Counts what one thread does that another might be waiting for.

@@ -108,6 +108,8 @@ void Traffic::add(int lane, const Place &place, bool isWrite) {
   if (place.block) {
     sharedLanes |= only(lane);
     sharedAddresses[lane] = place.address;
+  } else {
+    block.noteGlobalAccess(place.bytes, size, isWrite);
   }
 }
 

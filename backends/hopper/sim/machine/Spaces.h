@@ -49,12 +49,13 @@ Mbarrier &findMbarrier(Warp &warp, int lane, const Place &place);
 class Traffic {
 public:
   Traffic(Warp &warp, uint32_t size)
-      : counters(warp.launch.counters), size(size) {}
+      : block(warp.block), counters(warp.launch.counters), size(size) {}
   ~Traffic();
 
   void add(int lane, const Place &place, bool isWrite);
 
 private:
+  const Block &block;
   TercetSimCounters &counters;
   uint32_t size;
   Mask sharedLanes = 0;

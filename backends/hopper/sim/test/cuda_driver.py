@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 MAX_DYNAMIC_SHARED = 8
-CLUSTER_DIMENSION = 4
+CLUSTER_DIMENSION, STARTS_EARLY = 4, 6
 # Of a tensor map, by the name of a dtype. Any other moves as bytes.
 DATA_TYPES = {"int16": 1, "uint16": 1, "int32": 3, "float16": 6, "float32": 7, "bfloat16": 9}
 
@@ -144,16 +144,20 @@ class Driver:
         shared: int = 0,
         cluster: int = 0,
         stream: np.uint64 | int = 0,
+        starts_early: bool = False,
     ) -> None:
         values = [np.array(argument) for argument in arguments]
-        attribute = LaunchAttribute(CLUSTER_DIMENSION, (c_uint * 16)(cluster, 1, 1))
+        attributes = (LaunchAttribute * 2)(
+            (STARTS_EARLY, (c_uint * 16)(starts_early)),
+            (CLUSTER_DIMENSION, (c_uint * 16)(cluster, 1, 1)),
+        )
         configuration = LaunchConfiguration(
             to_triple(grid),
             to_triple(block),
             shared,
             int(stream),
-            ctypes.pointer(attribute),
-            cluster > 0,
+            attributes,
+            1 + (cluster > 0),
         )
         pointers = np.array([value.ctypes.data for value in values], np.uint64)
         self.call("cuLaunchKernelEx", byref(configuration), function, pointers, None)

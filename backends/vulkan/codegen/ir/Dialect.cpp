@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -18,7 +19,7 @@ using namespace mlir;
 namespace tercet::vulkan {
 
 void VulkanDialect::initialize() {
-  addAttributes<CooperativeAttr>();
+  addAttributes<CooperativeAttr, DotAttr>();
   addOperations<AddressOp>();
 }
 
@@ -66,6 +67,31 @@ Value CooperativeAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
   return cast(builder.create<spirv::KHRCooperativeMatrixMulAddOp>(
                   loc, a, b, cast(accumulator, getMatrixType(2)), signs),
               accumulator.getType());
+}
+
+SmallVector<int64_t> DotAttr::getNativeShape() const { return {1, 1, 1}; }
+
+SmallVector<SmallVector<int64_t>> DotAttr::getOperandDims() const {
+  return {{0, 2}, {2, 1}, {0, 1}};
+}
+
+SmallVector<Type> DotAttr::getElementTypes() const {
+  return SmallVector<Type>(3, IntegerType::get(getContext(), 32));
+}
+
+Value DotAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
+                    Value accumulator) const {
+  ImplicitLocOpBuilder b(loc, builder);
+  auto getWord = [&](Value tile) {
+    return b.createOrFold<vector::ExtractOp>(tile, ArrayRef<int64_t>{0, 0});
+  };
+  Value dot = b.create<spirv::SDotOp>(
+      b.getI32Type(), getWord(inputs[0]), getWord(inputs[1]),
+      b.getAttr<spirv::PackedVectorFormatAttr>(
+          spirv::PackedVectorFormat::PackedVectorFormat4x8Bit));
+  return b.create<vector::BroadcastOp>(
+      accumulator.getType(),
+      b.create<spirv::IAddOp>(dot, getWord(accumulator)));
 }
 
 } // namespace tercet::vulkan

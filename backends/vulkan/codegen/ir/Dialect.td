@@ -5,9 +5,9 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Vulkan_Dialect : Dialect {
   let name = "tercet_vulkan";
   let cppNamespace = "::tercet::vulkan";
-  let summary = "What cooperative matrices need";
+  let summary = "Vulkan's descriptors for `tercet.tile`, and what they need";
   let useDefaultAttributePrinterParser = 1;
-  let dependentDialects = ["::mlir::spirv::SPIRVDialect"];
+  let dependentDialects = ["::mlir::spirv::SPIRVDialect", "::mlir::vector::VectorDialect"];
 }
 
 def Vulkan_Cooperative : AttrDef<Vulkan_Dialect, "Cooperative",
@@ -24,6 +24,16 @@ def Vulkan_Cooperative : AttrDef<Vulkan_Dialect, "Cooperative",
     /// The operands are counted as for the tile op.
     ::mlir::VectorType getVectorType(int operand) const;
     ::mlir::Type getMatrixType(int operand) const;
+  }];
+}
+
+def Vulkan_Dot : AttrDef<Vulkan_Dialect, "Dot",
+                         [DeclareAttrInterfaceMethods<Tercet_TileDescriptor>]> {
+  let mnemonic = "dot";
+  let summary = "One thread's dot product of four signed bytes";
+  let description = [{
+    `c[m, n] += dot(a[m, k], b[k, n])`, where each element of a factor is a word
+    that holds the four.
   }];
 }
 

@@ -161,13 +161,22 @@ public:
                      ((numbers >> 32).resize(32) + block).resize(64),
                      size.resize(64),
                      start.resize(64),
-                     numbers.resize(32).resize(64),
+                     numbers & (kWordsInMemory - 1),
                      getPushed(0)};
     size_t words = count - kFirstWord;
-    for (size_t i = 0; i < words; ++i)
-      values.push_back(words <= kMostPushedArguments
-                           ? getPushed(kFixedWords + i)
-                           : getSpilled(i));
+    // Lavapipe would make a load in a branch even if no thread took it, so this
+    // one always has an address: if not the words', then the record's.
+    Value arePushed = both(b, flag(b, words <= kMostPushedArguments),
+                           (numbers & kWordsInMemory).equals(0));
+    Bits address = Bits(b, values[kRecord])
+                       .onlyIf(arePushed, Value(getPushed(kFixedWords)));
+    for (size_t i = 0; i < words; ++i) {
+      Bits loaded = load(address + i * sizeof(int64_t));
+      values.push_back(
+          words <= kMostPushedArguments
+              ? getPushed(kFixedWords + i).onlyIf(arePushed, Value(loaded))
+              : loaded);
+    }
     return values;
   }
 
@@ -188,11 +197,11 @@ private:
                    b.create<spirv::AccessChainOp>(pushed, path))};
   }
 
-  Bits getSpilled(size_t word) {
+  Bits load(Bits address) {
     Value pointer = b.create<spirv::ConvertUToPtrOp>(
         spirv::PointerType::get(b.getI64Type(),
                                 StorageClass::PhysicalStorageBuffer),
-        getPushed(kFixedWords) + word * sizeof(int64_t));
+        address);
     return {b, b.create<spirv::LoadOp>(pointer,
                                        b.getAttr<spirv::MemoryAccessAttr>(
                                            spirv::MemoryAccess::Aligned),
@@ -234,12 +243,19 @@ struct ConvertToSpirv : impl::ConvertToSpirvBase<ConvertToSpirv> {
     getOperation().walk([&](Operation *op) {
       for (Type type : op->getResultTypes())
         addCapabilities(type, needed);
+      if (isa<spirv::SDotOp>(op))
+        needed.insert_range(
+            std::array{DotProduct, DotProductInput4x8BitPacked});
     });
+    if (convertsHalves(getOperation()))
+      needed.insert_range(std::array{Float16, DenormPreserve});
     if (preservesF32 || (preservesF64 && needed.contains(Float64)))
       needed.insert(DenormPreserve);
     SmallVector<spirv::Extension> extensions;
     if (needed.contains(CooperativeMatrixKHR))
       extensions.push_back(spirv::Extension::SPV_KHR_cooperative_matrix);
+    if (needed.contains(DotProduct))
+      extensions.push_back(spirv::Extension::SPV_KHR_integer_dot_product);
     return spirv::VerCapExtAttr::get(
         spirv::Version::V_1_5, needed.getArrayRef(), extensions, &getContext());
   }
@@ -271,10 +287,11 @@ struct ConvertToSpirv : impl::ConvertToSpirvBase<ConvertToSpirv> {
     b.create<spirv::ExecutionModeOp>(entry, LocalSize, ArrayRef{1, 1, 1});
     bool hasF64 = llvm::is_contained(
         module.getVceTripleAttr().getCapabilities(), Capability::Float64);
-    for (int32_t width = 32; width <= (hasF64 ? 64 : 32); width *= 2)
+    for (int32_t width = convertsHalves(module) ? 16 : 32;
+         width <= (hasF64 ? 64 : 32); width *= 2)
       for (auto mode :
            {RoundingModeRTE, SignedZeroInfNanPreserve, DenormPreserve})
-        if (mode != DenormPreserve ||
+        if (mode != DenormPreserve || width == 16 ||
             (width == 32 ? preservesF32 : preservesF64))
           b.create<spirv::ExecutionModeOp>(entry, mode, ArrayRef(width));
   }
@@ -297,6 +314,13 @@ struct ConvertToSpirv : impl::ConvertToSpirvBase<ConvertToSpirv> {
     module.walk([](Operation *op) {
       if (isa<spirv::FAddOp, spirv::FMulOp, spirv::FSubOp>(op))
         op->setAttr("no_contraction", UnitAttr::get(op->getContext()));
+    });
+    // GLSL's need not keep a NaN or an infinity. These two do, and a driver is
+    // free to fuse them.
+    module.walk([](spirv::GLFmaOp op) {
+      Builder b(op.getLoc(), op);
+      Value product = b.create<spirv::FMulOp>(op.getX(), op.getY());
+      IRRewriter(b).replaceOpWithNewOp<spirv::FAddOp>(op, product, op.getZ());
     });
     return success();
   }
@@ -322,4 +346,10 @@ struct ConvertToSpirv : impl::ConvertToSpirvBase<ConvertToSpirv> {
 };
 
 } // namespace
+
+bool convertsHalves(Operation *module) {
+  return module->walk([](spirv::FConvertOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 } // namespace tercet::vulkan

@@ -5,6 +5,8 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -102,6 +104,25 @@ Value callFunction(Builder &b, Operation *op) {
                      });
 }
 
+/// By the device's own instruction. An f16 stays in the low half of a word.
+/// Null for any other op.
+Value convertHalf(Builder &b, Operation *op) {
+  Value from = op->getOperand(0);
+  Type to = op->getResult(0).getType(), half = b.getF16Type();
+  Type pair = VectorType::get(2, half);
+  if (isa<arith::ExtFOp>(op) && from.getType() == half && to.isF32())
+    return b.create<spirv::FConvertOp>(
+        to, b.create<spirv::CompositeExtractOp>(
+                b.create<spirv::BitcastOp>(pair, Bits(b, from).resize(32)), 0));
+  if (!isa<arith::TruncFOp>(op) || !from.getType().isF32() || to != half)
+    return {};
+  Value rounded = b.create<spirv::FConvertOp>(half, from);
+  Value word = b.create<spirv::BitcastOp>(
+      b.getI32Type(),
+      b.create<spirv::CompositeConstructOp>(pair, Values{rounded, rounded}));
+  return Bits(b, word).resize(16).as(half);
+}
+
 /// Null if the op can stay.
 Value expand(Builder &b, Operation *operation) {
   Real x(b, operation->getOperand(0));
@@ -171,7 +192,10 @@ struct ExpandFloats : impl::ExpandFloatsBase<ExpandFloats> {
     });
     for (Operation *op : chosen) {
       Builder b(op->getLoc(), op);
-      if (Value result = expand(b, op))
+      Value result = hasHalves ? convertHalf(b, op) : Value();
+      if (!result)
+        result = expand(b, op);
+      if (result)
         IRRewriter(b).replaceOp(op, result);
     }
   }

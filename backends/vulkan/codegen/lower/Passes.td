@@ -23,10 +23,11 @@ def ExpandFloats : Pass<"tercet-vulkan-expand-floats", "mlir::ModuleOp"> {
     f64 are computed with. A sum or a product that cannot meet a subnormal number
     stays as it is.
   }];
-  let dependentDialects = ["mlir::math::MathDialect", "mlir::scf::SCFDialect"];
+  let dependentDialects = ["mlir::math::MathDialect", "mlir::scf::SCFDialect", "mlir::spirv::SPIRVDialect"];
   let options = [
     Option<"preservesF32", "preserves-f32", "bool", "false", "The device keeps subnormal f32 numbers">,
     Option<"preservesF64", "preserves-f64", "bool", "false", "Likewise for f64">,
+    Option<"hasHalves", "has-halves", "bool", "false", "The device converts between f16 and f32 exactly">,
   ];
 }
 
