@@ -31,6 +31,10 @@ uintptr_t Status::AddSourceLocationImpl(uintptr_t rep, SourceLocation) {
 /// Only a payload would hold a cord.
 void Cord::DestroyCordSlow() { std::abort(); }
 
+bool IsCancelled(const Status &status) {
+  return status.code() == StatusCode::kCancelled;
+}
+
 bool IsResourceExhausted(const Status &status) {
   return status.code() == StatusCode::kResourceExhausted;
 }

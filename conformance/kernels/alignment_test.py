@@ -118,7 +118,7 @@ REPEAT = """g (float[R, C, 8] x, float[R, 1] b) => (float[R, D] y) {
 def dump(directory: Path, *flags: str) -> dict[str, str]:
     directory.mkdir()
     compile_onnx(directory, parse_onnx(REPEAT), "--cpu=x86-64-v3", f"--dump={directory}/ir", *flags)
-    texts = (path for path in (directory / "ir").iterdir() if path.suffix != ".spv")
+    texts = (path for path in (directory / "ir").iterdir() if path.is_file())
     return {path.name: path.read_text() for path in texts}
 
 

@@ -113,7 +113,7 @@ def test_few_queries_with_the_keys_split(tmp_path, keys):
     q, k, v, mask = draw(1, 8, keys, 8, 8)
     mask[:] = 0
     mask[0, :150] = mask[1, 3:] = mask[2] = -np.inf
-    mask[3], mask[4, -1], mask[5, :100] = np.arange(keys), 1e30, np.finfo(np.float32).min
+    mask[3], mask[4, -1], mask[5, :100] = np.arange(-keys, 0), 1e30, np.finfo(np.float32).min
     mask[6, 130] = np.nan
     v[:, :, 0] = 3e38
     with np.errstate(invalid="ignore"):

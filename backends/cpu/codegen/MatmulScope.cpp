@@ -238,7 +238,7 @@ Value MatmulScope::hasExtremeScale(const Point &origin, Index panel) {
 bool MatmulScope::startsAtZero() const {
   Value fill = getFillValue(linalg::GenericOp(stage.root).getDpsInits()[0]);
   return fill &&
-         (matchPattern(fill, m_AnyZeroFloat()) || matchPattern(fill, m_Zero()));
+         (matchPattern(fill, m_PosZeroFloat()) || matchPattern(fill, m_Zero()));
 }
 
 void MatmulScope::finish(const Point &origin, Range rows, Range panels,

@@ -122,7 +122,8 @@ std::optional<uint32_t> findComputeFamily(const Api &api,
 void addSubgroupSizes(const PropertyChain &is, PhysicalDevice &device) {
   constexpr uint32_t kBest = 16, kMostThreads = 256;
   device.choosesSubgroupSize =
-      is.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
+      (is.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+      kMostThreads / is.v11.subgroupSize <= is.v13.maxComputeWorkgroupSubgroups;
   device.subgroupSize = is.v11.subgroupSize;
   for (uint32_t size = is.v13.maxSubgroupSize;
        device.choosesSubgroupSize &&

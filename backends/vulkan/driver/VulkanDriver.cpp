@@ -7,9 +7,10 @@
 #include "runtime/os/FloatMode.h"
 #include "runtime/os/Fork.h"
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+
+#include <charconv>
 
 namespace tercet::vulkan {
 namespace {
@@ -63,7 +64,7 @@ struct VulkanDevice final : Device {
     kernels->subgroupSize = gpu->physical.subgroupSize;
     for (std::string_view feature : executable.features)
       if (absl::ConsumePrefix(&feature, kSubgroupSize))
-        std::ignore = absl::SimpleAtoi(feature, &kernels->subgroupSize);
+        std::from_chars(feature.begin(), feature.end(), kernels->subgroupSize);
     return kernels;
   }
 

@@ -1,9 +1,9 @@
 // RUN: tercet-opt --tercet-lower-to-generics --tercet-normalize-generics --tercet-fuse-elementwise \
 // RUN:   --tercet-raise-kernels --tercet-form-dispatches %s -o %t
-// RUN: tercet-opt --tercet-choose=target=vulkan --tercet-emit=target=vulkan %t -o /dev/null | FileCheck %s
+// RUN: tercet-opt --tercet-choose='target=vulkan profile=portable' --tercet-emit='target=vulkan profile=portable' %t -o /dev/null | FileCheck %s
 // RUN: tercet-opt %t -o /dev/null --tercet-emit='target=vulkan profile=subgroupSize=32,cooperativeMatrix=f16:16x16x16 \
 // RUN:   configuration="cooperative matrix=0 repeats=4 thin=none"' | FileCheck %s --check-prefix=MATRICES --implicit-check-not=_thin
-// RUN: not tercet-opt --tercet-emit='target=vulkan configuration="cooperative matrix=0 repeats=2 thin=none"' %t 2>&1 \
+// RUN: not tercet-opt --tercet-emit='target=vulkan profile=portable configuration="cooperative matrix=0 repeats=2 thin=none"' %t 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=REFUSED
 
 // CHECK: func.func @tercet_launch_0

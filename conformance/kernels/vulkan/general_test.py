@@ -41,7 +41,8 @@ def test_alignment_makes_accesses_128_bits_wide(build, flags, is_wide):
     accesses = [
         line.split()[-1] for line in program.disassemble().splitlines() if "Aligned" in line
     ]
-    assert accesses == ["16" if is_wide else "4"] * 2
+    # The others are of the launch's words.
+    assert [each for each in accesses if each != "8"] == ["16" if is_wide else "4"] * 2
     assert ("OpLoad %v4uint" in program.disassemble()) == is_wide
     assert_outputs(program(normal(9, 64)), [-normal(9, 64)], 0, 0)
 
