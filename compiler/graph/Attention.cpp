@@ -102,6 +102,21 @@ Value findLast(GenericOp op, CheckIndexOp check) {
   return size - 1;
 }
 
+/// Whether `check` is of an index that is clamped to its dimension's last.
+bool isClamped(CheckIndexOp check) {
+  auto clamp = check.getIndex().getDefiningOp<arith::MinUIOp>();
+  if (!clamp)
+    return false;
+  std::optional<int64_t> size = getConstantIntValue(check.getSize());
+  return llvm::any_of(clamp.getOperands(), [&](Value last) {
+    if (size)
+      return getConstantIntValue(last) == *size - 1;
+    auto sum = last.getDefiningOp<arith::AddIOp>();
+    return sum && sum.getLhs() == check.getSize() &&
+           getConstantIntValue(sum.getRhs()) == -1;
+  });
+}
+
 /// Attention may read a row often, or never. So the checked indices come from
 /// ops of their own. A GPU runs on after one of those has failed and left its
 /// result unwritten, so each index is also clamped.
@@ -110,8 +125,12 @@ void moveChecksOut(GenericOp op) {
       llvm::make_pointer_range(op.getBody()->without_terminator()));
   // Checks that only lead to a later one go with that.
   for (Operation &step : llvm::make_pointee_range(llvm::reverse(steps))) {
-    if (auto check = dyn_cast<CheckIndexOp>(step);
-        check && !check.use_empty()) {
+    auto check = dyn_cast<CheckIndexOp>(step);
+    if (check && !check.use_empty() && isClamped(check)) {
+      // It passes, unless the dimension is empty.
+      findLast(op, check);
+      check.replaceAllUsesWith(check.getIndex());
+    } else if (check && !check.use_empty()) {
       Lookup lookup(op, check);
       Value element = addInput(op, lookup.tabulate(), lookup.getMap());
       Value last = findLast(op, check);

@@ -61,8 +61,9 @@ Configuration chooseAttention(Launcher &launcher, const Attention &attention,
   Configuration configuration{"attention"};
   configuration.set("mask", attention.mask);
   if (canSplitKeys(launcher, attention)) {
-    Value splits = both(b, flag(b, launcher.options.isEnabled(kKeySplitting)),
-                        hasFewQueries(launcher, attention));
+    Value splits = launcher.options.isEnabled(kKeySplitting)
+                       ? hasFewQueries(launcher, attention)
+                       : flag(b, false);
     if (matchPattern(splits, m_One()))
       return configuration.set("splits", "always");
     configuration.set("splits",

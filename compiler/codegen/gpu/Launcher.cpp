@@ -45,7 +45,9 @@ void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
                             function_ref<void(ArrayRef<Index>)> body) {
   constexpr int64_t kThreads = 256;
   Index total = product(b, sizes);
-  Index threads = fitThreads(total.min(kThreads));
+  // A recorded launch cannot change its threads when a size grows.
+  Index threads = fitThreads(
+      Index(b, std::min(total.getConstant().value_or(kThreads), kThreads)));
   launch(name, {total.ceilDiv(kThreads), threads, kThreads}, [&] {
     Index flat = getBlock() * kThreads + getThread();
     when(b, flat < total, [&] { body(unflatten(flat, sizes)); });

@@ -30,9 +30,11 @@ Tensor readPages(Builder &builder, const Batch &batch, const Cached &cached,
       builder, {cache.shape[1], count, cache.shape[3]}, f32, {}, [&](Body &in) {
         Scalar position = in.index(1) + in.size(first),
                size = position.like(kPageTokens);
-        Scalar page =
-            in.read(batch.pageTable,
-                    {in.size(sequence), position.apply<arith::DivUIOp>(size)});
+        // The host has seen that the table is wide enough. The clamp shows it.
+        Scalar entry =
+            position.apply<arith::DivUIOp>(size).apply<arith::MinUIOp>(
+                in.size(batch.pageTable.shape[1] - 1));
+        Scalar page = in.read(batch.pageTable, {in.size(sequence), entry});
         // A GPU runs on after the table's check has failed, on any values.
         page = page.to(position.getType())
                    .apply<arith::MinUIOp>(in.size(cache.shape[0] - 1));
