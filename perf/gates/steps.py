@@ -80,7 +80,7 @@ def measure_attention(directory: Path, flags: Sequence[str]) -> Counts:
     onnx.save(parse_onnx(ATTENTION), model := directory / "model.onnx")
     artifact = build(model, "--target=hopper", "--hopper=ptx", *flags)
     cache = np.ones((GROUPS, KEYS, HEAD), np.float16)
-    inputs = [np.ones((GROUPS, SHARERS, 1, HEAD), np.float32), cache, cache]
+    inputs: list[np.ndarray] = [np.ones((GROUPS, SHARERS, 1, HEAD), np.float32), cache, cache]
     files = [write_tensor(directory / str(i), value) for i, value in enumerate(inputs)]
     with mock.patch.dict(
         os.environ,

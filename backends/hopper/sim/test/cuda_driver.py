@@ -148,8 +148,8 @@ class Driver:
     ) -> None:
         values = [np.array(argument) for argument in arguments]
         attributes = (LaunchAttribute * 2)(
-            (STARTS_EARLY, (c_uint * 16)(starts_early)),
-            (CLUSTER_DIMENSION, (c_uint * 16)(cluster, 1, 1)),
+            LaunchAttribute(STARTS_EARLY, (c_uint * 16)(starts_early)),
+            LaunchAttribute(CLUSTER_DIMENSION, (c_uint * 16)(cluster, 1, 1)),
         )
         configuration = LaunchConfiguration(
             to_triple(grid),
