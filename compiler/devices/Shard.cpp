@@ -133,6 +133,26 @@ private:
     return true;
   }
 
+  /// Joins two terms of a reduction. A reduction of nothing keeps the bits of
+  /// what it starts from, which arithmetic would not do for a NaN.
+  decltype(Layout::combine) getCombine(GenericOp op) {
+    Box domain = chooser.getDomain(op);
+    Index count(b, 1);
+    for (const Range &range :
+         llvm::drop_begin(domain, op.getNumParallelLoops()))
+      count = count * range.size.min(1);
+    return [name = findCombiners(op).front()->getName(),
+            count = Value(count)](Builder &builder, Value x, Value y) -> Value {
+      Value joined =
+          builder
+              .OpBuilder::create(builder.getLoc(), name.getIdentifier(), {x, y},
+                                 x.getType())
+              ->getResult(0);
+      return builder.createOrFold<arith::SelectOp>(
+          builder.getLoc(), Index(builder, count).equals(0), x, joined);
+    };
+  }
+
   void divide(GenericOp op, const Cuts &cuts) {
     // A regular op's first loops are the dimensions of its first result.
     unsigned rank = op.getNumParallelLoops();
@@ -144,13 +164,7 @@ private:
     else if (isElementwise(op))
       common.combine = mergeBits;
     else
-      common.combine = [name = findCombiners(op).front()->getName()](
-                           Builder &builder, Value x, Value y) {
-        return builder
-            .OpBuilder::create(builder.getLoc(), name.getIdentifier(), {x, y},
-                               x.getType())
-            ->getResult(0);
-      };
+      common.combine = getCombine(op);
 
     SmallVector<Layout, 1> layouts(op.getNumResults(), common);
     SmallVector<AffineMap> maps = op.getIndexingMapsArray();
