@@ -40,7 +40,7 @@ Action decodeNamedBarrier(Decoder &d) {
       round->votes += std::popcount(warp.test(vote, lanes));
       round->voters += std::popcount(lanes);
     }
-    barrier.settle(warp.block.liveWarps);
+    barrier.settle(warp.block.liveWarps, warp.block.exited);
     if (!waits)
       return;
     auto isOver = [=, &warp] {

@@ -24,12 +24,14 @@ Barrier::arrive(const Warp &warp, Mask lanes, std::optional<uint32_t> threads) {
   return round;
 }
 
-void Barrier::settle(uint32_t warps) {
+void Barrier::settle(uint32_t warps, const Clock &exited) {
   uint32_t arrived = 0;
   for (auto [warp, lanes] : arrivals)
     arrived += (warp->live & ~lanes) == 0 && (expected || warp->live != 0);
   if (!round || arrived * kLanes < expected.value_or(warps * kLanes))
     return;
+  if (!expected)
+    round->knowledge.exited = exited;
   std::exchange(round, nullptr)->isOver = true;
   arrivals.clear();
 }

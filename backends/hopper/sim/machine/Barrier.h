@@ -25,7 +25,7 @@ public:
   std::shared_ptr<Round> arrive(const Warp &warp, Mask lanes,
                                 std::optional<uint32_t> threads);
   /// Ends the round if that is due. Of `warps`, some thread has not exited.
-  void settle(uint32_t warps);
+  void settle(uint32_t warps, const Clock &exited = {});
 
 private:
   std::shared_ptr<Round> round;

@@ -35,7 +35,7 @@ void Block::noteExit(const Warp &warp) {
       finishCopies();
   }
   for (Barrier &barrier : barriers)
-    barrier.settle(liveWarps);
+    barrier.settle(liveWarps, exited);
   cluster.barrier.settle(cluster.liveWarps);
 }
 

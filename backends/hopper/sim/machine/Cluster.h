@@ -30,6 +30,8 @@ public:
 
   SharedMemory shared;
   std::array<Barrier, kNamedBarriers> barriers;
+  /// The threads that have exited.
+  Clock exited;
   /// By address. `shared` knows which of them are still valid.
   std::map<uint32_t, Mbarrier> mbarriers;
   std::vector<Warpgroup> warpgroups;

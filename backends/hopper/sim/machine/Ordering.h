@@ -36,11 +36,15 @@ struct Knowledge {
   void join(const Knowledge &other) {
     seen.join(other.seen);
     fenced.join(other.fenced);
+    exited.join(other.exited);
   }
 
   Clock seen;
   /// What was seen by a `fence.proxy.async` that has itself been seen.
   Clock fenced;
+  /// Threads that a barrier waited for until they exited. Their reads are over,
+  /// but nothing has made their writes visible.
+  Clock exited;
 };
 
 /// One warp's side. Its lanes share what they have heard from other warps, but

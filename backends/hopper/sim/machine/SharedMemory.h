@@ -34,7 +34,9 @@ struct Event {
 struct Access {
   bool follows(const Event &earlier) const {
     return earlier.agent == thread || earlier.agent == warp ||
-           earlier.time <= known.seen.get(earlier.agent);
+           earlier.time <= known.seen.get(earlier.agent) ||
+           (earlier.use == Use::Read &&
+            earlier.time <= known.exited.get(earlier.agent));
   }
 
   Event event;

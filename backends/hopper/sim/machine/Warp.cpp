@@ -139,6 +139,9 @@ void Warp::exit(Mask lanes) {
   current.lanes &= ~lanes;
   for (Path &path : paths)
     path.isGathering = false;
+  for (int lane = 0; lane < Ordering::kWholeWarp; ++lane)
+    if (Agent agent = ordering.agents[lane]; agent && (lanes >> lane & 1))
+      block.exited.raise(agent, ordering.now);
   ++launch.progress;
   block.noteExit(*this);
 }

@@ -338,6 +338,19 @@ HAZARDS = {
         st.shared.b32 [mine], 5; // here
         {BULK_WAIT}""",
     ),
+    "write after the read of a thread that exits": Hazard(
+        r"race: nothing orders this use of byte 0 of shared memory after the read",
+        7,
+        f"""
+        {FILL}
+        setp.eq.u32 p, tid, 127;
+        @p ld.shared.b32 x, [tile];
+        @p exit;
+        +bar.sync 0;
+        @first st.shared.b32 [tile], 7; // here
+        @first ld.shared.b32 r, [tile];
+        """,
+    ),
     "exit under a store": Hazard(
         r"missing wait: the block exits while the bulk copy at line \d+",
         0,
