@@ -345,7 +345,9 @@ HAZARDS = {
         {FILL}
         setp.eq.u32 p, tid, 127;
         @p ld.shared.b32 x, [tile];
+        @p st.relaxed.cta.shared.b32 [tile+4], 0;
         @p exit;
+        again: ld.relaxed.cta.shared.b32 x, [tile+4]; setp.ne.u32 p, x, 0; @p bra again;
         +bar.sync 0;
         @first st.shared.b32 [tile], 7; // here
         @first ld.shared.b32 r, [tile];
