@@ -188,6 +188,11 @@ static void addCompileOptions(CLI::App &command, CompileOptions &options) {
                 "partial sums")
       ->group(kCompileGroup);
   command
+      .add_flag("--flash-rounding", options.allowFlashRounding,
+                "Let attention round its probabilities before it divides them "
+                "by their sum, and so read its keys once")
+      ->group(kCompileGroup);
+  command
       .add_flag("--bf16", options.allowBf16,
                 "Let a CPU's matrix instructions round f32 factors to bf16")
       ->group(kCompileGroup);
@@ -366,12 +371,13 @@ static void addCheckOptions(CLI::App &command, WorkloadOptions &workload,
   command.callback([&, artifact] {
     if (!options.caseDirectory.empty())
       options.way = CheckOptions::Way::Layers;
-    // With an artifact, three options say what the reference is to allow for. A
+    // With an artifact, four options say what the reference is to allow for. A
     // check by layer needs them all, to form the same kernels.
     for (const CLI::Option *option : command.get_options())
       if (artifact->count() != 0 && options.way != CheckOptions::Way::Layers &&
           option->get_group() == kCompileGroup && option->count() != 0 &&
           !option->check_name("--tf32") && !option->check_name("--fp8-sums") &&
+          !option->check_name("--flash-rounding") &&
           !option->check_name("--bf16"))
         throw CLI::ExcludesError("--artifact", option->get_name());
   });

@@ -19,10 +19,11 @@ std::string describeTarget(StringRef target, const CodeGenerator &generator) {
   // The code is the same whether it is cached or not.
   auto disabled = llvm::to_vector_of<StringRef>(options.disabled);
   llvm::erase(disabled, "kernel-cache");
-  return llvm::formatv(
-      "{0};{1};{2};{3};{4};{5};{6};{7}", target, llvm::join(disabled, ","),
-      options.checkAlignment, options.allowTf32, options.allowFp8Sums,
-      options.allowBf16, options.invariantRows, options.thresholdSeed);
+  return llvm::formatv("{0};{1};{2};{3};{4};{5};{6};{7};{8}", target,
+                       llvm::join(disabled, ","), options.checkAlignment,
+                       options.allowTf32, options.allowFp8Sums,
+                       options.allowFlashRounding, options.allowBf16,
+                       options.invariantRows, options.thresholdSeed);
 }
 
 /// All of the kernel that its code depends on, which leaves out its ordinal.

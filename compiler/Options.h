@@ -34,6 +34,8 @@ inline constexpr Optimization kConstantFolding{
 inline constexpr Optimization kDependentLaunch{
     "dependent-launch",
     "on Hopper, start each launch before the last has ended"};
+inline constexpr Optimization kFlashAttention{
+    "flash-attention", "on a GPU, run attention on tensor cores in one launch"};
 inline constexpr Optimization kFusion{"fusion",
                                       "run several ops as one kernel"};
 inline constexpr Optimization kGroupedMatmul{
@@ -52,6 +54,11 @@ inline constexpr Optimization kKernelCache{
 inline constexpr Optimization kKeySplitting{
     "key-splitting",
     "let threads share the keys of attention with few queries"};
+inline constexpr Optimization kLastBlock{
+    "last-block", "on a GPU, add up split sums in the block that ends last"};
+inline constexpr Optimization kLaunchFusion{
+    "launch-fusion",
+    "on a GPU, run small ops and checks in the launch of a neighbour"};
 inline constexpr Optimization kMaskFusion{
     "mask-fusion", "compute a mask where it is used, and never store it"};
 inline constexpr Optimization kMaskSkipping{
@@ -59,11 +66,13 @@ inline constexpr Optimization kMaskSkipping{
 inline constexpr Optimization kMatrixUnits{
     "matrix-units",
     "multiply with AMX, AVX512-BF16 or Vulkan's cooperative matrices"};
+inline constexpr Optimization kMatvec{
+    "matvec", "on Hopper, load a weight straight to registers for one row"};
 inline constexpr Optimization kNarrowWeights{
     "narrow-weights", "without VNNI, multiply weights of 7 bits as bytes"};
 inline constexpr Optimization kNativeFloats{
     "native-floats",
-    "on Vulkan, use the device's f16 conversions and division"};
+    "on Vulkan, use the device's own instructions for f16 results"};
 inline constexpr Optimization kOnlineSoftmax{
     "online-softmax", "on a CPU, take attention's keys a block at a time"};
 inline constexpr Optimization kPackedLookups{
@@ -93,6 +102,8 @@ inline constexpr Optimization kStoredScores{
     "on a GPU, keep attention's scores in memory where that is faster"};
 inline constexpr Optimization kTiledContraction{
     "tiled-contraction", "run matmuls and convolutions through the tile op"};
+inline constexpr Optimization kTmaStore{
+    "tma-store", "on Hopper, store a tile by TMA while the next is multiplied"};
 inline constexpr Optimization kVectorization{"vectorization",
                                              "use vectors on the general path"};
 inline constexpr Optimization kWeightPacking{
@@ -100,19 +111,47 @@ inline constexpr Optimization kWeightPacking{
 inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
-inline constexpr std::array kOptimizations{
-    kAlignment,       kAttention,        kBufferPromotion,
-    kBufferReuse,     kChannelsLast,     kConstantFolding,
-    kDependentLaunch, kFusion,           kGroupedMatmul,
-    kInPlace,         kInitializers,     kIntegerDots,
-    kIntegerPools,    kKernelCache,      kKeySplitting,
-    kMaskFusion,      kMaskSkipping,     kMatrixUnits,
-    kNarrowWeights,   kNativeFloats,     kOnlineSoftmax,
-    kPackedLookups,   kPagedAttention,   kPeepholes,
-    kPrefetching,     kReplay,           kRowGroups,
-    kRunPacking,      kShardPropagation, kSixBitWeights,
-    kSplitReduction,  kStoredScores,     kTiledContraction,
-    kVectorization,   kWeightPacking,    kWgmmaRegisterOperand};
+inline constexpr std::array kOptimizations{kAlignment,
+                                           kAttention,
+                                           kBufferPromotion,
+                                           kBufferReuse,
+                                           kChannelsLast,
+                                           kConstantFolding,
+                                           kDependentLaunch,
+                                           kFlashAttention,
+                                           kFusion,
+                                           kGroupedMatmul,
+                                           kInPlace,
+                                           kInitializers,
+                                           kIntegerDots,
+                                           kIntegerPools,
+                                           kKernelCache,
+                                           kKeySplitting,
+                                           kLastBlock,
+                                           kLaunchFusion,
+                                           kMaskFusion,
+                                           kMaskSkipping,
+                                           kMatrixUnits,
+                                           kMatvec,
+                                           kNarrowWeights,
+                                           kNativeFloats,
+                                           kOnlineSoftmax,
+                                           kPackedLookups,
+                                           kPagedAttention,
+                                           kPeepholes,
+                                           kPrefetching,
+                                           kReplay,
+                                           kRowGroups,
+                                           kRunPacking,
+                                           kShardPropagation,
+                                           kSixBitWeights,
+                                           kSplitReduction,
+                                           kStoredScores,
+                                           kTiledContraction,
+                                           kTmaStore,
+                                           kVectorization,
+                                           kWeightPacking,
+                                           kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };
@@ -155,6 +194,9 @@ struct CompileOptions {
   /// Whether tensor cores may multiply fp8 as it is, and so keep only 14 bits
   /// of a partial sum.
   bool allowFp8Sums = false;
+  /// Whether attention may round its exponentials where the program rounds
+  /// their shares of the sum, and so sweep its keys once.
+  bool allowFlashRounding = false;
   /// Whether a CPU's matrix instructions may round f32 factors to bf16.
   bool allowBf16 = false;
   /// On a CPU, a row of a matmul has the same bits among any number of rows up

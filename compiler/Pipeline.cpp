@@ -143,7 +143,12 @@ void addDispatches(OpPassManager &passes, const Settings &options) {
   if (!options.isEnabled(kAttention) || !options.isEnabled(kTiledContraction))
     passes.addPass(createDecomposeKernels(
         {.contractions = !options.isEnabled(kTiledContraction)}));
-  passes.addPass(createFormDispatches({.fuse = options.isEnabled(kFusion)}));
+  // A CPU has no launches to save, and all targets share the kernels.
+  passes.addPass(createFormDispatches(
+      {.fuse = options.isEnabled(kFusion),
+       .compounds = options.isEnabled(kFusion) &&
+                    options.isEnabled(kLaunchFusion) && !options.isSpread &&
+                    !llvm::is_contained(options.targets, "cpu")}));
   // Again, for the ops that have been made or merged since.
   addPlacement(passes, options);
   if (options.isEnabled(kInPlace))

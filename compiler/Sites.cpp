@@ -35,6 +35,8 @@ uint32_t findScalar(BlockArgument argument) {
   return position;
 }
 
+Count countElements(Value tensor);
+
 /// Multiplies `count` by one size of a kernel's tensor.
 void multiply(Count &count, Value tensor, unsigned dimension) {
   auto type = cast<RankedTensorType>(tensor.getType());
@@ -50,6 +52,15 @@ void multiply(Count &count, Value tensor, unsigned dimension) {
   } else if (auto generic = dyn_cast<GenericOp>(op)) {
     multiply(count, generic.getTiedOpOperand(cast<OpResult>(tensor))->get(),
              dimension);
+  } else if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op)) {
+    // The first dynamic size stands for them all.
+    if (type.getDynamicDimIndex(dimension) > 0)
+      return;
+    Count whole = countElements(op->getOperand(0));
+    for (int64_t size : type.getShape())
+      whole.factor /= static_cast<double>(std::max<int64_t>(size, 1));
+    count.factor *= whole.factor;
+    llvm::append_range(count.sizes, whole.sizes);
   } else if (isKernelOp(op)) {
     multiply(count,
              op->getRegion(0).front().back().getOperand(

@@ -8,9 +8,10 @@ namespace tercet {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileOptions, targets, profiles, donations,
                                    freeDimensions, quantize, activations,
                                    cacheType, disabled, checkAlignment,
-                                   allowTf32, allowFp8Sums, allowBf16,
-                                   invariantRows, tuning, variation, keysPath,
-                                   devices, split, transfer, dumpDirectory)
+                                   allowTf32, allowFp8Sums, allowFlashRounding,
+                                   allowBf16, invariantRows, tuning, variation,
+                                   keysPath, devices, split, transfer,
+                                   dumpDirectory)
 } // namespace tercet
 
 namespace tercet::os {

@@ -74,6 +74,27 @@ void KernelScope::place(Operation *op) {
     views.try_emplace(
         empty,
         TensorView::getDense(b, {}, empty.getType().getElementType(), sizes));
+  } else if (isa<tensor::CastOp, tensor::CollapseShapeOp,
+                 tensor::ExpandShapeOp>(op)) {
+    // Whoever gives memory to its source gives the same to it.
+    const TensorView &source = getView(op->getOperand(0));
+    SmallVector<Index> sizes;
+    if (auto expansion = dyn_cast<tensor::ExpandShapeOp>(op))
+      for (OpFoldResult size : expansion.getMixedOutputShape())
+        sizes.push_back(getIndex(size));
+    else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
+      for (const ReassociationIndices &group :
+           collapse.getReassociationIndices())
+        sizes.push_back(product(
+            b, ArrayRef(source.sizes).slice(group.front(), group.size())));
+    else
+      sizes = source.sizes;
+    for (auto [size, known] :
+         llvm::zip(sizes, cast<ShapedType>(op->getResultTypes()[0]).getShape()))
+      if (ShapedType::isStatic(known))
+        size = Index(b, known);
+    views.try_emplace(op->getResult(0),
+                      TensorView::getDense(b, {}, source.element, sizes));
   } else if (auto writer = dyn_cast<DestinationStyleOpInterface>(op)) {
     for (auto [result, init] :
          llvm::zip(op->getResults(), writer.getDpsInits()))

@@ -1,5 +1,7 @@
 #include "compiler/codegen/TypedKernel.h"
 
+#include "compiler/ir/Kernel.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -48,16 +50,36 @@ static Attention describeAttention(AttentionOp op) {
       gathers};
 }
 
+static KernelPart describePart(Operation *op) {
+  if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+    op = insert.getSource().getDefiningOp();
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return {.scatter = scatter};
+  if (auto attention = dyn_cast<AttentionOp>(op))
+    return {.attention = describeAttention(attention)};
+  return {.fusion = describeFusion(op)};
+}
+
+/// Fills and a scatter's updates belong to a later op.
+static bool isPart(Operation &op) {
+  if (!isa<GenericOp>(op))
+    return isKernelOp(&op) || isa<ScatterOp>(op);
+  return !getFillValue(op.getResult(0)) &&
+         llvm::none_of(op.getUses(), [](OpOperand &use) {
+           auto scatter = dyn_cast<ScatterOp>(use.getOwner());
+           return scatter && &use == &scatter.getUpdatesMutable();
+         });
+}
+
 TypedKernel::TypedKernel(func::FuncOp original) : function(original.clone()) {
-  // What the kernel computes comes last, after the fills that it starts from.
-  Operation *last = function->front().getTerminator()->getPrevNode();
-  if (auto insert = dyn_cast<tensor::InsertSliceOp>(last))
-    last = insert.getSource().getDefiningOp();
-  scatter = dyn_cast<ScatterOp>(last);
-  if (auto op = dyn_cast<AttentionOp>(last))
-    attention = describeAttention(op);
-  else if (!scatter)
-    fusion = describeFusion(last);
+  if (original->hasAttr(kCompoundAttr)) {
+    for (Operation &op : llvm::make_filter_range(function->front(), isPart))
+      parts.push_back(describePart(&op));
+  } else {
+    // What it computes comes last, after the fills that it starts from.
+    KernelPart::operator=(
+        describePart(function->front().getTerminator()->getPrevNode()));
+  }
   function->walk([](Operation *op) {
     if (isKernelOp(op))
       inlineRegion(op);

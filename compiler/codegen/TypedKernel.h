@@ -30,17 +30,22 @@ struct Attention {
   llvm::SmallVector<mlir::linalg::GenericOp, 2> gathers;
 };
 
-/// A back end's own copy of a kernel (ir/Kernel.h). In it, every op of
-/// KernelOps.td has given way to its generics, so that `KernelScope` can
-/// evaluate them, and the fields say what those ops did.
-struct TypedKernel {
-  explicit TypedKernel(mlir::func::FuncOp original);
-
-  mlir::OwningOpRef<mlir::func::FuncOp> function;
-  /// Exactly one of these is set.
+/// What a kernel computes. Exactly one of these is set.
+struct KernelPart {
   ScatterOp scatter;
   std::optional<Attention> attention;
   std::optional<Fusion> fusion;
+};
+
+/// A back end's own copy of a kernel (ir/Kernel.h). In it, every op of
+/// KernelOps.td has given way to its generics, so that `KernelScope` can
+/// evaluate them, and the fields say what those ops did.
+struct TypedKernel : KernelPart {
+  explicit TypedKernel(mlir::func::FuncOp original);
+
+  mlir::OwningOpRef<mlir::func::FuncOp> function;
+  /// Of a compound kernel, which sets no other field.
+  std::vector<KernelPart> parts;
 };
 
 } // namespace tercet

@@ -1,4 +1,4 @@
-#include "compiler/graph/Outliner.h"
+#include "compiler/graph/Compounds.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Views.h"
 #include "compiler/ir/KernelOps.h"
@@ -91,6 +91,8 @@ struct FormDispatches : impl::FormDispatchesBase<FormDispatches> {
 
   void runOnOperation() override {
     SmallVector<KernelGroup> groups = findKernels(getOperation(), fuse);
+    if (compounds)
+      formCompounds(groups);
     // Reductions copy the fills that they start from, so fills go last, and
     // only if something still needs them.
     auto isFill = [](const KernelGroup &group) {

@@ -112,6 +112,8 @@ private:
 };
 
 StringRef describeKind(func::FuncOp kernel) {
+  if (kernel->hasAttr(kCompoundAttr))
+    return "compound";
   StringRef kind = "elementwise";
   for (Operation &op : kernel.front()) {
     if (isKernelOp(&op) || isa<ScatterOp>(op))
@@ -194,8 +196,10 @@ void Outliner::outline(const KernelGroup &group) {
   auto kernel =
       func::FuncOp::create(b.getLoc(), "kernel", b.getFunctionType({}, {}));
   kernel.setPrivate();
-  if (auto scatter = dyn_cast<ScatterOp>(group.back());
-      scatter && !scatter.getDropOutOfRange())
+  if (group.size() > 1 && llvm::any_of(group, llvm::IsaPred<ContractionOp>))
+    kernel->setAttr(kCompoundAttr, b.getUnitAttr());
+  else if (auto scatter = dyn_cast<ScatterOp>(group.back());
+           scatter && !scatter.getDropOutOfRange())
     kernel->setAttr(kChecksFirstAttr, b.getUnitAttr());
 
   KernelBuilder builder(kernel);
@@ -205,7 +209,8 @@ void Outliner::outline(const KernelGroup &group) {
     for (OpResult result : op->getResults())
       if (result.use_empty() ||
           llvm::any_of(result.getUsers(), [&](Operation *user) {
-            return !llvm::is_contained(group, user);
+            return !llvm::is_contained(
+                group, op->getBlock()->findAncestorOpInBlock(*user));
           }))
         results.push_back(result);
   }

@@ -176,6 +176,8 @@ def FormDispatches : Pass<"tercet-form-dispatches", "mlir::ModuleOp"> {
   let options = [
     Option<"fuse", "fuse", "bool", "true",
            "Compute an update's elements in the kernel that writes them">,
+    Option<"compounds", "compounds", "bool", "false",
+           "Join matmuls that may have one row with the small ops around them">,
   ];
 }
 

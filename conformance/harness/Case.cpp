@@ -118,8 +118,8 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          hasOnly(value, where,
                  {"about", "program", "disable", "donate", "profiles", "error",
                   "calls", "exclusions", "devices", "split", "transfer",
-                  "schedule", "tf32", "fp8-sums", "bf16", "thresholds",
-                  "configurations"}) &&
+                  "schedule", "tf32", "fp8-sums", "flash-rounding", "bf16",
+                  "thresholds", "configurations"}) &&
          object.map("about", index.test.about) &&
          object.map("program", index.test.programName) &&
          object.mapOptional("disable", index.disabled) &&
@@ -127,6 +127,8 @@ bool fromJSON(const json::Value &value, Index &index, json::Path where) {
          object.mapOptional("profiles", index.test.options.profiles) &&
          object.mapOptional("tf32", index.test.options.allowTf32) &&
          object.mapOptional("fp8-sums", index.test.options.allowFp8Sums) &&
+         object.mapOptional("flash-rounding",
+                            index.test.options.allowFlashRounding) &&
          object.mapOptional("bf16", index.test.options.allowBf16) &&
          object.mapOptional("thresholds", index.thresholdSeed) &&
          object.mapOptional("configurations", index.configurationSeed) &&
@@ -230,6 +232,8 @@ absl::Status Case::write(const path &directory) const {
     index["disable"] = json::Array(options.disabled);
   if (options.allowTf32)
     index["tf32"] = true;
+  if (options.allowFlashRounding)
+    index["flash-rounding"] = true;
   if (options.allowFp8Sums)
     index["fp8-sums"] = true;
   if (options.allowBf16)

@@ -100,7 +100,7 @@ public:
       : test(test), folder(test), random(test.schedule) {}
 
   Outcome run(std::span<const DeviceId> devices) {
-    if (!compileFor(devices) || !loadReference())
+    if (!compileApart(devices) || !loadReference())
       return outcome;
     std::vector<Binding> bindings = chooseBindings(devices);
     forCalls([&](size_t number, const check::Expectation &expectation) {
@@ -192,7 +192,19 @@ private:
       fail("wrong error", status.message());
   }
 
-  /// Whether there is a program to call.
+  /// Whether there are programs to call. An artifact for GPUs alone may have
+  /// other kernels, so the CPU gets its own, unless a call is to use both.
+  bool compileApart(std::span<const DeviceId> devices) {
+    std::vector<DeviceId> cpus, gpus;
+    for (DeviceId device : devices)
+      (device.driver->getTarget() == "cpu" ? cpus : gpus).push_back(device);
+    if (cpus.empty() || gpus.empty() || test.options.split != Split::None)
+      return compileFor(devices);
+    return compileFor(gpus) &&
+           compileFor(program->artifact.contents.countDevices() > 1 ? devices
+                                                                    : cpus);
+  }
+
   bool compileFor(std::span<const DeviceId> devices) {
     CompileOptions options = test.options;
     options.checkAlignment = true;
@@ -213,7 +225,10 @@ private:
       return false;
     }
     program = *loaded;
-    outcome.kernelNames = program->artifact.contents.kernelNames;
+    for (const std::string &target : options.targets)
+      programs[target] = program;
+    llvm::append_range(outcome.kernelNames,
+                       program->artifact.contents.kernelNames);
     if (program->artifact.contents.countDevices() > 1)
       outcome.paths.emplace_back("several devices");
     for (const auto &executable : program->artifact.contents.executables) {
@@ -287,7 +302,7 @@ private:
           device.driver =
               &opened.drivers.emplace_back(*device.driver, random());
       ABSL_ASSIGN_OR_RETURN(opened.session,
-                            Session::create(program, devices, {threads}));
+                            Session::create(programs.find(binding[0].driver->getTarget())->second, devices, {threads}));
     }
     return opened.session.get();
   }
@@ -325,7 +340,9 @@ private:
   Folder folder;
   std::mt19937_64 random;
   absl::StatusOr<reference::Model> model;
+  /// The last that was compiled, and the one for each target.
   std::shared_ptr<const Program> program;
+  std::map<std::string, std::shared_ptr<const Program>, std::less<>> programs;
   std::map<std::pair<const Binding *, int>, Opened> sessions;
   /// What the detail of a fault starts with.
   std::string place;

@@ -83,7 +83,10 @@ Node addAttention(Draft &draft, Node) {
   Type element = choose.among<Type>(
       {b.getF32Type(), b.getF32Type(), b.getF16Type(), b.getBF16Type()});
 
-  if (isUsual)
+  // Tensor cores take keys and values of 16 bits, with queries of any type.
+  Type cached = choose.oneIn(2) ? element
+                : choose.among<Type>({b.getBF16Type(), b.getF16Type()});
+  if (isUsual && choose.oneIn(2))
     element = b.getF32Type();
   bool isPaged = choose.oneIn(3);
 
@@ -101,7 +104,7 @@ Node addAttention(Draft &draft, Node) {
                                      : index(sizes, {kHead, line, kDepth});
     if (isPaged && !choose.oneIn(6)) {
       factor.node = addPages(
-          draft, choose.oneIn(2) ? element : b.getF16Type(), factor.node.dims,
+          draft, choose.oneIn(2) ? cached : b.getF16Type(), factor.node.dims,
           llvm::find(factor.indices, b.getAffineDimExpr(overKeys)) -
               factor.indices.begin());
       return factor;
@@ -114,9 +117,9 @@ Node addAttention(Draft &draft, Node) {
       if (isShared)
         dims[head] = Dim::fix(heads.getMost() / sharers);
       factor.node = choose.oneIn(2)
-                        ? addFilledPart(draft, element, dims,
+                        ? addFilledPart(draft, cached, dims,
                                         choose.below(std::ssize(dims)))
-                        : draft.addInput(element, dims);
+                        : draft.addInput(cached, dims);
       if (isShared)
         factor.node = repeat(draft, factor.node, head, sharers);
       return factor;

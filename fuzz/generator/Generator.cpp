@@ -157,7 +157,8 @@ CompileOptions chooseOptions(Draft &draft, func::FuncOp function,
   options.configurationSeed = settings.configurationSeed;
   draft.note("thresholds", settings.thresholdSeed ? "shrunk" : "usual");
   draft.note("configurations", settings.configurationSeed ? "drawn" : "chosen");
-  options.allowTf32 = options.allowFp8Sums = settings.lowersPrecision;
+  options.allowTf32 = options.allowFp8Sums = options.allowFlashRounding =
+      settings.lowersPrecision;
   options.allowBf16 = settings.lowersPrecision && draft.hasMatrixUnit;
   if (!settings.runsPtxas)
     options.profiles["hopper"] = "ptx";

@@ -39,7 +39,7 @@ constexpr std::array<Step, 18> kKeepingSteps = {{
     {"overlap", addOverlap, 1},
     {"shape cast", addShapeCast, 1},
 }};
-constexpr std::array<Step, 30> kChangingSteps = {{
+constexpr std::array<Step, 32> kChangingSteps = {{
     {"cast", addCast},
     {"reduction", addReduction},
     {"broadcast", addBroadcast},
@@ -71,6 +71,8 @@ constexpr std::array<Step, 30> kChangingSteps = {{
     {"experts", addExperts, kTakesNone},
     {"experts", addExperts, kTakesNone},
     {"tied embedding", addTiedEmbedding, kTakesNone},
+    {"projections", addProjections, kTakesNone},
+    {"projections", addProjections, kTakesNone},
 }};
 
 /// For programs that have several devices.

@@ -50,8 +50,9 @@ Node addMatmul(Draft &draft, Node x);
 Node addScaledMatmul(Draft &draft, Node x);
 Node addConvolution(Draft &draft, Node x);
 Node addPool(Draft &draft, Node x);
-/// These four make operands of their own.
+/// These make operands of their own.
 Node addLayer(Draft &draft, Node);
+Node addProjections(Draft &draft, Node);
 Node addAttention(Draft &draft, Node);
 Node addEmbedding(Draft &draft, Node);
 Node addExperts(Draft &draft, Node);

@@ -38,6 +38,7 @@ bool isSame(const Case &x, const Case &y) {
          x.options.profiles == y.options.profiles &&
          x.options.allowTf32 == y.options.allowTf32 &&
          x.options.allowFp8Sums == y.options.allowFp8Sums &&
+         x.options.allowFlashRounding == y.options.allowFlashRounding &&
          x.options.allowBf16 == y.options.allowBf16 &&
          x.options.thresholdSeed == y.options.thresholdSeed &&
          x.options.configurationSeed == y.options.configurationSeed &&

@@ -73,7 +73,7 @@ public:
   /// down to this many significant bits.
   int factorBits = 0;
   /// As in `CompileOptions`.
-  bool allowsFp8Sums = false;
+  bool allowsFp8Sums = false, allowsFlashRounding = false;
   /// Whether a device may fail the call although the reference has not.
   bool mayFail = false;
   /// Whether a device may decide something otherwise. No bound then holds.

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 
@@ -32,14 +33,12 @@ Operation *findCombiner(linalg::LinalgOp op, OpOperand &output) {
              : nullptr;
 }
 
-/// Whether `value` is computed from fp8, by no op that sums.
-bool derivesFromFp8(Value value) {
+/// All that `value` is computed from, by no op that sums.
+SetVector<Value> listSources(Value value) {
   SetVector<Value> sources;
   sources.insert(value);
   for (size_t next = 0; next < sources.size(); ++next) {
     Value source = sources[next];
-    if (isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(source)))
-      return true;
     Operation *op = source.getDefiningOp();
     auto loops = dyn_cast<linalg::LinalgOp>(
         op ? op : source.getParentBlock()->getParentOp());
@@ -51,7 +50,36 @@ bool derivesFromFp8(Value value) {
     else if (loops && loops.getNumReductionLoops() == 0)
       sources.insert_range(loops.getBlock()->back().getOperands());
   }
-  return false;
+  return sources;
+}
+
+bool derivesFromFp8(Value value) {
+  return llvm::any_of(listSources(value), [](Value source) {
+    return isa<Float8E4M3FNType, Float8E5M2Type>(getElementTypeOrSelf(source));
+  });
+}
+
+/// The type that `factor` was rounded to, if that has 16 bits and it comes from
+/// an exponential and a sum of those, as a softmax's shares do.
+const FloatFormat *findShareFormat(Value factor) {
+  auto isPower = [](Value source) {
+    return source.getDefiningOp<math::ExpOp>() != nullptr;
+  };
+  auto isSumOfPowers = [&](Value source) {
+    auto op = source.getDefiningOp<linalg::LinalgOp>();
+    return op && op.getNumReductionLoops() > 0 &&
+           llvm::any_of(listSources(op.getBlock()->back().getOperand(0)),
+                        isPower);
+  };
+  SetVector<Value> sources = listSources(factor);
+  const Value *rounded = llvm::find_if(sources, [](Value source) {
+    return source.getType().isF16() || source.getType().isBF16();
+  });
+  return rounded != sources.end() &&
+                 llvm::any_of(listSources(*rounded), isPower) &&
+                 llvm::any_of(listSources(*rounded), isSumOfPowers)
+             ? getScalarType(*rounded).format
+             : nullptr;
 }
 
 struct Output {
@@ -61,6 +89,8 @@ struct Output {
   /// What tensor cores may do to the sums, if they are those of a matmul.
   int factorBits = 0;
   bool allowsFp8Sums = false;
+  /// Of each factor that attention may round before it normalises it.
+  std::array<const FloatFormat *, 2> shareFormats = {};
 
   Array array;
   /// One of these has an entry for each element, if there is a combiner.
@@ -77,6 +107,18 @@ struct Output {
         totals[offset].add(array.get(offset));
     };
     isa<arith::AddFOp>(combiner) ? begin(sums) : begin(products);
+  }
+
+  bool hasShares() const { return shareFormats[0] || shareFormats[1]; }
+
+  template <typename Factors>
+  void allowForFactors(Sum &sum, const Factors &factors) const {
+    if (factorBits != 0)
+      sum.allowCut(*factors[0], *factors[1], factorBits);
+    for (int side : {0, 1})
+      if (shareFormats[side])
+        sum.allowOtherRounding(*factors[side], *factors[1 - side],
+                               *shareFormats[side]);
   }
 
   void update(int64_t offset, const Scalar &value) {
@@ -195,7 +237,7 @@ struct Elements {
       if (output.combiner)
         isSum ? sum.add(values[result]) : product.add(values[result]);
       if (const auto &factors = sweep.cutFactors[result]; !factors.empty())
-        sum.allowCut(*factors[0], *factors[1], output.factorBits);
+        output.allowForFactors(sum, factors);
     } while (advance(point));
 
     ScalarType type = output.array.getType();
@@ -251,6 +293,9 @@ public:
         blanks.back().allowsFp8Sums =
             in.allowsFp8Sums &&
             llvm::all_of(product->getOperands(), derivesFromFp8);
+        if (in.allowsFlashRounding)
+          blanks.back().shareFormats = {findShareFormat(product.getLhs()),
+                                        findShareFormat(product.getRhs())};
       }
       combiners.push_back(combiner);
     }
@@ -324,7 +369,7 @@ private:
     for (const Output &output : blanks) {
       sweep.terms.push_back(&in.getScalar(output.term));
       sweep.cutFactors.push_back(in.getScalars(
-          output.factorBits != 0
+          output.factorBits != 0 || output.hasShares()
               ? ValueRange(output.term.getDefiningOp()->getOperands())
               : ValueRange()));
     }
@@ -357,8 +402,7 @@ private:
         int64_t offset = indexings[inputCount + i].getOffset(point);
         outputs[i].update(offset, *sweep.terms[i]);
         if (const auto &factors = sweep.cutFactors[i]; !factors.empty())
-          outputs[i].sums[offset].allowCut(*factors[0], *factors[1],
-                                           outputs[i].factorBits);
+          outputs[i].allowForFactors(outputs[i].sums[offset], factors);
       }
     });
   }
@@ -367,6 +411,7 @@ private:
   bool contract(const Sizes &loops, const std::vector<Indexing> &indexings,
                 std::vector<Output> &outputs) {
     if (outputs.size() != 1 || outputs[0].sums.empty() ||
+        outputs[0].hasShares() ||
         !llvm::all_of(indexings, std::mem_fn(&Indexing::isLinear)) ||
         !llvm::all_of(
             op.getBlock()->without_terminator(),

@@ -29,6 +29,7 @@ absl::StatusOr<Model> Model::load(const std::string &path,
                      : options.allowTf32 ? kTf32Bits
                                          : 0;
   model.allowsFp8Sums = options.allowFp8Sums;
+  model.allowsFlashRounding = options.allowFlashRounding;
   model.imported = std::make_shared<Imported>();
   auto &[context, module, entry] = *model.imported;
   ErrorLog errors(context);
@@ -76,6 +77,7 @@ int64_t Model::countWeights() const {
 void Model::configure(Interpreter &in) const {
   in.factorBits = factorBits;
   in.allowsFp8Sums = allowsFp8Sums;
+  in.allowsFlashRounding = allowsFlashRounding;
 }
 
 Evaluation Model::evaluate(std::span<Tensor *const> inputs,

@@ -52,7 +52,7 @@ private:
   std::shared_ptr<Imported> imported;
   Signature signature;
   int factorBits = 0;
-  bool allowsFp8Sums = false;
+  bool allowsFp8Sums = false, allowsFlashRounding = false;
 };
 
 } // namespace tercet::reference

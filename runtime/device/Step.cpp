@@ -1,5 +1,6 @@
 #include "runtime/device/Step.h"
 
+#include "runtime/abi/Counters.h"
 #include "runtime/os/Cancellation.h"
 
 #include "absl/cleanup/cleanup.h"
@@ -25,7 +26,8 @@ constexpr size_t kLeastUpload = 4096, kMostRoundedUpload = 64 << 10,
 
 absl::Status Step::open(size_t recordBytes) {
   retired.reserve(kMostRetired);
-  ABSL_ASSIGN_OR_RETURN(record, device.allocate(recordBytes));
+  ABSL_ASSIGN_OR_RETURN(record, device.allocate(abi::kCountersEnd));
+  this->recordBytes = recordBytes;
   ABSL_ASSIGN_OR_RETURN(table, device.allocate(kTableBytes));
   return absl::OkStatus();
 }
@@ -224,7 +226,7 @@ absl::Status Step::finishWith(std::span<const Download> downloads) {
     // If the wait is cancelled, a launch may fail with nobody to read it.
     isRecordClear &= !canHaveFailed;
   };
-  size_t bytes = countStaged(record.size);
+  size_t bytes = countStaged(recordBytes);
   for (const Download &download : downloads)
     bytes += countStaged(download.from.size);
   if (batch.commands.empty() && downloads.empty() && !canHaveFailed &&
@@ -240,11 +242,11 @@ absl::Status Step::finishWith(std::span<const Download> downloads) {
   }
   if (canHaveFailed) {
     ABSL_ASSIGN_OR_RETURN(arrivals.emplace_back(),
-                          stage(Kind::Download, record));
+                          stage(Kind::Download, {record.address, recordBytes}));
   }
   ABSL_RETURN_IF_ERROR(submit(/*waits=*/true));
   if (canHaveFailed)
-    ABSL_RETURN_IF_ERROR(explain({arrivals.back(), record.size}));
+    ABSL_RETURN_IF_ERROR(explain({arrivals.back(), recordBytes}));
   canHaveFailed = false;
   for (size_t i = 0; i < downloads.size(); ++i)
     std::copy_n(arrivals[i], downloads[i].from.size, downloads[i].to);

@@ -151,7 +151,9 @@ private:
 
   Device &device;
   Arena arena;
+  /// The record has the counters after it (abi/Counters.h).
   DeviceMemory record, table;
+  size_t recordBytes = 0;
   bool isRecordClear = false;
 
   Batch batch;

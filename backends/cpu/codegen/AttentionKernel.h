@@ -3,8 +3,8 @@
 
 #include "backends/cpu/codegen/Matmul.h"
 #include "backends/cpu/codegen/Microkernel.h"
-#include "backends/cpu/codegen/PlainSoftmax.h"
 #include "backends/cpu/codegen/Task.h"
+#include "compiler/codegen/PlainSoftmax.h"
 
 namespace tercet::cpu {
 

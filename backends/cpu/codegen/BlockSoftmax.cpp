@@ -150,7 +150,9 @@ Value BlockSoftmax::findGreatest(const Scores &scores, Index row, Range keys) {
       !scores.keyTests
           ? search(false)[0]
           : branch(
-                b, scores.keyTests->areSteady(product, point, keys),
+                b,
+                scores.keyTests->areSteady(product.scope, point, keys.begin,
+                                           keys.end),
                 VectorType::get(lanes, product.sum),
                 [&] { return search(true); }, [&] { return search(false); })[0];
   return b.create<vector::ReductionOp>(vector::CombiningKind::MAXNUMF, greatest,

@@ -2,7 +2,7 @@
 #define TERCET_BACKENDS_CPU_CODEGEN_BLOCKSOFTMAX_H
 
 #include "backends/cpu/codegen/BandProduct.h"
-#include "backends/cpu/codegen/PlainSoftmax.h"
+#include "compiler/codegen/PlainSoftmax.h"
 
 namespace tercet::cpu {
 

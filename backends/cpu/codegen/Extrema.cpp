@@ -1,5 +1,7 @@
 #include "backends/cpu/codegen/Extrema.h"
 
+#include "compiler/codegen/PlainSoftmax.h"
+
 #include "compiler/codegen/Bits.h"
 
 #include "mlir/IR/Matchers.h"

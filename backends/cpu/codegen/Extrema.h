@@ -5,9 +5,6 @@
 
 namespace tercet::cpu {
 
-/// On a maximum or a minimum: which of the two zeros it gives has no effect.
-inline constexpr llvm::StringLiteral kAnyZeroAttr = "tercet.any_zero";
-
 /// Rewrites `arith.maximumf` and `minimumf` as a shorter chain than
 /// LLVM gives them on x86, which a reduction waits for at each step.
 void shortenExtrema(mlir::ModuleOp module);

@@ -9,11 +9,6 @@ using namespace mlir;
 
 namespace tercet::cpu {
 
-/// The exponential of -104 is 0 in f32. The rest allows for scores that round
-/// differently here, and so does the share of a score's own size.
-constexpr float kLeastGap = 110, kRoundingShare = 0x1p-20F;
-/// Covers the rounding of the products' sum, and of their factors to bf16.
-constexpr float kBoundSlack = 1.0625F;
 /// No larger bound is trusted, and no value may be larger.
 constexpr float kLargest = 0x1p126F;
 
@@ -38,7 +33,7 @@ void LiveKeys::startBand(const Scores &scores, const Rows &queries) {
   LaneBuilder scalar(b, 1);
   Value scale = b.create<arith::MulFOp>(
       b.create<memref::LoadOp>(greatestOfKeys, Value(Index(b, 0))),
-      makeFloat(b, kBoundSlack));
+      makeFloat(b, ScoreMask::kBoundSlack));
   forRange(b, 0, scores.band.getSize(), 1, [&](Index row) {
     TensorView query = queries.getRow(b, row, product.k);
     auto add = [&](const LaneBuilder &lanes, Lanes k, ValueRange before) {
@@ -74,8 +69,8 @@ void LiveKeys::startBand(const Scores &scores, const Rows &queries) {
                            })[0];
     Value gap = b.create<arith::AddFOp>(
         b.create<arith::MulFOp>(b.create<math::AbsFOp>(floor),
-                                makeFloat(b, kRoundingShare)),
-        makeFloat(b, kLeastGap));
+                                makeFloat(b, ScoreMask::kRoundingShare)),
+        makeFloat(b, ScoreMask::kLeastGap));
     b.create<memref::StoreOp>(
         b.create<arith::SelectOp>(
             b.create<arith::CmpFOp>(OLT, bound, makeFloat(b, kLargest)),
@@ -130,9 +125,11 @@ Range LiveKeys::trim(const Scores &scores, Range block) {
     Index skipped = (end - begin).max(0).roundUp(granule);
     Index last = block.end - skipped;
     if (mask.keyTests) {
-      Value isDead = both(b, mask.keyTests->areSteady(product, row, block),
-                          negate(b, areLive(LaneBuilder(b, 1), scores, row,
-                                            position, block.begin)));
+      Value isDead = both(
+          b,
+          mask.keyTests->areSteady(product.scope, row, block.begin, block.end),
+          negate(b, areLive(LaneBuilder(b, 1), scores, row, position,
+                            block.begin)));
       last = block.begin.onlyIf(isDead, last);
     }
     return forRange(

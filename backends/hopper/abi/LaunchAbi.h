@@ -12,6 +12,7 @@
 #ifndef TERCET_BACKENDS_HOPPER_ABI_LAUNCHABI_H
 #define TERCET_BACKENDS_HOPPER_ABI_LAUNCHABI_H
 
+#include "runtime/abi/Counters.h"
 #include "runtime/abi/HostAbi.h"
 
 namespace tercet::hopper {
@@ -31,7 +32,7 @@ struct Dispatch;
 
 /// Dimensions are listed from the contiguous one. The box spans the first two.
 struct TensorMapRequest {
-  static constexpr int kSlots = 2;
+  static constexpr int kSlots = 3;
   static constexpr int kMaxRank = 5;
 
   struct Dimension {
@@ -55,6 +56,8 @@ struct LaunchTable {
   void (*launch)(Dispatch *, int64_t entry, int64_t blocks, int64_t threads,
                  int64_t blocksPerCluster, int64_t wordCount,
                  const int64_t *words);
+  /// Gives those of runtime/abi/Counters.h.
+  void *(*getCounters)(Dispatch *);
 };
 
 /// Kernel N exports this as `tercet_launch_N`. Every buffer is aligned to 64
@@ -76,6 +79,7 @@ struct FailureRecord {
   /// `abi::Failure`. In that, a string is its number in the module.
   uint64_t pieces[kPieces];
 };
+static_assert(sizeof(FailureRecord) <= abi::kCountersOffset);
 
 } // namespace tercet::hopper
 

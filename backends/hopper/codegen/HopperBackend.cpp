@@ -5,6 +5,7 @@
 #include "backends/hopper/codegen/HopperLauncher.h"
 #include "backends/hopper/codegen/Nvptx.h"
 #include "backends/hopper/codegen/Ptxas.h"
+#include "backends/hopper/codegen/attention/FlashKernel.h"
 #include "backends/hopper/codegen/layouts/Passes.h"
 #include "backends/hopper/codegen/wgmma/WgmmaKernel.h"
 #include "compiler/Backend.h"
@@ -60,6 +61,21 @@ private:
                          const ConfigurationReader &reader) const override {
     return emitWgmma(static_cast<HopperLauncher &>(launcher), matmul,
                      mayUseRegisters, reader);
+  }
+  std::unique_ptr<gpu::Matvec>
+  createMatvec(gpu::Launcher &launcher, const gpu::Matmul &matmul, int thin,
+               const ConfigurationReader &reader) const override {
+    return hopper::createMatvec(static_cast<HopperLauncher &>(launcher), matmul,
+                                thin, mayUseRegisters, reader);
+  }
+  Value takesAttention(gpu::Launcher &launcher,
+                       const Attention &attention) const override {
+    return mayUseRegisters ? suitsFlash(launcher, attention)
+                           : flag(launcher.b, false);
+  }
+  std::string emitAttention(gpu::Launcher &launcher,
+                            const Attention &attention) const override {
+    return emitFlash(static_cast<HopperLauncher &>(launcher), attention);
   }
 
   std::unique_ptr<gpu::Launcher>

@@ -2,6 +2,7 @@
 
 #include "backends/hopper/abi/LaunchAbi.h"
 #include "backends/hopper/codegen/Ptx.h"
+#include "compiler/codegen/KernelInterface.h"
 
 using namespace mlir;
 
@@ -14,7 +15,8 @@ HopperLauncher::HopperLauncher(gpu::HostFunction &host, func::FuncOp kernel,
                 .sharedBytes = 32 << 10,
                 .hasTensorCores = true,
                 .allocateOffset = offsetof(LaunchTable, allocate),
-                .launchOffset = offsetof(LaunchTable, launch)}) {}
+                .launchOffset = offsetof(LaunchTable, launch),
+                .countersOffset = offsetof(LaunchTable, getCounters)}) {}
 
 void HopperLauncher::beginBody(Block &) {
   const Launch &launch = launches.back();
@@ -27,16 +29,23 @@ void HopperLauncher::beginBody(Block &) {
   clusters.emplace_back(b, 1);
 }
 
+bool HopperLauncher::launchWithRegisters(StringRef name, gpu::Grid grid,
+                                         std::optional<int64_t> registers,
+                                         function_ref<void()> body) {
+  if (!launch(name, grid, body))
+    return false;
+  entries.back().registers = registers;
+  // Its words stay parameters, which take no registers.
+  entries.back().takesRow = false;
+  return true;
+}
+
 void HopperLauncher::launchClusters(StringRef name, gpu::Grid grid,
                                     Index blocksPerCluster,
                                     std::optional<int64_t> registers,
                                     function_ref<void()> body) {
-  if (!launch(name, grid, body))
-    return;
-  entries.back().registers = registers;
-  // Its tensor maps hold its sizes anyway, and it has no registers to spare.
-  entries.back().takesRow = false;
-  clusters.back() = blocksPerCluster;
+  if (launchWithRegisters(name, grid, registers, body))
+    clusters.back() = blocksPerCluster;
 }
 
 void HopperLauncher::mapTensor(int64_t slot, Value buffer,
@@ -62,6 +71,17 @@ void HopperLauncher::synchronizeOrLeave(Index threads) {
                        b.getI32Type())[0]);
   b.create<RequireOp>(left.equals(Value(toInt32(b, threads))), "",
                       ValueRange());
+}
+
+Value HopperLauncher::addAtomically(Value counters, Index which, Value amount) {
+  return emitPtx(
+      b, "atom.acq_rel.gpu.global.add.u32 $0, [$1], $2;",
+      Values{getGlobalAddress(b, counters) + toWord(b, which * 4), amount},
+      b.getI32Type())[0];
+}
+
+Value HopperLauncher::addDot(Value x, Value y, Value sum) {
+  return compute(b, "dp4a.s32.s32", {x, y, sum});
 }
 
 Index HopperLauncher::adopt(size_t ordinal, gpu::Entry &entry,

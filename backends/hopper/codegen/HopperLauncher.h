@@ -13,6 +13,9 @@ public:
                  const CompileOptions &options);
 
   /// `registers` is as in `Entry`.
+  bool launchWithRegisters(llvm::StringRef name, gpu::Grid grid,
+                           std::optional<int64_t> registers,
+                           llvm::function_ref<void()> body);
   void launchClusters(llvm::StringRef name, gpu::Grid grid,
                       Index blocksPerCluster, std::optional<int64_t> registers,
                       llvm::function_ref<void()> body);
@@ -34,6 +37,10 @@ public:
   mlir::Value shuffle(mlir::Value word, int64_t mask) override;
   void synchronize() override;
   void synchronizeOrLeave(Index threads) override;
+  void synchronizeWithDevice() override { synchronize(); }
+  mlir::Value addAtomically(mlir::Value counters, Index which,
+                            mlir::Value amount) override;
+  mlir::Value addDot(mlir::Value x, mlir::Value y, mlir::Value sum) override;
 
   /// One for each launch.
   std::vector<Entry> entries;

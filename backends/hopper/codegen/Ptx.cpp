@@ -1,6 +1,7 @@
 #include "backends/hopper/codegen/Ptx.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 
@@ -120,11 +121,26 @@ static std::string spellWords(size_t first, size_t count) {
   return count == 1 ? "$" + std::to_string(first) : listOperands(first, count);
 }
 
-Values loadShared(Builder &b, Bits address, int64_t offset, int64_t bytes) {
+static Index getPointer(Builder &b, Value memref) {
+  return {b, Value(b.create<memref::ExtractAlignedPointerAsIndexOp>(memref))};
+}
+
+Bits getSharedAddress(Builder &b, Value memref) {
+  return toInt32(b, getPointer(b, memref));
+}
+
+Bits getGlobalAddress(Builder &b, Value memref) {
+  Value pointer = b.create<arith::IndexCastOp>(b.getI64Type(),
+                                               Value(getPointer(b, memref)));
+  return {b,
+          emitPtx(b, "cvta.to.global.u64 $0, $1;", pointer, b.getI64Type())[0]};
+}
+
+Values loadWords(Builder &b, Bits address, int64_t offset, int64_t bytes) {
   SmallVector<Type> words(llvm::divideCeil(bytes, 4), b.getI32Type());
   return emitPtx(b,
-                 "ld.shared" + spellAccess(bytes) +
-                     spellWords(0, words.size()) + ", [$" +
+                 (address.getWidth() == 64 ? "ld.global.nc" : "ld.shared") +
+                     spellAccess(bytes) + spellWords(0, words.size()) + ", [$" +
                      Twine(words.size()) + "+" + Twine(offset) + "];",
                  Value(address), words);
 }
@@ -136,6 +152,19 @@ void storeShared(Builder &b, Bits address, ValueRange words, int64_t bytes) {
           "st.shared" + spellAccess(bytes) + "[$0], " +
               spellWords(1, words.size()) + ";",
           operands);
+}
+
+void arriveExpecting(Builder &b, Bits mbarrier, Bits bytes) {
+  emitPtx(b, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;",
+          Values{mbarrier, bytes});
+}
+
+void copyInBulk(Builder &b, Bits to, Bits from, int64_t bytes, Bits mbarrier) {
+  emitPtx(b,
+          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
+          "[$0], [$1], " +
+              Twine(bytes) + ", [$2];",
+          Values{to, from, mbarrier});
 }
 
 void waitForPhase(Builder &b, Bits mbarrier, Bits parity) {

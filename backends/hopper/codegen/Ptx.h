@@ -36,11 +36,21 @@ mlir::Value electInWarp(Builder &b);
 void synchronizeWarp(Builder &b);
 void synchronizeCluster(Builder &b);
 
-/// A word for each 4 bytes, or one that is extended with zeros.
-Values loadShared(Builder &b, Bits address, int64_t offset, int64_t bytes);
+/// Of the first byte of a memref in a body: an `i32` in shared memory, and an
+/// `i64` in global memory.
+Bits getSharedAddress(Builder &b, mlir::Value memref);
+Bits getGlobalAddress(Builder &b, mlir::Value memref);
+
+/// A word for each 4 bytes, or one that is extended with zeros. In global
+/// memory, they must be a weight's.
+Values loadWords(Builder &b, Bits address, int64_t offset, int64_t bytes);
 void storeShared(Builder &b, Bits address, mlir::ValueRange words,
                  int64_t bytes);
 
+/// Arrives at an mbarrier, whose phase then also waits for so many bytes.
+void arriveExpecting(Builder &b, Bits mbarrier, Bits bytes);
+/// Has TMA bring a run of bytes from global memory, and count them there.
+void copyInBulk(Builder &b, Bits to, Bits from, int64_t bytes, Bits mbarrier);
 /// Returns once the mbarrier's phase of that parity is over.
 void waitForPhase(Builder &b, Bits mbarrier, Bits parity);
 

@@ -39,7 +39,12 @@ absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
             return address;
           },
       .mapTensor = enter<&Dispatch::mapTensor>,
-      .launch = enter<&Dispatch::launch>};
+      .launch = enter<&Dispatch::launch>,
+      .getCounters =
+          [](Dispatch *dispatch) {
+            return reinterpret_cast<void *>(dispatch->launches.record +
+                                            abi::kCountersOffset);
+          }};
   Dispatch dispatch(gpu, kernel, launches, {launch.kernel, launch.blamed});
   kernel.launcher(&kTable, &dispatch, launch.buffers.data(),
                   launch.scalars.data(), gpu.multiprocessors);

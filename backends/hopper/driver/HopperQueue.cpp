@@ -5,7 +5,7 @@
 namespace tercet::hopper {
 
 absl::StatusOr<std::unique_ptr<Queue>> HopperQueue::create(Gpu &gpu) {
-  ABSL_ASSIGN_OR_RETURN(void *record, gpu.allocate(sizeof(FailureRecord)));
+  ABSL_ASSIGN_OR_RETURN(void *record, gpu.allocate(abi::kCountersEnd));
   std::unique_ptr<HopperQueue> queue(new HopperQueue(gpu, record));
   ABSL_RETURN_IF_ERROR(queue->clearRecord());
   return queue;
@@ -39,20 +39,20 @@ absl::Status HopperQueue::fill(DeviceMemory memory, uint8_t byte) {
 }
 
 absl::Status HopperQueue::clearRecord() {
-  return fill({record, sizeof(FailureRecord)}, UINT8_MAX);
+  return fill({record, abi::kCountersEnd}, UINT8_MAX);
 }
 
 absl::Status HopperQueue::finish() {
   absl::Cleanup forget = [&] { log.clear(); };
-  if (!log.canHaveFailed()) {
-    ABSL_RETURN_IF_ERROR(gpu.awaitCancellably());
-    return gpu.synchronize();
-  }
   FailureRecord found{};
-  absl::Status status = gpu.download(record, &found, sizeof(found));
+  absl::Status status = log.canHaveFailed()
+                            ? gpu.download(record, &found, sizeof(found))
+                            : gpu.awaitCancellably();
   if (status.ok())
-    status = launched->explain(found, log);
-  // The next call must not find a failure of this one.
+    status =
+        log.canHaveFailed() ? launched->explain(found, log) : gpu.synchronize();
+  // The next call must not find a failure of this one, nor the counters of a
+  // launch that was abandoned.
   if (!status.ok())
     status.Update(clearRecord());
   return status;

@@ -10,6 +10,7 @@
 #ifndef TERCET_BACKENDS_VULKAN_ABI_LAUNCHABI_H
 #define TERCET_BACKENDS_VULKAN_ABI_LAUNCHABI_H
 
+#include "runtime/abi/Counters.h"
 #include "runtime/abi/HostAbi.h"
 
 #include <cstddef>
@@ -36,6 +37,10 @@ struct LaunchTable {
   /// takes to be from 0 to `kMaxSize`, and the launch fails unless it is too.
   void (*launch)(Dispatch *, int64_t entry, int64_t blocks, int64_t threads,
                  int64_t sizes, int64_t wordCount, const int64_t *words);
+  /// Gives those of runtime/abi/Counters.h.
+  void *(*getCounters)(Dispatch *);
+  /// A guess, unless the driver tells.
+  int64_t (*countMultiprocessors)(Dispatch *);
 };
 
 /// Kernel N exports this as `tercet_launch_N`. Every buffer is aligned to 64
@@ -58,6 +63,7 @@ struct FailureRecord {
   /// Each has that number, above one bit of a word.
   uint32_t bits[kWords][64];
 };
+static_assert(sizeof(FailureRecord) <= abi::kCountersOffset);
 
 } // namespace tercet::vulkan
 

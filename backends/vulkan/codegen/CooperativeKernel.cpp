@@ -295,13 +295,13 @@ std::optional<Configuration> chooseCooperative(const Profile &profile,
   SmallVector<int64_t> matrices = listMatrices(profile, matmul);
   if (matrices.empty())
     return std::nullopt;
-  int64_t repeats = listRepeats(matmul).back();
-  if (!gpu::TileKernel::fillsGpu(
-          matmul, kSide * repeats * profile.matrices[matrices[0]].getM()))
-    repeats = kSmallRepeats;
+  SmallVector<int64_t> repeats = listRepeats(matmul);
+  if (!gpu::mayFillGpu(matmul, kSide * repeats.back() *
+                                   profile.matrices[matrices[0]].getM()))
+    repeats = {kSmallRepeats};
   return gpu::unlessThin(matmul, Configuration{"cooperative"}
                                      .set("matrix", matrices[0])
-                                     .set("repeats", repeats));
+                                     .setList("repeats", repeats));
 }
 
 void emitCooperative(VulkanLauncher &launcher, gpu::Matmul &matmul,
@@ -313,13 +313,18 @@ void emitCooperative(VulkanLauncher &launcher, gpu::Matmul &matmul,
         "no cooperative matrix of the profile holds these factors");
   CooperativeAttr matrix =
       profile.matrices[reader.getNumber("matrix", matrices)];
-  int64_t repeats = reader.getNumber("repeats", listRepeats(matmul));
+  SmallVector<int64_t> repeats = reader.getList("repeats", listRepeats(matmul));
   for (CooperativeAttr used : {matrix, findSums(profile, matrix, matmul.sum)})
     for (const std::string &feature : profile.getFeatures(used))
       launcher.needed.insert(feature);
   gpu::emitUnlessThin(launcher, matmul, reader, [&] {
     gpu::TileKernel::orient(matmul);
-    CooperativeKernel(launcher, matmul, matrix, repeats).emit("cooperative");
+    gpu::emitForTileCount(launcher, matmul, repeats,
+                          kSide * repeats.back() * matrix.getM(),
+                          [&](int64_t count) {
+                            CooperativeKernel(launcher, matmul, matrix, count)
+                                .emit("cooperative");
+                          });
   });
 }
 

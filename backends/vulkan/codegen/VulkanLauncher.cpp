@@ -2,7 +2,10 @@
 
 #include "backends/vulkan/abi/LaunchAbi.h"
 #include "backends/vulkan/codegen/Entries.h"
+#include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/Tiles.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 
 using namespace mlir;
@@ -25,7 +28,8 @@ VulkanLauncher::VulkanLauncher(gpu::HostFunction &host, func::FuncOp kernel,
                 .flushesF64 = !profile.has(kSubnormal64),
                 .hasTensorCores = !profile.matrices.empty(),
                 .allocateOffset = offsetof(LaunchTable, allocate),
-                .launchOffset = offsetof(LaunchTable, launch)}),
+                .launchOffset = offsetof(LaunchTable, launch),
+                .countersOffset = offsetof(LaunchTable, getCounters)}),
       profile(profile) {}
 
 void VulkanLauncher::beginBody(Block &body) {
@@ -43,6 +47,13 @@ Index VulkanLauncher::divideThread(int64_t by) {
   return getArgument(kSubgroupStart)
              .onlyIf(getSubgroupSize() <= by, getThread()) /
          by;
+}
+
+Index VulkanLauncher::countMultiprocessors() {
+  constexpr int64_t kMost = 1024;
+  Value count = host.call(offsetof(LaunchTable, countMultiprocessors),
+                          b.getI64Type(), {});
+  return Index(b, fromWord(b, count, b.getIndexType())).max(1).min(kMost);
 }
 
 /// A power of two, as each size needs a pipeline of its own.
@@ -63,12 +74,28 @@ Value VulkanLauncher::shuffle(Value word, int64_t mask) {
       b.create<arith::ConstantOp>(b.getI32IntegerAttr(static_cast<int>(mask))));
 }
 
-void VulkanLauncher::synchronize() {
+static void emitBarrier(Builder &b, spirv::Scope scope) {
   using enum spirv::MemorySemantics;
-  b.create<spirv::ControlBarrierOp>(
-      spirv::Scope::Workgroup, spirv::Scope::Workgroup,
-      AcquireRelease | UniformMemory | WorkgroupMemory | MakeAvailable |
-          MakeVisible);
+  b.create<spirv::ControlBarrierOp>(spirv::Scope::Workgroup, scope,
+                                    AcquireRelease | UniformMemory |
+                                        WorkgroupMemory | MakeAvailable |
+                                        MakeVisible);
+}
+
+void VulkanLauncher::synchronize() { emitBarrier(b, spirv::Scope::Workgroup); }
+
+void VulkanLauncher::synchronizeWithDevice() {
+  emitBarrier(b, spirv::Scope::Device);
+}
+
+Value VulkanLauncher::addAtomically(Value counters, Index which, Value amount) {
+  return b.create<memref::AtomicRMWOp>(arith::AtomicRMWKind::addi, amount,
+                                       counters, Value(which));
+}
+
+Value VulkanLauncher::addDot(Value x, Value y, Value sum) {
+  return applyTile(b, b.getAttr<DotAttr>(), {Tile{{x}, 1}, Tile{{y}, 1}},
+                   Tile{{sum}, 1})[0];
 }
 
 void VulkanLauncher::synchronizeOrLeave(Index) {

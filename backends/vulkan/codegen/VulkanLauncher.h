@@ -12,8 +12,7 @@ public:
   VulkanLauncher(gpu::HostFunction &host, mlir::func::FuncOp kernel,
                  const CompileOptions &options, const Profile &profile);
 
-  /// Vulkan does not tell. This is a large GPU's.
-  Index countMultiprocessors() override { return {b, 64}; }
+  Index countMultiprocessors() override;
   Index fitThreads(Index wanted) override;
   mlir::Value getShared(int64_t offset, mlir::Type element,
                         int64_t count) override;
@@ -24,6 +23,10 @@ public:
   mlir::Value shuffle(mlir::Value word, int64_t mask) override;
   void synchronize() override;
   void synchronizeOrLeave(Index threads) override;
+  void synchronizeWithDevice() override;
+  mlir::Value addAtomically(mlir::Value counters, Index which,
+                            mlir::Value amount) override;
+  mlir::Value addDot(mlir::Value x, mlir::Value y, mlir::Value sum) override;
 
   const Profile &profile;
   /// Its entries are as yet without code. Each has a module in the library.

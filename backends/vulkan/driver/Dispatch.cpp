@@ -46,7 +46,15 @@ absl::Status Dispatch::run() {
             enter<&Dispatch::allocate>(dispatch, count, bitsEach, &address);
             return reinterpret_cast<void *>(address);
           },
-      .launch = enter<&Dispatch::launch>};
+      .launch = enter<&Dispatch::launch>,
+      .getCounters =
+          [](Dispatch *dispatch) {
+            return reinterpret_cast<void *>(dispatch->launches.record +
+                                            abi::kCountersOffset);
+          },
+      .countMultiprocessors = [](Dispatch *dispatch) -> int64_t {
+        return dispatch->kernels.gpu.physical.multiprocessors;
+      }};
   kernels.launchers[request.kernel](&kTable, this, request.buffers.data(),
                                     request.scalars.data(),
                                     kernels.subgroupSize);

@@ -102,6 +102,41 @@ absl::Status addMatrices(const Api &api, const FeatureChain &has,
   return absl::OkStatus();
 }
 
+/// Core Vulkan does not tell, but NVIDIA's, AMD's and Arm's extensions do.
+absl::StatusOr<uint32_t> countMultiprocessors(const Api &api,
+                                              VkPhysicalDevice handle,
+                                              VkPhysicalDeviceType type) {
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderCoreProperties2AMD amd{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+  VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM arm{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_BUILTINS_PROPERTIES_ARM};
+  struct Source {
+    const char *extension;
+    void *properties;
+    const uint32_t &count;
+  };
+  for (const Source &source :
+       {Source{VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME, &nvidia,
+               nvidia.shaderSMCount},
+        Source{VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME, &amd,
+               amd.activeComputeUnitCount},
+        Source{VK_ARM_SHADER_CORE_BUILTINS_EXTENSION_NAME, &arm,
+               arm.shaderCoreCount}}) {
+    ABSL_ASSIGN_OR_RETURN(bool isThere,
+                          hasExtension(api, handle, source.extension));
+    if (!isThere)
+      continue;
+    VkPhysicalDeviceProperties2 all{
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, source.properties};
+    api.getProperties(handle, &all);
+    return source.count;
+  }
+  constexpr uint32_t kOfCard = 32, kOfOther = 8;
+  return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? kOfCard : kOfOther;
+}
+
 std::optional<uint32_t> findComputeFamily(const Api &api,
                                           VkPhysicalDevice handle) {
   uint32_t count = 0;
@@ -170,6 +205,8 @@ PhysicalDevice::examine(const Api &api, VkPhysicalDevice handle) {
   ABSL_ASSIGN_OR_RETURN(
       device.hasMatrices,
       hasExtension(api, handle, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME));
+  ABSL_ASSIGN_OR_RETURN(device.multiprocessors,
+                        countMultiprocessors(api, handle, device.type));
   FeatureChain has(device.hasMatrices);
   api.getFeatures(handle, &has.v10);
   device.features = nameFeatures(has, is);

@@ -41,6 +41,8 @@ struct PhysicalDevice {
   uint32_t subgroupSize = 0;
   bool choosesSubgroupSize = false;
   uint32_t maxGroups = 0;
+  /// Or what its vendor calls them.
+  uint32_t multiprocessors = 0;
   uint64_t maxAllocation = 0;
   VkPhysicalDeviceMemoryProperties memory{};
 };

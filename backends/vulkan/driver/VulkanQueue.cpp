@@ -5,8 +5,7 @@
 namespace tercet::vulkan {
 
 absl::StatusOr<std::unique_ptr<Queue>> VulkanQueue::create(Stream &stream) {
-  ABSL_ASSIGN_OR_RETURN(uint64_t record,
-                        stream.allocate(sizeof(FailureRecord)));
+  ABSL_ASSIGN_OR_RETURN(uint64_t record, stream.allocate(abi::kCountersEnd));
   return std::unique_ptr<Queue>(new VulkanQueue(stream, record));
 }
 
@@ -14,10 +13,13 @@ absl::Status VulkanQueue::launch(const Kernels &kernels, const Launch &launch) {
   if (log.isFull())
     ABSL_RETURN_IF_ERROR(finish());
   if (!isRecordClear)
-    ABSL_RETURN_IF_ERROR(fill(record, sizeof(FailureRecord), UINT8_MAX));
-  isRecordClear = true;
+    ABSL_RETURN_IF_ERROR(fill(record, abi::kCountersEnd, UINT8_MAX));
   launched = &static_cast<const VulkanKernels &>(kernels);
-  return Dispatch(stream, *launched, launch, {record, log}).run();
+  absl::Status status =
+      Dispatch(stream, *launched, launch, {record, log}).run();
+  // Some blocks of a launch may have counted themselves, and others never will.
+  isRecordClear = status.ok();
+  return status;
 }
 
 /// Vulkan's own fill takes only whole words.
@@ -30,11 +32,11 @@ absl::Status VulkanQueue::finish() {
   if (!log.canHaveFailed())
     return stream.synchronize();
   // The wait may be cancelled, and a launch then fail with nobody to read it.
-  isRecordClear = false;
+  bool wasClear = std::exchange(isRecordClear, false);
   FailureRecord found{};
   ABSL_RETURN_IF_ERROR(stream.download(record, &found, sizeof(found)));
   ABSL_RETURN_IF_ERROR(launched->explain(found, log));
-  isRecordClear = true;
+  isRecordClear = wasClear;
   return absl::OkStatus();
 }
 

@@ -81,35 +81,39 @@ public:
                 kDepth / static_cast<int64_t>(llvm::PowerOf2Ceil(patches))),
         matrix(b, 0), firstRow(b, 0) {}
 
-  void emit() {
+  void emit(function_ref<Value()> isNeeded) {
     SmallVector<Index> blocks = {first.count(first.batch),
                                  first.count(0).ceilDiv(kRows)};
     Index threads(b, kRows * kTeam);
-    launcher.launch(
-        "recomputing", {product(b, blocks), threads, kRows * kTeam}, [&] {
-          deriveElements();
-          SmallVector<Index> at = unflatten(launcher.getBlock(), blocks);
-          matrix = at[0];
-          firstRow = at[1] * kRows;
-          for (OnlineSoftmax::Pass pass : rows.passes)
-            pool(pass, fold(pass));
-          results.moveTo(matrix, firstRow, Index(b, 0));
-          Values state = sweep(results.start(),
-                               [&](Index begin, Index end, ValueRange before) {
-                                 return results.accumulate(before, begin, end);
-                               });
-          // For a sum that is in doubt, and so is worked out term by term.
-          scope.derive(first.shape.stage.root.getResult(0),
-                       [&](ArrayRef<Lanes> indices) {
-                         return computeInOrder(
-                             first.shape, scalar,
-                             locate(first.shape.stage.root, indices))[0];
-                       });
-          results.conclude(state);
-        });
+    launcher.launch("recomputing", {product(b, blocks), threads, kRows * kTeam},
+                    [&] {
+                      when(b, isNeeded ? isNeeded() : flag(b, true),
+                           [&] { emitBand(blocks); });
+                    });
   }
 
 private:
+  void emitBand(ArrayRef<Index> blocks) {
+    deriveElements();
+    SmallVector<Index> at = unflatten(launcher.getBlock(), blocks);
+    matrix = at[0];
+    firstRow = at[1] * kRows;
+    for (OnlineSoftmax::Pass pass : rows.passes)
+      pool(pass, fold(pass));
+    results.moveTo(matrix, firstRow, Index(b, 0));
+    Values state =
+        sweep(results.start(), [&](Index begin, Index end, ValueRange before) {
+          return results.accumulate(before, begin, end);
+        });
+    // For a sum that is in doubt, and so is worked out term by term.
+    scope.derive(
+        first.shape.stage.root.getResult(0), [&](ArrayRef<Lanes> indices) {
+          return computeInOrder(first.shape, scalar,
+                                locate(first.shape.stage.root, indices))[0];
+        });
+    results.conclude(state);
+  }
+
   Value load(const TensorView &table, Index line, Index column) {
     return scalar.load(table, scalar.getAddress(table, {line, column})).value;
   }
@@ -333,13 +337,14 @@ bool canRecomputeScores(Launcher &launcher, const Attention &attention) {
              describe(launcher, attention.output, attention.outputProduct)) > 0;
 }
 
-void emitRecomputingScores(Launcher &launcher, const Attention &attention) {
+void emitRecomputingScores(Launcher &launcher, const Attention &attention,
+                           function_ref<Value()> isNeeded) {
   OnlineSoftmax softmax = matchSoftmax(attention).value();
   Matmul scores = describe(launcher, attention.scores, attention.scoreProduct);
   Matmul output = describe(launcher, attention.output, attention.outputProduct);
   AttentionKernel(launcher, scores, softmax, output,
                   llvm::divideCeilSigned(getHeadSize(output), kKeys))
-      .emit();
+      .emit(isNeeded);
 }
 
 Value hasManyScores(Launcher &launcher, const Attention &attention,

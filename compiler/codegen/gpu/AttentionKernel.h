@@ -15,7 +15,9 @@ std::optional<OnlineSoftmax> matchSoftmax(const Attention &attention);
 
 /// Whether attention can run as one launch that stores no score.
 bool canRecomputeScores(Launcher &launcher, const Attention &attention);
-void emitRecomputingScores(Launcher &launcher, const Attention &attention);
+/// If given, `isNeeded` builds an `i1` without which the launch does nothing.
+void emitRecomputingScores(Launcher &launcher, const Attention &attention,
+                           llvm::function_ref<mlir::Value()> isNeeded = {});
 
 /// Whether there are over `limit` scores, and too many queries for the scores
 /// to take less memory than the keys do.

@@ -1,6 +1,7 @@
 #include "compiler/codegen/gpu/Choose.h"
 
 #include "compiler/codegen/gpu/AttentionKernel.h"
+#include "compiler/codegen/gpu/CompoundKernel.h"
 #include "compiler/codegen/gpu/FmaKernel.h"
 #include "compiler/codegen/gpu/SplitAttention.h"
 #include "compiler/codegen/gpu/TeamKernel.h"
@@ -25,10 +26,8 @@ Configuration chooseFusion(Launcher &launcher, const Fusion &fusion,
     if (suitsFma(matmul)) {
       // Large tiles need half the loads, if there are enough of them.
       SmallVector<int64_t> tiles = listFmaTiles(matmul);
-      bool isLarge = TileKernel::fillsGpu(matmul, tiles.back());
-      return unlessThin(matmul,
-                        Configuration{"fma"}.set(
-                            "tile", isLarge ? tiles.back() : tiles.front()));
+      tiles.resize(mayFillGpu(matmul, tiles.back()) ? tiles.size() : 1);
+      return unlessThin(matmul, Configuration{"fma"}.setList("tile", tiles));
     }
   }
   return {chooseGeneralPath(launcher, fusion).str()};
@@ -69,6 +68,10 @@ Configuration chooseAttention(Launcher &launcher, const Attention &attention,
     configuration.set("splits",
                       matchPattern(splits, m_Zero()) ? "never" : "for-few");
   }
+  if (!matchPattern(cores.takesAttention(launcher, attention), m_Zero()))
+    configuration.set("flash", launcher.options.isEnabled(kFlashAttention)
+                                   ? "for-many"
+                                   : "never");
   if (matchPattern(recomputes, m_One()))
     return configuration.set("scores", "recomputed");
   if (matchPattern(recomputes, m_Zero()))
@@ -86,13 +89,35 @@ Configuration chooseAttention(Launcher &launcher, const Attention &attention,
 
 } // namespace
 
+static Configuration choosePart(Launcher &launcher, const KernelPart &part,
+                                const TensorCores &cores) {
+  if (part.scatter)
+    return {"scatter"};
+  return part.attention ? chooseAttention(launcher, *part.attention, cores)
+                        : chooseFusion(launcher, part.fusion.value(), cores);
+}
+
 Configuration choose(Launcher &launcher, const TypedKernel &kernel,
                      const TensorCores &cores) {
-  if (kernel.scatter)
-    return {"scatter"};
-  return kernel.attention
-             ? chooseAttention(launcher, *kernel.attention, cores)
-             : chooseFusion(launcher, kernel.fusion.value(), cores);
+  if (kernel.parts.empty())
+    return choosePart(launcher, kernel, cores);
+  Configuration configuration{"compound"};
+  allocateBetweenParts(launcher, kernel);
+  for (const KernelPart &part : kernel.parts)
+    configuration.parts.push_back(choosePart(launcher, part, cores));
+  return configuration.set("joins", "yes");
+}
+
+bool mayFillGpu(const Matmul &matmul, int64_t side) {
+  constexpr int64_t kFewestMultiprocessors = 32;
+  auto count = [](Index size) {
+    return size.getConstant().value_or(INT32_MAX);
+  };
+  auto countTiles = [&](int which) {
+    return std::min(count(matmul.count(which)) / side, kFewestMultiprocessors);
+  };
+  return countTiles(0) * countTiles(1) * count(matmul.count(matmul.batch)) >=
+         kFewestMultiprocessors;
 }
 
 Configuration unlessThin(const Matmul &matmul, Configuration tiles) {

@@ -1,8 +1,10 @@
 #include "compiler/codegen/gpu/Emit.h"
 
 #include "compiler/codegen/gpu/AttentionKernel.h"
+#include "compiler/codegen/gpu/CompoundKernel.h"
 #include "compiler/codegen/gpu/FmaKernel.h"
 #include "compiler/codegen/gpu/GeneralKernel.h"
+#include "compiler/codegen/gpu/LongRows.h"
 #include "compiler/codegen/gpu/ScatterKernel.h"
 #include "compiler/codegen/gpu/SplitAttention.h"
 #include "compiler/codegen/gpu/TeamKernel.h"
@@ -39,19 +41,20 @@ StringRef emitGeneral(Launcher &launcher, const Fusion &fusion,
     SmallVector<StageShape, 0> shapes;
     for (Stage stage : fusion.stages)
       shapes.emplace_back(launcher.scope, stage, *fusion.rowRank);
-    emitRows(launcher, shapes, *fusion.rowRank);
-    return "a block for each row";
+    return emitRowsOfAnyLength(launcher, shapes, *fusion.rowRank)
+               ? "a block for each row, or several"
+               : "a block for each row";
   }
   if (path == "in-order") {
     emitIrregular(launcher, fusion.stages[0].root);
     return "in order";
   }
   StageShape shape(launcher.scope, fusion.stages[0], /*rowRank=*/0);
-  if (path == "rows") {
-    emitRows(launcher, shape, shape.parallelLoops);
-    return "a block for each reduction";
-  }
-  if (path == "columns") {
+  if (path == "rows")
+    return emitRowsOfAnyLength(launcher, shape, shape.parallelLoops)
+               ? "a block for each reduction, or several"
+               : "a block for each reduction";
+  if (path == "columns" && !launcher.getThreadsInBlock()) {
     emitColumns(launcher, shape);
     return "a block for each 32 reductions";
   }
@@ -76,9 +79,11 @@ std::string emitFusion(Launcher &launcher, const Fusion &fusion,
                  "side", sides.drop_back(matmul.groups.has_value()))));
     return matmul.groups ? "thin matmul, grouped" : "thin matmul";
   }
-  int64_t tile = reader.getNumber("tile", listFmaTiles(matmul));
-  emitUnlessThin(launcher, matmul, reader,
-                 [&] { emitFma(launcher, matmul, tile); });
+  SmallVector<int64_t> tiles = reader.getList("tile", listFmaTiles(matmul));
+  emitUnlessThin(launcher, matmul, reader, [&] {
+    emitForTileCount(launcher, matmul, tiles, tiles.back(),
+                     [&](int64_t tile) { emitFma(launcher, matmul, tile); });
+  });
   return matmul.groups ? "tiles of multiply-adds, grouped"
                        : "tiles of multiply-adds";
 }
@@ -123,6 +128,28 @@ std::string emitWholeRows(Launcher &launcher, const Attention &attention,
   return path;
 }
 
+std::string emitUnsplit(Launcher &launcher, const Attention &attention,
+                        const TensorCores &cores,
+                        const ConfigurationReader &reader) {
+  Builder &b = launcher.b;
+  Value isFlash = cores.takesAttention(launcher, attention);
+  if (!matchPattern(isFlash, m_Zero())) {
+    StringRef flash = reader.getWord("flash", {"never", "for-many", "always"});
+    isFlash =
+        both(b, isFlash,
+             flash == "for-many" ? negate(b, hasFewQueries(launcher, attention))
+                                 : flag(b, flash == "always"));
+  }
+  SmallVector<std::string> paths;
+  ifElse(
+      b, isFlash,
+      [&] { paths.push_back(cores.emitAttention(launcher, attention)); },
+      [&] {
+        paths.push_back(emitWholeRows(launcher, attention, cores, reader));
+      });
+  return llvm::join(paths, ", or ");
+}
+
 std::string emitAttention(Launcher &launcher, const Attention &attention,
                           const TensorCores &cores,
                           const ConfigurationReader &reader) {
@@ -142,9 +169,32 @@ std::string emitAttention(Launcher &launcher, const Attention &attention,
         paths.emplace_back("split keys");
       },
       [&] {
-        paths.push_back(emitWholeRows(launcher, attention, cores, reader));
+        paths.push_back(emitUnsplit(launcher, attention, cores, reader));
       });
   return llvm::join(paths, ", or ");
+}
+
+std::string emitPart(Launcher &launcher, const KernelPart &part,
+                     const TensorCores &cores,
+                     const ConfigurationReader &reader) {
+  if (part.fusion)
+    return emitFusion(launcher, *part.fusion, cores, reader);
+  reader.getPath(StringRef(part.scatter ? "scatter" : "attention"));
+  if (!part.attention)
+    return emitScatter(launcher, part.scatter).str();
+  return emitAttention(launcher, *part.attention, cores, reader) +
+         (part.attention->gathers.empty() ? "" : ", paged");
+}
+
+std::unique_ptr<Matvec> createMatvec(Launcher &launcher, const Fusion &fusion,
+                                     const TensorCores &cores,
+                                     const ConfigurationReader &reader) {
+  StringRef path = reader.getPath(listPaths(launcher, fusion, cores));
+  Matmul matmul(launcher, fusion);
+  int thin = matmul.count(0).getConstant().value_or(1) != 1;
+  if (llvm::is_contained(cores.listPaths(), path))
+    return cores.createMatvec(launcher, matmul, thin, reader);
+  return suitsFma(matmul) ? createThinMatvec(launcher, matmul, thin) : nullptr;
 }
 
 } // namespace
@@ -152,13 +202,31 @@ std::string emitAttention(Launcher &launcher, const Attention &attention,
 std::string emitKernel(Launcher &launcher, const TypedKernel &kernel,
                        const TensorCores &cores,
                        const ConfigurationReader &reader) {
-  if (kernel.fusion)
-    return emitFusion(launcher, *kernel.fusion, cores, reader);
-  reader.getPath(StringRef(kernel.scatter ? "scatter" : "attention"));
-  if (!kernel.attention)
-    return emitScatter(launcher, kernel.scatter).str();
-  return emitAttention(launcher, *kernel.attention, cores, reader) +
-         (kernel.attention->gathers.empty() ? "" : ", paged");
+  if (kernel.parts.empty())
+    return emitPart(launcher, kernel, cores, reader);
+  reader.getPath(StringRef("compound"));
+  return emitCompound(
+      launcher, kernel, reader.getWord("joins", {"no", "yes"}) == "yes",
+      [&](size_t i) {
+        return emitPart(launcher, kernel.parts[i], cores, reader.getPart(i));
+      },
+      [&](size_t i) {
+        return createMatvec(launcher, kernel.parts[i].fusion.value(), cores,
+                            reader.getPart(i));
+      });
+}
+
+void emitForTileCount(Launcher &launcher, const Matmul &matmul,
+                      ArrayRef<int64_t> sizes, int64_t side,
+                      function_ref<void(int64_t)> emit) {
+  if (sizes.size() == 1)
+    return emit(sizes[0]);
+  Index tiles = matmul.count(matmul.batch) * (matmul.count(0) / side) *
+                (matmul.count(1) / side);
+  // A few idle multiprocessors cost less than small tiles do.
+  ifElse(
+      launcher.b, launcher.countMultiprocessors() * 7 <= tiles * 8,
+      [&] { emit(sizes[1]); }, [&] { emit(sizes[0]); });
 }
 
 void emitUnlessThin(Launcher &launcher, Matmul &matmul,

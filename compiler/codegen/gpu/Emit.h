@@ -17,6 +17,12 @@ void emitUnlessThin(Launcher &launcher, Matmul &matmul,
                     const ConfigurationReader &reader,
                     llvm::function_ref<void()> emitTiles);
 
+/// Builds a matmul for each of one or two `sizes`, from the least. A launch
+/// takes the second if it has enough tiles of `side` to fill the GPU.
+void emitForTileCount(Launcher &launcher, const Matmul &matmul,
+                      llvm::ArrayRef<int64_t> sizes, int64_t side,
+                      llvm::function_ref<void(int64_t size)> emit);
+
 } // namespace tercet::gpu
 
 #endif // TERCET_COMPILER_CODEGEN_GPU_EMIT_H

@@ -81,6 +81,11 @@ std::optional<Buffer> Buffer::match(Value memref) {
                 op->getAttrOfType<BoolAttr>(kWeight).getValue()};
 }
 
+Value viewAsWords(Builder &b, const Buffer &buffer) {
+  return referToBuffer(b, buffer.pointer, b.getI32Type(), /*isReadOnly=*/true,
+                       buffer.isWeight);
+}
+
 bool updatesInPlace(func::FuncOp kernel) {
   return llvm::any_of(kernel.getArguments(),
                       [&](Value tensor) { return isUpdated(kernel, tensor); });
@@ -109,6 +114,11 @@ Value HostFunction::allocate(size_t offset, Type element, Index count) {
   Value pointer = call(offset, b.getType<LLVM::LLVMPointerType>(),
                        Values{count, Index(b, getStorageBits(element))});
   return referToBuffer(b, pointer, element, /*isReadOnly=*/false);
+}
+
+Value HostFunction::getWords(size_t offset) {
+  return referToBuffer(b, call(offset, b.getType<LLVM::LLVMPointerType>(), {}),
+                       b.getI32Type(), /*isReadOnly=*/false);
 }
 
 Value HostFunction::storeArray(ValueRange words) {

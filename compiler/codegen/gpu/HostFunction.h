@@ -22,6 +22,9 @@ struct Buffer {
   bool isWeight;
 };
 
+/// The bytes of a buffer that nothing writes, as a memref of `i32`.
+mlir::Value viewAsWords(Builder &b, const Buffer &buffer);
+
 /// Whether `kernel` changes what its caller can see.
 bool updatesInPlace(mlir::func::FuncOp kernel);
 
@@ -38,6 +41,8 @@ public:
                    mlir::ValueRange arguments);
   /// Likewise, for one that takes a count and bits and gives memory.
   mlir::Value allocate(size_t offset, mlir::Type element, Index count);
+  /// Likewise, for one that takes nothing and gives memory of `i32`.
+  mlir::Value getWords(size_t offset);
   /// An array that holds `words` until the next call of this.
   mlir::Value storeArray(mlir::ValueRange words);
 

@@ -1,6 +1,10 @@
 #include "compiler/codegen/gpu/Launcher.h"
 
+#include "compiler/codegen/Bits.h"
+#include "compiler/codegen/KernelInterface.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -45,6 +49,9 @@ void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
                             function_ref<void(ArrayRef<Index>)> body) {
   constexpr int64_t kThreads = 256;
   Index total = product(b, sizes);
+  if (threadsInBlock)
+    return forRange(b, getThread(), total, *threadsInBlock,
+                    [&](Index flat) { body(unflatten(flat, sizes)); });
   // A recorded launch cannot change its threads when a size grows.
   Index threads = fitThreads(
       Index(b, std::min(total.getConstant().value_or(kThreads), kThreads)));
@@ -52,6 +59,33 @@ void Launcher::launchPoints(StringRef name, ArrayRef<Index> sizes,
     Index flat = getBlock() * kThreads + getThread();
     when(b, flat < total, [&] { body(unflatten(flat, sizes)); });
   });
+}
+
+void Launcher::runInBlock(int64_t threads, function_ref<void()> build) {
+  llvm::SaveAndRestore outer(threadsInBlock, std::optional(threads));
+  scope.isolate(build);
+}
+
+Value Launcher::isLastArrival(Value counters, Index which, Index arrivals) {
+  Bits count = Bits(b, toWord(b, arrivals)).resize(32);
+  // A counter starts at -1, and the last to arrive takes it back there.
+  Value isLast = Bits(b, addAtomically(counters, which, count.getConstant(1)))
+                     .equals(Value(count - 2));
+  when(b, isLast, [&] { addAtomically(counters, which, -count); });
+  return isLast;
+}
+
+Value Launcher::isLastBlock(Value counters, Index which, Index blocks,
+                            int64_t offset) {
+  Value shared = getShared(offset, b.getI32Type(), 1), first = Index(b, 0);
+  synchronizeWithDevice();
+  when(b, getThread().equals(0), [&] {
+    b.create<memref::StoreOp>(
+        Bits(b, isLastArrival(counters, which, blocks)).resize(32), shared,
+        first);
+  });
+  synchronizeWithDevice();
+  return Bits(b, b.create<memref::LoadOp>(shared, first)).differs(0);
 }
 
 Value Launcher::combineFlags(Value flags, int64_t offset) {

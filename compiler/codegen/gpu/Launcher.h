@@ -5,6 +5,7 @@
 #include "compiler/codegen/TypedKernel.h"
 #include "compiler/codegen/gpu/Outline.h"
 #include "compiler/weights/Packing.h"
+#include "runtime/abi/Counters.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -34,8 +35,8 @@ struct Traits {
   /// Whether the tile op may take a subnormal number for zero.
   bool flushesF32 = false, flushesF64 = false;
   bool hasTensorCores = false;
-  /// Where the driver's table of functions has these two.
-  size_t allocateOffset, launchOffset;
+  /// Where the driver's table of functions has these.
+  size_t allocateOffset, launchOffset, countersOffset;
 };
 
 /// Builds the host code that runs one kernel (ir/Kernel.h) on a GPU, and within
@@ -46,20 +47,23 @@ public:
   Launcher(HostFunction &host, mlir::func::FuncOp kernel,
            const CompileOptions &options, const Traits &traits)
       : host(host), scope(host.scope), b(host.b), kernel(kernel),
-        options(options), traits(traits) {}
+        options(options), traits(traits), isFallible(holdsCheck(kernel)) {}
   virtual ~Launcher() = default;
 
   // For the host's code.
 
   /// Builds nothing, and says so, if the grid is known to be empty.
   bool launch(llvm::StringRef name, Grid grid, llvm::function_ref<void()> body);
-  /// Launches a thread for each point of a box, in row-major order.
+  /// Launches a thread for each point of a box, in row-major order. Within
+  /// `runInBlock`, the block's threads take the points in turn.
   void launchPoints(llvm::StringRef name, llvm::ArrayRef<Index> sizes,
                     llvm::function_ref<void(llvm::ArrayRef<Index>)> body);
   /// Uninitialised memory that lasts until the kernel's last launch ends.
   mlir::Value allocateScratch(mlir::Type element, Index count) {
     return host.allocate(traits.allocateOffset, element, count);
   }
+  /// For `isLastBlock`. There are `abi::kCounters`.
+  mlir::Value getCounters() { return host.getWords(traits.countersOffset); }
   virtual Index countMultiprocessors() = 0;
   /// A size for a block: whole subgroups, and no fewer threads than are wanted
   /// unless that is too many. A multiple of `kWarp` stays one.
@@ -89,13 +93,34 @@ public:
   virtual void synchronize() = 0;
   /// Likewise, but if a check has ended any of its `threads`, it ends all.
   virtual void synchronizeOrLeave(Index threads) = 0;
+  /// A barrier for the block, past which `addAtomically` can pass on to other
+  /// blocks what its threads have written, and the reverse.
+  virtual void synchronizeWithDevice() = 0;
+  /// Gives the old `i32`.
+  virtual mlir::Value addAtomically(mlir::Value counters, Index which,
+                                    mlir::Value amount) = 0;
+  /// `sum` and the products of the signed bytes of two `i32`.
+  virtual mlir::Value addDot(mlir::Value x, mlir::Value y, mlir::Value sum) = 0;
+
+  /// For one thread: whether it is the last of so many to count itself.
+  mlir::Value isLastArrival(mlir::Value counters, Index which, Index arrivals);
+  /// Whether this block is the last of so many to get here. That one sees what
+  /// they all have written. None may have failed a check. It needs a word of
+  /// shared memory at `offset` to itself.
+  mlir::Value isLastBlock(mlir::Value counters, Index which, Index blocks,
+                          int64_t offset);
+
+  /// Has this one block, of so many threads, do the work of the launches that
+  /// `build` asks for. They must need no scratch.
+  void runInBlock(int64_t threads, llvm::function_ref<void()> build);
+  /// Those threads, during that.
+  std::optional<int64_t> getThreadsInBlock() const { return threadsInBlock; }
 
   /// The bitwise or of an `i32` over the block. It needs a word of shared
   /// memory at `offset` to itself.
   mlir::Value combineFlags(mlir::Value flags, int64_t offset);
 
-  /// Whether the kernel's own ops hold a check.
-  bool canFail() const { return holdsCheck(kernel); }
+  bool canFail() const { return isFallible; }
 
   HostFunction &host;
   KernelScope &scope;
@@ -105,6 +130,10 @@ public:
   const Traits traits;
   /// The layouts that the launches so far want weights in.
   Packings packings;
+  /// Whether the ops that are being built hold a check.
+  bool isFallible;
+  /// Whether another launch has taken the case of a matmul with one row.
+  bool isOneRowTaken = false;
 
 protected:
   struct Launch {
@@ -122,6 +151,9 @@ protected:
   virtual Index adopt(size_t ordinal, Entry &entry, mlir::ModuleOp library) = 0;
 
   std::vector<Launch> launches;
+
+private:
+  std::optional<int64_t> threadsInBlock;
 };
 
 /// As `delinearize`, but the index along a size of 1 is a constant.

@@ -18,6 +18,14 @@ Matmul::Matmul(Launcher &launcher, const Fusion &fusion)
   for (Factor &side : sides)
     sortAsStored(side.ownLoops, side.getIndexingMap());
   sortAsStored(k, sides[isWeight(sides[0].operand->get())].getIndexingMap());
+  choosers = sides[0].ownLoops;
+}
+
+SmallVector<unsigned> Matmul::listMatrixLoops() const {
+  SmallVector<unsigned> loops = batch;
+  if (groups)
+    loops.push_back(groups->loop);
+  return loops;
 }
 
 Point Matmul::getOrigin(Index matrix) const {
@@ -26,11 +34,11 @@ Point Matmul::getOrigin(Index matrix) const {
 
 Index Matmul::getChoice(const Point &origin, Index line) const {
   return {shape.b, evaluate(LaneBuilder(shape.b, 1), groups.value().chosen,
-                            moveTo(origin, sides[0].ownLoops, line))};
+                            moveTo(origin, choosers, line))};
 }
 
 bool Matmul::maySuitTensorCores() const {
-  return !groups && llvm::none_of(sides, [&](const Factor &side) {
+  return llvm::none_of(sides, [&](const Factor &side) {
     return static_cast<bool>(shape.scope.getProducer(side.operand->get()));
   });
 }
@@ -81,6 +89,19 @@ Value Matmul::addStart(const LaneBuilder &lanes, const Point &point,
   // Adding an empty sum would turn -0 into +0.
   return shape.b.createOrFold<arith::SelectOp>(count(k).equals(0), start,
                                                add(lanes, start, sums));
+}
+
+Value Matmul::getResult(const LaneBuilder &lanes, const Point &point,
+                        Value sums) const {
+  Stage stage = shape.stage;
+  sums = addStart(lanes, point, sums);
+  if (!stage.epilogue)
+    return sums;
+  KernelScope::Arguments given;
+  for (OpOperand &use : stage.root->getUses())
+    given[stage.epilogue.getMatchingBlockArgument(&use)] = sums;
+  return lanes.widen(
+      shape.scope.evaluate(lanes, stage.epilogue, point, given)[0]);
 }
 
 void Matmul::finish(const LaneBuilder &lanes, const Point &point,

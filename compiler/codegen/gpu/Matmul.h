@@ -22,17 +22,18 @@ struct Matmul {
   /// The lines of a side.
   Index count(int side) const { return count(sides[side].ownLoops); }
 
+  /// The loops that pick a matrix: the batch, and that of the groups.
+  llvm::SmallVector<unsigned> listMatrixLoops() const;
   /// The point with only its batch loops set.
   Point getOrigin(Index matrix) const;
-  /// For a grouped contraction: the matrix of side 1 that a line of side 0
-  /// chooses.
+  /// For a grouped contraction: the matrix that a row chooses.
   Index getChoice(const Point &origin, Index line) const;
   Point moveTo(const Point &point, llvm::ArrayRef<unsigned> loops,
                Index flat) const {
     return gpu::moveTo(point, shape.sizes, loops, flat);
   }
 
-  /// Tensor cores need both factors in memory, and one matrix of each.
+  /// Tensor cores need both factors in memory.
   bool maySuitTensorCores() const;
   /// Whether one step of the last of `loops` is one element of `operand`.
   bool isContiguous(mlir::OpOperand *operand,
@@ -50,7 +51,10 @@ struct Matmul {
   /// Adds the initial values to `sums`.
   mlir::Value addStart(const LaneBuilder &lanes, const Point &point,
                        mlir::Value sums) const;
-  /// Does that, runs the epilogue and stores.
+  /// Does that, and gives the epilogue's first result.
+  mlir::Value getResult(const LaneBuilder &lanes, const Point &point,
+                        mlir::Value sums) const;
+  /// Likewise, but stores all its results.
   void finish(const LaneBuilder &lanes, const Point &point,
               mlir::Value sums) const;
 
@@ -64,8 +68,10 @@ struct Matmul {
   /// The type of the sums.
   mlir::Type sum;
   mlir::Operation *addition = nullptr;
-  /// If there are any, their matrices are side 1.
+  /// If there are any, their matrices start as side 1, and the rows that choose
+  /// among them have these loops.
   std::optional<Contraction::Groups> groups;
+  llvm::SmallVector<unsigned> choosers;
 };
 
 } // namespace tercet::gpu

@@ -10,6 +10,7 @@
 #include "compiler/codegen/ScatterSteps.h"
 #include "compiler/codegen/gpu/Sort.h"
 #include "compiler/codegen/gpu/Widening.h"
+#include "compiler/ir/Kernel.h"
 #include "compiler/ir/Threshold.h"
 
 using namespace mlir;
@@ -19,6 +20,8 @@ namespace {
 
 /// So few index vectors take less time in order than the launches of a sort.
 constexpr Threshold kMaxUnsorted{"unsorted indices", 16, 1};
+/// So few take less time for each thread to check than a launch does.
+constexpr int64_t kMostCheckedByAll = 8;
 /// The key of a window that is out of range.
 constexpr int64_t kDropped = INT64_MAX - 1;
 
@@ -45,7 +48,15 @@ public:
   }
 
   StringRef emit() {
-    ifElse(b, launcher.host.isChecking(), [&] { check(); }, [&] { write(); });
+    areChecksInline = flag(b, false);
+    if (op.getDropOutOfRange()) {
+      write();
+    } else if (launcher.getThreadsInBlock()) {
+      checkAll();
+      write();
+    } else {
+      checkAndWrite();
+    }
     return lists                  ? "scatter by sorting"
            : orderedBatch.empty() ? "scatter without conflicts"
                                   : "scatter in order";
@@ -61,18 +72,38 @@ private:
     return steps.readStart(scalar, steps.findIndexVector(scalar, point));
   }
 
-  void check() {
+  void checkAll() {
     ScatterSteps steps(launcher.scope, op);
-    launcher.launchPoints("check", steps.countIndexVectors(),
-                          [&](ArrayRef<Index> at) { steps.check(at[0]); });
+    forRange(b, 0, steps.countIndexVectors(), 1,
+             [&](Index vector) { steps.check(vector); });
+  }
+
+  void checkAndWrite() {
+    ScatterSteps steps(launcher.scope, op);
+    Index vectors = steps.countIndexVectors();
+    areChecksInline =
+        both(b, flag(b, launcher.options.isEnabled(kLaunchFusion)),
+             both(b, vectors <= kMostCheckedByAll,
+                  Index(b, 0) < countElements(b, shape.sizes)));
+    // A part of a compound kernel is called once, for both.
+    Value isOnce = flag(b, !launcher.kernel->hasAttr(kChecksFirstAttr));
+    Value isChecking = launcher.host.isChecking();
+    when(b, both(b, either(b, isOnce, isChecking), negate(b, areChecksInline)),
+         [&] {
+           launcher.launchPoints("check", vectors, [&](ArrayRef<Index> at) {
+             steps.check(at[0]);
+           });
+         });
+    when(b, negate(b, isChecking), [&] { write(); });
   }
 
   /// Makes a list of index vectors for each point of `freeBatch`.
   void sort() {
     ScatterSteps steps(launcher.scope, op);
     Index length = count(orderedBatch);
-    isSorted = both(b, flag(b, steps.hasKeys()),
-                    Index(b, kMaxUnsorted.get(b.getContext())) < length);
+    isSorted =
+        both(b, flag(b, steps.hasKeys() && !launcher.getThreadsInBlock()),
+             Index(b, kMaxUnsorted.get(b.getContext())) < length);
     if (matchPattern(isSorted, m_Zero()))
       return;
     lists.emplace(launcher, isSorted, count(freeBatch), length,
@@ -106,6 +137,7 @@ private:
       sizes.back() = sizes.back() / width;
       launcher.launchPoints(
           width > 1 ? "wide" : "narrow", sizes, [&](ArrayRef<Index> at) {
+            when(b, areChecksInline, [&] { checkAll(); });
             writeRun(steps, LaneBuilder(b, width), at[0], at.drop_front());
           });
     });
@@ -162,11 +194,21 @@ private:
   StageShape shape;
   /// Dimensions of the updates. Updates that differ in a free one never meet.
   SmallVector<unsigned> free, freeBatch, orderedBatch, orderedWindow;
-  Value isSorted;
+  Value isSorted, areChecksInline;
   std::optional<SortedLists> lists;
 };
 
 } // namespace
+
+bool canScatterInBlock(Launcher &launcher, ScatterOp op) {
+  int64_t vectors = 1;
+  for (int64_t dim : op.getBatchDims())
+    vectors *= launcher.scope.getView(op.getUpdates())
+                   .sizes[dim]
+                   .getConstant()
+                   .value_or(1);
+  return vectors <= kMostCheckedByAll;
+}
 
 StringRef emitScatter(Launcher &launcher, ScatterOp op) {
   return ScatterKernel(launcher, op).emit();

@@ -5,6 +5,10 @@
 
 namespace tercet::gpu {
 
+/// Whether it needs neither a sort nor a launch for its checks, if each dynamic
+/// size of its updates is 1.
+bool canScatterInBlock(Launcher &launcher, ScatterOp op);
+
 /// Gives the name of the path taken.
 llvm::StringRef emitScatter(Launcher &launcher, ScatterOp op);
 

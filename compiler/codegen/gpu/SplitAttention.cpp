@@ -2,7 +2,7 @@
 //   for each tile of keys
 //     multiply, and find the tile's shares of the split's softmax so far
 //     add their product with the values
-// a block for each row, and 32 of its columns
+// the last of a band's blocks to end
 //   weight each split as the program would a key with its greatest score
 //
 // A split's result is always an average of values, and so overflows no sooner
@@ -11,6 +11,7 @@
 #include "compiler/codegen/gpu/SplitAttention.h"
 
 #include "compiler/codegen/gpu/AttentionKernel.h"
+#include "compiler/codegen/gpu/AttentionRows.h"
 #include "compiler/codegen/gpu/FactorReader.h"
 #include "compiler/codegen/gpu/ThinKernel.h"
 #include "compiler/codegen/gpu/TileKernel.h"
@@ -43,96 +44,79 @@ constexpr int64_t kPartsStart = kQueryWords,
 /// before, and what that tile's exponentials are multiplied by.
 enum State : uint8_t { kKept = kStatistics, kInverse, kStates };
 constexpr int64_t kSharedWords = kStateStart + kMostRows * kStates;
-
-bool dependsOn(const Contraction::Factor &factor, unsigned loop) {
-  auto uses = [&](OpOperand *input) {
-    return cast<GenericOp>(input->getOwner())
-        .getMatchingIndexingMap(input)
-        .isFunctionOfDim(loop);
-  };
-  return uses(factor.operand) || llvm::any_of(factor.parameters, uses);
-}
+static_assert(kMostRows * kMostSplits.usual <= kThreads);
 
 class SplitAttention {
 public:
   SplitAttention(Launcher &launcher, const Attention &attention)
       : launcher(launcher), b(launcher.b), scope(launcher.scope), scalar(b, 1),
         attention(attention), softmax(matchSoftmax(attention).value()),
-        first(describe(launcher, attention.scores, attention.scoreProduct)),
-        second(describe(launcher, attention.output, attention.outputProduct)),
+        layout(launcher, attention), first(layout.first), second(layout.second),
         keys(launcher, first, 1, kRun, /*isAlongK=*/true),
         values(launcher, second, 1, kRun, /*isAlongK=*/false),
         depth(keys.depth.getConstant().value()),
-        width(values.lines.getConstant().value()), length(b, 0), splits(b, 0),
-        matrix(b, 0), firstRow(b, 0), thread(b, 0) {
-    for (auto [position, loop] : llvm::enumerate(attention.scoreProduct.rows)) {
-      sizes.push_back(first.shape.sizes[loop]);
-      bool isShared =
-          !dependsOn(first.sides[1], loop) &&
-          !dependsOn(second.sides[1], attention.outputProduct.rows[position]);
-      (isShared ? sharing : apart).push_back(position);
-      if (isShared)
-        band *= std::max<int64_t>(sizes.back().getConstant().value_or(1), 1);
-      band = std::min({band, kMostRows, kQueryWords / depth});
-    }
+        width(values.lines.getConstant().value()),
+        band(std::min(
+            {layout.countKnownRows(), kMostRows, kQueryWords / depth})),
+        length(b, 0), splits(b, 0), matrix(b, 0), firstRow(b, 0), thread(b, 0) {
   }
 
   void emit() {
     constexpr int64_t kBlocksToFillMultiprocessor = 2;
-    Index bands = count(sharing).ceilDiv(band);
-    Index most = (launcher.countMultiprocessors() * kBlocksToFillMultiprocessor)
-                     .ceilDiv((count(apart) * bands).max(1))
-                     .min(kMostSplits.get(b.getContext()));
+    Index bands = layout.countRows().ceilDiv(band);
+    Index most =
+        (launcher.countMultiprocessors() * kBlocksToFillMultiprocessor)
+            .ceilDiv((layout.countMatrices() * bands).max(1))
+            .min(kMostSplits.get(b.getContext()))
+            .onlyIf(layout.countMatrices() * bands <= abi::kCounters, 1);
     length =
         keys.lines.ceilDiv(most).max(1).roundUp(kGranule.get(b.getContext()));
     splits = keys.lines.ceilDiv(length);
     // Its size does not follow the keys, so that it moves no other buffer.
-    SmallVector<Index> shape = {count(apart), count(sharing), most,
-                                Index(b, width + kStatistics)};
+    SmallVector<Index> shape = {layout.countMatrices(), layout.countRows(),
+                                most, Index(b, width + kStatistics)};
     records = TensorView::getDense(
         b,
         launcher.allocateScratch(b.getF32Type(),
                                  countElements(b, shape).max(1)),
         b.getF32Type(), shape);
 
-    auto launch = [&](StringRef name, ArrayRef<Index> blocks, auto body) {
+    auto launch = [&](StringRef name, Index each, auto body) {
+      SmallVector<Index> blocks = {layout.countMatrices(), each, bands};
       launcher.launch(
           name, {product(b, blocks), Index(b, kThreads), kThreads}, [&] {
             SmallVector<Index> at = unflatten(launcher.getBlock(), blocks);
             matrix = at[0];
+            firstRow = at[2] * band;
             thread = launcher.getThread();
-            body(at[1], at[2]);
+            body(at[1], matrix * bands + at[2]);
           });
     };
-    launch("split", {count(apart), splits, bands},
-           [&](Index split, Index which) {
-             firstRow = which * band;
-             averageSplit(split);
-           });
-    launch("merge",
-           {count(apart), count(sharing), Index(b, width).ceilDiv(kWarp)},
-           [&](Index row, Index columns) { merge(row, columns * kWarp); });
+    if (!launcher.options.isEnabled(kLastBlock)) {
+      launch("split", splits, [&](Index split, Index) { averageSplit(split); });
+      return launch("merge", Index(b, 1), [&](Index, Index) { merge(); });
+    }
+    Value counters = launcher.getCounters();
+    // With no keys there is no split, but still a result.
+    launch("split", splits.max(1), [&](Index split, Index counter) {
+      when(b, split < splits, [&] { averageSplit(split); });
+      Value isLast = branch(
+          b, splits <= 1, b.getI1Type(),
+          [&] {
+            launcher.synchronize();
+            return Values{flag(b, true)};
+          },
+          [&] {
+            return Values{launcher.isLastBlock(counters, counter, splits,
+                                               kSharedWords * 4)};
+          })[0];
+      when(b, isLast, [&] { merge(); });
+    });
   }
 
 private:
-  Index count(ArrayRef<unsigned> positions) const {
-    return product(b, pick(sizes, positions));
-  }
-
-  /// The indices of a row of the block's matrix. Rows past the last repeat it.
-  Point getRow(Index row) const {
-    Point indices =
-        moveTo(Point(sizes.size(), Index(b, 0)), sizes, apart, matrix);
-    return moveTo(indices, sizes, sharing, row.min(count(sharing) - 1));
-  }
-  /// The same row as a point of a product's loops.
-  Point getPoint(const Matmul &matmul, Index row) const {
-    Point point(matmul.shape.sizes.size(), Index(b, 0));
-    const AttentionProduct &product =
-        &matmul == &first ? attention.scoreProduct : attention.outputProduct;
-    for (auto [loop, index] : llvm::zip(product.rows, getRow(row)))
-      point[loop] = index;
-    return point;
+  Point getPoint(const Matmul &product, Index row) const {
+    return layout.getPoint(product, matrix, row);
   }
 
   Value load(Index word) { return scalar.load(getShared(), word).value; }
@@ -218,20 +202,10 @@ private:
 
   /// From the parts of its product, as the softmax gets it.
   Value findScore(Index row, Index key, Index parts) {
-    Stage stage = first.shape.stage;
     Point point = getPoint(first, firstRow + row);
     point[attention.scoreProduct.n] = key;
-    Value score = first.addStart(scalar, point,
-                                 fold(kSum, load(parts), parts + 1, kTeam - 1));
-    if (!stage.epilogue)
-      return score;
-    KernelScope::Arguments given;
-    for (OpOperand &use : stage.root->getUses())
-      given[stage.epilogue.getMatchingBlockArgument(&use)] = score;
-    score = scope.evaluate(scalar, stage.epilogue, point, given)[0].value;
-    return score.getType().isF32()
-               ? score
-               : b.create<arith::ExtFOp>(b.getF32Type(), score);
+    return layout.getScore(point,
+                           fold(kSum, load(parts), parts + 1, kTeam - 1));
   }
 
   /// Leaves the tile's exponentials among the scores, and the rows' new states.
@@ -306,25 +280,26 @@ private:
 
   /// Adds up the slices, for one row after another.
   void storeRecords(Index split, ValueRange sums) {
-    forRange(b, 0, (count(sharing) - firstRow).min(band), 1, [&](Index row) {
-      for (int64_t i = 0; i < kRun; ++i)
-        store(thread * kRun + (kPartsStart + i),
-              selectAmong(b, sums, row * kRun + i));
-      launcher.synchronize();
-      share(width + kStatistics, [&](Index word) {
-        Value found = branch(
-            b, word < width, b.getF32Type(),
-            [&] {
-              return Values{fold(kSum, makeFloat(0), word + kPartsStart,
-                                 countSlices(), countRuns() * kRun)};
-            },
-            [&] {
-              return Values{load(locateState(row, 0) + word - width)};
-            })[0];
-        scalar.store(*records, locateInRecord(firstRow + row, split, word),
-                     found);
-      });
-    });
+    forRange(
+        b, 0, (layout.countRows() - firstRow).min(band), 1, [&](Index row) {
+          for (int64_t i = 0; i < kRun; ++i)
+            store(thread * kRun + (kPartsStart + i),
+                  selectAmong(b, sums, row * kRun + i));
+          launcher.synchronize();
+          share(width + kStatistics, [&](Index word) {
+            Value found = branch(
+                b, word < width, b.getF32Type(),
+                [&] {
+                  return Values{fold(kSum, makeFloat(0), word + kPartsStart,
+                                     countSlices(), countRuns() * kRun)};
+                },
+                [&] {
+                  return Values{load(locateState(row, 0) + word - width)};
+                })[0];
+            scalar.store(*records, locateInRecord(firstRow + row, split, word),
+                         found);
+          });
+        });
   }
 
   void averageSplit(Index split) {
@@ -349,24 +324,28 @@ private:
                                  }));
   }
 
-  /// Leaves each split's weight among the scores. Threads take a split each.
-  void weighSplits(Index row) {
-    Point point = getRow(row);
+  /// Leaves the weights among the scores, as [row][split]. Threads take a row's
+  /// split each.
+  void weighSplits() {
+    constexpr int64_t kPitch = kMostSplits.usual;
+    Index row = (firstRow + thread / kPitch).min(layout.countRows() - 1),
+          split = thread % kPitch;
+    Point point = layout.locate(matrix, row);
     point.emplace_back(Index(b, 0));
     auto forSplits = [&](int64_t start, function_ref<Value()> compute) {
-      when(b, thread < splits, [&] { store(thread + start, compute()); });
+      when(b, split < splits, [&] { store(thread + start, compute()); });
       launcher.synchronize();
     };
     auto getOwn = [&](Statistic which) {
       return scalar
-          .load(*records, locateInRecord(row, thread, {b, width + which}))
+          .load(*records, locateInRecord(row, split, {b, width + which}))
           .value;
     };
     auto conclude = [&](Statistic which, int64_t start) {
       GenericOp op = getReduction(which);
       Value statistic =
           fold(which, scope.read(scalar, *op.getDpsInitOperand(0), point).value,
-               {b, start}, splits);
+               thread - split + start, splits);
       scope.derive(op.getResult(0), [=](ArrayRef<Lanes>) { return statistic; });
     };
     Value scores = attention.scores.getResult();
@@ -398,27 +377,22 @@ private:
     });
   }
 
-  void merge(Index row, Index firstColumn) {
-    constexpr int64_t kSlices = kThreads / kWarp;
-    weighSplits(row);
-    Index column = firstColumn + thread % kWarp;
-    store(thread + kPartsStart,
-          forRange(b, thread / kWarp, splits.onlyIf(column < width, 0), kSlices,
-                   makeFloat(0), [&](Index split, ValueRange sum) {
-                     Value average =
-                         scalar
-                             .load(*records, locateInRecord(row, split, column))
-                             .value;
-                     return Values{multiplyAdd(load(split + kScoresStart),
-                                               average, sum[0])};
-                   })[0]);
-    launcher.synchronize();
-    when(b, both(b, thread < kWarp, column < width), [&] {
+  void merge() {
+    weighSplits();
+    Index rows = (layout.countRows() - firstRow).min(band);
+    forRange(b, thread, rows * width, kThreads, [&](Index i) {
+      Index row = firstRow + i / width, column = i % width;
+      Index weights = i / width * kMostSplits.usual + kScoresStart;
+      Values sum = forRange(
+          b, 0, splits, 1, makeFloat(0), [&](Index split, ValueRange before) {
+            Value average =
+                scalar.load(*records, locateInRecord(row, split, column)).value;
+            return Values{
+                multiplyAdd(load(weights + split), average, before[0])};
+          });
       Point point = getPoint(second, row);
       point[attention.outputProduct.n] = column;
-      second.finish(
-          scalar, point,
-          fold(kSum, makeFloat(0), thread + kPartsStart, kSlices, kWarp));
+      second.finish(scalar, point, sum[0]);
     });
   }
 
@@ -428,16 +402,13 @@ private:
   LaneBuilder scalar;
   const Attention &attention;
   OnlineSoftmax softmax;
-  Matmul first, second;
+  AttentionRows layout;
+  Matmul &first, &second;
   FactorReader keys, values;
   /// Of a key, and of a value.
   int64_t depth, width;
-  /// Of the dimensions that pick a row. Rows that differ only in those of
-  /// `sharing` have the same keys and values, and form a matrix.
-  SmallVector<Index> sizes;
-  SmallVector<unsigned> sharing, apart;
   /// The rows of a block.
-  int64_t band = 1;
+  int64_t band;
   /// Of a split, and how many there are.
   Index length, splits;
   /// [matrix][row][split][word]

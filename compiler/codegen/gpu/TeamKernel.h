@@ -3,7 +3,7 @@
 #ifndef TERCET_COMPILER_CODEGEN_GPU_TEAMKERNEL_H
 #define TERCET_COMPILER_CODEGEN_GPU_TEAMKERNEL_H
 
-#include "compiler/codegen/gpu/Launcher.h"
+#include "compiler/codegen/gpu/Team.h"
 
 namespace tercet::gpu {
 

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/LongSums.h"
 #include "compiler/codegen/Tiles.h"
+#include "compiler/codegen/gpu/ThinDots.h"
 #include "compiler/codegen/gpu/TileKernel.h"
 #include "compiler/codegen/gpu/ir/Dialect.h"
 #include "compiler/ir/Program.h"
@@ -20,7 +21,7 @@ constexpr int64_t kGroups = 8, kSlices = 32, kThreads = kGroups * kSlices;
 
 /// What a thread takes of the wide side.
 struct Patch {
-  Patch(const Matmul &matmul, int side, int64_t rows)
+  Patch(const Launcher &launcher, const Matmul &matmul, int side, int64_t rows)
       : isAlongK(FactorReader::liesAlongK(matmul, side)),
         factor{matmul.sides[side].value, {}} {
     const Matmul::Factor &whole = matmul.sides[side];
@@ -38,9 +39,17 @@ struct Patch {
       factor = scaled;
       depth = span;
     }
+    if (int64_t run = ThinDots::chooseDepth(launcher, matmul, 1 - side)) {
+      takesDots = true;
+      depth = run;
+    }
   }
 
+  /// Whether a sum takes one addition for all of the patch's k.
+  bool isSummedApart() const { return takesDots || factor.scale; }
+
   bool isAlongK;
+  bool takesDots = false;
   /// If it has a scale, that is the same for all of the patch's k.
   Scaled factor;
   int64_t columns = kLanes;
@@ -54,14 +63,17 @@ class ThinKernel {
 public:
   ThinKernel(Launcher &launcher, Matmul &matmul, int thin, int64_t rows)
       : launcher(launcher), b(launcher.b), matmul(matmul), thin(thin),
-        rows(rows), patch(matmul, 1 - thin, rows),
+        rows(rows), patch(launcher, matmul, 1 - thin, rows),
         left(launcher, matmul, thin, patch.step, /*isAlongK=*/true),
         right(launcher, matmul, 1 - thin,
               patch.isAlongK ? patch.step : patch.columns, patch.isAlongK),
         scales(launcher, matmul, 1 - thin, patch.columns, /*isAlongK=*/false),
-        watch(launcher, matmul, static_cast<bool>(patch.factor.scale)),
+        watch(launcher, matmul, patch.isSummedApart() && matmul.sum.isF32()),
         vectorType(VectorType::get(kLanes, matmul.sum)), firstRow(b, 0),
-        firstColumn(b, 0), group(b, 0), slice(b, 0) {}
+        firstColumn(b, 0), group(b, 0), slice(b, 0) {
+    if (patch.takesDots)
+      dots.emplace(launcher, matmul, thin);
+  }
 
   void emit() {
     // Blocks that read the same columns run together, and share them in cache.
@@ -71,22 +83,33 @@ public:
     launcher.launch(
         "thin", {product(b, blocks), Index(b, kThreads), kThreads}, [&] {
           SmallVector<Index> at = unflatten(launcher.getBlock(), blocks);
-          origin = matmul.getOrigin(at[0]);
-          if (matmul.groups)
-            origin[matmul.groups->loop] = matmul.getChoice(origin, Index(b, 0));
-          firstColumn = at[1] * countColumns();
-          firstRow = at[2] * rows;
-          Index thread = launcher.getThread();
-          group = patch.isAlongK ? launcher.divideThread(kSlices)
-                                 : thread % kGroups;
-          slice = patch.isAlongK ? thread % kSlices
-                                 : launcher.divideThread(kGroups);
-          store(accumulate());
+          emitTile(at[0], at[1], at[2]);
         });
+  }
+
+  void emitTile(Index matrix, Index strip, Index band) {
+    origin = matmul.getOrigin(matrix);
+    if (matmul.groups)
+      origin[matmul.groups->loop] = matmul.getChoice(origin, Index(b, 0));
+    firstColumn = strip * countColumns();
+    firstRow = band * rows;
+    Index thread = launcher.getThread();
+    group = patch.isAlongK ? launcher.divideThread(kSlices) : thread % kGroups;
+    slice = patch.isAlongK ? thread % kSlices : launcher.divideThread(kGroups);
+    store(accumulate());
+  }
+
+  Matvec::Shape getShape() const {
+    constexpr int64_t kResidents = 4, kFlagBytes = 16;
+    return {kThreads, kResidents, countColumns(), countSumBytes() + kFlagBytes,
+            matmul.sum};
   }
 
 private:
   int64_t countColumns() const { return kGroups * patch.columns; }
+  int64_t countSumBytes() const {
+    return kSlices * getPitch() * getStorageBits(matmul.sum) / 8;
+  }
   int64_t getPitch() const { return countColumns() + kLanes; }
   Index getColumn() const { return firstColumn + group * patch.columns; }
 
@@ -103,7 +126,7 @@ private:
     Values vectors;
     for (; !scalars.empty(); scalars = scalars.drop_front(kLanes))
       vectors.push_back(b.create<vector::FromElementsOp>(
-          vectorType, scalars.take_front(kLanes)));
+          vectorType.clone(scalars[0].getType()), scalars.take_front(kLanes)));
     return vectors;
   }
 
@@ -136,7 +159,37 @@ private:
     return after;
   }
 
+  Values addDots(ThinDots &dots, Index k, ValueRange before) {
+    Values sums = toVectors(
+        dots.multiply(origin, firstRow, rows, getColumn(), kLanes, k));
+    Values after(before.drop_back(rows)), columnScales;
+    for (int64_t i = 0; i < kLanes; ++i)
+      if (Value scale = dots.getScale(1 - thin, origin, getColumn() + i, k))
+        columnScales.push_back(scale);
+    after = watch.observe(after, columnScales);
+    for (auto [row, sum, total] :
+         llvm::enumerate(sums, before.take_back(rows))) {
+      if (matmul.sum.isF32())
+        sum = b.create<arith::SIToFPOp>(vectorType, sum);
+      Values factors = toVectors(columnScales);
+      if (Value scale = dots.getScale(
+              thin, origin, firstRow + static_cast<int64_t>(row), k)) {
+        after = watch.observe(after, scale);
+        factors.push_back(b.create<vector::BroadcastOp>(vectorType, scale));
+      }
+      if (factors.size() == 2)
+        sum = b.create<vector::FMAOp>(sum, factors.pop_back_val(),
+                                      makeEmptySum(b, vectorType));
+      sum = factors.empty() ? matmul.add(LaneBuilder(b, kLanes), total, sum)
+                            : b.create<vector::FMAOp>(sum, factors[0], total);
+    }
+    after.append(sums);
+    return after;
+  }
+
   Values addPatch(Index k, ValueRange before) {
+    if (dots)
+      return addDots(*dots, k, before);
     if (!patch.factor.scale)
       return multiply(k, before);
     Values unscaled =
@@ -162,7 +215,7 @@ private:
 
   Values sumChunks() {
     // The k that a block covers while each of its sums takes one addition.
-    int64_t stride = kSlices * (patch.factor.scale ? patch.depth : 1);
+    int64_t stride = kSlices * (patch.isSummedApart() ? patch.depth : 1);
     Index k = left.depth;
     Values start = withZeroSums(watch.start());
     if (matmul.sum.isInteger() ||
@@ -190,8 +243,7 @@ private:
 
   Values accumulate() {
     Values results = sumChunks();
-    watch.conclude(ArrayRef(results).drop_back(countSums()),
-                   kSlices * getPitch() * getStorageBits(matmul.sum) / 8);
+    watch.conclude(ArrayRef(results).drop_back(countSums()), countSumBytes());
     return Values(ArrayRef(results).take_back(countSums()));
   }
 
@@ -240,13 +292,41 @@ private:
   int64_t rows;
   Patch patch;
   FactorReader left, right, scales;
+  std::optional<ThinDots> dots;
   RangeWatch watch;
   VectorType vectorType;
   Point origin;
   Index firstRow, firstColumn, group, slice;
 };
 
+class ThinMatvec final : public Matvec {
+public:
+  ThinMatvec(Builder &b, std::unique_ptr<Matmul> matmul,
+             std::unique_ptr<ThinKernel> kernel, int thin)
+      : Matvec(kernel->getShape(), matmul->count(1 - thin)), b(b),
+        matmul(std::move(matmul)), kernel(std::move(kernel)) {}
+
+  void emit(Index firstStrip, Index endStrip) override {
+    forRange(b, firstStrip, endStrip, 1, [&](Index strip) {
+      kernel->emitTile(Index(b, 0), strip, Index(b, 0));
+    });
+  }
+
+private:
+  Builder &b;
+  std::unique_ptr<Matmul> matmul;
+  std::unique_ptr<ThinKernel> kernel;
+};
+
 } // namespace
+
+std::unique_ptr<Matvec> createThinMatvec(Launcher &launcher,
+                                         const Matmul &matmul, int thin) {
+  auto copy = std::make_unique<Matmul>(matmul);
+  auto kernel = std::make_unique<ThinKernel>(launcher, *copy, thin, 1);
+  return std::make_unique<ThinMatvec>(launcher.b, std::move(copy),
+                                      std::move(kernel), thin);
+}
 
 Value isThin(const Matmul &matmul, int side) {
   // Each row of a group reads its matrix again.
@@ -261,20 +341,25 @@ void emitThin(Launcher &launcher, Matmul &matmul, int thinSide) {
   if (matmul.groups) {
     Matmul batched = matmul;
     std::swap(batched.batch, batched.sides[0].ownLoops);
+    batched.choosers = batched.sides[0].ownLoops;
     return ThinKernel(launcher, batched, thinSide, 1).emit();
   }
   auto emit = [&](int64_t rows) {
     ThinKernel(launcher, matmul, thinSide, rows).emit();
   };
   // Late scales and 64-bit sums each need twice the registers.
-  bool isRoomy = !Patch(matmul, 1 - thinSide, kMostThin).factor.scale &&
-                 getStorageBits(matmul.sum) == 32;
+  bool isRoomy =
+      !Patch(launcher, matmul, 1 - thinSide, kMostThin).isSummedApart() &&
+      getStorageBits(matmul.sum) == 32;
   int64_t most = isRoomy ? kMostThin : kMostThin / 2;
   Index rows = matmul.count(thinSide);
   if (rows.is(0))
     return;
   ifElse(
-      launcher.b, rows.equals(1), [&] { emit(1); },
+      launcher.b,
+      both(launcher.b, flag(launcher.b, !launcher.isOneRowTaken),
+           rows.equals(1)),
+      [&] { emit(1); },
       [&] { emit(std::min(rows.getConstant().value_or(most), most)); });
 }
 

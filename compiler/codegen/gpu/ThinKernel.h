@@ -4,14 +4,9 @@
 #ifndef TERCET_COMPILER_CODEGEN_GPU_THINKERNEL_H
 #define TERCET_COMPILER_CODEGEN_GPU_THINKERNEL_H
 
-#include "compiler/codegen/gpu/Matmul.h"
+#include "compiler/codegen/gpu/Matvec.h"
 
 namespace tercet::gpu {
-
-/// A tile would be mostly padding for this many lines.
-inline constexpr int64_t kMostThin = 8;
-
-mlir::Value isThin(const Matmul &matmul, int side);
 
 void emitThin(Launcher &launcher, Matmul &matmul, int thinSide);
 

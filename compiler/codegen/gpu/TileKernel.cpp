@@ -23,14 +23,6 @@ void TileKernel::orient(Matmul &matmul) {
     std::swap(matmul.sides[0], matmul.sides[1]);
 }
 
-bool TileKernel::fillsGpu(const Matmul &matmul, int64_t side) {
-  constexpr int64_t kEnoughTiles = 128;
-  auto countTiles = [&](int which) {
-    return matmul.count(which).getConstant().value_or(0) / side;
-  };
-  return std::min(countTiles(0), kEnoughTiles) * countTiles(1) >= kEnoughTiles;
-}
-
 std::optional<TileKernel::Factors>
 TileKernel::fit(const Matmul &matmul, Type element, int64_t depth) {
   Factors factors = {Scaled{matmul.sides[0].value}, {matmul.sides[1].value}};

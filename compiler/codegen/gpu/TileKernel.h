@@ -36,8 +36,6 @@ public:
 
   /// Swaps the sides, if that makes columns neighbours in the result.
   static void orient(Matmul &matmul);
-  /// Whether tiles of this side are known to be enough to fill a GPU.
-  static bool fillsGpu(const Matmul &matmul, int64_t side);
 
   TileKernel(Launcher &launcher, Matmul &matmul, Tiling tiling);
   virtual ~TileKernel() = default;

@@ -149,7 +149,8 @@ FailureOr<Tensor> attendToCache(Builder &builder, const Batch &batch,
   int64_t window = scoring.window;
   Expr mostPages =
       select(equal(keys.elements.shape[0], 0), 0, batch.pageTable.shape[1]);
-  auto addSequence = [&](const Expr &sequence,
+  // The state starts as the queries, and each sequence replaces its own.
+  auto addSequence = [&](bool isAlone, const Expr &sequence,
                          const Tensors &state) -> FailureOr<Turn> {
     Expr begin = sizes.makeOpaque(
         select(equal(sequence, 0), 0,
@@ -170,27 +171,34 @@ FailureOr<Tensor> attendToCache(Builder &builder, const Batch &batch,
       return failure();
     Slice own(queries);
     own.starts[0] = begin;
-    own.sizes[0] = sizes.makeOpaque(max(end - begin, 0));
+    if (!isAlone)
+      own.sizes[0] = sizes.makeOpaque(max(end - begin, 0));
     Expr first =
         window > 0
             ? sizes.makeOpaque(max(length - own.sizes[0] - window + 1, 0))
             : 0;
     Expr seen = sizes.makeOpaque(max(length - first, 0));
-    Tensor ownQueries = extractSlice(builder, queries, own);
+    Tensor ownQueries =
+        isAlone ? queries : extractSlice(builder, state[0], own);
     Tensor ownKeys = readPages(builder, batch, keys, sequence, first, seen);
     Tensor ownValues = readPages(builder, batch, values, sequence, first, seen);
-    Value mixed = builder.materialize(
-        attend(builder, ownQueries, ownKeys, ownValues, scoring));
+    Tensor mixed = attend(builder, ownQueries, ownKeys, ownValues, scoring);
+    if (isAlone)
+      return Turn{{mixed}};
     Tensor all = state[0];
     all.value = builder.ir.create<tensor::InsertSliceOp>(
-        mixed, builder.materialize(state[0]), sizes.fold(own.starts),
-        sizes.fold(own.sizes), sizes.fold(own.steps));
+        builder.materialize(mixed), builder.materialize(state[0]),
+        sizes.fold(own.starts), sizes.fold(own.sizes), sizes.fold(own.steps));
     return Turn{{all}};
   };
-  Tensor zeros = builder.createFilled(
-      queries.shape, Scalar::constant(builder.ir, queries.type, 0));
-  FailureOr<Turn> done =
-      repeat(builder, batch.ends.shape[0], {{zeros}}, addSequence);
+  // A sequence that has all the tokens needs no slices.
+  const Expr &sequences = batch.ends.shape[0];
+  Expr isAlone = equal(sequences, 1);
+  FailureOr<Turn> done = repeat(builder, select(isAlone, 1, 0), {{queries}},
+                                std::bind_front(addSequence, true));
+  if (succeeded(done))
+    done = repeat(builder, select(isAlone, 0, sequences), {done->state},
+                  std::bind_front(addSequence, false));
   if (failed(done))
     return failure();
   return done->state[0];

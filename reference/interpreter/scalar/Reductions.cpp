@@ -36,6 +36,15 @@ void Sum::allowCut(const Scalar &left, const Scalar &right, int bits) {
   addError(right, left);
 }
 
+void Sum::allowOtherRounding(const Scalar &share, const Scalar &other,
+                             const FloatFormat &format) {
+  // Each of the two roundings errs by less than half of this.
+  if (std::isfinite(share.real) && std::isfinite(other.real))
+    radius +=
+        format.getSpacing(2 * (std::abs(share.real) + share.getRadius())) *
+        (std::abs(other.real) + other.getRadius());
+}
+
 void Sum::allowFp8Sums() {
   // Each term, and the sum so far at each of four instructions, is cut to 13
   // bits below the leading bit of the largest among them.

@@ -21,6 +21,10 @@ class Sum {
 public:
   /// Allows for a product that has been added having its factors cut so.
   void allowCut(const Scalar &left, const Scalar &right, int bits);
+  /// Allows for `share`, which has been rounded to `format`, having been
+  /// rounded instead as a larger multiple of itself.
+  void allowOtherRounding(const Scalar &share, const Scalar &other,
+                          const FloatFormat &format);
   /// Allows for tensor cores that keep 14 bits of sums of up to 128 terms. All
   /// terms must have been added.
   void allowFp8Sums();

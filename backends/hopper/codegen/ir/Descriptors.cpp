@@ -22,7 +22,7 @@ SmallVector<Type> WgmmaAttr::getElementTypes() const {
           getA().isInteger() ? Type(b.getI32Type()) : b.getF32Type()};
 }
 
-static const char *spell(Type type) {
+const char *spellOperand(Type type) {
   if (type.isInteger())
     return type.isUnsignedInteger() ? "u8" : "s8";
   return type.isF32()                ? "tf32"
@@ -52,7 +52,7 @@ Value WgmmaAttr::emit(OpBuilder &builder, Location loc, ValueRange inputs,
       "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4} {5}, {6}, ${7}, "
       "{8}",
       getColumns(), 256 / bits, getA().isInteger() ? "s32" : "f32",
-      spell(getA()), spell(getB()), listOperands(0, sums.size()),
+      spellOperand(getA()), spellOperand(getB()), listOperands(0, sums.size()),
       getAInRegisters() ? listOperands(first, 4) : "$" + std::to_string(first),
       first + operands.size() - 1, getOverwrites() ? 0 : 1);
   if (!getA().isInteger())

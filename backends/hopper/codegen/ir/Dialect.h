@@ -12,4 +12,11 @@
 #define GET_OP_CLASSES
 #include "backends/hopper/codegen/ir/Ops.h.inc"
 
+namespace tercet::hopper {
+
+/// The type of a tensor core's operand, in PTX.
+const char *spellOperand(mlir::Type type);
+
+} // namespace tercet::hopper
+
 #endif // TERCET_BACKENDS_HOPPER_CODEGEN_IR_DIALECT_H

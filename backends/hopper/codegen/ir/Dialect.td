@@ -59,15 +59,29 @@ class Hopper_Op<string mnemonic, list<Trait> traits = []>
     : Op<Hopper_Dialect, mnemonic, traits>;
 
 def Hopper_ReadOp : Hopper_Op<"read", [MemoryEffects<[MemRead]>]> {
-  let summary = "Reads a tile from shared memory, in any layout";
+  let summary = "Reads a tile from memory, in any layout";
   let description = [{
     Memory from `address` is seen as slots of `bits` each. `slots` is the linear
-    map from an element's index to its slot, whose low bits it takes.
+    map from an element's index to its slot, whose low bits it takes. An `i32` is
+    an address in shared memory, and an `i64` that of a weight.
   }];
-  let arguments = (ins I32:$address, I64Attr:$bits, DenseI64ArrayAttr:$slots);
+  let arguments = (ins AnyTypeOf<[I32, I64]>:$address, I64Attr:$bits, DenseI64ArrayAttr:$slots);
   let results = (outs Hopper_Tile:$result);
   let assemblyFormat =
-      "$address `bits` $bits `slots` $slots attr-dict `:` type($result)";
+      "$address `bits` $bits `slots` $slots attr-dict `:` type($address) `to` type($result)";
+}
+
+def Hopper_AssembleOp : Hopper_Op<"assemble", [Pure]> {
+  let summary = "Makes a tile of the scalars that each thread holds";
+  let description = [{
+    `places` is the linear map from an element's place to its position among
+    `elements`.
+  }];
+  let arguments = (ins Variadic<AnyType>:$elements, DenseI64ArrayAttr:$places);
+  let results = (outs Hopper_Tile:$result);
+  let assemblyFormat = [{
+    $elements `places` $places attr-dict `:` type($elements) `to` type($result)
+  }];
 }
 
 def Hopper_ConvertLayoutOp : Hopper_Op<"convert_layout",

@@ -37,8 +37,8 @@ Bits evaluate(const LinearMap &map, Bits input) {
   return output;
 }
 
-SharedAccesses::SharedAccesses(Builder &b, Value base, int64_t bits,
-                               LinearMap places, const LinearMap &threads)
+SlotAccesses::SlotAccesses(Builder &b, Value base, int64_t bits,
+                           LinearMap places, const LinearMap &threads)
     : b(b), base(b, base), bits(bits), places(std::move(places)),
       threadBits(threads.getOutputBits()),
       threadSlot(evaluate(threads, getThreadId(b))) {
@@ -48,21 +48,22 @@ SharedAccesses::SharedAccesses(Builder &b, Value base, int64_t bits,
 }
 
 /// Where the thread sets no bit, XOR is addition.
-std::pair<Bits, int64_t> SharedAccesses::locate(int64_t slot) {
+std::pair<Bits, int64_t> SlotAccesses::locate(int64_t slot) {
   Bits own = threadSlot ^ (slot & threadBits);
-  return {base + Value(bits < 8 ? own >> 1 : own * (bits / 8)),
+  return {base + Value((bits < 8 ? own >> 1 : own * (bits / 8))
+                           .resize(base.getWidth())),
           (slot & ~threadBits) * bits / 8};
 }
 
-Values SharedAccesses::load(int64_t slot) {
+Values SlotAccesses::load(int64_t slot) {
   auto [address, offset] = locate(slot - slot % run);
   if (run * bits >= 8)
-    return loadShared(b, address, offset, run * bits / 8);
-  Bits byte(b, loadShared(b, address, offset, 1)[0]);
+    return loadWords(b, address, offset, run * bits / 8);
+  Bits byte(b, loadWords(b, address, offset, 1)[0]);
   return {byte >> Value(((threadSlot ^ slot) & 1) * bits)};
 }
 
-void SharedAccesses::store(int64_t first, ValueRange words) {
+void SlotAccesses::store(int64_t first, ValueRange words) {
   auto [address, offset] = locate(places(first));
   storeShared(b, address + offset, words, run * bits / 8);
 }

@@ -1,4 +1,4 @@
-// From linear maps to addresses in shared memory.
+// From linear maps to addresses.
 
 #ifndef TERCET_BACKENDS_HOPPER_CODEGEN_LAYOUTS_ADDRESSES_H
 #define TERCET_BACKENDS_HOPPER_CODEGEN_LAYOUTS_ADDRESSES_H
@@ -21,10 +21,10 @@ Bits evaluate(const gpu::LinearMap &map, Bits input);
 
 /// A thread's accesses to slots of `bits` from `base`. The slot of an element
 /// is the XOR of what the two maps give for its place and for the thread.
-class SharedAccesses {
+class SlotAccesses {
 public:
-  SharedAccesses(Builder &b, mlir::Value base, int64_t bits,
-                 gpu::LinearMap places, const gpu::LinearMap &threads);
+  SlotAccesses(Builder &b, mlir::Value base, int64_t bits,
+               gpu::LinearMap places, const gpu::LinearMap &threads);
 
   /// How many consecutive slots one access covers.
   int64_t getRun() const { return run; }

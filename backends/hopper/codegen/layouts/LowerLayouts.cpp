@@ -28,9 +28,9 @@ Value lower(Registers &registers, ConvertLayoutOp op) {
   int64_t bits = getWidth(source);
   LinearMap slots =
       layOutBoxes(op.getType().getDimSize(0), op.getType().getDimSize(1), bits);
-  SharedAccesses stores(b, op.getScratch(), bits,
-                        slots.after(layout.getPlaceMap()),
-                        slots.after(layout.getThreadMap()));
+  SlotAccesses stores(b, op.getScratch(), bits,
+                      slots.after(layout.getPlaceMap()),
+                      slots.after(layout.getThreadMap()));
   synchronizeWarp(b);
   for (int64_t first = 0; first < layout.getPlaceMap().countInputs();
        first += stores.getRun()) {

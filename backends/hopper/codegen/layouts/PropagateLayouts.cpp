@@ -28,6 +28,9 @@ LogicalResult collect(Value value, SetVector<Operation *> &chain) {
 }
 
 void propagate(ConvertLayoutOp conversion) {
+  // The sums of one WGMMA are already in the layout of another's operand.
+  if (conversion.getSource().getType() == conversion.getType())
+    return IRRewriter(conversion).replaceOp(conversion, conversion.getSource());
   SetVector<Operation *> chain;
   if (failed(collect(conversion.getSource(), chain)))
     return;

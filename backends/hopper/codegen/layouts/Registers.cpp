@@ -28,6 +28,8 @@ int64_t Registers::getVaryingBits(Value tile) {
   int64_t bits = 0;
   if (auto op = tile.getDefiningOp<ReadOp>())
     bits = getSlotsOfPlaces(op).getInputBits();
+  if (auto op = tile.getDefiningOp<AssembleOp>())
+    bits = LinearMap(op.getPlaces()).getInputBits();
   for (Value operand : tile.getDefiningOp()->getOperands())
     bits |= getVaryingBits(operand);
   return varyingBits[tile] = bits;
@@ -49,7 +51,7 @@ Field Registers::read(ReadOp op, int64_t place) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(op);
   auto bits = static_cast<int64_t>(op.getBits());
-  SharedAccesses accesses(
+  SlotAccesses accesses(
       b, op.getAddress(), bits, getSlotsOfPlaces(op),
       LinearMap(op.getSlots()).after(LayoutAttr::of(op).getThreadMap()));
   int64_t slot = accesses.getSlot(place), within = slot % accesses.getRun();
@@ -74,6 +76,8 @@ Value Registers::getElement(Value tile, int64_t place) {
     Type element = getElementTypeOrSelf(tile);
     if (isa<tensor::SplatOp>(op))
       return op->getOperand(0);
+    if (auto source = dyn_cast<AssembleOp>(op))
+      return source.getElements()[LinearMap(source.getPlaces())(place)];
     if (auto source = dyn_cast<ReadOp>(op)) {
       auto [word, bit] = read(source, place);
       return fromStorage(

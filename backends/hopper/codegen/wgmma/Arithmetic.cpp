@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/Bits.h"
 #include "compiler/codegen/KernelInterface.h"
+#include "compiler/codegen/LongSums.h"
 #include "compiler/ir/Program.h"
 #include "compiler/ir/Quantization.h"
 #include "compiler/ir/Threshold.h"
@@ -69,6 +70,17 @@ bool isTooThin(const Matmul &matmul) {
               [](const auto &side) { return side.ownLoops.empty(); }));
 }
 
+/// The matrices become A, and a tile of B starts where a group does. So nothing
+/// may need an alignment along the rows, or a second look at a sum.
+bool takesGroups(const Matmul &matmul) {
+  return matmul.batch.empty() && matmul.getContiguousSide() == 1 &&
+         matmul.isContiguous(matmul.sides[0].operand, matmul.k) &&
+         !mayHaveExtremeScale(matmul.sides[1]) &&
+         !holdsCheck(matmul.shape.stage.getLast()) &&
+         matmul.count(matmul.k).getConstant().value_or(INT64_MAX) <=
+             kTensorCoreChunk.get(matmul.sum.getContext());
+}
+
 /// Whether it can be staged in shared memory, or is a scalar.
 bool isStageable(KernelScope &scope, OpOperand *input) {
   return !isa<TensorType>(input->get().getType()) ||
@@ -99,9 +111,10 @@ public:
     if (!best)
       return std::nullopt;
     bool swaps = getClaimToA(*best, kB) > getClaimToA(*best, kA);
+    swaps |= matmul.groups.has_value();
     if (!mayUseRegisters && !staysDirect(*best, swaps ? kB : kA)) {
       swaps = !swaps;
-      if (!staysDirect(*best, swaps ? kB : kA))
+      if (matmul.groups || !staysDirect(*best, swaps ? kB : kA))
         return std::nullopt;
     }
     if (swaps) {
@@ -265,23 +278,13 @@ std::optional<Arithmetic> Arithmetic::choose(Matmul &matmul,
                                              const CompileOptions &options,
                                              bool mayUseRegisters) {
   if ((!matmul.sum.isF32() && !matmul.sum.isInteger(32)) || isTooThin(matmul) ||
-      !llvm::all_of(matmul.shape.stage.root.getDpsInputOperands(),
-                    [&](OpOperand *input) {
-                      return isStageable(matmul.shape.scope, input);
-                    }))
+      (matmul.groups && !takesGroups(matmul)))
     return std::nullopt;
+  for (const Matmul::Factor &side : matmul.sides)
+    for (OpOperand *input : findInputs(side.value))
+      if (!isStageable(matmul.shape.scope, input))
+        return std::nullopt;
   return Chooser(matmul).choose(options, mayUseRegisters);
-}
-
-Value applyScales(Builder &b, Value sums, ValueRange scales) {
-  if (scales.size() == 1)
-    return b.create<arith::MulFOp>(sums, scales[0]);
-  Type wide = withElement(sums.getType(), b.getF64Type());
-  Value product = b.create<arith::ExtFOp>(wide, sums);
-  for (Value scale : scales)
-    product =
-        b.create<arith::MulFOp>(product, b.create<arith::ExtFOp>(wide, scale));
-  return b.create<arith::TruncFOp>(sums.getType(), product);
 }
 
 } // namespace tercet::hopper

@@ -61,9 +61,6 @@ struct Arithmetic {
   int64_t promotion = 0;
 };
 
-/// Two are applied in f64, as one could undo the other's underflow or overflow.
-mlir::Value applyScales(Builder &b, mlir::Value sums, mlir::ValueRange scales);
-
 } // namespace tercet::hopper
 
 #endif // TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_ARITHMETIC_H

@@ -5,6 +5,7 @@
 #include "backends/hopper/codegen/wgmma/Epilogue.h"
 
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
+#include "backends/hopper/codegen/wgmma/Promotion.h"
 #include "compiler/codegen/LongSums.h"
 #include "compiler/ir/ValueSet.h"
 
@@ -14,19 +15,28 @@ using namespace mlir;
 
 namespace tercet::hopper {
 
-constexpr int64_t kPieceColumns = 32, kMaxWidth = 8;
+constexpr int64_t kMaxWidth = 8;
 
 Epilogue::Epilogue(HopperLauncher &launcher, gpu::Matmul &matmul,
-                   const Arithmetic &arithmetic, Index splits)
+                   const Arithmetic &arithmetic, const Schedule &schedule,
+                   int64_t warps)
     : launcher(launcher), b(launcher.b), matmul(matmul), arithmetic(arithmetic),
       along(matmul.getContiguousSide()), widening(launcher, kMaxWidth),
-      splits(splits),
-      isDirect(both(b, flag(b, !launcher.canFail()), splits.equals(1))) {
+      schedule(schedule), isDirect(both(b, flag(b, !launcher.canFail()),
+                                        schedule.splits.equals(1))),
+      takesSecondLaunch(negate(b, isDirect)),
+      boxes(launcher, matmul, arithmetic) {
   widening.add(matmul.shape, matmul.sides[along].ownLoops.back());
   widening.decide();
   if (matchPattern(isDirect, m_One()))
     return;
-  SmallVector<Index> sizes = {splits, matmul.count(matmul.batch),
+  if (!launcher.canFail() && launcher.options.isEnabled(kLastBlock)) {
+    counters = launcher.getCounters();
+    Index tiles = schedule.matrices * schedule.tiles[kA] * schedule.tiles[kB];
+    takesSecondLaunch =
+        both(b, takesSecondLaunch, Index(b, abi::kCounters) < tiles * warps);
+  }
+  SmallVector<Index> sizes = {schedule.splits, matmul.count(matmul.batch),
                               matmul.count(1 - along),
                               matmul.count(along).roundUp(kMaxWidth)};
   parts = TensorView::getDense(
@@ -34,6 +44,15 @@ Epilogue::Epilogue(HopperLauncher &launcher, gpu::Matmul &matmul,
       launcher.allocateScratch(matmul.sum,
                                Index(b, 0).onlyIf(isDirect, product(b, sizes))),
       matmul.sum, sizes);
+}
+
+void Epilogue::prepare(const Tiling &tiling) {
+  isStoredByTma = both(b, isDirect, boxes.suits(tiling));
+  when(b, isStoredByTma, [&] { boxes.mapResult(); });
+}
+
+void Epilogue::close() {
+  when(b, isStoredByTma, [&] { boxes.close(); });
 }
 
 /// Groups of 8 words are swizzled, so that neither side has bank conflicts.
@@ -86,9 +105,8 @@ void Epilogue::emit(const Tiling &tiling, const Work &work, Index warp,
       matmul.sum, {});
   staging.offset = warp * kWords;
   int64_t columns = std::min(tiling.columns, kPieceColumns);
-  Lines first = {work.tiles[kA] * tiling.rows + warp * kRowsPerWarp,
-                 work.tiles[kB] * tiling.columns};
-  Index pieces = (matmul.count(kB) - first[kB])
+  Lines first = {work.firsts[kA] + warp * kRowsPerWarp, work.firsts[kB]};
+  Index pieces = (work.endOfB - first[kB])
                      .min(tiling.columns)
                      .ceilDiv(columns)
                      .onlyIf(first[kA] < matmul.count(kA), 0);
@@ -103,9 +121,7 @@ void Epilogue::emit(const Tiling &tiling, const Work &work, Index warp,
           Index column = along == kB ? i % columns : i / kRowsPerWarp;
           Lines lines = {first[kA] + row, first[kB] + piece * columns + column};
           when(
-              b,
-              both(b, lines[kA] < matmul.count(kA),
-                   lines[kB] < matmul.count(kB)),
+              b, both(b, lines[kA] < matmul.count(kA), lines[kB] < work.endOfB),
               [&] {
                 Index slot = staging.offset + getSlot(row, column);
                 Value values =
@@ -123,12 +139,62 @@ void Epilogue::emit(const Tiling &tiling, const Work &work, Index warp,
               });
         });
   };
-  forRange(b, 0, pieces, 1, [&](Index piece) {
-    synchronizeWarp(b);
-    stage(staging, piece, columns, sums);
-    synchronizeWarp(b);
-    widening.forVersions([&](int64_t width) { finishPiece(piece, width); });
-  });
+  gpu::ifElse(
+      b, isStoredByTma, [&] { boxes.emit(tiling, work, warp, pieces, sums); },
+      [&] {
+        forRange(b, 0, pieces, 1, [&](Index piece) {
+          synchronizeWarp(b);
+          stage(staging, piece, columns, sums);
+          synchronizeWarp(b);
+          widening.forVersions(
+              [&](int64_t width) { finishPiece(piece, width); });
+        });
+      });
+  if (counters)
+    when(b, negate(b, either(b, isDirect, takesSecondLaunch)),
+         [&] { addPartsIfLast(tiling, work, warp, first); });
+}
+
+void Epilogue::addPartsIfLast(const Tiling &tiling, const Work &work,
+                              Index warp, Lines first) {
+  Index lane = launcher.getThread() % gpu::kWarp;
+  Index tile =
+      (work.matrix * schedule.tiles[kA] + work.tiles[kA]) * schedule.tiles[kB] +
+      work.tiles[kB];
+  synchronizeWarp(b);
+  Value isLast = branch(
+      b, lane.equals(0), b.getI1Type(),
+      [&] {
+        return Values{launcher.isLastArrival(
+            counters, tile * tiling.countConsumerWarps() + warp,
+            schedule.splits)};
+      },
+      [&] { return Values{flag(b, false)}; })[0];
+  synchronizeWarp(b);
+  isLast = broadcastInWarp(b, Bits(b, isLast).resize(32)).differs(0);
+  Index rows = (matmul.count(kA) - first[kA]).min(kRowsPerWarp),
+        columns = (matmul.count(kB) - first[kB]).min(tiling.columns);
+  forRange(b, lane, (rows * columns).onlyIf(isLast, 0), gpu::kWarp,
+           [&](Index i) {
+             addParts(work.matrix,
+                      {first[kA] + (along == kB ? i / columns : i % rows),
+                       first[kB] + (along == kB ? i % columns : i / rows)});
+           });
+  synchronizeWarp(b);
+}
+
+void Epilogue::addParts(Index matrix, Lines lines) {
+  LaneBuilder scalar(b, 1);
+  auto read = [&](Index split) {
+    return scalar.load(*parts, locatePart(scalar, split, matrix, lines)).value;
+  };
+  Value sum =
+      forTerms(b, TermLoop{Index(b, 1), schedule.splits, Index(b, 1)},
+               matmul.addition, kReductionChunk, read(Index(b, 0)),
+               [&](ArrayRef<Index> split, ValueRange before) {
+                 return Values{matmul.add(scalar, before[0], read(split[0]))};
+               })[0];
+  finish(scalar, matmul.getOrigin(matrix), lines, sum);
 }
 
 void Epilogue::finish(const LaneBuilder &lanes, const gpu::Point &origin,
@@ -139,15 +205,8 @@ void Epilogue::finish(const LaneBuilder &lanes, const gpu::Point &origin,
   Lanes &last = point[matmul.sides[along].ownLoops.back()];
   Index first(b, last.value);
   last = lanes.count(first - first % lanes.width, /*isAligned=*/true);
-  Values scales;
-  for (const Arithmetic::Side &side : arithmetic.sides)
-    if (side.scale && !side.isPromoted)
-      scales.push_back(matmul.evaluate(lanes, side.scale, point));
-  // An empty sum is 0, whatever the scale.
-  if (!scales.empty())
-    sums = b.createOrFold<arith::SelectOp>(matmul.count(matmul.k).equals(0),
-                                           sums, applyScales(b, sums, scales));
-  matmul.finish(lanes, point, sums);
+  matmul.finish(lanes, point,
+                scaleTotals(lanes, matmul, arithmetic, point, sums));
 }
 
 void Epilogue::emitSecondLaunch() {
@@ -155,21 +214,9 @@ void Epilogue::emitSecondLaunch() {
                       matmul.count(along)};
   if (product(b, sizes).is(0))
     return;
-  when(b, negate(b, isDirect), [&] {
+  when(b, takesSecondLaunch, [&] {
     launcher.launchPoints("finish", sizes, [&](ArrayRef<Index> at) {
-      LaneBuilder scalar(b, 1);
-      Lines lines = {at[along == kA ? 2 : 1], at[along == kB ? 2 : 1]};
-      auto read = [&](Index split) {
-        return scalar.load(*parts, locatePart(scalar, split, at[0], lines))
-            .value;
-      };
-      Value sum = forTerms(b, TermLoop{Index(b, 1), splits, Index(b, 1)},
-                           matmul.addition, kReductionChunk, read(Index(b, 0)),
-                           [&](ArrayRef<Index> split, ValueRange before) {
-                             return Values{
-                                 matmul.add(scalar, before[0], read(split[0]))};
-                           })[0];
-      finish(scalar, matmul.getOrigin(at[0]), lines, sum);
+      addParts(at[0], {at[along == kA ? 2 : 1], at[along == kB ? 2 : 1]});
     });
   });
 }

@@ -18,6 +18,8 @@ public:
         point(matmul.getOrigin(matrix)), depth(matmul.count(matmul.k)) {
     for (int side : {kA, kB})
       point = matmul.moveTo(point, matmul.sides[side].ownLoops, lines[side]);
+    if (matmul.groups)
+      point[matmul.groups->loop] = matmul.getChoice(point, lines[kB]);
   }
 
   Value hasExtremeScale(int side) const {
@@ -68,6 +70,11 @@ private:
 };
 
 } // namespace
+
+void computeTermByTerm(Builder &b, const Tiling &tiling, Index matrix,
+                       std::array<Index, 2> lines) {
+  Result(b, tiling, matrix, lines).compute();
+}
 
 void redoExtremeLines(HopperLauncher &launcher, const Tiling &tiling) {
   Builder &b = launcher.b;

@@ -13,6 +13,10 @@ namespace tercet::hopper {
 /// by term as the program has them.
 void redoExtremeLines(HopperLauncher &launcher, const Tiling &tiling);
 
+/// Computes and stores one result in that way, from a line of each side.
+void computeTermByTerm(Builder &b, const Tiling &tiling, Index matrix,
+                       std::array<Index, 2> lines);
+
 } // namespace tercet::hopper
 
 #endif // TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_EXTREMESCALES_H

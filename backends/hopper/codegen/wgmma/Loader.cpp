@@ -78,7 +78,7 @@ void Loader::tryTensorMap() {
       return follows;
     });
   };
-  for (unsigned loop : matmul.batch)
+  for (unsigned loop : matmul.listMatrixLoops())
     if (map.isFunctionOfDim(loop))
       matrixLoops.push_back(loop);
   ArrayRef<unsigned> inner = getLoops(true), outer = getLoops(false);
@@ -116,18 +116,14 @@ void Loader::loadInBulk(const Request &request, Value isShared) const {
   Index offset = PackedFeed(matmul, feed)
                      .locate(request.work.origin, request.work.tiles[feed.side],
                              request.stage);
-  emitPtx(b,
-          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes "
-          "[$0], [$1], " +
-              Twine(feed.countBytes()) + ", [$2];",
-          Values{request.address + feed.start,
-                 getGlobalAddress(b, view->memref) + toWord(b, offset),
-                 request.barrier});
+  copyInBulk(b, request.address + feed.start,
+             getGlobalAddress(b, view->memref) + toWord(b, offset),
+             feed.countBytes(), request.barrier);
 }
 
 void Loader::loadBoxes(const Request &request, Value isShared) const {
   Index inner = request.stage * feed.depth;
-  Index outer = request.work.tiles[feed.side] * feed.lines;
+  Index outer = request.work.firsts[feed.side];
   if (!feed.isAlongK)
     std::swap(inner, outer);
   int64_t width = feed.getBoxWidth(), perColumn = feed.getOuter() / boxHeight;
@@ -190,17 +186,16 @@ void Loader::forPieces(const Request &request, int64_t count,
                           factor.ownLoops)
           ? lines.then(ks)
           : ks.then(lines);
-  forRange(
-      b, launcher.getThread() % kWarpgroup, indices.countInputs(), kWarpgroup,
-      [&](Index piece) {
-        Bits slot = evaluate(feed.slots.after(indices), toInt32(b, piece));
-        Index index(b,
-                    fromWord(b, evaluate(indices, toInt32(b, piece)).resize(64),
+  forRange(b, launcher.getThread() % kWarpgroup, indices.countInputs(),
+           kWarpgroup, [&](Index piece) {
+             Bits slot = evaluate(feed.slots.after(indices), toInt32(b, piece));
+             Index index(
+                 b, fromWord(b, evaluate(indices, toInt32(b, piece)).resize(64),
                              b.getIndexType()));
-        body(request.address + feed.start + Value(slot * feed.bits >> 3),
-             request.work.tiles[feed.side] * feed.lines + index / feed.depth,
-             request.stage * feed.depth + index % feed.depth);
-      });
+             body(request.address + feed.start + Value(slot * feed.bits >> 3),
+                  request.work.firsts[feed.side] + index / feed.depth,
+                  request.stage * feed.depth + index % feed.depth);
+           });
 }
 
 /// A place past the end gives the last one.

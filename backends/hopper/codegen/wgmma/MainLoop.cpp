@@ -1,45 +1,12 @@
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
 
-#include "compiler/codegen/FloatFields.h"
-#include "compiler/ir/ValueSet.h"
+#include "backends/hopper/codegen/wgmma/Promotion.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace tercet::hopper {
-
-static Values getElements(Builder &b, Value vector) {
-  Values elements;
-  for (int64_t i = 0; i < cast<VectorType>(vector.getType()).getNumElements();
-       ++i)
-    elements.push_back(b.createOrFold<vector::ExtractOp>(vector, i));
-  return elements;
-}
-
-static Value makeVector(Builder &b, ValueRange elements) {
-  return b.create<vector::FromElementsOp>(
-      VectorType::get(std::ssize(elements), elements[0].getType()), elements);
-}
-
-static Value makeZeros(Builder &b, Type type) {
-  return b.create<arith::ConstantOp>(b.getZeroAttr(type));
-}
-
-/// Of moderate operands, a block's sum is 0, or between 2^-48 and 2^41.
-static Value keepsSumsNormal(Builder &b, Value scale) {
-  FloatFields fields(scale.getType());
-  uint64_t least = fields.getPowerOfTwo(-64), most = fields.getPowerOfTwo(64);
-  return ((Bits(b, scale) << 1) - (least << 1)).isBelow((most - least) << 1);
-}
-
-static void fence(Builder &b) { emitPtx(b, "wgmma.fence.sync.aligned;"); }
-static void commit(Builder &b) {
-  emitPtx(b, "wgmma.commit_group.sync.aligned;");
-}
-static void waitUntilOnly(Builder &b, int groups) {
-  emitPtx(b, "wgmma.wait_group.sync.aligned " + Twine(groups) + ";");
-}
 
 MainLoop::MainLoop(Builder &b, const Tiling &tiling, const Ring &ring,
                    const Work &work, Bits warp, Value needsFence)
@@ -49,10 +16,10 @@ MainLoop::MainLoop(Builder &b, const Tiling &tiling, const Ring &ring,
                               arithmetic.sides[kA].type.isInteger()
                                   ? Type(b.getI32Type())
                                   : b.getF32Type())),
-      decoded(b, tiling, ring, work.origin, kA, tiling.getPlainDistribution()),
-      scales{TileValues(b, tiling, ring, work.origin, kA,
+      decoded(b, tiling, work.origin, kA, tiling.getPlainDistribution()),
+      scales{TileValues(b, tiling, work.origin, kA,
                         tiling.getOperandDistribution()),
-             TileValues(b, tiling, ring, work.origin, kB,
+             TileValues(b, tiling, work.origin, kB,
                         tiling.getColumnDistribution())} {}
 
 Value MainLoop::emit(Ring::Position &position) {
@@ -66,7 +33,7 @@ Value MainLoop::emit(Ring::Position &position) {
   bool promotes = arithmetic.promotion != 0;
   Values carried = position.getValues();
   carried.push_back(promotes ? makeZeros(b, sumType.clone(tiling.matmul.sum))
-                             : pin(makeZeros(b, sumType)));
+                             : pin(b, makeZeros(b, sumType)));
   carried = forRange(b, work.firstStage, work.endStage, 1, carried,
                      [&](Index stage, ValueRange values) {
                        Turn turn = startTurn(stage, ring.resume(values));
@@ -82,7 +49,7 @@ Value MainLoop::emit(Ring::Position &position) {
   position = ring.resume(carried);
   if (promotes)
     return carried[2];
-  Value sums = drain(carried[2]);
+  Value sums = drain(b, carried[2]);
   ring.release(ring.getPreviousStage(position),
                work.firstStage < work.endStage);
   return sums;
@@ -97,7 +64,7 @@ void MainLoop::fetchRowValues() {
   Bits row = warp * kRowsPerWarp + Value(lane);
   synchronizeWarp(b);
   when(b, lane.isBelow(kRowsPerWarp), [&] {
-    Index line = work.tiles[kA] * tiling.rows + toIndex(b, row);
+    Index line = work.firsts[kA] + toIndex(b, row);
     gpu::Point point = matmul.moveTo(work.origin, matmul.sides[kA].ownLoops,
                                      line.min(matmul.count(kA) - 1));
     Bits address = ring.getAddress(tiling.getRowValuesStart()) + Value(row * 4);
@@ -109,6 +76,14 @@ void MainLoop::fetchRowValues() {
     }
   });
   synchronizeWarp(b);
+  gpu::LinearMap slots = gpu::LinearMap::strided(tiling.depth, 0)
+                             .then(gpu::LinearMap::strided(tiling.rows, 1));
+  for (auto [i, input] : llvm::enumerate(tiling.rowValues))
+    for (TileValues *values : {&decoded, &scales[kA]})
+      values->read(input,
+                   ring.getAddress(tiling.getRowValuesStart() +
+                                   static_cast<int64_t>(i) * tiling.rows * 4),
+                   32, slots);
 }
 
 MainLoop::Turn MainLoop::startTurn(Index stage, Ring::Position position) {
@@ -129,22 +104,18 @@ MainLoop::Turn MainLoop::startTurn(Index stage, Ring::Position position) {
   return turn;
 }
 
-/// A matrix descriptor counts in units of 16 bytes. Its offsets lead from one
-/// box to the next, and from 8 rows of a box to the next 8.
 Value MainLoop::describe(const Turn &turn, int side, int64_t step) {
   const Feed &feed = tiling.feeds[side];
   int64_t rowBytes = feed.getBoxWidth() * feed.bits / 8;
   int64_t offset =
       feed.start + feed.slots(step * arithmetic.getStepDepth()) * feed.bits / 8;
-  int64_t nextBox = feed.isAlongK ? 16 : feed.depth * rowBytes;
-  Bits start = (turn.address & 0x3FFFF) >> 4;
+  Bits address = turn.address;
   if (side == kA)
-    start = start + Value((warp >> 2) *
-                          (kRowsPerGroup * feed.depth * feed.bits / 8 / 16));
-  uint64_t swizzle = rowBytes == 128 ? 1 : rowBytes == 64 ? 2 : 3;
-  Bits low = start + (offset / 16 | nextBox / 16 << 16);
-  return makeVector(
-      b, Value(low.resize(64) | (swizzle << 62 | 8 * rowBytes / 16 << 32)));
+    address = address +
+              Value((warp >> 2) * (kRowsPerGroup * feed.depth * feed.bits / 8));
+  return describeMatrix(b, address, offset, rowBytes,
+                        feed.isAlongK ? std::nullopt
+                                      : std::optional(feed.depth * rowBytes));
 }
 
 Value MainLoop::getA(const Turn &turn, int64_t step) {
@@ -154,15 +125,6 @@ Value MainLoop::getA(const Turn &turn, int64_t step) {
                               step * 128 / arithmetic.getBits(), turn.limit);
 }
 
-Value MainLoop::pin(Value operand) {
-  if (getElementTypeOrSelf(operand).isInteger(64))
-    return operand;
-  return makeVector(
-      b, llvm::map_to_vector(getElements(b, operand), [&](Value word) {
-        return emitPtx(b, "mov.b32 $0, $1;", word, word.getType())[0];
-      }));
-}
-
 Value MainLoop::multiply(const Turn &turn, int64_t step, Value a, Value sums,
                          bool overwrites) {
   auto descriptor = b.getAttr<WgmmaAttr>(
@@ -170,15 +132,7 @@ Value MainLoop::multiply(const Turn &turn, int64_t step, Value a, Value sums,
       tiling.hasRegisterOperand(),
       !tiling.hasRegisterOperand() && !tiling.feeds[kA].isAlongK,
       !tiling.feeds[kB].isAlongK, overwrites);
-  Attribute asItIs = b.getI64ArrayAttr(0);
-  return b.create<TileOp>(sumType, descriptor,
-                          Values{a, describe(turn, kB, step)}, sums,
-                          b.getArrayAttr({asItIs, asItIs}));
-}
-
-Value MainLoop::drain(Value sums) {
-  return makeVector(b, emitUpdate(b, "wgmma.wait_group.sync.aligned 0;",
-                                  getElements(b, sums)));
+  return startWgmma(b, descriptor, a, describe(turn, kB, step), sums);
 }
 
 /// A stage is released during the next, so that the tensor cores never run dry.
@@ -197,7 +151,7 @@ Value MainLoop::accumulateFromShared(const Turn &turn, Value sums) {
 Value MainLoop::accumulateFromRegisters(const Turn &turn, Value sums) {
   constexpr int kInFlight = 2;
   for (int64_t step = 0; step < Arithmetic::kSteps; ++step) {
-    Value a = pin(getA(turn, step));
+    Value a = pin(b, getA(turn, step));
     fence(b);
     sums = multiply(turn, step, a, sums, /*overwrites=*/false);
     commit(b);
@@ -222,7 +176,7 @@ Value MainLoop::accumulateBlocks(const Turn &turn, Value totals) {
   decodeBlock();
   for (int64_t first = 0; first < Arithmetic::kSteps; first += steps) {
     for (Value &a : MutableArrayRef(operands).slice(first, steps))
-      a = pin(a);
+      a = pin(b, a);
     fence(b);
     Value sums = makeZeros(b, sumType);
     for (int64_t step = first; step < first + steps; ++step)
@@ -237,42 +191,23 @@ Value MainLoop::accumulateBlocks(const Turn &turn, Value totals) {
 }
 
 Value MainLoop::promote(const Turn &turn, int64_t k, Value sums, Value totals) {
-  std::array<Value, 2> tiles;
-  for (int side : {kA, kB})
-    if (arithmetic.sides[side].isPromoted)
-      tiles[side] = scales[side]
-                        .enterStage(turn.address)
-                        .get(arithmetic.sides[side].scale);
-  Values parts = getElements(b, drain(sums)), before = getElements(b, totals);
-  auto getScale = [&](int side, int64_t i) {
-    return scales[side].extract(
-        tiles[side], side == kA ? getRowOfSum(i) : getColumnOfSum(i), k);
-  };
-  auto addParts = [&](bool isCareful) {
-    Type type = tiling.matmul.sum;
-    Values after;
-    for (int64_t i = 0; i < std::ssize(parts); ++i) {
-      Value part = convertExactly(b, {parts[i]}, type);
-      if (isCareful)
-        part = applyScales(b, part, {getScale(kA, i), getScale(kB, i)});
-      for (int side : {kA, kB})
-        if (tiles[side] && !isCareful)
-          part = applyScales(b, part, getScale(side, i));
-      after.push_back(type.isF32()
-                          ? Value(b.create<arith::AddFOp>(before[i], part))
-                          : Bits(b, before[i]) + part);
+  std::array<Values, 2> factors;
+  for (int side : {kA, kB}) {
+    if (!arithmetic.sides[side].isPromoted)
+      continue;
+    Value tile =
+        scales[side].enterStage(turn.address).get(arithmetic.sides[side].scale);
+    DenseMap<int64_t, Value> ofLines;
+    for (int64_t i = 0; i < sumType.getNumElements(); ++i) {
+      int64_t line = side == kA ? getRowOfSum(i) : getColumnOfSum(i);
+      if (!ofLines.contains(line))
+        ofLines[line] = scales[side].extract(tile, line, k);
+      factors[side].push_back(ofLines[line]);
     }
-    return after;
-  };
-  // Only the scale that is applied first matters, and a thread has two rows.
-  Value isSafe = flag(b, true);
-  if (tiles[kA] && tiles[kB] && arithmetic.sides[kA].mayBeExtreme)
-    isSafe = both(b, keepsSumsNormal(b, scales[kA].extract(tiles[kA], 0, k)),
-                  keepsSumsNormal(b, scales[kA].extract(tiles[kA], 8, k)));
-  return makeVector(b, branch(
-                           b, isSafe, ValueRange(before).getTypes(),
-                           [&] { return addParts(/*isCareful=*/false); },
-                           [&] { return addParts(/*isCareful=*/true); }));
+  }
+  Values parts = getElements(b, drain(b, sums));
+  return makeVector(b, promoteSums(b, arithmetic, tiling.matmul.sum, parts,
+                                   getElements(b, totals), factors));
 }
 
 } // namespace tercet::hopper

@@ -3,12 +3,9 @@
 
 #include "backends/hopper/codegen/wgmma/Schedule.h"
 #include "backends/hopper/codegen/wgmma/TileValues.h"
+#include "backends/hopper/codegen/wgmma/Wgmma.h"
 
 namespace tercet::hopper {
-
-/// Where a thread's sum number `i` is, counted from its first.
-inline int64_t getRowOfSum(int64_t i) { return i / 2 % 2 * 8; }
-inline int64_t getColumnOfSum(int64_t i) { return i / 4 * 8 + i % 2; }
 
 /// What a consumer warpgroup does for one piece of work, up to its sums.
 class MainLoop {
@@ -37,13 +34,8 @@ private:
   mlir::Value describe(const Turn &turn, int side, int64_t step);
   /// A's registers, or its descriptor.
   mlir::Value getA(const Turn &turn, int64_t step);
-  /// Defines registers here and no earlier, for a WGMMA that follows a fence.
-  /// A descriptor is left as it is.
-  mlir::Value pin(mlir::Value operand);
   mlir::Value multiply(const Turn &turn, int64_t step, mlir::Value a,
                        mlir::Value sums, bool overwrites);
-  /// Waits for every WGMMA, and gives the sums that they leave.
-  mlir::Value drain(mlir::Value sums);
 
   mlir::Value accumulateFromShared(const Turn &turn, mlir::Value sums);
   mlir::Value accumulateFromRegisters(const Turn &turn, mlir::Value sums);

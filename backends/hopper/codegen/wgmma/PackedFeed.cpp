@@ -68,7 +68,7 @@ std::string Table::describe() const {
 PackedFeed::PackedFeed(const gpu::Matmul &matmul, const Feed &feed)
     : matmul(matmul), feed(feed),
       map(matmul.shape.stage.root.getMatchingIndexingMap(feed.input)) {
-  for (unsigned loop : matmul.batch)
+  for (unsigned loop : matmul.listMatrixLoops())
     if (map.isFunctionOfDim(loop))
       matrixLoops.push_back(loop);
   if (int64_t span = getSpan(matmul, feed.input);
@@ -132,6 +132,13 @@ Lanes PackedFeed::read(const gpu::Point &origin, Index line, Index k) const {
               toIndex(b, evaluate(feed.slots, inStage)) * feed.bits;
   const TensorView &view = matmul.shape.scope.getView(feed.input->get());
   return LaneBuilder(b, 1).load(view, bit / getStorageBits(view.element));
+}
+
+void requestPackings(gpu::Launcher &launcher, const Tiling &tiling) {
+  for (const Feed &feed : tiling.feeds)
+    if (feed.isPacked)
+      launcher.packings[cast<BlockArgument>(feed.input->get()).getArgNumber()] =
+          PackedFeed(tiling.matmul, feed).getPacking();
 }
 
 } // namespace tercet::hopper

@@ -37,6 +37,9 @@ private:
   int64_t copies;
 };
 
+/// Asks for the layouts of all the packed feeds.
+void requestPackings(gpu::Launcher &launcher, const Tiling &tiling);
+
 } // namespace tercet::hopper
 
 #endif // TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_PACKEDFEED_H

@@ -11,7 +11,8 @@ Producer::Producer(HopperLauncher &launcher, const Tiling &tiling,
       tiling(tiling), schedule(schedule), bulkBytes(b, 0) {
   // A narrower B is too small a part of the traffic to be worth waiting for.
   constexpr int64_t kLeastShared = 128;
-  bool mayShare = tiling.columns >= kLeastShared && !tiling.feeds[kB].isPacked;
+  bool mayShare = tiling.columns >= kLeastShared &&
+                  !tiling.feeds[kB].isPacked && !tiling.matmul.groups;
   for (const Feed &feed : tiling.feeds) {
     Value isBulk = loaders
                        .emplace_back(launcher, tiling.matmul, feed,
@@ -47,8 +48,7 @@ void Producer::loadInBulk(const Loader &loader,
 }
 
 void Producer::fillAlone(const Loader::Request &request) const {
-  emitPtx(b, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;",
-          Values{request.barrier, toInt32(b, bulkBytes)});
+  arriveExpecting(b, request.barrier, toInt32(b, bulkBytes));
   for (const Loader &loader : loaders)
     loadInBulk(loader, request);
 }

@@ -1,37 +1,20 @@
 #include "backends/hopper/codegen/wgmma/Ring.h"
 
-#include "compiler/codegen/KernelInterface.h"
-
 using namespace mlir;
 
 namespace tercet::hopper {
 
-static Index getPointer(Builder &b, Value memref) {
-  return {b, Value(b.create<memref::ExtractAlignedPointerAsIndexOp>(memref))};
-}
-
-Bits getSharedAddress(Builder &b, Value memref) {
-  return toInt32(b, getPointer(b, memref));
-}
-
-Bits getGlobalAddress(Builder &b, Value memref) {
-  return {b, emitPtx(b, "cvta.to.global.u64 $0, $1;",
-                     toWord(b, getPointer(b, memref)), b.getI64Type())[0]};
-}
-
-Ring::Ring(HopperLauncher &launcher, const Tiling &tiling, Index producers,
+Ring::Ring(HopperLauncher &launcher, const Shape &shape, Index producers,
            Index blocksPerCluster)
-    : b(launcher.b), tiling(tiling), blocksPerCluster(blocksPerCluster),
+    : b(launcher.b), shape(shape), blocksPerCluster(blocksPerCluster),
       // ptxas would otherwise work the address out again in each turn of a
       // loop.
       base(broadcastInWarp(
-          b,
-          getSharedAddress(b, launcher.getShared(0, b.getI8Type(),
-                                                 tiling.countSharedBytes())))) {
+          b, getSharedAddress(
+                 b, launcher.getShared(0, b.getI8Type(), shape.sharedBytes)))) {
   Bits thread = getThreadId(b);
-  when(b, thread.isBelow(tiling.stages), [&] {
-    std::array counts = {producers,
-                         blocksPerCluster * tiling.countConsumerWarps()};
+  when(b, thread.isBelow(shape.stages), [&] {
+    std::array counts = {producers, blocksPerCluster * shape.consumerWarps};
     for (int64_t which : {0, 1})
       emitPtx(b, "mbarrier.init.shared::cta.b64 [$0], $1;",
               Values{getBarrier(thread, which), toInt32(b, counts[which])});
@@ -50,13 +33,13 @@ void Ring::close() const {
 }
 
 Ring::Position Ring::getNext(Position position) const {
-  Value wraps = position.stage.equals(tiling.stages - 1);
+  Value wraps = position.stage.equals(shape.stages - 1);
   return {toInt32(b, 0).onlyIf(wraps, Value(position.stage + 1)),
           position.lap ^ Value(Bits(b, wraps).resize(32))};
 }
 
 Bits Ring::getPreviousStage(Position position) const {
-  return (position.stage - 1).min(tiling.stages - 1);
+  return (position.stage - 1).min(shape.stages - 1);
 }
 
 /// On the first lap this names the phase before the first, which counts as
@@ -73,7 +56,7 @@ void Ring::waitUntilFull(Position position) const {
 void Ring::release(Bits stage, Value condition) const {
   // TMA writes through the async proxy, which an arrival alone does not order
   // after this warp's loads. WGMMA's own reads have been waited for.
-  if (tiling.isReadByThreads())
+  if (shape.isReadByThreads)
     emitPtx(b, "fence.proxy.async.shared::cta;");
   synchronizeWarp(b);
   Bits lane = getThreadId(b) & (gpu::kWarp - 1);

@@ -3,7 +3,6 @@
 
 #include "backends/hopper/codegen/HopperLauncher.h"
 #include "backends/hopper/codegen/Ptx.h"
-#include "backends/hopper/codegen/wgmma/Tiling.h"
 
 namespace tercet::hopper {
 
@@ -20,8 +19,20 @@ public:
     Bits lap;
   };
 
+  /// The stages start shared memory.
+  struct Shape {
+    int64_t stages, stageBytes;
+    /// Each stage has two barriers, of 8 bytes.
+    int64_t barriersStart;
+    /// Of the whole block.
+    int64_t sharedBytes;
+    int64_t consumerWarps;
+    /// Whether consumers load from a stage, and not only WGMMA.
+    bool isReadByThreads;
+  };
+
   /// Initialises the barriers. Every thread of the cluster must come here.
-  Ring(HopperLauncher &launcher, const Tiling &tiling, Index producers,
+  Ring(HopperLauncher &launcher, const Shape &shape, Index producers,
        Index blocksPerCluster);
   /// And here, before it ends.
   void close() const;
@@ -36,7 +47,7 @@ public:
   /// Of any byte of the block's shared memory.
   Bits getAddress(int64_t offset) const { return base + offset; }
   Bits getAddress(Position position) const {
-    return position.stage * tiling.stageBytes + Value(base);
+    return position.stage * shape.stageBytes + Value(base);
   }
   Bits getFullBarrier(Position position) const {
     return getBarrier(position.stage, 0);
@@ -51,20 +62,14 @@ private:
   using Value = mlir::Value;
 
   Bits getBarrier(Bits stage, int64_t which) const {
-    return stage * 16 +
-           Value(getAddress(tiling.getBarriersStart() + which * 8));
+    return stage * 16 + Value(getAddress(shape.barriersStart + which * 8));
   }
 
   Builder &b;
-  const Tiling &tiling;
+  Shape shape;
   Index blocksPerCluster;
   Bits base;
 };
-
-/// Of the first byte of a memref in a body: an `i32` in shared memory, and an
-/// `i64` in global memory.
-Bits getSharedAddress(Builder &b, mlir::Value memref);
-Bits getGlobalAddress(Builder &b, mlir::Value memref);
 
 } // namespace tercet::hopper
 

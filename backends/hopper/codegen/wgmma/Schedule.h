@@ -1,7 +1,7 @@
 #ifndef TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_SCHEDULE_H
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_SCHEDULE_H
 
-#include "backends/hopper/codegen/HopperLauncher.h"
+#include "backends/hopper/codegen/wgmma/Segments.h"
 #include "backends/hopper/codegen/wgmma/Tiling.h"
 
 namespace tercet::hopper {
@@ -11,15 +11,18 @@ struct Work {
   Index split;
   Index matrix;
   gpu::Point origin;
-  /// Which tile it is along each side.
-  std::array<Index, 2> tiles;
+  /// Which tile it is along each side, and its first lines.
+  std::array<Index, 2> tiles, firsts;
+  /// No line of B from this one on has a result here.
+  Index endOfB;
   /// Counted in stages along k.
   Index firstStage;
   Index endStage;
 };
 
 /// How the work is dealt to blocks, each of which stays for all of its share.
-/// The host works this out.
+/// The host works this out, but for the segments of a grouped contraction,
+/// which are its tiles of B.
 struct Schedule {
   /// A multiprocessor runs `residents` blocks at once.
   Schedule(HopperLauncher &launcher, const gpu::Matmul &matmul, int64_t rows,
@@ -32,6 +35,8 @@ struct Schedule {
 
   HopperLauncher &launcher;
   const gpu::Matmul &matmul;
+  std::array<Index, 2> lines;
+  std::optional<Segments> segments;
   Index matrices;
   std::array<Index, 2> tiles;
   Index stages;
@@ -39,6 +44,7 @@ struct Schedule {
   /// that no sum is longer than `kTensorCoreChunk`.
   Index splits;
   Index stagesPerSplit;
+  /// At most.
   Index total;
   /// Even, if `total` is and there are two multiprocessors.
   Index blocks;

@@ -4,10 +4,10 @@ using namespace mlir;
 
 namespace tercet::hopper {
 
-TileValues::TileValues(Builder &b, const Tiling &tiling, const Ring &ring,
+TileValues::TileValues(Builder &b, const Tiling &tiling,
                        const gpu::Point &origin, int side,
                        const Distribution &distribution)
-    : b(b), tiling(tiling), ring(ring), origin(origin), side(side),
+    : b(b), tiling(tiling), origin(origin), side(side),
       layout(LayoutAttr::of(b.getContext(), distribution.places,
                             distribution.threads)) {}
 
@@ -42,18 +42,24 @@ TileValues TileValues::enterStage(Bits address) const {
   return copy;
 }
 
-Value TileValues::read(OpOperand *input, Type element) {
-  if (const Feed *feed = findFeed(input))
-    return b.create<ReadOp>(getType(element), Bits(b, stage) + feed->start,
-                            feed->bits, feed->slots.getBases());
-  int64_t position =
-      llvm::find(tiling.rowValues, input) - tiling.rowValues.begin();
-  gpu::LinearMap slots = gpu::LinearMap::strided(tiling.depth, 0)
-                             .then(gpu::LinearMap::strided(tiling.rows, 1));
-  return b.create<ReadOp>(
-      getType(element),
-      ring.getAddress(tiling.getRowValuesStart() + position * tiling.rows * 4),
-      32, slots.getBases());
+Value TileValues::getArgument(OpOperand *input) const {
+  return tiling.matmul.shape.stage.root.getMatchingBlockArgument(input);
+}
+
+void TileValues::read(OpOperand *input, Bits address, int64_t bits,
+                      const gpu::LinearMap &slots) {
+  Value argument = getArgument(input);
+  built[argument] = b.create<ReadOp>(getType(argument.getType()), address, bits,
+                                     slots.getBases());
+}
+
+void TileValues::assemble(OpOperand *input, ValueRange ofRows) {
+  built[getArgument(input)] =
+      b.create<AssembleOp>(getType(ofRows[0].getType()), ofRows,
+                           llvm::map_to_vector(layout.getPlaces().asArrayRef(),
+                                               [&](int64_t index) -> int64_t {
+                                                 return index >= tiling.depth;
+                                               }));
 }
 
 Value TileValues::get(Value value) {
@@ -70,7 +76,9 @@ Value TileValues::get(Value value) {
         getType(value.getType()),
         tiling.matmul.evaluate(LaneBuilder(b, 1), value, origin), ValueRange());
   } else if (!op) {
-    tile = read(inputs.front(), value.getType());
+    const Feed *feed = findFeed(inputs.front());
+    read(feed->input, Bits(b, stage) + feed->start, feed->bits, feed->slots);
+    tile = built[value];
   } else {
     Values operands = llvm::map_to_vector(
         op->getOperands(), [&](Value operand) { return get(operand); });

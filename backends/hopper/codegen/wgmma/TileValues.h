@@ -2,7 +2,7 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_TILEVALUES_H
 
 #include "backends/hopper/codegen/ir/Dialect.h"
-#include "backends/hopper/codegen/wgmma/Ring.h"
+#include "backends/hopper/codegen/wgmma/Tiling.h"
 
 namespace tercet::hopper {
 
@@ -10,9 +10,14 @@ namespace tercet::hopper {
 /// elementwise ops on tensors of one layout.
 class TileValues {
 public:
-  TileValues(Builder &b, const Tiling &tiling, const Ring &ring,
-             const gpu::Point &origin, int side,
-             const Distribution &distribution);
+  TileValues(Builder &b, const Tiling &tiling, const gpu::Point &origin,
+             int side, const Distribution &distribution);
+
+  /// These give the tile of an input: from memory, as `ReadOp` has it, or from
+  /// its elements in a thread's two rows.
+  void read(mlir::OpOperand *input, Bits address, int64_t bits,
+            const gpu::LinearMap &slots);
+  void assemble(mlir::OpOperand *input, mlir::ValueRange ofRows);
 
   /// Builds the parts of `value` that are the same in every stage.
   void prepare(mlir::Value value);
@@ -26,11 +31,10 @@ public:
 
 private:
   const Feed *findFeed(mlir::OpOperand *input) const;
-  mlir::Value read(mlir::OpOperand *input, mlir::Type element);
+  mlir::Value getArgument(mlir::OpOperand *input) const;
 
   Builder &b;
   const Tiling &tiling;
-  const Ring &ring;
   gpu::Point origin;
   int side;
   LayoutAttr layout;

@@ -85,7 +85,8 @@ bool Tiling::canPack(int side, OpOperand *input) const {
          llvm::all_of(map.getResults(), isSeparable) &&
          llvm::all_of(matmul.k, isStatic) &&
          llvm::all_of(matmul.sides[side].ownLoops, isStatic) &&
-         llvm::all_of(matmul.batch, [&](unsigned loop) {
+         (side == kA || !matmul.groups) &&
+         llvm::all_of(matmul.listMatrixLoops(), [&](unsigned loop) {
            return isStatic(loop) || !map.isFunctionOfDim(loop);
          });
 }
@@ -152,13 +153,18 @@ void Tiling::addParameters(int side, Value value) {
   }
 }
 
+Distribution distributeOperand(int64_t warps, int64_t depth, int64_t bits) {
+  int64_t word = 32 / bits;
+  return {strided(word, 1)
+              .then(strided(2, 8 * depth))
+              .then(strided(depth / (4 * word), 4 * word)),
+          strided(4, word)
+              .then(strided(8, depth))
+              .then(strided(warps, kRowsPerWarp * depth))};
+}
+
 Distribution Tiling::getOperandDistribution() const {
-  int64_t word = 32 / arithmetic.getBits();
-  return {
-      strided(word, 1).then(strided(2, 8 * depth)).then(strided(8, 4 * word)),
-      strided(4, word)
-          .then(strided(8, depth))
-          .then(strided(countConsumerWarps(), kRowsPerWarp * depth))};
+  return distributeOperand(countConsumerWarps(), depth, arithmetic.getBits());
 }
 
 Distribution Tiling::getPlainDistribution() const {

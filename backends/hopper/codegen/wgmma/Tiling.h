@@ -4,6 +4,7 @@
 #define TERCET_BACKENDS_HOPPER_CODEGEN_WGMMA_TILING_H
 
 #include "backends/hopper/codegen/wgmma/Arithmetic.h"
+#include "backends/hopper/codegen/wgmma/Ring.h"
 #include "compiler/codegen/gpu/LinearMap.h"
 
 namespace tercet::hopper {
@@ -45,15 +46,15 @@ struct Distribution {
   gpu::LinearMap threads;
 };
 
+/// As WGMMA takes A from registers: `depth` elements of `bits` in each row of
+/// so many warps. With 16 bits, that is also how it leaves its sums.
+Distribution distributeOperand(int64_t warps, int64_t depth, int64_t bits);
+
 struct Tiling {
   Tiling(const gpu::Matmul &matmul, const Arithmetic &arithmetic, int64_t rows,
          int64_t columns, const CompileOptions &options);
 
   bool hasRegisterOperand() const { return !arithmetic.sides[kA].isDirect; }
-  /// Whether consumers load from a stage: an operand to decode, or scales.
-  bool isReadByThreads() const {
-    return hasRegisterOperand() || feeds.size() > 2;
-  }
   int64_t countConsumerWarps() const { return rows / kRowsPerWarp; }
 
   /// As WGMMA takes A from registers, for all the steps of a stage.
@@ -76,6 +77,15 @@ struct Tiling {
   }
   int64_t countSharedBytes() const { return getBarriersStart() + stages * 16; }
   static constexpr int64_t kStagingBytes = 2048;
+  Ring::Shape getRing() const {
+    // Consumers load an operand to decode, and scales.
+    return {stages,
+            stageBytes,
+            getBarriersStart(),
+            countSharedBytes(),
+            countConsumerWarps(),
+            hasRegisterOperand() || feeds.size() > 2};
+  }
 
   const gpu::Matmul &matmul;
   const Arithmetic &arithmetic;

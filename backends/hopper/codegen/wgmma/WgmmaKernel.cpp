@@ -7,6 +7,7 @@
 #include "backends/hopper/codegen/wgmma/ExtremeScales.h"
 #include "backends/hopper/codegen/wgmma/MainLoop.h"
 #include "backends/hopper/codegen/wgmma/PackedFeed.h"
+#include "backends/hopper/codegen/wgmma/PackedMatvec.h"
 #include "backends/hopper/codegen/wgmma/Producer.h"
 
 using namespace mlir;
@@ -14,9 +15,9 @@ using namespace mlir;
 namespace tercet::hopper {
 namespace {
 
-/// Registers for each thread of three warpgroups: at first, and once the
-/// producer has given up what it does not need.
-constexpr int64_t kEvenShare = 168, kProducerShare = 72, kConsumerShare = 216;
+/// Registers for each thread, once the producer has given up what it does not
+/// need.
+constexpr int64_t kProducerShare = 72, kConsumerShare = 216;
 
 constexpr int64_t kLeastColumns = 16;
 
@@ -31,6 +32,9 @@ SmallVector<int64_t> listColumns(const gpu::Matmul &matmul,
   constexpr int64_t kMiddle = 64;
   int64_t most = countMostColumns(arithmetic);
   std::optional<int64_t> known = matmul.count(kB).getConstant();
+  if (known && matmul.groups)
+    known = llvm::divideCeilSigned(
+        *known, matmul.count(matmul.listMatrixLoops()).getConstant().value());
   if (!known)
     return {kLeastColumns, kMiddle, most};
   return {std::clamp<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(*known)),
@@ -42,11 +46,14 @@ SmallVector<int64_t> listColumns(const gpu::Matmul &matmul,
 Index pickColumns(HopperLauncher &launcher, const gpu::Matmul &matmul,
                   ArrayRef<Tiling> tilings) {
   Index lines = matmul.count(kB), chosen(launcher.b, tilings.front().columns);
+  Index matrices = matmul.count(matmul.listMatrixLoops());
+  // The groups are taken to be alike.
+  if (matmul.groups)
+    lines = lines.ceilDiv(matrices);
   for (const Tiling &tiling : tilings.drop_front()) {
     Value isBetter = chosen < lines;
     if (&tiling == &tilings.back()) {
-      Index tiles = matmul.count(matmul.batch) *
-                    matmul.count(kA).ceilDiv(tiling.rows) *
+      Index tiles = matrices * matmul.count(kA).ceilDiv(tiling.rows) *
                     lines.ceilDiv(tiling.columns);
       isBetter = both(launcher.b, Index(launcher.b, tiling.columns / 2) < lines,
                       launcher.countMultiprocessors() <= tiles * 3);
@@ -78,13 +85,9 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
             const Schedule &schedule, Epilogue &epilogue) {
   Builder &b = launcher.b;
   Producer producer(launcher, tiling, schedule);
+  epilogue.prepare(tiling);
   int64_t threads =
       tiling.countConsumerWarps() * gpu::kWarp + producer.countThreads();
-  auto setRegisters = [&](const char *direction, int64_t count) {
-    if (movesRegisters(tiling))
-      emitPtx(b, Twine("setmaxnreg.") + direction + ".sync.aligned.u32 " +
-                     Twine(count) + ";");
-  };
   auto consume = [&](const Ring &ring, Bits warp) {
     schedule.forWork(ring.getStart().getValues(), [&](const Work &work,
                                                       ValueRange values) {
@@ -101,7 +104,7 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
       llvm::formatv("wgmma_{0}x{1}_", tiling.rows, tiling.columns).str(),
       {schedule.blocks, Index(b, threads), threads}, producer.blocksPerCluster,
       countRegisters(tiling, threads), [&] {
-        Ring ring(launcher, tiling, producer.threads,
+        Ring ring(launcher, tiling.getRing(), producer.threads,
                   producer.blocksPerCluster);
         // If all that branches around a warp's synchronisation is known to be
         // the same in its lanes, ptxas keeps descriptors in uniform registers.
@@ -109,16 +112,48 @@ void launch(HopperLauncher &launcher, const Tiling &tiling,
         gpu::ifElse(
             b, warp.isBelow(tiling.countConsumerWarps()),
             [&] {
-              setRegisters("inc", kConsumerShare);
+              if (movesRegisters(tiling))
+                setRegisters(b, "inc", kConsumerShare);
               consume(ring, warp);
+              epilogue.close();
               ring.close();
             },
             [&] {
-              setRegisters("dec", kProducerShare);
+              if (movesRegisters(tiling))
+                setRegisters(b, "dec", kProducerShare);
               producer.emit(ring, warp.equals(tiling.countConsumerWarps()));
               ring.close();
             });
       });
+}
+
+void launchTiles(HopperLauncher &launcher, gpu::Matmul &matmul,
+                 ArrayRef<Tiling> tilings) {
+  const Arithmetic &arithmetic = tilings.front().arithmetic;
+  Index columns = pickColumns(launcher, matmul, tilings);
+  Index residents(launcher.b, 1);
+  for (const Tiling &tiling : tilings)
+    residents = Index(launcher.b, tiling.residents)
+                    .onlyIf(columns.equals(tiling.columns), residents);
+  Schedule schedule(launcher, matmul, tilings.front().rows, columns,
+                    arithmetic.getStageDepth(), residents);
+  Epilogue epilogue(launcher, matmul, arithmetic, schedule,
+                    tilings.front().countConsumerWarps());
+  when(launcher.b, Index(launcher.b, 0) < schedule.total, [&] {
+    for (const Tiling &tiling : tilings)
+      when(launcher.b, columns.equals(tiling.columns),
+           [&] { launch(launcher, tiling, schedule, epilogue); });
+  });
+  epilogue.emitSecondLaunch();
+  when(launcher.b, Index(launcher.b, 0) < schedule.total,
+       [&] { redoExtremeLines(launcher, tilings.front()); });
+
+  launcher.hasRegisterOperands |= tilings.front().hasRegisterOperand();
+  requestPackings(launcher, tilings.front());
+}
+
+int64_t readRows(const ConfigurationReader &reader) {
+  return reader.getNumber("rows", {kRowsPerGroup, 2 * kRowsPerGroup});
 }
 
 std::string describe(const Tiling &tiling) {
@@ -129,7 +164,8 @@ std::string describe(const Tiling &tiling) {
       << (tiling.feeds[kA].isPacked ? ", A packed" : "")
       << (tiling.hasRegisterOperand() ? ", A in registers" : "")
       << (tiling.feeds[kB].input ? "" : ", B computed")
-      << (arithmetic.promotion != 0 ? ", promoted" : "");
+      << (arithmetic.promotion != 0 ? ", promoted" : "")
+      << (tiling.matmul.groups ? ", grouped" : "");
   return path;
 }
 
@@ -162,7 +198,7 @@ std::string emitWgmma(HopperLauncher &launcher, gpu::Matmul &matmul,
       Arithmetic::choose(matmul, launcher.options, mayUseRegisters);
   if (!arithmetic)
     return refuse("tensor cores cannot multiply these factors exactly");
-  int64_t rows = reader.getNumber("rows", {kRowsPerGroup, 2 * kRowsPerGroup});
+  int64_t rows = readRows(reader);
   SmallVector<Tiling, 0> tilings;
   for (int64_t columns : reader.getList(
            "columns",
@@ -174,29 +210,42 @@ std::string emitWgmma(HopperLauncher &launcher, gpu::Matmul &matmul,
   if (tilings.size() > 1 && matmul.count(kB).getConstant())
     return refuse("a static size takes one count of columns");
 
-  Index columns = pickColumns(launcher, matmul, tilings);
-  Index residents(launcher.b, 1);
-  for (const Tiling &tiling : tilings)
-    residents = Index(launcher.b, tiling.residents)
-                    .onlyIf(columns.equals(tiling.columns), residents);
-  Schedule schedule(launcher, matmul, rows, columns,
-                    arithmetic->getStageDepth(), residents);
-  Epilogue epilogue(launcher, matmul, *arithmetic, schedule.splits);
-  when(launcher.b, Index(launcher.b, 0) < schedule.total, [&] {
-    for (const Tiling &tiling : tilings)
-      when(launcher.b, columns.equals(tiling.columns),
-           [&] { launch(launcher, tiling, schedule, epilogue); });
-  });
-  epilogue.emitSecondLaunch();
-  when(launcher.b, Index(launcher.b, 0) < schedule.total,
-       [&] { redoExtremeLines(launcher, tilings.front()); });
+  Builder &b = launcher.b;
+  Value isMatvec = flag(b, !launcher.isOneRowTaken &&
+                               suitsPackedMatvec(launcher, tilings.front()));
+  isMatvec = both(b, isMatvec,
+                  matmul.groups ? gpu::isThin(matmul, kB)
+                                : matmul.count(kB).equals(1));
+  SmallVector<std::string> paths;
+  gpu::ifElse(
+      b, isMatvec,
+      [&] {
+        launchPackedMatvecs(launcher, tilings.front());
+        paths.emplace_back("mma for one row");
+      },
+      [&] {
+        launchTiles(launcher, matmul, tilings);
+        paths.insert(paths.begin(), describe(tilings.front()));
+      });
+  return llvm::join(paths, ", or ");
+}
 
-  launcher.hasRegisterOperands |= tilings.front().hasRegisterOperand();
-  for (const Feed &feed : tilings.front().feeds)
-    if (feed.isPacked)
-      launcher.packings[cast<BlockArgument>(feed.input->get()).getArgNumber()] =
-          PackedFeed(matmul, feed).getPacking();
-  return describe(tilings.front());
+std::unique_ptr<gpu::Matvec> createMatvec(HopperLauncher &launcher,
+                                          const gpu::Matmul &matmul, int thin,
+                                          bool mayUseRegisters,
+                                          const ConfigurationReader &reader) {
+  gpu::Matmul oriented = matmul;
+  std::optional<Arithmetic> arithmetic =
+      Arithmetic::choose(oriented, launcher.options, mayUseRegisters);
+  if (!arithmetic)
+    return nullptr;
+  Tiling tiling(oriented, *arithmetic, readRows(reader), kLeastColumns,
+                launcher.options);
+  if (suitsPackedMatvec(launcher, tiling))
+    return createPackedMatvec(launcher, tiling);
+  if (llvm::any_of(tiling.feeds, std::mem_fn(&Feed::isPacked)))
+    return nullptr;
+  return gpu::createThinMatvec(launcher, matmul, thin);
 }
 
 } // namespace tercet::hopper

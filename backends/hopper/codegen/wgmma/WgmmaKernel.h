@@ -8,7 +8,7 @@
 
 #include "backends/hopper/codegen/HopperLauncher.h"
 #include "compiler/codegen/Configuration.h"
-#include "compiler/codegen/gpu/Matmul.h"
+#include "compiler/codegen/gpu/Matvec.h"
 
 namespace tercet::hopper {
 
@@ -21,6 +21,12 @@ std::optional<Configuration> chooseWgmma(HopperLauncher &launcher,
 /// Describes what it has built.
 std::string emitWgmma(HopperLauncher &launcher, gpu::Matmul &matmul,
                       bool mayUseRegisters, const ConfigurationReader &reader);
+
+/// As `TensorCores::createMatvec`.
+std::unique_ptr<gpu::Matvec> createMatvec(HopperLauncher &launcher,
+                                          const gpu::Matmul &matmul, int thin,
+                                          bool mayUseRegisters,
+                                          const ConfigurationReader &reader);
 
 } // namespace tercet::hopper
 

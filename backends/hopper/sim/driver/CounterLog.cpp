@@ -18,6 +18,7 @@ void logCounters(const char *path, const Launch &launch, bool startsEarly) {
                {"starts_early", startsEarly},
                {"instructions", counters.instructions},
                {"global_reads", toJson(counters.globalReads)},
+               {"fetched_bytes", launch.fetchedBytes.value_or(0)},
                {"global_writes", toJson(counters.globalWrites)},
                {"shared_reads", toJson(counters.sharedReads)},
                {"shared_writes", toJson(counters.sharedWrites)},

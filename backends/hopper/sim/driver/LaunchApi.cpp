@@ -74,8 +74,11 @@ KernelCall::prepare(Driver &driver, const std::shared_ptr<Activity> &activity,
     activity->startDuring(last);
   return
       [&driver, launch, held = found.kernel, isEarly = startsEarly]() mutable {
+        const char *path = std::getenv("TERCET_SIM_COUNTERS");
+        if (path)
+          launch.fetchedBytes = 0;
         launch.run();
-        if (const char *path = std::getenv("TERCET_SIM_COUNTERS"))
+        if (path)
           logCounters(path, launch, isEarly);
         if (driver.observer)
           driver.observer(held->name.c_str(), &launch.counters,

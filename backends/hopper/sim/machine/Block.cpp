@@ -26,6 +26,13 @@ Block::Block(Cluster &cluster, uint32_t rank)
 void Block::noteGlobalAccess(const char *bytes, uint64_t size,
                              bool isWrite) const {
   cluster.launch.activity->add(bytes, size, isWrite, hasWaited);
+  constexpr uintptr_t kSector = 32;
+  auto first = reinterpret_cast<uintptr_t>(bytes);
+  if (std::optional<uint64_t> &fetched = cluster.launch.fetchedBytes;
+      fetched && !isWrite)
+    for (uintptr_t at = first - first % kSector; at < first + size;
+         at += kSector)
+      *fetched += sectors.insert(at).second ? kSector : 0;
 }
 
 void Block::noteExit(const Warp &warp) {

@@ -5,6 +5,8 @@
 #include "backends/hopper/sim/machine/Mbarrier.h"
 #include "backends/hopper/sim/machine/Warp.h"
 
+#include <unordered_set>
+
 namespace tercet::sim {
 
 struct Warpgroup {
@@ -39,6 +41,8 @@ public:
   int64_t spareRegisters = 0;
   /// Whether any of its threads has run `griddepcontrol.wait`.
   bool hasWaited = false;
+  /// For `Launch::fetchedBytes`.
+  mutable std::unordered_set<uintptr_t> sectors;
 
   std::deque<Warp> warps;
   uint32_t liveWarps = 0;

@@ -40,6 +40,9 @@ struct Launch {
   std::shared_ptr<Activity> activity;
 
   TercetSimCounters counters{};
+  /// If set, it grows by each sector of global memory that a block reads, the
+  /// first time that the block does.
+  std::optional<uint64_t> fetchedBytes;
   /// Counts what one thread does that another might be waiting for.
   uint64_t progress = 0;
 };

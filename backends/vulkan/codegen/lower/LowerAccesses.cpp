@@ -168,9 +168,10 @@ private:
     if (auto atomic = dyn_cast<memref::AtomicRMWOp>(access.op)) {
       using enum arith::AtomicRMWKind;
       return {memory.update(b, index,
-                            atomic.getKind() == andi  ? Memory::Update::And
-                            : atomic.getKind() == ori ? Memory::Update::Or
-                                                      : Memory::Update::Min,
+                            atomic.getKind() == andi   ? Memory::Update::And
+                            : atomic.getKind() == ori  ? Memory::Update::Or
+                            : atomic.getKind() == addi ? Memory::Update::Add
+                                                       : Memory::Update::Min,
                             Bits(b, atomic.getValue()))};
     }
     Value data = access.getData();

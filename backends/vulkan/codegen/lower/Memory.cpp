@@ -176,6 +176,8 @@ Value Memory::update(Builder &b, Bits index, Update update,
           ? updateWord<spirv::AtomicAndOp>(b, *this, place, moved | others)
       : update == Update::Or
           ? updateWord<spirv::AtomicOrOp>(b, *this, place, moved)
+      : update == Update::Add
+          ? updateWord<spirv::AtomicIAddOp>(b, *this, place, moved)
           : updateWord<spirv::AtomicUMinOp>(b, *this, place, moved);
   return (old >> shift).resize(operand.getWidth());
 }

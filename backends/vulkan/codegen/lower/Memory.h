@@ -10,7 +10,7 @@ namespace tercet::vulkan {
 /// that.
 struct Memory {
   enum class Kind : uint8_t { Buffer, Shared, Private };
-  enum class Update : uint8_t { And, Or, Min };
+  enum class Update : uint8_t { And, Or, Min, Add };
 
   /// Each word is an `i32`. Fewer than 4 bytes are the low bits of one.
   Values load(Builder &b, Bits index, int64_t bytes) const;

@@ -5,13 +5,13 @@
 
 // The read gives the layout that is wanted, and nothing goes through scratch.
 // CHECK-LABEL: @elementwise
-//       CHECK:   tercet_hopper.read {{.+}} : tensor<16x16xi8, {{.+}} threads = [2, 4, 16, 32, 64]>>
+//       CHECK:   tercet_hopper.read {{.+}} : i32 to tensor<16x16xi8, {{.+}} threads = [2, 4, 16, 32, 64]>>
 //  CHECK-NEXT:   arith.sitofp
 //  CHECK-NEXT:   tensor.splat
 //  CHECK-NEXT:   %[[PRODUCT:.+]] = arith.mulf
 //  CHECK-NEXT:   return %[[PRODUCT]]
 func.func @elementwise(%address: i32, %scratch: i32, %scale: bf16) -> tensor<16x16xbf16, #operand> {
-  %0 = tercet_hopper.read %address bits 8 slots [1, 2, 4, 8, 16, 32, 64, 128] : tensor<16x16xi8, #rows>
+  %0 = tercet_hopper.read %address bits 8 slots [1, 2, 4, 8, 16, 32, 64, 128] : i32 to tensor<16x16xi8, #rows>
   %1 = arith.sitofp %0 : tensor<16x16xi8, #rows> to tensor<16x16xbf16, #rows>
   %2 = tensor.splat %scale : tensor<16x16xbf16, #rows>
   %3 = arith.mulf %1, %2 : tensor<16x16xbf16, #rows>

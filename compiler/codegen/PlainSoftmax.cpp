@@ -1,6 +1,5 @@
-#include "backends/cpu/codegen/PlainSoftmax.h"
+#include "compiler/codegen/PlainSoftmax.h"
 
-#include "backends/cpu/codegen/Extrema.h"
 #include "compiler/codegen/native/Elementary.h"
 #include "compiler/ir/Combiners.h"
 
@@ -9,7 +8,7 @@
 using namespace mlir;
 using linalg::GenericOp;
 
-namespace tercet::cpu {
+namespace tercet {
 namespace {
 
 Value getYielded(GenericOp op) {
@@ -76,12 +75,14 @@ bool matchShares(PlainSoftmax &plain, Value powers, Value sums) {
   for (;; plain.isUnrounded = false) {
     Operation *op = value.getDefiningOp();
     if (isa_and_present<arith::ExtFOp, arith::TruncFOp>(op) &&
-        getElementTypeOrSelf(value).getIntOrFloatBitWidth() >= 16)
+        getElementTypeOrSelf(value).getIntOrFloatBitWidth() >= 16) {
       value = op->getOperand(0);
-    else if (Value kept = matchClearedNaN(value))
+    } else if (Value kept = matchClearedNaN(value)) {
       value = kept;
-    else
+      plain.clearsNaN = true;
+    } else {
       break;
+    }
   }
   if (auto quotient = value.getDefiningOp<arith::DivFOp>()) {
     plain.power = quotient.getLhs();
@@ -203,4 +204,4 @@ std::optional<ScoreMask> ScoreMask::match(const Attention &attention) {
                                                       : std::nullopt;
 }
 
-} // namespace tercet::cpu
+} // namespace tercet

@@ -1,10 +1,10 @@
-#include "backends/cpu/codegen/KeyTests.h"
+#include "compiler/codegen/KeyTests.h"
 
 #include "compiler/codegen/Bits.h"
 
 using namespace mlir;
 
-namespace tercet::cpu {
+namespace tercet {
 
 static bool isOrdering(Operation *op) {
   using enum arith::CmpIPredicate;
@@ -23,6 +23,7 @@ std::optional<KeyTests> KeyTests::match(Stage scores, unsigned key) {
   linalg::GenericOp epilogue = scores.epilogue;
   KeyTests found;
   found.body = epilogue.getBody();
+  found.keyLoop = key;
   // Positions move by 1 from key to key. Whatever is opaque moves in some other
   // way, or cannot be computed apart from the rest.
   DenseSet<Value> positions, opaque;
@@ -65,21 +66,22 @@ std::optional<KeyTests> KeyTests::match(Stage scores, unsigned key) {
   return found;
 }
 
-Value KeyTests::areSteady(MatmulScope &product, Point row, Range keys) const {
-  Builder &b = product.b;
+Value KeyTests::areSteady(KernelScope &scope, SmallVector<Lanes> row,
+                          Index begin, Index end) const {
+  Builder &b = scope.b;
   auto evaluateAt = [&](Index key, Value value) {
-    row[product.matmul.n] = key;
+    row[keyLoop] = key;
     KernelScope::Arguments known;
     for (auto index : body->getOps<linalg::IndexOp>())
       known[index] = row[index.getDim()];
-    return product.scope.evaluate(LaneBuilder(b, 1), value, row, known).value;
+    return scope.evaluate(LaneBuilder(b, 1), value, row, known).value;
   };
   auto toIndex = [&](Value position) {
     return position.getType().isIndex() ? position
                                         : Value(b.create<arith::IndexCastOp>(
                                               b.getIndexType(), position));
   };
-  Index first = keys.begin, last = keys.end - 1;
+  Index first = begin, last = end - 1;
   Value steady = flag(b, true);
   for (OpOperand *test : tests) {
     Value outcome = test->getOwner()->getResult(0);
@@ -97,4 +99,4 @@ Value KeyTests::areSteady(MatmulScope &product, Point row, Range keys) const {
   return steady;
 }
 
-} // namespace tercet::cpu
+} // namespace tercet

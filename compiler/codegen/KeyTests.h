@@ -1,9 +1,9 @@
-#ifndef TERCET_BACKENDS_CPU_CODEGEN_KEYTESTS_H
-#define TERCET_BACKENDS_CPU_CODEGEN_KEYTESTS_H
+#ifndef TERCET_COMPILER_CODEGEN_KEYTESTS_H
+#define TERCET_COMPILER_CODEGEN_KEYTESTS_H
 
-#include "backends/cpu/codegen/MatmulScope.h"
+#include "compiler/codegen/Stage.h"
 
-namespace tercet::cpu {
+namespace tercet {
 
 /// A mask that depends on a key only by comparing its position with bounds, as
 /// causal masks, windows and lengths do. Each such test changes at most once
@@ -14,15 +14,18 @@ public:
   /// `scores` has an epilogue, in which `key` is the loop over keys.
   static std::optional<KeyTests> match(Stage scores, unsigned key);
 
-  /// Whether each test comes out the same for all of `keys`, in `row`.
-  mlir::Value areSteady(MatmulScope &product, Point row, Range keys) const;
+  /// Whether each test comes out the same for the keys from `begin` to `end`,
+  /// in `row`.
+  mlir::Value areSteady(KernelScope &scope, llvm::SmallVector<Lanes> row,
+                        Index begin, Index end) const;
 
 private:
   mlir::Block *body = nullptr;
+  unsigned keyLoop = 0;
   /// Of each comparison, the operand that moves with the key.
   llvm::SmallVector<mlir::OpOperand *> tests;
 };
 
-} // namespace tercet::cpu
+} // namespace tercet
 
-#endif // TERCET_BACKENDS_CPU_CODEGEN_KEYTESTS_H
+#endif // TERCET_COMPILER_CODEGEN_KEYTESTS_H

@@ -1,10 +1,10 @@
-#ifndef TERCET_BACKENDS_CPU_CODEGEN_PLAINSOFTMAX_H
-#define TERCET_BACKENDS_CPU_CODEGEN_PLAINSOFTMAX_H
+#ifndef TERCET_COMPILER_CODEGEN_PLAINSOFTMAX_H
+#define TERCET_COMPILER_CODEGEN_PLAINSOFTMAX_H
 
-#include "backends/cpu/codegen/KeyTests.h"
+#include "compiler/codegen/KeyTests.h"
 #include "compiler/codegen/TypedKernel.h"
 
-namespace tercet::cpu {
+namespace tercet {
 
 /// Attention's softmax, if it is the usual one: `exp(x - max(x))` over its sum.
 /// A key whose exponential is 0 then has no effect, and can be left out.
@@ -23,7 +23,11 @@ struct PlainSoftmax {
   /// It does neither, so blocks of keys can be normalised each on its own, and
   /// weighted afterwards. That is the online softmax.
   bool isUnrounded = true;
+  bool clearsNaN = false;
 };
+
+/// On a maximum or a minimum: which of the two zeros it gives has no effect.
+inline constexpr llvm::StringLiteral kAnyZeroAttr = "tercet.any_zero";
 
 /// Marks each `exp(x - max(x))` of some rows, for its operand's sign, and
 /// the maximum if nothing else reads it.
@@ -35,11 +39,17 @@ void markSoftmaxPowers(const Fusion &rows);
 struct ScoreMask {
   static std::optional<ScoreMask> match(const Attention &attention);
 
+  /// The exponential of -104 is 0 in f32. The rest allows for scores that round
+  /// differently here, and so does the share of a score's own size.
+  static constexpr float kLeastGap = 110, kRoundingShare = 0x1p-20F;
+  /// Covers the rounding of the products' sum, and of their factors to bf16.
+  static constexpr float kBoundSlack = 1.0625F;
+
   /// It is known to be the former.
   bool rises = true;
   std::optional<KeyTests> keyTests;
 };
 
-} // namespace tercet::cpu
+} // namespace tercet
 
-#endif // TERCET_BACKENDS_CPU_CODEGEN_PLAINSOFTMAX_H
+#endif // TERCET_COMPILER_CODEGEN_PLAINSOFTMAX_H
