@@ -164,8 +164,81 @@ GenericOp cutLoop(Builder &b, GenericOp op, Cut cut) {
   return result;
 }
 
+/// `op`, which is elementwise and normalised, on `input` in the place of its
+/// first, which has `size` where the result has `dimension`.
+Value applyToShorter(Builder &b, GenericOp op, Value input, unsigned dimension,
+                     int64_t size) {
+  SmallVector<Index> sizes = getSizes(b, op.getDpsInits()[0]);
+  sizes[dimension] = Index(b, size);
+  auto type = cast<RankedTensorType>(op.getType(0));
+  SmallVector<int64_t> shape(type.getShape());
+  shape[dimension] = size;
+  type = type.clone(shape);
+  Value empty = createEmpty(b, type, sizes);
+  auto copy = cast<GenericOp>(b.clone(*op));
+  copy->setOperand(0, input);
+  copy.setDpsInitOperand(0, empty);
+  copy.getResult(0).setType(type);
+  return copy.getResult(0);
+}
+
+/// A tensor that `findRepeat` gave `cut` for, with one element of each run.
+Value dropRepeat(Builder &b, Value tensor, Cut cut) {
+  if (auto copy = tensor.getDefiningOp<GenericOp>()) {
+    Value input = copy.getInputs()[0];
+    return applyToShorter(b, copy,
+                          dropRepeat(b, input, findRepeat(input).value()),
+                          cut.position, cut.groups);
+  }
+  auto collapse = tensor.getDefiningOp<tensor::CollapseShapeOp>();
+  auto broadcast = collapse.getSrc().getDefiningOp<GenericOp>();
+  return b.create<tensor::CollapseShapeOp>(
+      applyToShorter(b, broadcast, broadcast.getInputs()[0], cut.position + 1,
+                     1),
+      collapse.getReassociationIndices());
+}
+
+/// Does what `op` does to a repeated factor, such as scaling it, before the
+/// repetition.
+void repeatLater(GenericOp op) {
+  if (!isElementwise(op) || isCopy(op) || op.getNumResults() != 1 ||
+      op.getNumDpsInputs() == 0 || op.hasIndexSemantics() || !op->hasOneUse() ||
+      !op.getIndexingMapsArray().back().isIdentity() ||
+      op.payloadUsesValueFromOperand(op.getDpsInitOperand(0)))
+    return;
+  auto user = dyn_cast<GenericOp>(*op->user_begin());
+  std::optional<Cut> own = findRepeat(op.getInputs()[0]),
+                     cut = toLoop(*op.getDpsInputOperand(0), own);
+  if (!user || !matchContraction(user) || !own || !cut ||
+      llvm::any_of(
+          ArrayRef(op.getIndexingMapsArray()).drop_front().drop_back(),
+          [&](AffineMap map) { return map.isFunctionOfDim(cut->position); }))
+    return;
+  Builder b(op.getLoc(), op);
+  Value once = applyToShorter(b, op, dropRepeat(b, op.getInputs()[0], *own),
+                              cut->position, cut->groups);
+  auto type = cast<RankedTensorType>(once.getType());
+  SmallVector<Index> sizes = getSizes(b, once);
+  sizes.insert(sizes.begin() + cut->position + 1, Index(b, cut->each));
+  type =
+      RankedTensorType::Builder(type).insertDim(cut->each, cut->position + 1);
+  AffineMap all = b.getMultiDimIdentityMap(type.getRank());
+  auto repeated = b.create<GenericOp>(
+      type, once, createEmpty(b, type, sizes),
+      ArrayRef{all.dropResult(cut->position + 1), all},
+      SmallVector<utils::IteratorType>(type.getRank(),
+                                       utils::IteratorType::parallel),
+      [](OpBuilder &body, Location loc, ValueRange elements) {
+        body.create<linalg::YieldOp>(loc, elements[0]);
+      });
+  IRRewriter(b).replaceOpWithNewOp<tensor::CollapseShapeOp>(
+      op, op.getType(0), repeated.getResult(0),
+      getGroups(type.getRank() - 1, cut->position));
+}
+
 struct ShareRepeats : impl::ShareRepeatsBase<ShareRepeats> {
   void runOnOperation() override {
+    getOperation().walk(repeatLater);
     SmallVector<GenericOp> ops;
     getOperation().walk([&](GenericOp op) { ops.push_back(op); });
     // What follows a cut op is cut too, as a reshape would end its kernel.

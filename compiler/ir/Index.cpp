@@ -119,12 +119,20 @@ Value negate(Builder &b, Value condition) {
   return b.createOrFold<arith::XOrIOp>(condition, flag(b, true));
 }
 
+/// The op folds only a constant on its right.
+template <typename Op>
+static Value combineFlags(Builder &b, Value left, Value right) {
+  if (matchPattern(left, m_Constant()))
+    std::swap(left, right);
+  return b.createOrFold<Op>(left, right);
+}
+
 Value both(Builder &b, Value left, Value right) {
-  return b.createOrFold<arith::AndIOp>(left, right);
+  return combineFlags<arith::AndIOp>(b, left, right);
 }
 
 Value either(Builder &b, Value left, Value right) {
-  return b.createOrFold<arith::OrIOp>(left, right);
+  return combineFlags<arith::OrIOp>(b, left, right);
 }
 
 static void fillBlock(Builder &b, Block *block, function_ref<Values()> body) {

@@ -301,8 +301,10 @@ private:
         for (DeviceId &device : devices)
           device.driver =
               &opened.drivers.emplace_back(*device.driver, random());
-      ABSL_ASSIGN_OR_RETURN(opened.session,
-                            Session::create(programs.find(binding[0].driver->getTarget())->second, devices, {threads}));
+      ABSL_ASSIGN_OR_RETURN(
+          opened.session,
+          Session::create(programs.find(binding[0].driver->getTarget())->second,
+                          devices, {threads}));
     }
     return opened.session.get();
   }

@@ -77,19 +77,19 @@ def test_on_every_device(tmp_path, depth, width, flags):
         assert_outputs(program(*inputs), [attend(*inputs)])
 
 
-def test_halves_keep_their_tensor_cores(tmp_path):
-    program = compile_onnx(tmp_path, attention(32, 32, "float16"), "--dump", tmp_path / "dump")
-    (ptx,) = (tmp_path / "dump").glob("*attention*.ptx")
-    names = [line for line in ptx.read_text().splitlines() if ".entry" in line]
-    rows = next(i for i, name in enumerate(names) if "rows" in name)
-    assert all("wgmma" in "".join(side) for side in (names[:rows], names[rows:]))
+@pytest.mark.parametrize("flags", [(), ("--disable=flash-attention",)])
+def test_halves_keep_their_tensor_cores(tmp_path, flags):
+    program = compile_onnx(tmp_path, attention(32, 32, "float16"), *flags)
+    assert "wgmma of f16, then a block for each row, then wgmma of f16" in list_kernels(program)
     for keys in 40, 0:
         inputs = draw(2, 20, keys, 32, 32, "float16")
         assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)
 
 
 def test_halves_in_one_launch(tmp_path):
-    program = compile_onnx(tmp_path, attention(32, 32, "float16"), ONE_LAUNCH)
+    program = compile_onnx(
+        tmp_path, attention(32, 32, "float16"), ONE_LAUNCH, "--disable=flash-attention"
+    )
     assert "(hopper: one launch)" in list_kernels(program)
     inputs = draw(2, 20, 70, 32, 32, "float16")
     assert_outputs(program(*inputs), [attend(*inputs)], atol=1e-2)

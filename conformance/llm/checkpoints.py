@@ -83,16 +83,18 @@ def draw_tokens(count: int, seed: int = 0) -> list[int]:
 
 def save_tensors(path: Path, tensors: Tensors) -> None:
     """Nothing is aligned, which the format allows."""
-    header, data = {}, b""
+    header, end = {}, 0
     for name, value in tensors.items():
-        offsets = [len(data), len(data := data + value.tobytes())]
+        offsets = [end, end := end + value.nbytes]
         header[name] = {
             "dtype": TYPE_NAMES[value.dtype.name],
             "shape": value.shape,
             "data_offsets": offsets,
         }
     text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        file.writelines(value.tobytes() for value in tensors.values())
 
 
 def save_folder(folder: Path, tensors: Tensors, shards: int = 1, **settings: object) -> Path:

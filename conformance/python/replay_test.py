@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import tercet
 from conformance.harness.programs import normal, parse_onnx
@@ -124,3 +125,39 @@ def test_threads_replay_at_once(build):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(8)))
+
+
+DECODE = """g (float[T, 64] x, float[C, 48] cache, int64[T, 1] at) => (y, updated)
+    <float[64] gains = {%s}> {
+  normed = LayerNormalization(x, gains)
+  gate = MatMul(normed, first)
+  up = MatMul(normed, second)
+  y = Mul(gate, up)
+  keys = MatMul(normed, third)
+  shares = Softmax(keys)
+  updated = ScatterND(cache, at, shares)
+}""" % ", ".join(["1"] * 64)
+
+
+@pytest.mark.parametrize("device", ["vulkan", "hopper-sim"])
+def test_a_failure_in_the_tail_of_a_joint_launch_writes_nothing_and_spoils_no_later_call(device):
+    model, (first, second, third) = parse_onnx(DECODE), normal(3, 64, 48) / 8
+    for name, value in {"first": first, "second": second, "third": third}.items():
+        model.graph.initializer.append(numpy_helper.from_array(value, name))
+    flags = ["--hopper=ptx", "--vulkan=local"]
+    step, on_cpu = (
+        tercet.compile(model, device=each, donate={"cache": "updated"}, flags=flags)
+        for each in (device, "cpu")
+    )
+    expected = np.zeros((6, 48), np.float32)
+    cache = step.put("cache", expected)
+    for turn, places in enumerate([[0], [6], [1], [2, 3], [-7], [5]]):
+        x, at = normal(len(places), 64) + turn, np.array(places)[:, None]
+        if abs(places[0]) >= 6:
+            with pytest.raises(tercet.Error, match=f"ScatterND.*index {places[0]} is out of range"):
+                step(x, cache, at)
+        else:
+            (y, cache), (wanted, written) = step(x, cache, at), on_cpu(x, expected.copy(), at)
+            expected = written.numpy()
+            np.testing.assert_allclose(y, wanted, atol=1e-5)
+        np.testing.assert_allclose(cache, expected, atol=1e-6)

@@ -84,8 +84,9 @@ Node addAttention(Draft &draft, Node) {
       {b.getF32Type(), b.getF32Type(), b.getF16Type(), b.getBF16Type()});
 
   // Tensor cores take keys and values of 16 bits, with queries of any type.
-  Type cached = choose.oneIn(2) ? element
-                : choose.among<Type>({b.getBF16Type(), b.getF16Type()});
+  Type cached = choose.oneIn(2)
+                    ? element
+                    : choose.among<Type>({b.getBF16Type(), b.getF16Type()});
   if (isUsual && choose.oneIn(2))
     element = b.getF32Type();
   bool isPaged = choose.oneIn(3);

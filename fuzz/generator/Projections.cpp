@@ -40,11 +40,12 @@ static Node writeToCache(Draft &draft, const Node &x) {
   Builder &b = draft.b;
   Node cache = draft.addInput(x.getElement(), {Dim::fix(kPlaces), x.dims[1]});
   bool overruns = draft.choose.oneIn(4);
-  Node places = draft.addInput(
-      b.getI64Type(), {x.dims[0], Dim::fix(1)},
-      [=](Random &random, size_t call, int64_t) {
-        return overruns && call == 2 ? kPlaces : random() % kPlaces;
-      });
+  Node places = draft.addInput(b.getI64Type(), {x.dims[0], Dim::fix(1)},
+                               [=](Random &random, size_t call, int64_t) {
+                                 return overruns && call == 2
+                                            ? kPlaces
+                                            : random() % kPlaces;
+                               });
   draft.mayFail |= overruns;
   return {b.create<ScatterOp>(x.value, cache.value, places.value,
                               ArrayRef<int64_t>{0}, ArrayRef<int64_t>{0},
@@ -66,12 +67,12 @@ Node addProjections(Draft &draft, Node) {
                           });
   if (rows.isStatic())
     rows = Dim::fix(1);
-  Type activation = choose.among<Type>({b.getI8Type(), b.getBF16Type(),
-                                        b.getF32Type(), b.getI8Type(),
-                                        b.getF16Type()});
+  Type activation =
+      choose.among<Type>({b.getI8Type(), b.getBF16Type(), b.getF32Type(),
+                          b.getI8Type(), b.getF16Type()});
   Type sum = b.getF32Type();
-  Node x = addSmallWork(draft,
-                        draft.addInput(activation, {rows, Dim::fix(depth)}));
+  Node x =
+      addSmallWork(draft, draft.addInput(activation, {rows, Dim::fix(depth)}));
   if (activation.isInteger())
     x = dequantize(draft, x, {1, block}, sum);
 

@@ -1,6 +1,5 @@
 """What a GPU's driver is asked for while a language model decodes, and how a step fills the GPU."""
 
-import json
 import os
 import subprocess
 import sys
@@ -8,15 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
+import ml_dtypes
 import numpy as np
-import onnx
 
-from conformance.harness.programs import parse_onnx, run_files
-from conformance.harness.tensor_files import write_tensor
 from conformance.llm.checkpoints import make_weights, save_folder
 from perf.gates.gate import Counts, Gate, build
+from perf.gates.simulated import HOPPER, build_onnx, simulate, to_percent
 
 # The last steps are warm, and the cache grows into its second page among them.
 DECODE = """
@@ -39,9 +36,11 @@ KINDS = {
 }
 
 
-def count_driver_calls(device: str, directory: Path, flags: Sequence[str]) -> Counts:
-    """The most in any warm step."""
-    folder = save_folder(directory / "model", make_weights(layers=1), num_hidden_layers=1)
+def log_steps(
+    device: str, layers: int, directory: Path, flags: Sequence[str]
+) -> list[Counter[str]]:
+    """The driver's calls in each warm step."""
+    folder = save_folder(directory / str(layers), make_weights(layers), num_hidden_layers=layers)
     log = subprocess.run(
         [sys.executable, "-c", DECODE, folder, device, "--hopper=ptx", "--vulkan=local", *flags],
         env=os.environ
@@ -54,18 +53,35 @@ def count_driver_calls(device: str, directory: Path, flags: Sequence[str]) -> Co
         text=True,
         check=True,
     ).stderr
-    steps = [Counter(each.splitlines()) for each in log.split("step\n")[-WARM_STEPS - 1 : -1]]
-    return {
-        kind: max(
-            sum(count for name, count in step.items() if any(part in name for part in parts))
-            for step in steps
+    return [Counter(each.splitlines()) for each in log.split("step\n")[-WARM_STEPS - 1 : -1]]
+
+
+def find_most(steps: Sequence[Counter[str]], parts: Sequence[str]) -> int:
+    return max(
+        sum(count for name, count in step.items() if any(part in name for part in parts))
+        for step in steps
+    )
+
+
+def count_driver_calls(device: str, directory: Path, flags: Sequence[str]) -> Counts:
+    steps = log_steps(device, 1, directory, flags)
+    return {kind: find_most(steps, parts) for kind, parts in KINDS.items()}
+
+
+def count_launches(device: str, directory: Path, flags: Sequence[str]) -> Counts:
+    """Without replay, each is a call of the driver. On Hopper, a copy counts as one."""
+    fewer, more = (
+        find_most(
+            log_steps(device, layers, directory, [*flags, "--disable=replay"]),
+            ["cuLaunch", "cuMemcpyDtoD", "vkCmdDispatch"],
         )
-        for kind, parts in KINDS.items()
-    }
+        for layers in (2, 3)
+    )
+    return {"launches for each layer": more - fewer}
 
 
 # Of a model of 8 billion parameters.
-GROUPS, SHARERS, HEAD, KEYS, MULTIPROCESSORS = 8, 4, 128, 4096, 132
+GROUPS, SHARERS, HEAD, KEYS, WIDTH, HIDDEN, WORDS = 8, 4, 128, 4096, 4096, 14336, 128256
 ATTENTION = f"""step (float[{GROUPS}, {SHARERS}, T, {HEAD}] q, float16[{GROUPS}, S, {HEAD}] keys,
     float16[{GROUPS}, S, {HEAD}] values) => (y) {{
   k = Cast<to = 1>(keys)
@@ -77,25 +93,72 @@ ATTENTION = f"""step (float[{GROUPS}, {SHARERS}, T, {HEAD}] q, float16[{GROUPS},
 
 
 def measure_attention(directory: Path, flags: Sequence[str]) -> Counts:
-    onnx.save(parse_onnx(ATTENTION), model := directory / "model.onnx")
-    artifact = build(model, "--target=hopper", "--hopper=ptx", *flags)
+    artifact = build_onnx(directory, ATTENTION, flags)
     cache = np.ones((GROUPS, KEYS, HEAD), np.float16)
     inputs: list[np.ndarray] = [np.ones((GROUPS, SHARERS, 1, HEAD), np.float32), cache, cache]
-    files = [write_tensor(directory / str(i), value) for i, value in enumerate(inputs)]
-    with mock.patch.dict(
-        os.environ,
-        TERCET_SIM_COUNTERS=str(log := directory / "counters"),
-        TERCET_SIM_MULTIPROCESSORS=str(MULTIPROCESSORS),
-    ):
-        (output,) = run_files(artifact, files, directory / "out", "--device=hopper-sim")
+    (output,), launches = simulate(artifact, inputs)
     np.testing.assert_allclose(output, 1, rtol=1e-5)
-    launches = [json.loads(line) for line in log.read_text().splitlines()]
     read = sum(each["global_reads"]["bytes"] for each in launches)
     return {
         "launches": len(launches),
         "launches of under 128 blocks": sum(each["blocks"] < 128 for each in launches),
         "launches that start late": sum(not each["starts_early"] for each in launches),
-        "bytes read, in percent of the cache": -(-100 * read // (2 * cache.nbytes)),
+        "bytes read, in percent of the cache": to_percent(read, 2 * cache.nbytes),
+    }
+
+
+def measure_layer(directory: Path, flags: Sequence[str]) -> Counts:
+    """One layer, with a vocabulary that is just large enough to fill the GPU."""
+    words, page, bf16 = 2048, 128, ml_dtypes.bfloat16
+    sizes = {"embed": (words, WIDTH), "lm_head": (words, WIDTH), "norm": (WIDTH,)}
+    sizes |= dict.fromkeys(["q_proj", "o_proj"], (WIDTH, WIDTH))
+    sizes |= dict.fromkeys(["k_proj", "v_proj"], (GROUPS * HEAD, WIDTH))
+    sizes |= {"gate": (HIDDEN, WIDTH), "up": (HIDDEN, WIDTH), "down": (WIDTH, HIDDEN)}
+    weights = {
+        name: np.resize(small.astype(bf16).ravel()[:1021], size)
+        for name, small in make_weights(layers=1).items()
+        for part, size in sizes.items()
+        if part in name
+    }
+    folder = save_folder(
+        directory / "model",
+        weights,
+        vocab_size=words,
+        hidden_size=WIDTH,
+        intermediate_size=HIDDEN,
+        num_attention_heads=GROUPS * SHARERS,
+        num_key_value_heads=GROUPS,
+        num_hidden_layers=1,
+        max_position_embeddings=KEYS,
+    )
+    artifact = build(folder, "--quantize=int4", *HOPPER, *flags)
+    cache = np.zeros((KEYS // page, GROUPS, page, HEAD), bf16)
+    batch = [np.array(each) for each in ([1], [1], [KEYS], [range(KEYS // page)], [0])]
+    sampling = [np.float32([0]), np.array([0]), np.float32([1]), np.array([0])]
+    _, launches = simulate(artifact, [*batch, *map(np.asarray, sampling), cache, cache])
+    # Each 32 elements have a scale of 16 bits.
+    multiplied = sum(each.size for name, each in weights.items() if "proj" in name or "lm" in name)
+    needed = multiplied * (4 + 16 / 32) / 8 + 2 * cache.nbytes
+    large = [each for each in launches if each["fetched_bytes"] > 1 << 20]
+    return {
+        "launches that read over 1 MiB": len(large),
+        "of those, with under 128 blocks": sum(each["blocks"] < 128 for each in large),
+        "bytes fetched, in percent of weights and cache": to_percent(
+            sum(each["fetched_bytes"] for each in launches), needed
+        ),
+    }
+
+
+def measure_argmax(directory: Path, flags: Sequence[str]) -> Counts:
+    text = f"g (float[B, {WORDS}] x) => (y) {{ y = ArgMax<axis = 1>(x) }}"
+    logits = np.zeros((1, WORDS), np.float32)
+    logits[0, [70001, 90000]] = 1
+    (found,), launches = simulate(build_onnx(directory, text, flags), [logits])
+    assert found == 70001
+    return {
+        "most KiB that a block fetches": max(
+            each["fetched_bytes"] // each["blocks"] >> 10 for each in launches
+        )
     }
 
 
@@ -108,11 +171,22 @@ GATES = [
         )
         for device in ("hopper-sim", "vulkan")
     ),
+    *(
+        Gate(
+            f"steps/layer-on-{device}",
+            partial(count_launches, device),
+            dict.fromkeys(["launch-fusion", "last-block"], ["launches for each layer"]),
+        )
+        for device in ("hopper-sim", "vulkan")
+    ),
+    Gate("steps/layer-of-8b", measure_layer, {"matvec": ["launches that read over 1 MiB"]}),
+    Gate("steps/argmax", measure_argmax, {"split-reduction": ["most KiB that a block fetches"]}),
     Gate(
         "steps/attention-at-4096-keys",
         measure_attention,
         {
             "key-splitting": ["launches", "bytes read, in percent of the cache"],
+            "last-block": ["launches"],
             "dependent-launch": ["launches that start late"],
         },
     ),

@@ -43,9 +43,11 @@ def measure_swiglu(directory: Path, flags: Sequence[str]) -> Counts:
     return {"instructions for 8 elements, inlined": count_inlined("%main")}
 
 
-def measure_int4(left: Factor, profile: str, directory: Path, flags: Sequence[str]) -> Counts:
+def measure_int4(
+    left: Factor, profile: str, rows: int, directory: Path, flags: Sequence[str]
+) -> Counts:
     weight = Factor("nk", "i4", "f32", {"n": 1, "k": 32}, True, ALL)
-    matmul = Matmul(left, weight, {"m": 64, "n": 64, "k": 256})
+    matmul = Matmul(left, weight, {"m": rows, "n": 64, "k": 256})
     (model := directory / "model.mlir").write_text(matmul.write())
     build(model, "--target=vulkan", f"--vulkan={profile}", *flags)
     text = disassemble(directory, "*.spv")
@@ -61,13 +63,16 @@ GATES = [
     Gate(
         "vulkan/int4-by-f16",
         partial(
-            measure_int4, Factor("mk", "f16"), "cooperativeMatrix=f16:16x16x16,subgroupSize=32"
+            measure_int4, Factor("mk", "f16"), "cooperativeMatrix=f16:16x16x16,subgroupSize=32", 64
         ),
         {"matrix-units": ["plain matmuls"]},
     ),
-    Gate(
-        "vulkan/int4-by-int8",
-        partial(measure_int4, Factor("mk", "i8", "f32", {"m": 1, "k": 32}), "portable"),
-        {"integer-dots": ["plain matmuls"]},
+    *(
+        Gate(
+            f"vulkan/int4-by-int8{name}",
+            partial(measure_int4, Factor("mk", "i8", "f32", {"m": 1, "k": 32}), "portable", rows),
+            {"integer-dots": ["plain matmuls"]},
+        )
+        for name, rows in [("", 64), ("-in-one-row", 1)]
     ),
 ]

@@ -10,6 +10,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -125,6 +126,26 @@ void inlineIntoKernels(Module &module) {
     }
 }
 
+/// Converting one f32 to bf16 takes a slow unit, and a pair does not. A pair
+/// whose low half is 0 is also that number as an f32 again.
+void roundAsPair(Instruction &instruction) {
+  using namespace PatternMatch;
+  Value *wide = nullptr;
+  Type *f32 = instruction.getType();
+  if (!f32->isFloatTy() ||
+      !match(&instruction, m_FPExt(m_FPTrunc(m_Value(wide)))) ||
+      wide->getType() != f32 ||
+      !instruction.getOperand(0)->getType()->isBFloatTy())
+    return;
+  IRBuilder<> builder(&instruction);
+  CallInst *pair = builder.CreateCall(
+      InlineAsm::get(FunctionType::get(f32, f32, false),
+                     "cvt.rn.bf16x2.f32 $0, $1, 0f00000000;", "=f,f",
+                     /*hasSideEffects=*/false),
+      wide);
+  instruction.replaceAllUsesWith(pair);
+}
+
 /// Says what the LLVM dialect cannot.
 void annotate(Instruction &instruction) {
   // They only keep neighbouring nibbles apart, and order nothing.
@@ -175,6 +196,8 @@ mlir::FailureOr<std::string> compileToPtx(mlir::ModuleOp source,
       "simplifycfg,instcombine<no-verify-fixpoint>,"
       "loop-mssa(loop-rotate,licm),early-cse<memssa>,"
       "instcombine<no-verify-fixpoint>,adce,simplifycfg)");
+  for (Function &function : *module)
+    for_each(instructions(function), roundAsPair);
   avoidNvptxFaults(*module);
 
   if (failed(dump(source.getLoc(), options, name + ".ll",

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -94,8 +95,9 @@ Value VulkanLauncher::addAtomically(Value counters, Index which, Value amount) {
 }
 
 Value VulkanLauncher::addDot(Value x, Value y, Value sum) {
-  return applyTile(b, b.getAttr<DotAttr>(), {Tile{{x}, 1}, Tile{{y}, 1}},
-                   Tile{{sum}, 1})[0];
+  Value one = applyTile(b, b.getAttr<DotAttr>(), {Tile{{x}, 1}, Tile{{y}, 1}},
+                        Tile{{sum}, 1})[0];
+  return b.create<vector::ExtractOp>(one, 0);
 }
 
 void VulkanLauncher::synchronizeOrLeave(Index) {

@@ -48,7 +48,11 @@ ThinDots::ThinDots(Launcher &launcher, Matmul &matmul, int thin)
       bits(getStorageBits(matmul.sides[1 - thin].getElement().getType())),
       wide(matchQuantizedIntegers(matmul.sides[1 - thin]).value()),
       row(splitRow(matmul.sides[thin])),
-      rowReader(launcher, matmul, thin, depth, /*isAlongK=*/true) {}
+      rowReader(launcher, matmul, thin, depth, /*isAlongK=*/true),
+      wideWords(launcher.scope.getView(matmul.sides[1 - thin].operand->get())) {
+  wideWords.memref = viewAsWords(b, Buffer::match(wideWords.memref).value());
+  wideWords.element = b.getI32Type();
+}
 
 Point ThinDots::locate(int side, const Point &origin, Index line,
                        Index k) const {
@@ -93,12 +97,7 @@ Values ThinDots::readColumn(const Point &point) {
   int64_t count = depth * bits / 32;
   LaneBuilder lanes(b, count);
   Value loaded =
-      lanes
-          .load(TensorView::getDense(
-                    b, viewAsWords(b, Buffer::match(view.memref).value()),
-                    b.getI32Type(), {}),
-                lanes.count(element / depth * count))
-          .value;
+      lanes.load(wideWords, lanes.count(element / depth * count)).value;
   Values words;
   for (int64_t i = 0; i < count; ++i) {
     Bits word(b, b.create<vector::ExtractOp>(loaded, i));

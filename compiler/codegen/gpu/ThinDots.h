@@ -38,6 +38,7 @@ private:
   QuantizedIntegers wide;
   Scaled row;
   FactorReader rowReader;
+  TensorView wideWords;
 };
 
 } // namespace tercet::gpu

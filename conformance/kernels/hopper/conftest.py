@@ -8,14 +8,17 @@ from conformance.harness.tensor_files import write_tensor
 
 
 class Compiled:
-    """MLIR text, compiled for Hopper. A call leaves the counters of its `launches`."""
+    """MLIR text or an ONNX model, compiled for Hopper. A call leaves the counters of its `launches`."""
 
     def __init__(self, folder, text, flags):
         self.folder, self.artifact = folder, folder / "model.tct"
         self.numbers, self.launches = itertools.count(), []
         folder.mkdir()
-        (folder / "model.mlir").write_text(text)
-        tercet("compile", folder / "model.mlir", "-o", self.artifact, "--target=hopper", *flags)
+        if isinstance(text, str):
+            (model := folder / "model.mlir").write_text(text)
+        else:
+            (model := folder / "model.onnx").write_bytes(text.SerializeToString())
+        tercet("compile", model, "-o", self.artifact, "--target=hopper", *flags)
         self.paths = json.loads(tercet("inspect", self.artifact, "--json"))["targets"][0]["paths"]
 
     def __call__(self, *inputs, multiprocessors=4, device="hopper-sim"):
@@ -29,6 +32,9 @@ class Compiled:
             outputs = run_files(self.artifact, files, folder / "out", f"--device={device}")
         self.launches = [json.loads(line) for line in log.read_text().splitlines()]
         return outputs
+
+    def list_kernels(self):
+        return " ".join(launch["kernel"] for launch in self.launches)
 
     def count(self, counter):
         values = [launch[counter] for launch in self.launches]

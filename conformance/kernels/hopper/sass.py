@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,8 @@ class Assembly:
     main_loops: list[list[str]]
 
 
-def find_main_loop(lines: list[str]) -> list[str]:
+def find_main_loop(lines: list[str], counts: Callable[[str], bool] = bool) -> list[str]:
+    """The shortest around all the HGMMAs that count."""
     labels: dict[str, int] = {}
     instructions: list[str] = []
     loops = []
@@ -27,8 +29,11 @@ def find_main_loop(lines: list[str]) -> list[str]:
             branch = re.search(r"BRA.*`\((.*)\)", instruction[1])
             if branch and branch[1] in labels:
                 loops.append(instructions[labels[branch[1]] :])
-    total = len(list_hgmmas(instructions))
-    return min((loop for loop in loops if len(list_hgmmas(loop)) == total), key=len)
+
+    def count(some: list[str]) -> int:
+        return sum(map(counts, list_hgmmas(some)))
+
+    return min((loop for loop in loops if count(loop) == count(instructions)), key=len)
 
 
 def list_hgmmas(instructions: list[str]) -> list[str]:

@@ -15,10 +15,6 @@ def check(program, matmul, multiprocessors=4, **sizes):
     assert program.count("wgmmas_from_shared") + program.count("wgmmas_from_registers") > 0
 
 
-def list_kernels(program):
-    return " ".join(launch["kernel"] for launch in program.launches)
-
-
 @pytest.mark.parametrize(
     ("element", "a", "b"),
     [
@@ -104,23 +100,23 @@ def test_the_tile_is_chosen_at_launch(build):
     program = build(layer.write())
     for m, tile in (1, "128x16"), (17, "128x64"), (300, "128x256"):
         check(program, layer, m=m)
-        assert tile in list_kernels(program)
+        assert tile in program.list_kernels()
 
 
 def test_k_is_split_to_occupy_the_gpu(build):
     layer = make_layer("int4", "right", m=16, n=256, k=2176)
     program = build(layer.write())
     check(program, layer, multiprocessors=132)
-    assert "finish" in list_kernels(program)
+    assert "finish" in program.list_kernels()
     check(program, layer, multiprocessors=1)
-    assert "finish" not in list_kernels(program)
+    assert "finish" not in program.list_kernels()
 
 
 def test_narrow_tiles_run_two_to_a_multiprocessor(build):
     layer = make_layer("int4", "right", m=16, n=128, k=1024)
     program = build(layer.write())
     check(program, layer, multiprocessors=1)
-    assert "finish" in list_kernels(program)
+    assert "finish" in program.list_kernels()
 
 
 def test_two_blocks_share_their_loads(build):
@@ -177,7 +173,7 @@ def test_a_long_sum_is_split_even_where_tiles_are_many(build):
     matmul = Matmul(Factor("mk", "f16"), Factor("nk", "f16"), {"m": 16, "n": 16})
     program = build(matmul.write(), "--disable=split-reduction")
     check(program, matmul, k=40_000)
-    assert "finish" in list_kernels(program)
+    assert "finish" in program.list_kernels()
 
 
 def test_convolution_with_an_epilogue_is_one_kernel(build):
@@ -195,4 +191,45 @@ def test_convolution_with_an_epilogue_is_one_kernel(build):
     expected = abs(np.einsum("nhwcij,ijcf->nhwf", windows, w) + c).astype(np.float32)
     inputs = x.astype(DTYPES["f16"]), w.astype(DTYPES["f16"]), c.astype(np.float32)
     assert_outputs(program(*inputs), [expected], 0, 0)
-    assert len(program.launches) == 1 and "wgmma" in list_kernels(program)
+    assert len(program.launches) == 1 and "wgmma" in program.list_kernels()
+
+
+@pytest.mark.parametrize("flags", [(), ("--fp8-sums",)])
+def test_fp8_with_a_scale_for_each_square_of_a_weight(build, flags):
+    x = Factor("mk", "f8E4M3FN", "f32", {"m": 1, "k": 128})
+    weight = Factor("nk", "f8E4M3FN", "f32", {"n": 128, "k": 128}, weights=ALL)
+    matmul = Matmul(x, weight, {"n": 272, "k": 384})
+    program = build(matmul.write(), *flags)
+    assert f"wgmma of {'f8E4M3FN' if flags else 'f16'}, A packed" in program.paths[-1]
+    check(program, matmul, m=70)
+
+
+@pytest.mark.parametrize("weights", [(), ALL])
+def test_tma_stores_leave_out_what_lies_past_the_edges(build, weights):
+    matmul = Matmul(
+        Factor("mk", "bf16"), Factor("nk", "bf16", weights=weights), {"n": 148, "k": 64}
+    )
+    program = build(matmul.write())
+    check(program, matmul, m=301)
+    assert program.count("global_writes") > 0
+    assert not any(program.launches[-1]["global_writes"]["accesses"])
+
+
+@pytest.mark.parametrize(
+    "weight",
+    [
+        Factor("nk", "bf16", weights=ALL),
+        Factor("kn", "i8", "f32", {"n": 1}, weights=ALL),
+        Factor("nk", "u4", "f16", {"n": 1, "k": 32}, True, ALL),
+        Factor("nk", "f4E2M1FN", "f8E8M0FNU", {"n": 1, "k": 32}, weights=ALL),
+    ],
+    ids=lambda weight: weight.element,
+)
+@pytest.mark.parametrize("depth", [96, 4384])
+def test_one_row_reads_the_weight_that_tiles_do(build, weight, depth):
+    matmul = Matmul(Factor("mk", "bf16"), weight, {"n": 150, "k": depth})
+    program = build(matmul.write())
+    check(program, matmul, m=2)
+    inputs, expected = matmul.draw_call(m=1)
+    assert_outputs(program(*inputs, multiprocessors=1), [expected], 0, 0)
+    assert len(program.launches) == 1 and "matvec" in program.list_kernels()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 
 namespace tercet::reference {
 
@@ -38,11 +39,14 @@ void Sum::allowCut(const Scalar &left, const Scalar &right, int bits) {
 
 void Sum::allowOtherRounding(const Scalar &share, const Scalar &other,
                              const FloatFormat &format) {
-  // Each of the two roundings errs by less than half of this.
+  // Each of the two roundings errs by half a spacing, and the exponential by
+  // far less, but it may be flushed.
+  constexpr double kSlack = 1.0625;
+  double size = std::abs(share.real) + share.getRadius();
   if (std::isfinite(share.real) && std::isfinite(other.real))
-    radius +=
-        format.getSpacing(2 * (std::abs(share.real) + share.getRadius())) *
-        (std::abs(other.real) + other.getRadius());
+    radius += std::max({format.getSpacing(1) * size, format.getSpacing(0),
+                        double{FLT_MIN}}) *
+              kSlack * (std::abs(other.real) + other.getRadius());
 }
 
 void Sum::allowFp8Sums() {

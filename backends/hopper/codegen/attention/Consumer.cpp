@@ -49,14 +49,24 @@ Value Consumer::getPower(Value score, Value greatest) {
   // It is about to lose 13 bits or more, and this loses at most 7.
   Value twos = b.create<arith::MulFOp>(exponent,
                                        makeFloat(std::numbers::log2e_v<float>));
-  return compute(b, "ex2.approx.f32", twos).as(b.getF32Type());
+  return compute(b, "ex2.approx.ftz.f32", twos).as(b.getF32Type());
 }
 
-template <typename Op>
-Value Consumer::combineQuarters(Value value) {
+/// Drops a NaN, which then shows in the sum.
+static Value takeGreater(Builder &b, Value x, Value y) {
+  return compute(b, "max.f32", {x, y}).as(b.getF32Type());
+}
+
+static Value add(Builder &b, Value x, Value y) {
+  return b.create<arith::AddFOp>(x, y);
+}
+
+/// Over the four threads that share a row.
+static Value combineQuarters(Builder &b, Value value,
+                             Value (*combine)(Builder &, Value, Value)) {
   for (int64_t mask : {1, 2})
-    value = b.create<Op>(
-        value, exchangeWith(b, Bits(b, value), mask).as(b.getF32Type()));
+    value = combine(b, value,
+                    exchangeWith(b, Bits(b, value), mask).as(b.getF32Type()));
   return value;
 }
 
@@ -136,24 +146,21 @@ Values Consumer::fold(State &state, ValueRange scores, bool scalesOutput) {
   // Exponents are never relative to -infinity, which would turn masked keys
   // into NaN before a later one had its say.
   auto getBase = [&](Value greatest) -> Value {
-    return b.create<arith::MaxNumFOp>(
-        greatest, makeFloat(std::numeric_limits<float>::lowest()));
+    return takeGreater(b, greatest,
+                       makeFloat(std::numeric_limits<float>::lowest()));
   };
   Values greatest = state.greatest, bases, kept;
-  // A NaN shows in the sum.
   for (auto [i, score] : llvm::enumerate(scores))
-    greatest[getHalf(i)] =
-        b.create<arith::MaxNumFOp>(greatest[getHalf(i)], score);
+    greatest[getHalf(i)] = takeGreater(b, greatest[getHalf(i)], score);
   for (auto [now, before] : llvm::zip(greatest, state.greatest)) {
-    now = combineQuarters<arith::MaxNumFOp>(now);
+    now = combineQuarters(b, now, takeGreater);
     bases.push_back(getBase(now));
     kept.push_back(getPower(getBase(before), bases.back()));
   }
   Values powers, added(2, makeFloat(0));
   for (auto [i, score] : llvm::enumerate(scores)) {
     powers.push_back(getPower(score, bases[getHalf(i)]));
-    added[getHalf(i)] =
-        b.create<arith::AddFOp>(added[getHalf(i)], powers.back());
+    added[getHalf(i)] = add(b, added[getHalf(i)], powers.back());
   }
   for (auto [sum, factor, more] : llvm::zip(state.sums, kept, added))
     sum = b.create<math::FmaOp>(sum, factor, more);
@@ -305,7 +312,7 @@ void Consumer::emit(const Ring &ring, const Band &band, Bits warp) {
   });
   Values factors(2, makeFloat(1 / getLift()));
   for (auto [sum, factor] : llvm::zip(state.sums, factors)) {
-    sum = combineQuarters<arith::AddFOp>(sum);
+    sum = combineQuarters(b, sum, add);
     if (plan.sweepsOnce)
       factor = b.create<arith::DivFOp>(factor, sum);
   }

@@ -44,9 +44,6 @@ private:
 
   mlir::Value makeFloat(float number);
   mlir::Value getPower(mlir::Value score, mlir::Value greatest);
-  /// Over the four threads that share a row.
-  template <typename Op>
-  mlir::Value combineQuarters(mlir::Value value);
   /// Shares that are split are first multiplied by this, so that their last
   /// parts do not underflow.
   float getLift() const { return plan.output.parts[kA] > 1 ? 0x1p24F : 1; }

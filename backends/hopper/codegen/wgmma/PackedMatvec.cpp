@@ -223,6 +223,9 @@ private:
         sums = multiply(tile, stage, step, sums);
       return sums;
     }
+    // Here, outside the branches that share it.
+    if (arithmetic.sides[kA].isPromoted)
+      values.get(arithmetic.sides[kA].scale);
     for (int64_t k = 0; k < tiling.depth; k += arithmetic.promotion) {
       Values parts = startSums();
       for (int64_t at = k; at < k + arithmetic.promotion; at += depth)
