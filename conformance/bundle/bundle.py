@@ -44,7 +44,9 @@ def add_programs(root: Path) -> None:
     copy_files(root, PROGRAMS)
     add_sdk_libraries(root)
     shutil.copy("conformance/bundle/run", root)
-    shutil.copytree("conformance/bundle/peers", root / "peers")
+    shutil.copy("conformance/bundle/survey.py", root / "survey")
+    for package in "parts", "peers":
+        shutil.copytree(Path("conformance/bundle", package), root / "scripts" / package)
     version = subprocess.check_output(["conformance/bundle/ptxas", "--version"], text=True)
     (root / "ptxas-release").write_text(re.findall(r"release ([\d.]+)", version)[0] + "\n")
 

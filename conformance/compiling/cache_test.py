@@ -57,7 +57,7 @@ def test_a_hit_runs_no_assembler(cache, monkeypatch, tmp_path):
     ptxas.chmod(0o755)
     monkeypatch.setenv("TERCET_PTXAS", str(ptxas))
     for _ in range(2):
-        build("layer.onnx", "--target=hopper")
+        build("layer.onnx", "--target=hopper", "--disable=launch-fusion")
         assert (tmp_path / "runs").read_text() == "\n\n"
 
 

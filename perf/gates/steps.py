@@ -82,6 +82,7 @@ def count_launches(device: str, directory: Path, flags: Sequence[str]) -> Counts
 
 # Of a model of 8 billion parameters.
 GROUPS, SHARERS, HEAD, KEYS, WIDTH, HIDDEN, WORDS = 8, 4, 128, 4096, 4096, 14336, 128256
+LAYERS = 32
 ATTENTION = f"""step (float[{GROUPS}, {SHARERS}, T, {HEAD}] q, float16[{GROUPS}, S, {HEAD}] keys,
     float16[{GROUPS}, S, {HEAD}] values) => (y) {{
   k = Cast<to = 1>(keys)
@@ -108,7 +109,7 @@ def measure_attention(directory: Path, flags: Sequence[str]) -> Counts:
 
 
 def measure_layer(directory: Path, flags: Sequence[str]) -> Counts:
-    """One layer, with a vocabulary that is just large enough to fill the GPU."""
+    """One layer stands for all, and the vocabulary is just large enough to fill the GPU."""
     words, page, bf16 = 2048, 128, ml_dtypes.bfloat16
     sizes = {"embed": (words, WIDTH), "lm_head": (words, WIDTH), "norm": (WIDTH,)}
     sizes |= dict.fromkeys(["q_proj", "o_proj"], (WIDTH, WIDTH))
@@ -136,16 +137,16 @@ def measure_layer(directory: Path, flags: Sequence[str]) -> Counts:
     batch = [np.array(each) for each in ([1], [1], [KEYS], [range(KEYS // page)], [0])]
     sampling = [np.float32([0]), np.array([0]), np.float32([1]), np.array([0])]
     _, launches = simulate(artifact, [*batch, *map(np.asarray, sampling), cache, cache])
+    *layer, _ = large = [each for each in launches if each["fetched_bytes"] > 1 << 20]
+    fetched = sum(each["fetched_bytes"] for each in launches + (LAYERS - 1) * layer)
     # Each 32 elements have a scale of 16 bits.
-    multiplied = sum(each.size for name, each in weights.items() if "proj" in name or "lm" in name)
-    needed = multiplied * (4 + 16 / 32) / 8 + 2 * cache.nbytes
-    large = [each for each in launches if each["fetched_bytes"] > 1 << 20]
+    element = (4 + 16 / 32) / 8
+    projections = element * sum(each.size for name, each in weights.items() if "proj" in name)
+    needed = LAYERS * (projections + 2 * cache.nbytes) + element * words * WIDTH
     return {
         "launches that read over 1 MiB": len(large),
         "of those, with under 128 blocks": sum(each["blocks"] < 128 for each in large),
-        "bytes fetched, in percent of weights and cache": to_percent(
-            sum(each["fetched_bytes"] for each in launches), needed
-        ),
+        "bytes fetched by a step, in percent of weights and cache": to_percent(fetched, needed),
     }
 
 

@@ -2,7 +2,7 @@
 // RUN:   --tercet-raise-kernels --tercet-form-dispatches %s -o %t
 // RUN: tercet-opt --tercet-choose='target=hopper profile=ptx' %t | FileCheck %s
 
-// CHECK: @k0_attention_Dx16({{.+}}tercet.configuration = "attention mask=causal scores=by-size limit=4194304 | fma tile=64 thin=0 | rows | fma tile=64 thin=0"
+// CHECK: @k0_attention_Dx16({{.+}}tercet.configuration = "attention mask=causal scores=by-size limit=4194304 | fma tile=64,128 thin=0 | rows | fma tile=64 thin=0"
 // CHECK: @k1_contraction_Dx256({{.+}}tercet.configuration = "wgmma rows=128 columns=16,64,256"
 // CHECK: @k2_elementwise_96x64({{.+}}tercet.configuration = "points"
 // CHECK: @k3_reduction_96({{.+}}tercet.configuration = "columns"

@@ -10,9 +10,10 @@
 // RUN:   | FileCheck %s --check-prefix=REFUSED
 
 // CHECK: func.func @tercet_launch_0
-// CHECK: func.func @contraction_Dx256_wgmma_128x16_0
-// CHECK: func.func @contraction_Dx256_wgmma_128x64_1
-// CHECK: func.func @contraction_Dx256_wgmma_128x256_2
+// CHECK: func.func @contraction_Dx256_matvec0
+// CHECK: func.func @contraction_Dx256_wgmma_128x16_1
+// CHECK: func.func @contraction_Dx256_wgmma_128x64_2
+// CHECK: func.func @contraction_Dx256_wgmma_128x256_3
 
 // ONE: func.func @contraction_Dx256_wgmma_64x32_0
 

@@ -69,9 +69,8 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
   passes.addPass(createScalarize());
   addCleanUp(passes);
   // Floats need integers of any width, and integers know of no floats.
-  passes.addPass(createExpandFloats(
-      {keeps32, keeps64,
-       profile.hasHalves() && options.isEnabled(kNativeFloats)}));
+  bool hasHalves = profile.hasHalves() && options.isEnabled(kNativeFloats);
+  passes.addPass(createExpandFloats({keeps32, keeps64, hasHalves}));
   passes.addPass(createExpandIntegers());
   passes.addPass(createWidenScalars());
   if (!run())
@@ -87,7 +86,16 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
   addCleanUp(passes);
   passes.addPass(createKeepLoadsGuarded());
   passes.addPass(createConvertToSpirv({keeps32, keeps64}));
+  if (hasHalves)
+    passes.addPass(createComputeInHalves());
   return success(run());
+}
+
+bool setsModeOfHalves(spirv::ModuleOp module) {
+  return llvm::any_of(module.getOps<spirv::ExecutionModeOp>(), [](auto mode) {
+    return mode.getExecutionMode() == spirv::ExecutionMode::DenormPreserve &&
+           cast<IntegerAttr>(mode.getValues()[0]).getInt() == 16;
+  });
 }
 
 Features findFeatures(spirv::ModuleOp module, const Profile &profile) {
@@ -97,7 +105,7 @@ Features findFeatures(spirv::ModuleOp module, const Profile &profile) {
                               capability);
   };
   Features features;
-  if (convertsHalves(module))
+  if (setsModeOfHalves(module))
     features.insert(kHalfFeatures.begin(), kHalfFeatures.end());
   if (needs(Float64))
     features.insert(kDoubleFeatures.begin(), kDoubleFeatures.end());

@@ -4,12 +4,12 @@
 // RUN: tercet-opt --tercet-choose='target=vulkan profile=subgroupSize=32,cooperativeMatrix=f16:16x16x16' %t \
 // RUN:   | FileCheck %s --check-prefix=MATRICES
 
-// CHECK: @k0_attention_Dx16({{.+}}tercet.configuration = "attention mask=causal scores=by-size limit=4194304 | fma tile=64 thin=0 | rows | fma tile=64 thin=0"
-// CHECK: @k1_contraction_Dx256({{.+}}tercet.configuration = "fma tile=64 thin=0"
+// CHECK: @k0_attention_Dx16({{.+}}tercet.configuration = "attention mask=causal scores=by-size limit=4194304 | fma tile=64,128 thin=0 | rows | fma tile=64 thin=0"
+// CHECK: @k1_contraction_Dx256({{.+}}tercet.configuration = "fma tile=64,128 thin=0"
 // CHECK: @k2_elementwise_96x64({{.+}}tercet.configuration = "points"
 // CHECK: @k3_reduction_96({{.+}}tercet.configuration = "columns"
 
-// MATRICES: @k1_contraction_Dx256({{.+}}tercet.configuration = "cooperative matrix=0 repeats=2 thin=0"
+// MATRICES: @k1_contraction_Dx256({{.+}}tercet.configuration = "cooperative matrix=0 repeats=2,4 thin=0"
 
 !q = tensor<?x16xf32>
 !t = tensor<?x?xf32>

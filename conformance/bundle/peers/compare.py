@@ -1,4 +1,4 @@
-"""peers.compare LIBRARY BENCHMARK RESULTS: times Tercet beside cuBLAS in bf16, and beside others
+"""compare LIBRARY BENCHMARK RESULTS: times Tercet beside cuBLAS in bf16, and beside others
 with the same weight. Each race adds a line of JSON to RESULTS as it ends. Activations are drawn
 from a normal distribution, as a GPU's clock falls with the power that the values take."""
 

@@ -98,25 +98,26 @@ def test_one_stage_of_k_leaves_no_loop(build, element):
 def test_the_tile_is_chosen_at_launch(build):
     layer = make_layer("int8", "right", n=256, k=128)
     program = build(layer.write())
-    for m, tile in (1, "128x16"), (17, "128x64"), (300, "128x256"):
+    for m, tile in (2, "128x16"), (17, "128x64"), (300, "128x256"):
         check(program, layer, m=m)
         assert tile in program.list_kernels()
 
 
-def test_k_is_split_to_occupy_the_gpu(build):
+@pytest.mark.parametrize(("flags", "launches"), [([], 1), (["--disable=last-block"], 2)])
+def test_k_is_split_to_occupy_the_gpu(build, flags, launches):
     layer = make_layer("int4", "right", m=16, n=256, k=2176)
-    program = build(layer.write())
+    program = build(layer.write(), *flags)
     check(program, layer, multiprocessors=132)
-    assert "finish" in program.list_kernels()
+    assert len(program.launches) == launches and program.launches[0]["blocks"] > 2
     check(program, layer, multiprocessors=1)
-    assert "finish" not in program.list_kernels()
+    assert [launch["blocks"] for launch in program.launches] == [2]
 
 
 def test_narrow_tiles_run_two_to_a_multiprocessor(build):
     layer = make_layer("int4", "right", m=16, n=128, k=1024)
     program = build(layer.write())
     check(program, layer, multiprocessors=1)
-    assert "finish" in program.list_kernels()
+    assert [launch["blocks"] for launch in program.launches] == [2]
 
 
 def test_two_blocks_share_their_loads(build):
@@ -173,7 +174,7 @@ def test_a_long_sum_is_split_even_where_tiles_are_many(build):
     matmul = Matmul(Factor("mk", "f16"), Factor("nk", "f16"), {"m": 16, "n": 16})
     program = build(matmul.write(), "--disable=split-reduction")
     check(program, matmul, k=40_000)
-    assert "finish" in program.list_kernels()
+    assert [launch["blocks"] for launch in program.launches] == [2]
 
 
 def test_convolution_with_an_epilogue_is_one_kernel(build):

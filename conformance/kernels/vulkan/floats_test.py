@@ -91,3 +91,34 @@ def test_conversions_round_once(build, element, casts):
         x = draw(element, 0)
     rows = build(write_program(ops, element, "x")).check(x).splitlines()[1 : len(ops) + 1]
     assert [row.split()[-2:] for row in rows] == [["0", "0"]] * len(ops)
+
+
+@pytest.mark.parametrize("element", TYPES)
+@np.errstate(all="ignore")
+def test_reciprocals_round_correctly(build, element):
+    real, _ = TYPES[element]
+    given, limits = f"tensor<?x{element}>", np.finfo(real)
+    program = build(f"""func.func @main(%x: {given}) -> {given} {{
+      %y = linalg.map ins(%x : {given}) outs(%x : {given}) (%each: {element}) {{
+        %one = arith.constant 1.0 : {element}
+        %inverse = arith.divf %one, %each : {element}
+        linalg.yield %inverse : {element}
+      }}
+      return %y : {given}
+    }}""")
+    powers = np.ldexp(real(1), np.arange(limits.minexp - limits.nmant - 1, limits.maxexp + 1))
+    huge = (np.random.default_rng(0).uniform(0.1, 1, COUNT) * limits.max).astype(real)
+    near = [np.nextafter(powers, real(end)) for end in (0, np.inf)]
+    x = np.concatenate([draw(element, 0), huge, powers, -powers, *near])
+    (found,) = program(x)
+    np.testing.assert_array_equal(found, 1 / x)
+    np.testing.assert_array_equal(np.signbit(found[x == x]), np.signbit(x[x == x]))
+
+
+@np.errstate(all="ignore")
+def test_arithmetic_in_f16_rounds_once(build):
+    ops = [(f"arith.{name} %x, %y : {{}}", "f16") for name in ("addf", "subf", "mulf")]
+    x = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    y = np.random.default_rng(0).permutation(x)
+    found = build(write_program(ops, "f16", "xy"))(x, y)
+    np.testing.assert_array_equal(found, [x + y, x - y, x * y])

@@ -39,7 +39,7 @@ public:
         tiling(matmul, arithmetic, given.rows, given.columns, launcher.options),
         perWord(32 / arithmetic.getBits()),
         vector(launcher, matmul, kB, perWord, /*isAlongK=*/true),
-        distribution(distribute()), scalar(b, 1), column(b, 0),
+        distribution(distribute()), scalar(b, 1), column(b, 0), inQuad(b, 0),
         stages(llvm::divideCeilSigned(vector.depth.getConstant().value(),
                                       tiling.depth)) {
     int64_t most =
@@ -141,7 +141,7 @@ private:
   /// All columns of the product get the one line of B.
   Value readWord(Index stage, int64_t place) {
     Index k = stage * tiling.depth + distribution.places(place) +
-              launcher.getThread() % 4 * distribution.threads(1);
+              inQuad * distribution.threads(1);
     return vector.read(arithmetic.sides[kB].operand, origin, column, k,
                        b.getI32Type(), [&](ValueRange run) {
                          Bits word = toInt32(b, 0);
@@ -244,6 +244,9 @@ private:
 
   /// For this thread's two rows, over every `slices`th stage.
   Values sumSlice(Index line, Index slice) {
+    // Read anew, or B's addresses would all be kept from strip to strip.
+    Bits thread(b, emitPtx(b, "mov.u32 $0, %tid.x;", {}, b.getI32Type())[0]);
+    inQuad = toIndex(b, thread) % 4;
     TileValues values(b, tiling, origin, kA, distribution);
     for (OpOperand *input : tiling.rowValues) {
       Values ofRows;
@@ -331,6 +334,8 @@ private:
   LaneBuilder scalar;
   /// The line of B.
   Index column;
+  /// Which of the four threads that share a row this is.
+  Index inQuad;
   gpu::Point origin;
   int64_t stages;
   /// So many warps divide the stages of a strip, and each loads so many at

@@ -2,6 +2,8 @@
 #include "backends/vulkan/codegen/floats/Routine.h"
 #include "backends/vulkan/codegen/floats/Unpacked.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -128,6 +130,32 @@ Real buildQuotient(Real x, Real y) {
               NAN);
 }
 
+/// As `buildQuotient`. A reciprocal is never half way between two numbers, and
+/// loses at most two bits to being subnormal, so it is simpler to round.
+Real buildReciprocal(Real x) {
+  FloatFields fields = x.getFields();
+  Unpacked p = Unpacked::of(x);
+  Real inverse = x.like(1) / getMantissa(x, p);
+  Bits estimate =
+      (inverse * std::ldexp(1, fields.fraction + 2)).toInteger(fields.width);
+  Bits rest = -(estimate * p.significand);
+  Bits error = roundSmall(x.fromInteger(rest) * inverse *
+                          std::ldexp(1, -fields.fraction));
+  Bits floor =
+      estimate + error +
+      (rest - error * p.significand).shiftRightSigned(fields.width - 1);
+  // Less one, as the leading bit carries into it.
+  Bits wanted =
+      p.exponent.getConstant(fields.bias - fields.fraction - 2) - p.exponent;
+  Bits field = wanted.maxSigned(0);
+  Bits kept = ((floor >> (field - wanted).resize(fields.width)) + 1) >> 1;
+  Bits size = ((field.resize(fields.width) << fields.fraction) + kept)
+                  .min(fields.getInfinity())
+                  .onlyIf(x.isFinite(), 0);
+  size = size.getConstant(fields.getInfinity()).onlyIf(x.isZero(), size);
+  return x.fromBits(size | x.getSign()).unless(x.isNaN(), NAN);
+}
+
 Real buildRoot(Real x) {
   Builder &b = x.getBuilder();
   FloatFields fields = x.getFields();
@@ -191,11 +219,29 @@ Real buildRemainder(Real x, Real y) {
       .unless(either(b, y.isZero(), y.isNaN()), NAN);
 }
 
+bool keepsSubnormals(Real x) {
+  return x.getBuilder()
+      .getBlock()
+      ->getParentOp()
+      ->getParentOfType<ModuleOp>()
+      ->hasAttr(x.isDouble() ? kPreservesF64 : kPreservesF32);
+}
+
 } // namespace
 
-Real add(Real x, Real y) { return call("add", buildSum, x, y); }
-Real multiply(Real x, Real y) { return call("multiply", buildProduct, x, y); }
-Real divide(Real x, Real y) { return call("divide", buildQuotient, x, y); }
+Real add(Real x, Real y) {
+  return keepsSubnormals(x) ? x + y : call("add", buildSum, x, y);
+}
+
+Real multiply(Real x, Real y) {
+  return keepsSubnormals(x) ? x * y : call("multiply", buildProduct, x, y);
+}
+
+Real divide(Real x, Real y) {
+  return matchPattern(x, m_OneFloat()) ? call("reciprocal", buildReciprocal, y)
+                                       : call("divide", buildQuotient, x, y);
+}
+
 Real squareRoot(Real x) { return call("sqrt", buildRoot, x); }
 
 Real multiplyAdd(Real x, Real y, Real z) {

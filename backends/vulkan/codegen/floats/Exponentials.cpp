@@ -21,12 +21,13 @@ struct Power {
                        rest)) {}
 
   /// `x` has been limited.
-  static Power ofE(Real x, Real::Operand low = 0) {
+  static Power ofE(Real x, std::optional<Real> low = {}) {
     // Short enough for its products to be exact.
     long double head = x.isDouble() ? 0x1.62e42feep-1 : 0x1.62e4p-1;
     Real whole = roundEven(x * (1 / kLn2));
-    return {whole,
-            whole.multiplyAdd(-head, x) + whole.multiplyAdd(head - kLn2, low)};
+    Real most = whole.multiplyAdd(-head, x);
+    return {whole, low ? most + whole.multiplyAdd(head - kLn2, *low)
+                       : whole.multiplyAdd(head - kLn2, most)};
   }
 
   static Real roundEven(Real x) {
@@ -96,7 +97,9 @@ Real expOfSum(Real high, Real::Operand low, int scale) {
   long double limit = getReach(high) * kLn2;
   // Masked attention scores vanish, and should not take the slow way to zero.
   Value vanishes = high < -limit;
-  Real rest = high.like(low).onlyIf(high.abs() < limit, 0);
+  std::optional<Real> rest;
+  if (low.value)
+    rest = high.like(low).onlyIf(high.abs() < limit, 0);
   return Power::ofE(high.unless(vanishes, 0).atMost(limit), rest)
       .finish(scale)
       .unless(vanishes, 0);

@@ -8,7 +8,11 @@
 
 namespace tercet::vulkan::ieee {
 
-/// These two are the device's own, but for a rare branch.
+/// Attributes of a module whose device keeps subnormal numbers.
+constexpr llvm::StringLiteral kPreservesF32 = "tercet.preserves_f32",
+                              kPreservesF64 = "tercet.preserves_f64";
+
+/// These two are the device's own, but for a rare branch if it may flush.
 Real add(Real x, Real y);
 Real multiply(Real x, Real y);
 

@@ -212,6 +212,12 @@ private:
   Value pushed;
 };
 
+/// Whether `tercet-vulkan-expand-floats` has left any of that to the device.
+bool convertsHalves(Operation *module) {
+  return module->walk([](spirv::FConvertOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 /// Those that only some modules need.
 void addCapabilities(Type type, SetVector<Capability> &needed) {
   if (type.isF64())
@@ -346,10 +352,4 @@ struct ConvertToSpirv : impl::ConvertToSpirvBase<ConvertToSpirv> {
 };
 
 } // namespace
-
-bool convertsHalves(Operation *module) {
-  return module->walk([](spirv::FConvertOp) { return WalkResult::interrupt(); })
-      .wasInterrupted();
-}
-
 } // namespace tercet::vulkan

@@ -178,6 +178,12 @@ struct ExpandFloats : impl::ExpandFloatsBase<ExpandFloats> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (preservesF32)
+      getOperation()->setAttr(ieee::kPreservesF32,
+                              UnitAttr::get(&getContext()));
+    if (preservesF64)
+      getOperation()->setAttr(ieee::kPreservesF64,
+                              UnitAttr::get(&getContext()));
     ValueSets sets;
     SmallVector<Operation *> chosen;
     getOperation().walk([&](Operation *op) {

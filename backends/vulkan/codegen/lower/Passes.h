@@ -12,9 +12,6 @@ namespace tercet::vulkan {
 #define GEN_PASS_REGISTRATION
 #include "backends/vulkan/codegen/lower/Passes.h.inc"
 
-/// Whether `tercet-vulkan-expand-floats` has left any of that to the device.
-bool convertsHalves(mlir::Operation *module);
-
 } // namespace tercet::vulkan
 
 #endif // TERCET_BACKENDS_VULKAN_CODEGEN_LOWER_PASSES_H

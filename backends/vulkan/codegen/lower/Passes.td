@@ -2,6 +2,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ComputeInHalves : Pass<"tercet-vulkan-compute-in-halves", "mlir::ModuleOp"> {
+  let summary = "Keeps f16 numbers as such from one SPIR-V op to the next";
+  let description = [{
+    Until here, each lies in the low half of a word and is computed with as an
+    f32. Words are now taken apart and put together as pairs, and a sum or a
+    product of two f16 numbers that is rounded to f16 is one instruction.
+  }];
+}
+
 def ConvertToSpirv : Pass<"tercet-vulkan-convert-to-spirv", "mlir::ModuleOp"> {
   let summary = "Makes a SPIR-V module of functions on scalars";
   let description = [{
