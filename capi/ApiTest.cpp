@@ -123,7 +123,8 @@ TEST(ApiTypes, KeepTheirNumbers) {
     names += tercetElementTypeGetName(type) + std::string(" ");
   EXPECT_TRUE(names.starts_with(
       "bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 i4 u4 f4E2M1FN "
-      "f6E2M3FN f6E3M2FN f8E4M3FN f8E5M2 f8E4M3FNUZ f8E5M2FNUZ f8E8M0FNU "));
+      "f6E2M3FN f6E3M2FN f8E4M3FN f8E5M2 f8E4M3FNUZ f8E5M2FNUZ f8E8M0FNU i2 "
+      "u2 "));
   EXPECT_STREQ(tercetElementTypeGetName(TERCET_TYPE_F8E8M0FNU), "f8E8M0FNU");
   EXPECT_EQ(tercetElementTypeGetBits(TERCET_TYPE_U4), 4);
   EXPECT_EQ(tercetElementTypeGetBits(TERCET_TYPE_BF16), 16);

@@ -60,10 +60,21 @@ absl::Status parseOnnxTensor(HostTensor &host) {
   host.file = {};
   // A field holds 4-bit elements in pairs, as a buffer does.
   host.converted = getBytes(proto, (type->bits + 7) / 8);
-  ABSL_ASSIGN_OR_RETURN(
-      host.tensor,
-      Tensor::borrow(*type, Shape(proto.dims().data(), proto.dims().size()),
-                     host.converted.data(), host.converted.size()));
+  Shape shape(proto.dims().data(), proto.dims().size());
+  if (name.ends_with("INT2")) {
+    // It packs four into a byte. A count that does not fit is refused below.
+    uint64_t count = 1;
+    for (int64_t size : shape)
+      count *= size;
+    std::vector<char> packed = std::exchange(host.converted, {});
+    for (uint64_t i = 0;
+         count / 4 + (count % 4 != 0) == packed.size() && i < count; ++i)
+      host.converted.push_back(
+          static_cast<char>(packed[i / 4] >> i % 4 * 2 & 3));
+  }
+  ABSL_ASSIGN_OR_RETURN(host.tensor,
+                        Tensor::borrow(*type, shape, host.converted.data(),
+                                       host.converted.size()));
   return absl::OkStatus();
 }
 

@@ -39,7 +39,9 @@ inline constexpr TypeNames kTypeNames[] = {
     {"f8E5M2", "", "F8_E5M2", "FLOAT8E5M2"},
     {"f8E4M3FNUZ", "", "F8_E4M3FNUZ", "FLOAT8E4M3FNUZ"},
     {"f8E5M2FNUZ", "", "F8_E5M2FNUZ", "FLOAT8E5M2FNUZ"},
-    {"f8E8M0FNU", "", "F8_E8M0", "FLOAT8E8M0"}};
+    {"f8E8M0FNU", "", "F8_E8M0", "FLOAT8E8M0"},
+    {"i2", "", "", "INT2"},
+    {"u2", "", "", "UINT2"}};
 static_assert(std::size(kTypeNames) == std::size(kElementTypes));
 
 /// Null if `format` has no such type, or Tercet has not.

@@ -7,6 +7,7 @@
 #include "compiler/ir/Program.h"
 
 #include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -18,6 +19,24 @@ static OwningOpRef<ModuleOp> importGenaiFolder(StringRef path,
                                                MLIRContext &context) {
   FailureOr<GenaiExport> decoder = readGenaiConfig(path, context);
   return failed(decoder) ? nullptr : importGenai(*decoder, context);
+}
+
+/// What to do with a file of another framework.
+static StringRef advise(StringRef extension) {
+  return llvm::StringSwitch<StringRef>(extension)
+      .Cases(".pt", ".pth", ".ckpt",
+             ". Load it in PyTorch, and call tercet.compile(module, "
+             "example_inputs)")
+      .Case(".pt2", ". In Python, call tercet.compile(torch.export.load(path))")
+      .Cases(".safetensors", ".bin",
+             ". If it holds a language model's weights, give its folder, which "
+             "has config.json")
+      .Cases(".pb", ".tflite", ".h5", ".keras",
+             ". Convert a model of TensorFlow or Keras to ONNX with tf2onnx")
+      .Cases(".ort", ".engine", ".plan", ".xml", ".vmfb",
+             ". Give the model that it was converted from")
+      .Cases(".stablehlo", ".hlo", ". If it holds StableHLO, name it .mlir")
+      .Default("");
 }
 
 OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
@@ -54,7 +73,8 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
     emitError(UnknownLoc::get(&context))
         << path
         << " is not a model: expected a .onnx, .mlir or .mlirbc file, or a "
-           "checkpoint's folder or .gguf file";
+           "checkpoint's folder or .gguf file"
+        << advise(extension);
 
   if (!module || failed(checkLegality(*module)) || failed(verify(*module)))
     return nullptr;

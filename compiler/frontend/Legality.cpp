@@ -85,7 +85,7 @@ std::string explainIllegalOp(Operation *op) {
 bool isBoundaryElementType(Type type) {
   return isSupportedFloat(type) ||
          (type.isSignlessInteger() &&
-          llvm::is_contained({1U, 4U, 8U, 16U, 32U, 64U},
+          llvm::is_contained({1U, 2U, 4U, 8U, 16U, 32U, 64U},
                              type.getIntOrFloatBitWidth()));
 }
 

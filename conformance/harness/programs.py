@@ -114,6 +114,12 @@ class Program:
             assert not self.artifact.exists()
             raise
 
+    def run(self, *inputs: np.ndarray | np.generic, flags: Sequence[str] = ()) -> list[np.ndarray]:
+        """On one device alone."""
+        with tempfile.TemporaryDirectory(dir=self.artifact.parent) as name:
+            files = [write_tensor(Path(name, str(i)), value) for i, value in enumerate(inputs)]
+            return run_files(self.artifact, files, Path(name, "outputs"), *flags)
+
     def __call__(
         self,
         *inputs: np.ndarray | np.generic,

@@ -10,6 +10,8 @@ import numpy as np
 # By Tercet's name: the dtype, and the name in safetensors if there is one.
 TYPES_BEYOND_NUMPY: dict[str, tuple[type[np.generic], str | None]] = {
     "bf16": (ml_dtypes.bfloat16, "BF16"),
+    "i2": (ml_dtypes.int2, None),
+    "u2": (ml_dtypes.uint2, None),
     "i4": (ml_dtypes.int4, None),
     "u4": (ml_dtypes.uint4, None),
     "f4E2M1FN": (ml_dtypes.float4_e2m1fn, "F4"),

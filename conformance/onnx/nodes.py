@@ -27,6 +27,8 @@ NAMES = sorted(path.name for path in ROOT.iterdir())
 MISROUNDED = ["test_dft_inverse", "test_dft_inverse_opset19"]
 # The same goes for these, whose stored corners are not aligned. ONNX 1.24 corrects them.
 MISALIGNED = [f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("cubic", "linear")]
+# These store one engine's random numbers, so only their types and shapes can be compared.
+RANDOM = [name for name in NAMES if name.startswith("test_bernoulli")]
 MISSTATED = MISROUNDED + MISALIGNED
 
 
@@ -76,7 +78,15 @@ def list_files(case: str, kind: str) -> list[Path]:
 
 
 def read_arrays(case: str, kind: str) -> list[np.ndarray]:
-    return [onnx.numpy_helper.to_array(onnx.load_tensor(f)) for f in list_files(case, kind)]
+    """Tercet gives a sequence as one output for each of its tensors."""
+    arrays = []
+    declared = getattr(onnx.load(ROOT / case / "model.onnx").graph, kind)
+    for file, value in zip(list_files(case, kind), declared, strict=True):
+        if value.type.HasField("sequence_type"):
+            arrays += onnx.numpy_helper.to_list(onnx.SequenceProto.FromString(file.read_bytes()))
+        else:
+            arrays.append(onnx.numpy_helper.to_array(onnx.load_tensor(file)))
+    return arrays
 
 
 def evaluate_in_f64(case: str) -> np.ndarray:
@@ -107,7 +117,11 @@ def run(case: str, device: str, directory: Path) -> None:
         exact = evaluate_in_f64(case).astype(np.float32)
         assert not np.allclose(exact, expected[0], rtol, atol), "its stored output is right"
         expected = [exact]
-    assert_outputs(actual, expected, rtol, atol)
+    if case in RANDOM:
+        assert (actual[0].dtype, actual[0].shape) == (expected[0].dtype, expected[0].shape)
+        assert np.isin(actual[0], [0, 1]).all()
+    else:
+        assert_outputs(actual, expected, rtol, atol)
     if program != model:
         check_files(model, inputs, "--artifact", program, f"--device={device}", allow=["empty"])
 

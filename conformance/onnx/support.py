@@ -18,6 +18,7 @@ from conformance.onnx.nodes import (
     MISROUNDED,
     MISSTATED,
     NAMES,
+    RANDOM,
     list_devices,
     list_operators,
     passes,
@@ -39,7 +40,7 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
     """`passing` has the cases that pass on each device."""
 
     def count(cases: list[str]) -> list[int]:
-        counted = set(cases) - set(MISSTATED)
+        counted = set(cases) - {*MISSTATED, *RANDOM}
         return [len(counted.intersection(passed)) for passed in passing.values()]
 
     def quote(cases: list[str]) -> str:
@@ -68,6 +69,8 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
             f"- {quote(MISROUNDED)} store 1.9e-7 where the exact result is 0.",
             f"- {quote(MISALIGNED)}",
             "  store corners that are not aligned, unlike those of PyTorch and ONNX Runtime.",
+            "",
+            f"The {len(RANDOM)} tests of Bernoulli run, but are not counted either, as they store one engine's random numbers.",
             "",
             write_row("Operator", "Tests", *passing),
             "|---|" + "--:|" * (1 + len(passing)),

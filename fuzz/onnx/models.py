@@ -44,7 +44,7 @@ def make_model(
         [declare(name, dtype) for name, dtype in list_outputs(node).items()],
         [numpy_helper.from_array(x, name) for name, x in values.items() if name not in shapes],
     )
-    versions = {"": node.opset, VENDOR: 1, "local": 1}
+    versions = {"": node.opset, VENDOR: 1, "ai.onnx.preview": 1, "local": 1}
     opsets = [helper.make_opsetid(*pair) for pair in versions.items()]
     return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 

@@ -16,7 +16,7 @@ VENDOR = "com.microsoft"
 DTYPES: dict[str, np.dtype] = {
     f"tensor({name.lower()})": onnx.helper.tensor_dtype_to_np_dtype(code)
     for name, code in onnx.TensorProto.DataType.items()
-    if name not in ("UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128", "INT2", "UINT2")
+    if name not in ("UNDEFINED", "STRING", "COMPLEX64", "COMPLEX128")
 }
 
 
@@ -78,6 +78,8 @@ def list_versions(operator: str) -> list[tuple[OpSchema, range]]:
     history = list_histories()[operator]
     if not onnx.defs.has(history[0].name, history[0].domain):
         return [(history[-1], range(17, 22))]
+    if history[0].domain:
+        return [(history[-1], range(NEWEST_OPSET - 1, NEWEST_OPSET))]
     ends = [schema.since_version for schema in history[1:]] + [NEWEST_OPSET + 1]
     spans = [
         (schema, range(max(schema.since_version, OLDEST_OPSET), end))

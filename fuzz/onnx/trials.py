@@ -19,13 +19,16 @@ from fuzz.onnx.models import are_calls_of_one_model, list_inputs, make_tidy_mode
 from fuzz.onnx.oracles import NoAnswer, Oracles, Outputs, run_evaluator, run_onnxruntime
 from fuzz.onnx.recipes import (  # noqa: F401
     attention,
+    chance,
     control,
     elementwise,
     experts,
     images,
     movement,
     products,
+    quantized,
     reductions,
+    vision,
 )
 from fuzz.onnx.schemas import get_main_variable, is_float, list_types, list_versions, name_operator
 from fuzz.onnx.subject import Arrays, run_calls

@@ -22,11 +22,14 @@ def oracles():
 
 
 def list_imported(directory):
-    """Asks the compiler about every operator that has a schema and takes tensors."""
+    """Asks the compiler about every operator that has a schema and takes and gives tensors."""
     known = {
         name
         for name, history in list_histories().items()
-        if all(list_types(history[-1], x.type_str) for x in history[-1].inputs[:1])
+        if all(
+            list_types(history[-1], x.type_str)
+            for x in history[-1].inputs[:1] + history[-1].outputs[:1]
+        )
     }
     imported = set()
     for opset in 9, onnx.defs.onnx_opset_version():

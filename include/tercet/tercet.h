@@ -81,7 +81,10 @@ enum {
   TERCET_TYPE_F8E5M2 = 20,
   TERCET_TYPE_F8E4M3FNUZ = 21,
   TERCET_TYPE_F8E5M2FNUZ = 22,
-  TERCET_TYPE_F8E8M0FNU = 23
+  TERCET_TYPE_F8E8M0FNU = 23,
+  /* One to a byte, in its low 2 bits. */
+  TERCET_TYPE_I2 = 24,
+  TERCET_TYPE_U2 = 25
 };
 
 /* Such as "f32", or NULL for no type. */

@@ -40,11 +40,15 @@ def add_dist_info(root: Path) -> None:
     project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
     folder = root / f"{project['name']}-{project['version']}.dist-info"
     copy_files(folder / "licenses", {name: name for name in project["license-files"]})
-    scripts = "".join(f"{name} = {entry}\n" for name, entry in project["scripts"].items())
+    points = []
+    for group, entries in (
+        {"console_scripts": project["scripts"]} | project["entry-points"]
+    ).items():
+        points += [f"[{group}]\n", *(f"{name} = {entry}\n" for name, entry in entries.items())]
     texts = {
         "METADATA": write_metadata(project),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: tercet\nRoot-Is-Purelib: false\nTag: {TAG}\n",
-        "entry_points.txt": f"[console_scripts]\n{scripts}",
+        "entry_points.txt": "".join(points),
     }
     for name, text in texts.items():
         (folder / name).write_text(text, "utf-8")

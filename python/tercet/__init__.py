@@ -1,4 +1,4 @@
-"""Compiles an ONNX or MLIR model once, and runs it at any shape on a CPU or a GPU."""
+"""Compiles a model of ONNX, PyTorch, JAX or MLIR once, and runs it at any shape on a CPU or a GPU."""
 
 import pkgutil
 
@@ -11,10 +11,12 @@ from tercet._command import Undecided, devices, get_prefix
 from tercet._compiling import compile
 from tercet._model import Model, Outputs, Parameter, Traffic, load
 from tercet._native import Error, __version__
+from tercet._session import InferenceSession
 from tercet._tensor import Tensor
 
 __all__ = [
     "Error",
+    "InferenceSession",
     "Model",
     "Outputs",
     "Parameter",

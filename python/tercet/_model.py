@@ -59,6 +59,14 @@ class Outputs(Sequence[Tensor]):
     def __iter__(self) -> Iterator[Tensor]:
         return iter(self._tensors)
 
+    def keys(self) -> list[int | str]:
+        """Each one's name, or its position if it has none. So `dict(outputs)` works."""
+        names = {position: name for name, position in self._positions.items() if name}
+        return [names.get(position, position) for position in range(len(self))]
+
+    def items(self) -> list[tuple[int | str, Tensor]]:
+        return list(zip(self.keys(), self._tensors, strict=True))
+
     def __repr__(self) -> str:
         return f"Outputs({self._tensors})"
 
@@ -90,7 +98,7 @@ class Model:
         self._output_positions = {output.name: i for i, output in enumerate(self.outputs)}
 
     def __call__(self, /, *inputs: object, **named: object) -> Outputs:
-        """Inputs go by position or by name. For a name such as `past.0`, use `**{...}`."""
+        """Inputs go by position, by name, or in one dict."""
         return self._call(inputs, named, None)
 
     def measure(self, /, *inputs: object, **named: object) -> tuple[Outputs, Traffic]:
@@ -126,6 +134,10 @@ class Model:
         inputs, outputs = ([p.name for p in each] for each in (self.inputs, self.outputs))
         return f"<tercet.Model {inputs} -> {outputs} on {self._device}>"
 
+    def _become(self, other: "Model") -> None:
+        """For a subclass that knows more of where the model came from."""
+        vars(self).update(vars(other))
+
     def _open(self) -> _native.Session:
         if self._session is None:
             with self._opening:
@@ -148,6 +160,8 @@ class Model:
     def _call(
         self, inputs: Sequence[object], named: Mapping[str, object], seen: _native.Profile | None
     ) -> Outputs:
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping) and not named:
+            inputs, named = (), {str(name): value for name, value in inputs[0].items()}
         if len(inputs) > len(self.inputs):
             raise Error(f"expected {len(self.inputs)} inputs, got {len(inputs)}")
         handles: list[Handle | None] = [self._to_handle(*each) for each in enumerate(inputs)]

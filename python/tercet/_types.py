@@ -10,11 +10,13 @@ DTYPES: dict[str, np.dtype] = {
     name: np.dtype(scalar)
     for name, scalar in [
         ("bool", np.bool_),
+        ("i2", ml_dtypes.int2),
         ("i4", ml_dtypes.int4),
         ("i8", np.int8),
         ("i16", np.int16),
         ("i32", np.int32),
         ("i64", np.int64),
+        ("u2", ml_dtypes.uint2),
         ("u4", ml_dtypes.uint4),
         ("u8", np.uint8),
         ("u16", np.uint16),
@@ -39,7 +41,7 @@ NAMES = {dtype: name for name, dtype in DTYPES.items()}
 # NumPy gives each of these a byte, and Tercet packs two into one.
 _NIBBLES = {"i4", "u4", "f4E2M1FN"}
 PACKED = {DTYPES[name] for name in _NIBBLES}
-BELOW_A_BYTE = {DTYPES[name] for name in [*_NIBBLES, "f6E2M3FN", "f6E3M2FN"]}
+BELOW_A_BYTE = {DTYPES[name] for name in [*_NIBBLES, "i2", "u2", "f6E2M3FN", "f6E3M2FN"]}
 
 
 def to_bytes(array: np.ndarray, name: str) -> np.ndarray:

@@ -43,6 +43,8 @@ void requireMemory(size_t count, size_t size) {
 ScalarType getScalarType(const ElementType &type) {
   if (const FloatFormat *format = FloatFormat::find(type.name))
     return {format->width, format};
+  if (type.name == "i2" || type.name == "u2")
+    return {2};
   return {type.name == "bool" ? 1 : static_cast<int>(type.bits)};
 }
 

@@ -70,6 +70,10 @@ public:
   Sizes sizes;
   Branches &branches;
   Fault fault = Fault::None;
+  /// Those of the loops around the insertion point, from the outermost.
+  Exprs iterations;
+  /// How many ops have drawn random numbers with no seed of their own.
+  int64_t unseededDraws = 0;
 
 private:
   int64_t retries = 0;

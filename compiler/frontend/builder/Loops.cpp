@@ -159,14 +159,29 @@ Tensors reduceTogether(Builder &builder, ArrayRef<Expr> extents,
                        ArrayRef<unsigned> kept, Combiner combiner, Type type,
                        ArrayRef<Access> inputs, unsigned count,
                        Formulas formulas) {
+  return accumulate(builder, extents, kept,
+                    Scalars(count, getIdentity(builder, combiner, type)),
+                    inputs, [&](Body &body) {
+                      Scalars terms = formulas(body);
+                      for (auto [term, total] : llvm::zip_equal(
+                               terms, body.getInputs().take_back(count)))
+                        term = combine(combiner, total, term.to(type));
+                      return terms;
+                    });
+}
+
+Tensors accumulate(Builder &builder, ArrayRef<Expr> extents,
+                   ArrayRef<unsigned> kept, ArrayRef<Scalar> starts,
+                   ArrayRef<Access> inputs, Formulas step) {
   auto getExtents = [&](ArrayRef<unsigned> loops) {
     return llvm::map_to_vector(loops,
                                [&](unsigned loop) { return extents[loop]; });
   };
-  Tensor start = builder.createFilled(getExtents(kept),
-                                      getIdentity(builder, combiner, type));
+  Tensors totals;
+  for (const Scalar &start : starts)
+    totals.push_back(builder.createFilled(getExtents(kept), start));
   if (builder.isEmpty(extents))
-    return Tensors(count, start);
+    return totals;
 
   // Linalg takes the size of a loop from an operand that the loop indexes
   // directly, so loops that have none get a window operand with no contents.
@@ -181,18 +196,15 @@ Tensors reduceTogether(Builder &builder, ArrayRef<Expr> extents,
   }
   SmallVector<Access> operands(inputs);
   if (!windowLoops.empty())
-    operands.push_back(access(
-        builder.createEmpty(getExtents(windowLoops), type), windowLoops));
+    operands.push_back(
+        access(builder.createEmpty(getExtents(windowLoops), totals[0].type),
+               windowLoops));
 
   return buildGeneric(
       builder, extents.size(), operands,
-      SmallVector<Access>(count, access(start, kept)), [&](Body &body) {
-        Scalars terms = formulas(body);
-        for (auto [term, total] :
-             llvm::zip_equal(terms, body.getInputs().take_back(count)))
-          term = combine(combiner, total, term.to(type));
-        return terms;
-      });
+      llvm::map_to_vector(
+          totals, [&](const Tensor &total) { return access(total, kept); }),
+      step);
 }
 
 Tensor convert(Builder &builder, const Tensor &tensor, Type type) {

@@ -81,6 +81,12 @@ Tensors reduceTogether(Builder &builder, llvm::ArrayRef<Expr> extents,
                        mlir::Type type, llvm::ArrayRef<Access> inputs,
                        unsigned count, Formulas formulas);
 
+/// The general form. The totals begin as `starts`, and are the last inputs of
+/// `step`, which gives the next ones.
+Tensors accumulate(Builder &builder, llvm::ArrayRef<Expr> extents,
+                   llvm::ArrayRef<unsigned> kept, llvm::ArrayRef<Scalar> starts,
+                   llvm::ArrayRef<Access> inputs, Formulas step);
+
 /// Converts each element as ONNX's Cast does.
 Tensor convert(Builder &builder, const Tensor &tensor, mlir::Type type);
 

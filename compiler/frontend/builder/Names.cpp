@@ -57,8 +57,8 @@ constexpr DataType kDataTypes[] = {
     {"int4", getSigned<4>},
     {"float4e2m1", getFloat<Float4E2M1FNType>},
     {"float8e8m0", getFloat<Float8E8M0FNUType>},
-    {"uint2"},
-    {"int2"},
+    {"uint2", getUnsigned<2>},
+    {"int2", getSigned<2>},
 };
 
 const DataType &findDataType(Type type) {
@@ -85,7 +85,10 @@ int getDataType(Type type) {
   return static_cast<int>(&findDataType(type) - std::begin(kDataTypes));
 }
 
-StringRef getTypeName(Type type) { return findDataType(type).name; }
+StringRef getTypeName(Type type) {
+  return isa<NoneType>(type) ? "a sequence or an empty optional"
+                             : findDataType(type).name;
+}
 
 std::string escape(StringRef text) {
   std::string escaped;

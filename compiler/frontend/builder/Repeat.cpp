@@ -98,7 +98,9 @@ private:
     Tensors state;
     for (const Carried &each : carried)
       state.push_back(addArgument(each));
+    builder.iterations.push_back(iteration);
     FailureOr<Turn> turn = step(iteration, state);
+    builder.iterations.pop_back();
     if (failed(turn) || failed(checkState(turn->state)))
       return failure();
     if (loosen(turn->state))

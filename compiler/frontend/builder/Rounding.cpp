@@ -30,7 +30,7 @@ Scalar Rounding::convert(const Scalar &x, Type type) const {
   Builder types(type.getContext());
   if (x.getType() == type)
     return x;
-  if (x.isFloat() && type.isInteger(4))
+  if (x.isFloat() && (type.isInteger(4) || type.isInteger(2)))
     return x.widen().apply<math::RoundEvenOp>().to(types.getI32Type()).to(type);
   auto target = dyn_cast<FloatType>(type);
   if (!target || target.getWidth() > 8)

@@ -214,11 +214,11 @@ Scalar Scalar::operator<=(const Operand &other) const {
 }
 
 Scalar Scalar::operator>(const Operand &other) const {
-  return other.resolve(*this) < *this;
+  return Scalar(*ir, other.resolve(*this).value, type) < *this;
 }
 
 Scalar Scalar::operator>=(const Operand &other) const {
-  return other.resolve(*this) <= *this;
+  return Scalar(*ir, other.resolve(*this).value, type) <= *this;
 }
 
 Scalar Scalar::equals(const Operand &other) const {

@@ -26,6 +26,17 @@ Tensor Tensor::ofElements(Type type, Exprs shape, Exprs elements) {
       .type = type, .shape = std::move(shape), .elements = std::move(elements)};
 }
 
+Tensor Tensor::ofSequence(MLIRContext *context, std::vector<Tensor> members) {
+  Tensor sequence = ofNothing(context);
+  sequence.members =
+      std::make_shared<const std::vector<Tensor>>(std::move(members));
+  return sequence;
+}
+
+Tensor Tensor::ofNothing(MLIRContext *context) {
+  return {.type = NoneType::get(context)};
+}
+
 TypedAttr Tensor::getSplat() const {
   auto splat = dyn_cast_if_present<SplatElementsAttr>(constant);
   return splat && !splat.empty() ? splat.getSplatValue<TypedAttr>() : nullptr;

@@ -1,4 +1,4 @@
-// What the importer knows about one ONNX value.
+// What the importer knows about one value of a model.
 
 #ifndef TERCET_COMPILER_FRONTEND_BUILDER_TENSOR_H
 #define TERCET_COMPILER_FRONTEND_BUILDER_TENSOR_H
@@ -6,6 +6,7 @@
 #include "compiler/frontend/symbolic/Expr.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Value.h"
 
 namespace tercet::frontend {
@@ -29,10 +30,22 @@ struct Tensor {
   mlir::Value value;
   /// The tensor that this is a reshape of, so that reshapes never stack.
   std::shared_ptr<const Tensor> origin;
+  /// Of a sequence.
+  std::shared_ptr<const std::vector<Tensor>> members;
 
   static Tensor ofConstant(mlir::ElementsAttr constant, mlir::Type type);
   static Tensor ofElements(mlir::Type type, Exprs shape, Exprs elements);
 
+  /// One of ONNX's sequences, whose length is known.
+  static Tensor ofSequence(mlir::MLIRContext *context,
+                           std::vector<Tensor> members);
+  /// An optional that is empty. One that is not is its element.
+  static Tensor ofNothing(mlir::MLIRContext *context);
+
+  /// Whether it is one of those two, and so has no elements of its own.
+  bool isContainer() const {
+    return llvm::isa_and_present<mlir::NoneType>(type);
+  }
   unsigned getRank() const { return shape.size(); }
   /// The value of a constant whose elements are all the same.
   mlir::TypedAttr getSplat() const;

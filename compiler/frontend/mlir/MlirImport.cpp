@@ -5,6 +5,8 @@
 #include "compiler/frontend/mlir/Entry.h"
 #include "compiler/frontend/mlir/Lowerings.h"
 #include "compiler/frontend/mlir/Parse.h"
+#include "compiler/frontend/stablehlo/Jaxlib.h"
+#include "compiler/frontend/stablehlo/StableHloImport.h"
 #include "compiler/ir/Folding.h"
 #include "compiler/ir/Ops.h"
 
@@ -88,10 +90,14 @@ OwningOpRef<ModuleOp> importMlir(StringRef path, MLIRContext &context) {
         context.allowUnregisteredDialects(allowed);
       });
   context.allowUnregisteredDialects();
+  loadStableHlo(context);
 
-  OwningOpRef<ModuleOp> module = parseMlir(path, context);
+  OwningOpRef<ModuleOp> module = parseWithJaxlib(
+      path, context, [&](StringRef file) { return parseMlir(file, context); });
   if (!module)
     return nullptr;
+  if (isStableHlo(*module))
+    return importStableHlo(*module, isolateEntry);
   // Upstream folds away a pad that keeps its static shape, even if it shifts.
   module->walk([](tensor::PadOp op) { op.setNofold(true); });
   FailureOr<func::FuncOp> entry = isolateEntry(*module);

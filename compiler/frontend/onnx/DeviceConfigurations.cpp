@@ -32,7 +32,7 @@ static FailureOr<Sharding> readSharding(Builder &builder,
       sharding.tensor = &output;
       sharding.isOutput = true;
     }
-  if (!sharding.tensor)
+  if (!sharding.tensor || sharding.tensor->isContainer())
     return error() << "names no input or output of the node";
 
   int64_t rank = sharding.tensor->getRank();

@@ -48,7 +48,7 @@ onnx::NodeProto followChanges(const onnx::NodeProto &proto, const Node &node) {
 std::vector<onnx::TypeProto> describeInputs(const Node &node) {
   std::vector<onnx::TypeProto> types(node.inputs.size());
   for (auto [type, input] : llvm::zip_equal(types, node.inputs)) {
-    if (!input)
+    if (!input || input->isContainer())
       continue;
     type.mutable_tensor_type()->set_elem_type(getDataType(input->type));
     auto &shape = *type.mutable_tensor_type()->mutable_shape();
@@ -73,6 +73,8 @@ void settle(Sizes &sizes, Tensor &tensor) {
 
 LogicalResult checkShape(Builder &builder, const Tensor &tensor,
                          const Twine &what) {
+  if (tensor.isContainer())
+    return success();
   if (tensor.getRank() > kMaxRank)
     return builder.error() << what << " has rank " << tensor.getRank()
                            << ", past the limit of " << kMaxRank;
@@ -222,11 +224,8 @@ LogicalResult GraphImporter::lowerOperator(const onnx::NodeProto &proto,
     if (int i = static_cast<int>(index); !input && !proto.input(i).empty())
       (patched ? *patched : patched.emplace(proto)).set_input(i, "");
   const onnx::NodeProto &checked = patched ? *patched : proto;
-  auto types = llvm::map_to_vector(node.inputs, [](const auto &input) {
-    return input ? input->type : Type();
-  });
   if (failed(verifyNode(location, *schema, checked)) ||
-      failed(verifyInputTypes(location, *schema, types)))
+      failed(verifyInputTypes(location, *schema, node.inputs)))
     return failure();
 
   Lowering lowering = findLowering(name, version);
@@ -318,6 +317,9 @@ GraphImporter::readAttribute(const onnx::AttributeProto &attribute,
     return AttributeValue(
         Subgraph(std::bind_front(&GraphImporter::lowerSubgraph, this,
                                  std::cref(attribute.g()), std::cref(scope))));
+  case onnx::AttributeProto::TYPE_PROTO:
+    // Only an empty optional has one, and nothing can read that.
+    return AttributeValue(std::string());
   default:
     return builder.error() << "the attribute " << quote(attribute.name())
                            << " has the type "

@@ -84,8 +84,22 @@ public:
                  << what << " is declared as " << getTypeName(*type)
                  << " but computed as " << getTypeName(output.type);
       }
-      values.push_back(builder.materialize(output));
-      attributes.push_back(describe(info, output));
+      if (!output.isContainer()) {
+        values.push_back(builder.materialize(output));
+        attributes.push_back(describe(info, output));
+        continue;
+      }
+      if (!output.members)
+        return builder.error()
+               << "output " << quote(info.name())
+               << " is an empty optional, which a call cannot give";
+      // A sequence is an output for each of its tensors.
+      for (auto [i, member] : llvm::enumerate(*output.members)) {
+        onnx::ValueInfoProto own;
+        own.set_name(info.name() + "." + std::to_string(i));
+        values.push_back(builder.materialize(member));
+        attributes.push_back(describe(own, member));
+      }
     }
     builder.ir.create<func::ReturnOp>(values);
     entry.setType(builder.ir.getFunctionType(entry.front().getArgumentTypes(),
@@ -108,8 +122,8 @@ private:
     std::string what = "input " + quote(info.name());
     if (!info.type().has_tensor_type())
       return builder.error()
-             << what << " is not a tensor; sequences, maps, "
-             << "optionals and sparse tensors are not supported";
+             << what << " is not a tensor; a model cannot take a sequence, a "
+             << "map, an optional or a sparse tensor";
     const onnx::TypeProto::Tensor &declared = info.type().tensor_type();
     FailureOr<Type> type =
         getElementType(builder.ir.getLoc(), declared.elem_type(), what);

@@ -90,19 +90,30 @@ LogicalResult verifyNode(Location location, const onnx::OpSchema &schema,
 }
 
 LogicalResult verifyInputTypes(Location location, const onnx::OpSchema &schema,
-                               ArrayRef<Type> types) {
+                               ArrayRef<std::optional<Tensor>> inputs) {
   llvm::StringMap<Type> variables;
-  for (auto [index, type] : llvm::enumerate(types)) {
-    if (!type)
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    if (!input)
       continue;
+    Type type = input->type;
     const onnx::OpSchema::FormalParameter &parameter =
         schema.inputs()[std::min(index, schema.inputs().size() - 1)];
+    // An optional that is not empty is its element.
     SmallVector<StringRef> allowed;
-    for (const std::string *candidate : parameter.GetTypes())
-      if (StringRef name = *candidate;
-          name.consume_front("tensor(") && name.consume_back(")"))
-        allowed.push_back(name);
+    bool takesContainer = false;
+    for (const std::string *candidate : parameter.GetTypes()) {
+      StringRef name = *candidate;
+      bool isOptional = name.consume_front("optional(");
+      takesContainer |= input->members ? name.starts_with("seq(") : isOptional;
+      if (name.consume_front("tensor("))
+        allowed.push_back(name.rtrim(')'));
+    }
+    if (input->isContainer() && takesContainer)
+      continue;
+    if (allowed.empty())
+      return emitError(location) << "input " << index << " must be a sequence";
     llvm::sort(allowed);
+    allowed.erase(llvm::unique(allowed), allowed.end());
     if (parameter.GetIsHomogeneous() &&
         llvm::is_contained(allowed, getTypeName(type)))
       allowed = {getTypeName(

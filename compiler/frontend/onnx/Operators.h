@@ -4,6 +4,8 @@
 #ifndef TERCET_COMPILER_FRONTEND_ONNX_OPERATORS_H
 #define TERCET_COMPILER_FRONTEND_ONNX_OPERATORS_H
 
+#include "compiler/frontend/builder/Tensor.h"
+
 #include "mlir/IR/Location.h"
 #include "mlir/IR/Types.h"
 #include "llvm/ADT/StringMap.h"
@@ -49,10 +51,9 @@ mlir::LogicalResult verifyNode(mlir::Location location,
                                const onnx::OpSchema &schema,
                                const onnx::NodeProto &node);
 
-/// `types` has the element type of each input, or null for an absent one.
-mlir::LogicalResult verifyInputTypes(mlir::Location location,
-                                     const onnx::OpSchema &schema,
-                                     llvm::ArrayRef<mlir::Type> types);
+mlir::LogicalResult
+verifyInputTypes(mlir::Location location, const onnx::OpSchema &schema,
+                 llvm::ArrayRef<std::optional<Tensor>> inputs);
 
 /// The function by which ONNX defines the operator, if it does.
 std::optional<onnx::FunctionProto>

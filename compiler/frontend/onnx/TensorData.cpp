@@ -38,6 +38,12 @@ public:
       return error() << "has " << bytes->data.size()
                      << " bytes of data; expected " << byteCount;
     SmallVector<int64_t> shape(proto.dims().begin(), proto.dims().end());
+    if (type->isInteger(2)) {
+      std::vector<char> spread(ShapedType::getNumElements(shape));
+      for (auto [i, element] : llvm::enumerate(spread))
+        element = static_cast<char>(bytes->data[i / 4] >> i % 4 * 2 & 3);
+      bytes = Bytes::own(std::move(spread));
+    }
     return Tensor::ofConstant(
         borrowConstant(RankedTensorType::get(shape, getSignless(*type)),
                        proto.name().empty() ? "constant" : escape(proto.name()),
@@ -61,7 +67,8 @@ private:
     std::optional<int64_t> bytes = countStaticBytes(shape, type);
     if (!bytes)
       return error() << "has a size that overflows 64 bits";
-    byteCount = *bytes;
+    // A buffer gives each of these a byte, and ONNX packs four into one.
+    byteCount = type.isInteger(2) ? llvm::divideCeilSigned(*bytes, 4) : *bytes;
     elementBytes = std::max<int64_t>(getStorageBits(type) / 8, 1);
     return success();
   }

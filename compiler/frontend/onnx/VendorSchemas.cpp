@@ -9,8 +9,8 @@ namespace tercet::frontend {
 namespace {
 
 /// Lists are separated by spaces. An input or an output is `name:type`, and an
-/// attribute `name:i`, `name:f`, `name:s` or `name:is`. Those that end in `?`
-/// are optional.
+/// attribute `name:i`, `name:f` or `name:s`, with an `s` more for a list. Those
+/// that end in `?` are optional. An input of type `X` may be repeated.
 struct Description {
   StringRef name, inputs, outputs, attributes;
   StringRef domain = "com.microsoft";
@@ -18,6 +18,12 @@ struct Description {
 
 constexpr StringRef kSkipOutputs =
     "output:T mean:float? inv_std_var:float? input_skip_bias_sum:T?";
+
+constexpr StringRef
+    kQuantizedUnary =
+        "X:A X_scale:float X_zero_point:A? Y_scale:float Y_zero_point:A?",
+    kQuantizedBinary = "A:A A_scale:float A_zero_point:A? B:A B_scale:float "
+                       "B_zero_point:A? C_scale:float C_zero_point:A?";
 
 constexpr Description kDescriptions[] = {
     {"Attention",
@@ -28,6 +34,14 @@ constexpr Description kDescriptions[] = {
      "unidirectional:i? do_rotary:i? rotary_embedding_dim:i? "
      "past_present_share_buffer:i?"},
     {"BiasGelu", "A:D B:D", "C:D"},
+    {"DequantizeLinear", "x:W x_scale:T x_zero_point:W?", "y:T", "axis:i?"},
+    {"DynamicQuantizeLSTM",
+     "X:float W:B R:B B:float? sequence_lens:int32? initial_h:float? "
+     "initial_c:float? P:float? W_scale:float W_zero_point:B R_scale:float "
+     "R_zero_point:B",
+     "Y:float? Y_h:float? Y_c:float?",
+     "activation_alpha:fs? activation_beta:fs? activations:ss? clip:f? "
+     "direction:s? hidden_size:i? input_forget:i?"},
     {"DynamicQuantizeMatMul",
      "A:float B:B b_scale:float b_zero_point:B? bias:float?", "Y:float"},
     {"EmbedLayerNormalization",
@@ -73,6 +87,46 @@ constexpr Description kDescriptions[] = {
      "cache_indirection:int32?",
      "output:T present_key:T? present_value:T?",
      "num_heads:i mask_filter_value:f? scale:f? unidirectional:i?"},
+    {"QAttention",
+     "input:A weight:B bias:T input_scale:T weight_scale:T mask_index:int32? "
+     "input_zero_point:A? weight_zero_point:B? past:T?",
+     "output:T present:T?",
+     "num_heads:i mask_filter_value:f? scale:f? unidirectional:i? do_rotary:i? "
+     "past_present_share_buffer:i?"},
+    {"QEmbedLayerNormalization",
+     "input_ids:int32 segment_ids:int32? word_embedding_quant:A "
+     "position_embedding_quant:A segment_embedding:A? gamma_quant:A "
+     "beta_quant:A mask:int32? word_embedding_scale:float "
+     "position_embedding_scale:float segment_embedding_scale:float? "
+     "gamma_scale:float beta_scale:float word_embedding_zero_point:A "
+     "position_embedding_zero_point:A segment_embedding_zero_point:A? "
+     "gamma_zero_point:A beta_zero_point:A",
+     "layernorm_out:float mask_index_out:int32", "epsilon:f?"},
+    {"QGemm",
+     "A:A a_scale:float a_zero_point:A B:B b_scale:float b_zero_point:B "
+     "C:int32? y_scale:float? y_zero_point:Y?",
+     "Y:X", "alpha:f? transA:i? transB:i?"},
+    {"QLinearAdd", kQuantizedBinary, "C:A"},
+    {"QLinearAveragePool", kQuantizedUnary, "Y:A",
+     "kernel_shape:is auto_pad:s? ceil_mode:i? channels_last:i? "
+     "count_include_pad:i? pads:is? strides:is?"},
+    {"QLinearConcat", "Y_scale:float Y_zero_point:A inputs:X", "Y:A", "axis:i"},
+    {"QLinearConv",
+     "x:A x_scale:float x_zero_point:A w:B w_scale:float w_zero_point:B "
+     "y_scale:float y_zero_point:Y B:int32?",
+     "y:Y",
+     "auto_pad:s? channels_last:i? dilations:is? group:i? kernel_shape:is? "
+     "pads:is? strides:is?"},
+    {"QLinearGlobalAveragePool", kQuantizedUnary, "Y:A", "channels_last:i?"},
+    {"QLinearLeakyRelu", kQuantizedUnary, "Y:A", "alpha:f?"},
+    {"QLinearMul", kQuantizedBinary, "C:A"},
+    {"QLinearReduceMean", kQuantizedUnary, "Y:A", "axes:is keepdims:i"},
+    {"QLinearSigmoid", kQuantizedUnary, "Y:A"},
+    {"QLinearSoftmax", kQuantizedUnary, "Y:A", "opset:i axis:i?"},
+    {"QLinearWhere",
+     "condition:bool X:A x_scale:float x_zero_point:A Y:A y_scale:float "
+     "y_zero_point:A z_scale:float z_zero_point:A",
+     "Z:A"},
     {"QMoE",
      "input:T router_probs:T fc1_experts_weights:uint8 fc1_scales:S? "
      "fc1_experts_bias:T? "
@@ -92,6 +146,7 @@ constexpr Description kDescriptions[] = {
      "expert_weight_bits:i? "
      "fc1_expert_weight_bits:i? fc2_expert_weight_bits:i? "
      "fc3_expert_weight_bits:i?"},
+    {"QuantizeLinear", "x:T y_scale:T y_zero_point:W?", "y:W", "axis:i?"},
     {"QuickGelu", "X:D", "Y:D", "alpha:f?"},
     {"RotaryEmbedding", "input:T position_ids:int64 cos_cache:T sin_cache:T",
      "output:T",
@@ -116,6 +171,9 @@ constexpr std::pair<const char *, StringRef> kTypeVariables[] = {
     {"S", "float float16 bfloat16"},
     {"T", "float float16 bfloat16"},
     {"V", "double float float16 bfloat16"},
+    {"W", "int4 uint4 int8 uint8 int16 uint16 int32"},
+    {"X", "int8 uint8 float"},
+    {"Y", "int8 uint8"},
     {"Z", "uint8 float float16 bfloat16"},
 };
 
@@ -149,7 +207,13 @@ onnx::OpSchema buildSchema(const Description &description) {
         isOptional ? OpSchema::Optional : OpSchema::Single);
   };
   forEntries(description.inputs, [&](int position, auto... entry) {
-    schema.Input(position, describe(entry...));
+    OpSchema::FormalParameter input = describe(entry...);
+    schema.Input(position,
+                 input.GetTypeStr() == "X"
+                     ? OpSchema::FormalParameter(input.GetName(), "", "X",
+                                                 OpSchema::Variadic,
+                                                 /*is_homogeneous=*/false)
+                     : input);
   });
   forEntries(description.outputs, [&](int position, auto... entry) {
     schema.Output(position, describe(entry...));
@@ -160,6 +224,8 @@ onnx::OpSchema buildSchema(const Description &description) {
                            type == "i"    ? AttributeProto::INT
                            : type == "s"  ? AttributeProto::STRING
                            : type == "is" ? AttributeProto::INTS
+                           : type == "fs" ? AttributeProto::FLOATS
+                           : type == "ss" ? AttributeProto::STRINGS
                                           : AttributeProto::FLOAT,
                            !isOptional);
              });

@@ -1,6 +1,7 @@
 """Attention, and the other fused parts of a transformer."""
 
 import numpy as np
+import onnx.parser
 
 from fuzz.onnx.draw import Draw, Node, Shape, recipe
 
@@ -220,4 +221,26 @@ def embed(d: Draw) -> Node:
         d.maybe(mask),
         d.pick(None, positions, positions[:1]),
         outputs=(True, True, d.flip()),
+    )
+
+
+@recipe("ai.onnx.preview.FlexAttention")
+def flex_attention(d: Draw) -> Node:
+    (batch, tokens, keys), groups, sharers = d.sizes(3, 1, 4), d.pick(1, 2), d.pick(1, 3)
+    real = "double" if d.dtype == np.float64 else "float"
+
+    def modify(operator: str) -> onnx.GraphProto | None:
+        shape = f"{real}[?, ?, ?, ?]"
+        return d.maybe(
+            onnx.parser.parse_graph(
+                f"g ({shape} given) => ({shape} changed) {{ changed = {operator}(given) }}"
+            )
+        )
+
+    return d.node(
+        (batch, groups * sharers, tokens, 4),
+        (batch, groups, keys, 4),
+        (batch, groups, keys, d.pick(4, 6)),
+        prob_mod=modify("Sqrt"),
+        score_mod=modify("Tanh"),
     )

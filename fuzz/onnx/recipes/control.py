@@ -92,3 +92,9 @@ def recurrence(d: Draw) -> Node:
         layout=layout,
         outputs=[True] * 3,
     )
+
+
+@recipe("OptionalGetElement OptionalHasElement")
+def unwrap(d: Draw) -> Node:
+    d.types[d.schema.outputs[0].type_str] = np.dtype(bool) if "Has" in d.name else d.dtype
+    return d.node(d.shape())

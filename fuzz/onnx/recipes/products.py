@@ -219,3 +219,15 @@ def short_time_transform(d: Draw) -> Node:
 def taper(d: Draw) -> Node:
     d.types["T2"] = d.pick(*map(np.dtype, (np.float16, np.float32, np.float64, ml_dtypes.bfloat16)))
     return d.node(d.size(2, 40), output_datatype=d.code("T2"))
+
+
+@recipe("Det")
+def determinant(d: Draw) -> Node:
+    side = d.size(1, 5)
+    return d.node((*d.shape(0, 2), side, side))
+
+
+@recipe("MelWeightMatrix")
+def weigh_bins(d: Draw) -> Node:
+    sizes = d.size(1, 12), d.pick(16, 64, 400), 16000
+    return d.node(*sizes, d.pick(0, 64), d.pick(4096, 7168), output_datatype=d.code("T3"))

@@ -1,12 +1,11 @@
 // If. Where a branch cannot run, or the two differ in rank, one is kept and a
 // run-time check stands for the other.
 
+#include "compiler/frontend/builder/Choice.h"
 #include "compiler/frontend/builder/Names.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
 #include "compiler/ir/Program.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -14,11 +13,11 @@ using namespace mlir;
 namespace tercet::frontend {
 namespace {
 
-/// A branch, lowered into a block that belongs to no op yet, because the op's
-/// result types depend on both branches.
-struct Branch {
-  std::unique_ptr<Region> region = std::make_unique<Region>();
-  Tensors results;
+constexpr int64_t kTensor = -1, kNothing = -2;
+
+struct Branch : Alternative {
+  /// For each output of the graph: a sequence's length, or one of the above.
+  SmallVector<int64_t> structure;
   /// Why it cannot run, if it cannot.
   std::optional<Diagnostic> refusal;
 };
@@ -59,19 +58,29 @@ LogicalResult lowerBranch(Builder &builder, const Subgraph &graph,
     }
     return emit(builder, branch.refusal);
   }
-  for (const Tensor &result : *results)
-    branch.results.push_back({.type = result.type,
-                              .shape = builder.sizes.simplify(result.shape),
-                              .value = builder.materialize(result)});
+  for (const Tensor &result : *results) {
+    branch.structure.push_back(result.members ? std::ssize(*result.members)
+                               : result.isContainer() ? kNothing
+                                                      : kTensor);
+    if (result.members)
+      for (const Tensor &member : *result.members)
+        branch.add(builder, member);
+    else if (!result.isContainer())
+      branch.add(builder, result);
+  }
   return success();
 }
 
-LogicalResult checkBranchesAgree(Builder &builder, const Tensors &lhs,
-                                 const Tensors &rhs) {
-  if (lhs.size() != rhs.size())
-    return builder.error() << "the branches give " << lhs.size() << " and "
-                           << rhs.size() << " outputs";
-  for (auto [index, left, right] : llvm::enumerate(lhs, rhs))
+LogicalResult checkBranchesAgree(Builder &builder, const Branch &lhs,
+                                 const Branch &rhs) {
+  if (lhs.structure.size() != rhs.structure.size())
+    return builder.error() << "the branches give " << lhs.structure.size()
+                           << " and " << rhs.structure.size() << " outputs";
+  if (lhs.structure != rhs.structure)
+    return builder.error()
+           << "the length of a sequence, or whether an optional is empty, "
+              "depends on the branch; it must be known when compiling";
+  for (auto [index, left, right] : llvm::enumerate(lhs.results, rhs.results))
     if (left.type != right.type)
       return builder.error() << "output " << index << " is "
                              << getTypeName(left.type) << " in one branch and "
@@ -105,43 +114,6 @@ LogicalResult keepBranch(Builder &builder, Node &node, const Subgraph &graph,
   return inlineBranch(node, graph);
 }
 
-/// Builds an `scf.if` of two branches that agree in types and ranks.
-void join(Builder &builder, Node &node, const Expr &condition,
-          std::array<Branch, 2> &branches) {
-  // A size that both branches give mentions nothing that only one defines.
-  SmallVector<Type> types;
-  for (auto [left, right] :
-       llvm::zip_equal(branches[0].results, branches[1].results)) {
-    SmallVector<int64_t> shape;
-    for (auto [size, other] : llvm::zip_equal(left.shape, right.shape))
-      shape.push_back(size == other
-                          ? size.getInt64().value_or(ShapedType::kDynamic)
-                          : ShapedType::kDynamic);
-    types.push_back(RankedTensorType::get(shape, getSignless(left.type)));
-  }
-  ImplicitLocOpBuilder &ir = builder.ir;
-  auto op =
-      ir.create<scf::IfOp>(types, builder.sizes.materializeCondition(condition),
-                           /*addThenBlock=*/false, /*addElseBlock=*/false);
-  for (auto [branch, region] : llvm::zip_equal(branches, op->getRegions())) {
-    OpBuilder::InsertionGuard guard(ir);
-    region.takeBody(*branch.region);
-    ir.setInsertionPointToEnd(&region.front());
-    SmallVector<Value> values;
-    for (auto [result, type] : llvm::zip_equal(branch.results, types))
-      values.push_back(builder.castTo(result.value, type));
-    ir.create<scf::YieldOp>(values);
-  }
-  for (auto [value, left, right] : llvm::zip_equal(
-           op.getResults(), branches[0].results, branches[1].results)) {
-    Tensor output{.type = left.type, .shape = left.shape, .value = value};
-    for (auto [axis, size] : llvm::enumerate(output.shape))
-      if (size != right.shape[axis])
-        size = builder.sizes.define(ir.create<tensor::DimOp>(value, axis));
-    node.outputs.push_back(output);
-  }
-}
-
 LogicalResult lowerIf(Builder &builder, Node &node) {
   FailureOr<Expr> condition = builder.readInteger(node[0], "the condition");
   if (failed(condition))
@@ -167,12 +139,22 @@ LogicalResult lowerIf(Builder &builder, Node &node) {
                             refusal->str())),
                         "this call takes the branch that holds that node");
 
-  if (failed(checkBranchesAgree(builder, branches[0].results,
-                                branches[1].results)))
+  if (failed(checkBranchesAgree(builder, branches[0], branches[1])))
     return failure();
   if (std::ranges::equal(branches[0].results, branches[1].results, {},
                          &Tensor::getRank, &Tensor::getRank)) {
-    join(builder, node, *condition, branches);
+    Tensors flat = join(builder, *condition, branches[0], branches[1]);
+    const Tensor *next = flat.begin();
+    MLIRContext *context = builder.ir.getContext();
+    for (int64_t length : branches[0].structure)
+      if (length >= 0) {
+        node.outputs.push_back(
+            Tensor::ofSequence(context, {next, next + length}));
+        next += length;
+      } else {
+        node.outputs.push_back(length == kTensor ? *next++
+                                                 : Tensor::ofNothing(context));
+      }
     return success();
   }
   Location location = builder.ir.getLoc();

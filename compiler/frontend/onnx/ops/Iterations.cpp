@@ -1,5 +1,6 @@
 // Loop and Scan.
 
+#include "compiler/frontend/builder/Concatenate.h"
 #include "compiler/frontend/builder/Loops.h"
 #include "compiler/frontend/builder/Repeat.h"
 #include "compiler/frontend/builder/Views.h"
@@ -13,15 +14,58 @@ namespace {
 
 /// Runs the node's body, whose first `states` outputs are carried.
 FailureOr<Turn> runBody(Builder &builder, const Node &node,
-                        const Tensors &inputs, size_t states) {
+                        const Tensors &inputs, size_t states,
+                        bool isUnrolled = false) {
   FailureOr<Tensors> outputs = (*node.findAttribute<Subgraph>("body"))(inputs);
   if (failed(outputs))
     return failure();
   if (outputs->size() < states)
     return builder.error() << "the body gives " << outputs->size()
                            << " outputs; expected at least " << states;
+  for (auto [i, output] : llvm::enumerate(*outputs))
+    if (output.isContainer() && (i >= states || !isUnrolled))
+      return builder.error()
+             << "output " << i << " of the body must be a tensor";
   return Turn{Tensors(ArrayRef(*outputs).take_front(states)),
               Tensors(ArrayRef(*outputs).drop_front(states))};
+}
+
+/// As `repeat`, for a state whose structure changes. It lowers each iteration.
+FailureOr<Turn> unroll(Builder &builder, const Expr &count, const Turn &start,
+                       Step step) {
+  Turn turn = start;
+  std::vector<Tensors> stacks;
+  for (int64_t i = 0;; ++i) {
+    Expr proceeds = builder.sizes.simplify(both(turn.proceeds, less(i, count)));
+    if (proceeds == 0)
+      break;
+    if (proceeds != 1 || i == kMostMembers)
+      return builder.error() << "a loop that carries a sequence or an optional "
+                                "must end when compiling, within "
+                             << kMostMembers << " iterations";
+    if (!builder.iterations.empty() &&
+        failed(builder.countRetry("loops that carry sequences")))
+      return failure();
+    builder.iterations.push_back(i);
+    FailureOr<Turn> next = step(i, turn.state);
+    builder.iterations.pop_back();
+    if (failed(next))
+      return failure();
+    turn = *next;
+    stacks.resize(turn.stacked.size());
+    for (auto [stack, tensor] : llvm::zip_equal(stacks, turn.stacked)) {
+      Exprs shape = tensor.shape;
+      shape.insert(shape.begin(), 1);
+      stack.push_back(reshape(builder, tensor, shape));
+    }
+  }
+  for (auto [stack, tensor] : llvm::zip_equal(stacks, turn.stacked)) {
+    FailureOr<Tensor> whole = concatenate(builder, stack, 0);
+    if (failed(whole))
+      return failure();
+    tensor = *whole;
+  }
+  return turn;
 }
 
 LogicalResult lowerLoop(Builder &builder, Node &node) {
@@ -46,7 +90,9 @@ LogicalResult lowerLoop(Builder &builder, Node &node) {
     start.state.push_back(makeFlag(1));
   for (unsigned input = 2; input < node.inputs.size(); ++input)
     start.state.push_back(node[input]);
-  FailureOr<Turn> end = repeat(
+  bool isUnrolled =
+      llvm::any_of(start.state, std::mem_fn(&Tensor::isContainer));
+  FailureOr<Turn> end = (isUnrolled ? unroll : repeat)(
       builder, *count, start,
       [&](const Expr &iteration, const Tensors &state) -> FailureOr<Turn> {
         Tensors inputs = {
@@ -55,7 +101,7 @@ LogicalResult lowerLoop(Builder &builder, Node &node) {
           inputs.push_back(makeFlag(1));
         inputs.append(state);
         FailureOr<Turn> turn =
-            runBody(builder, node, inputs, inputs.size() - 1);
+            runBody(builder, node, inputs, inputs.size() - 1, isUnrolled);
         if (failed(turn))
           return failure();
         if (!turn->state[0].type.isInteger(1))

@@ -12,6 +12,9 @@ const LoweringTable &getLowerings() {
                      addControlFlow,
                      addConvolutions,
                      addDefinitions,
+                     addDetection,
+                     addDeterminant,
+                     addFlexAttention,
                      addFourierTransforms,
                      addGatherBlockQuantized,
                      addGathers,
@@ -21,12 +24,15 @@ const LoweringTable &getLowerings() {
                      addIntegerProducts,
                      addIterations,
                      addMatMulNBits,
+                     addMelWeights,
                      addMixtureOfExperts,
                      addMultiHeadAttention,
                      addNormalizations,
                      addPadding,
+                     addPatches,
                      addPools,
                      addQuantization,
+                     addRandomOps,
                      addRearrangements,
                      addRecurrences,
                      addReductions,
@@ -36,9 +42,11 @@ const LoweringTable &getLowerings() {
                      addScans,
                      addScatters,
                      addSelections,
+                     addSequences,
                      addSlices,
                      addUnaryOps,
-                     addVendorFusions})
+                     addVendorFusions,
+                     addVendorQuantized})
       add(table);
     return table;
   }();

@@ -42,6 +42,9 @@ mlir::FailureOr<Tensor> multiplyMatrices(Builder &builder, const Tensor &a,
 /// Scan as opset 8 has it, for each of a batch of sequences.
 mlir::LogicalResult lowerBatchedScan(Builder &builder, Node &node);
 
+/// Of a sequence, and the iterations of a loop that carries one.
+inline constexpr int64_t kMostMembers = 4096;
+
 class Generation;
 /// GroupQueryAttention for a batch of one row that has all of `generation`'s
 /// tokens. Of the past, only the type counts.
@@ -55,6 +58,9 @@ void addContractions(LoweringTable &table);
 void addControlFlow(LoweringTable &table);
 void addConvolutions(LoweringTable &table);
 void addDefinitions(LoweringTable &table);
+void addDetection(LoweringTable &table);
+void addDeterminant(LoweringTable &table);
+void addFlexAttention(LoweringTable &table);
 void addFourierTransforms(LoweringTable &table);
 void addGatherBlockQuantized(LoweringTable &table);
 void addGathers(LoweringTable &table);
@@ -64,12 +70,15 @@ void addGroupQueryAttention(LoweringTable &table);
 void addIntegerProducts(LoweringTable &table);
 void addIterations(LoweringTable &table);
 void addMatMulNBits(LoweringTable &table);
+void addMelWeights(LoweringTable &table);
 void addMixtureOfExperts(LoweringTable &table);
 void addMultiHeadAttention(LoweringTable &table);
 void addNormalizations(LoweringTable &table);
 void addPadding(LoweringTable &table);
+void addPatches(LoweringTable &table);
 void addPools(LoweringTable &table);
 void addQuantization(LoweringTable &table);
+void addRandomOps(LoweringTable &table);
 void addRearrangements(LoweringTable &table);
 void addRecurrences(LoweringTable &table);
 void addReductions(LoweringTable &table);
@@ -79,10 +88,12 @@ void addRotaryEmbedding(LoweringTable &table);
 void addScans(LoweringTable &table);
 void addScatters(LoweringTable &table);
 void addSelections(LoweringTable &table);
+void addSequences(LoweringTable &table);
 void addSlices(LoweringTable &table);
 void addUnaryOps(LoweringTable &table);
 /// After the operators that these stand for.
 void addVendorFusions(LoweringTable &table);
+void addVendorQuantized(LoweringTable &table);
 
 } // namespace tercet::frontend
 

@@ -101,7 +101,9 @@ LogicalResult lowerMultiHeadAttention(Builder &builder, Node &node) {
 }
 
 /// MultiHeadAttention of one projection, whose keys and values are stacked.
-LogicalResult lowerAttention(Builder &builder, Node &node) {
+/// `project` multiplies the input by the weights.
+LogicalResult lowerProjected(Builder &builder, Node &node,
+                             function_ref<FailureOr<Tensor>()> project) {
   enum Input : uint8_t {
     kWeights = 1,
     kBias,
@@ -116,7 +118,7 @@ LogicalResult lowerAttention(Builder &builder, Node &node) {
       failed(requireAttribute(builder, node, "past_present_share_buffer", 0)) ||
       failed(refuseInputsFrom(builder, node, kEnd)))
     return failure();
-  FailureOr<Tensor> all = lowerAs(builder, "MatMul", {node[0], node[kWeights]});
+  FailureOr<Tensor> all = project();
   if (succeeded(all) && node.find(kBias))
     all = lowerAs(builder, "Add", {*all, node[kBias]});
   if (failed(all) || failed(checkRank(builder, *all, "the projection", 3, 3)))
@@ -166,11 +168,45 @@ LogicalResult lowerAttention(Builder &builder, Node &node) {
   return node.yield(lowerAs(builder, "Concat", halves, {{"axis", int64_t{0}}}));
 }
 
+LogicalResult lowerAttention(Builder &builder, Node &node) {
+  return lowerProjected(builder, node, [&] {
+    return lowerAs(builder, "MatMul", {node[0], node[1]});
+  });
+}
+
+LogicalResult lowerQAttention(Builder &builder, Node &node) {
+  enum Input : uint8_t {
+    kInput,
+    kWeights,
+    kBias,
+    kInputScale,
+    kWeightScale,
+    kPadding,
+    kInputZero,
+    kWeightZero,
+    kPast
+  };
+  auto given = node.inputs;
+  given.resize(kPast + 1);
+  node.inputs = {given[kInput], given[kWeights], given[kBias], given[kPadding],
+                 given[kPast]};
+  return lowerProjected(builder, node, [&]() -> FailureOr<Tensor> {
+    Node product{.inputs = {given[kInput], given[kWeights], given[kInputScale],
+                            given[kWeightScale], given[kInputZero],
+                            given[kWeightZero]}};
+    if (failed(getLowerings().at("com.microsoft.MatMulIntegerToFloat")(
+            builder, product)))
+      return failure();
+    return product.outputs[0];
+  });
+}
+
 } // namespace
 
 void addMultiHeadAttention(LoweringTable &table) {
   table["com.microsoft.Attention"] = lowerAttention;
   table["com.microsoft.MultiHeadAttention"] = lowerMultiHeadAttention;
+  table["com.microsoft.QAttention"] = lowerQAttention;
 }
 
 } // namespace tercet::frontend

@@ -124,7 +124,11 @@ LogicalResult lowerDequantizeLinear(Builder &builder, Node &node) {
   FailureOr<SmallVector<Access>> parameters = accessParameters(builder, node);
   if (failed(parameters))
     return failure();
-  return node.yield(dequantize(builder, node[0], *parameters, *type));
+  // Kernels have no narrower weights than those of 4 bits.
+  Tensor elements = node[0];
+  if (elements.type.isInteger(2))
+    elements = convert(builder, elements, builder.ir.getIntegerType(4));
+  return node.yield(dequantize(builder, elements, *parameters, *type));
 }
 
 LogicalResult lowerDynamicQuantizeLinear(Builder &builder, Node &node) {

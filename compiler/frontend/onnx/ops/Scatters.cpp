@@ -1,9 +1,9 @@
 // Scatters. ONNX leaves duplicate indices without a reduction undefined; here
 // the last one wins.
 
+#include "compiler/frontend/builder/Scatter.h"
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
-#include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -13,14 +13,7 @@ using namespace mlir;
 namespace tercet::frontend {
 namespace {
 
-using Dims = SmallVector<int64_t>;
-
-/// The operands and attributes of `tercet.scatter`.
-struct Scatter {
-  Tensor data, indices, updates;
-  Dims batchDims, indexDims, updateDims;
-  bool isUnique = false;
-};
+using Dims = Scatter::Dims;
 
 Dims dimRange(int64_t begin, int64_t end) {
   return llvm::to_vector(llvm::seq(begin, end));
@@ -43,22 +36,12 @@ LogicalResult emit(Builder &builder, Node &node, const Scatter &scatter) {
       builder, node, "reduction", {"none", "add", "mul", "min", "max"});
   if (failed(reduction))
     return failure();
-  Value data = builder.materialize(scatter.data);
-  Value indices = builder.materialize(scatter.indices);
-  Value updates = builder.materialize(scatter.updates);
-  auto op = builder.ir.create<ScatterOp>(data.getType(), updates, data, indices,
-                                         scatter.batchDims, scatter.indexDims,
-                                         scatter.updateDims, scatter.isUnique);
-  Type type = scatter.data.type;
-  if (*reduction != "none") {
-    ImplicitLocOpBuilder ir = builder.ir;
-    Block *body = ir.createBlock(&op.getCombiner());
-    Scalar old(ir, body->addArgument(getSignless(type), ir.getLoc()), type);
-    Scalar update(ir, body->addArgument(getSignless(type), ir.getLoc()), type);
-    ir.create<YieldOp>(applyReduction(*reduction, old, update).getValue());
-  }
-  return node.yield(
-      Tensor{.type = type, .shape = scatter.data.shape, .value = op});
+  if (*reduction == "none")
+    return node.yield(scatter.build(builder));
+  return node.yield(scatter.build(
+      builder, [&](auto &, const Scalar &old, const Scalar &update) {
+        return applyReduction(*reduction, old, update);
+      }));
 }
 
 /// Makes each index a vector of one component.

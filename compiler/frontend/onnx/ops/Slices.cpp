@@ -1,5 +1,6 @@
 // Slice, Split and Concat.
 
+#include "compiler/frontend/builder/Concatenate.h"
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/onnx/ops/Lowerings.h"
 
@@ -110,73 +111,12 @@ LogicalResult lowerSplit(Builder &builder, Node &node) {
   return success();
 }
 
-/// A shape that is partly run-time data keeps what is known about the rest.
-std::optional<Tensor> concatOnHost(Builder &builder, Tensors parts,
-                                   unsigned axis, const Exprs &shape) {
-  Type type = parts.front().type;
-  auto isOnHost = [](const Tensor &part) { return part.elements.has_value(); };
-  if (!fitsOnHost(type, shape))
-    return std::nullopt;
-  if (shape.size() == 1 && type.isInteger(64) && llvm::any_of(parts, isOnHost))
-    for (Tensor &part : parts)
-      if (!isOnHost(part) && fitsOnHost(type, part.shape))
-        part.elements = builder.sizes.defineElements(builder.materialize(part),
-                                                     /*isUnsigned=*/false);
-  if (!llvm::all_of(parts, isOnHost))
-    return std::nullopt;
-  Exprs elements;
-  for (SmallVector<int64_t> &position : enumeratePositions(shape)) {
-    for (const Tensor &part : parts) {
-      int64_t size = part.shape[axis].getInt64().value_or(0);
-      if (position[axis] < size) {
-        elements.push_back(getElement(part, position));
-        break;
-      }
-      position[axis] -= size;
-    }
-  }
-  return Tensor::ofElements(type, shape, elements);
-}
-
 LogicalResult lowerConcat(Builder &builder, Node &node) {
-  Sizes &sizes = builder.sizes;
-  unsigned rank = node[0].getRank();
-  FailureOr<unsigned> axis = resolveAxis(builder, node.getInt("axis", 0), rank);
+  FailureOr<unsigned> axis =
+      resolveAxis(builder, node.getInt("axis", 0), node[0].getRank());
   if (failed(axis))
     return failure();
-  Tensors parts = node.getPresentInputs();
-  Exprs shape = node[0].shape;
-  shape[*axis] = 0;
-  for (auto [index, part] : llvm::enumerate(parts)) {
-    std::string what = "input " + std::to_string(index);
-    if (failed(checkRank(builder, part, what, rank, rank)))
-      return failure();
-    for (unsigned other = 0; other < rank; ++other)
-      if (other != *axis &&
-          failed(sizes.requireEqual(part.shape[other], shape[other],
-                                    "size " + Twine(other) + " of " + what)))
-        return failure();
-    shape[*axis] = sizes.settle(shape[*axis] + part.shape[*axis]);
-  }
-  shape = sizes.simplify(shape);
-  if (std::optional<Tensor> host = concatOnHost(builder, parts, *axis, shape))
-    return node.yield(*host);
-
-  llvm::erase_if(
-      parts, [&](const Tensor &part) { return builder.isEmpty(part.shape); });
-  if (parts.size() <= 1)
-    return node.yield(parts.empty() ? builder.createEmpty(shape, node[0].type)
-                                    : parts.front());
-  // The op adds the sizes itself, so this is what checks them for overflow.
-  sizes.fold(shape);
-  if (sizes.hasOverflowed())
-    return failure();
-  auto values = llvm::map_to_vector(
-      parts, [&](const Tensor &part) { return builder.materialize(part); });
-  return node.yield(
-      Tensor{.type = node[0].type,
-             .shape = shape,
-             .value = builder.ir.create<tensor::ConcatOp>(*axis, values)});
+  return node.yield(concatenate(builder, node.getPresentInputs(), *axis));
 }
 
 } // namespace

@@ -1,0 +1,125 @@
+"""`torch.compile(module, backend="tercet")`. Its `options` are keywords of `tercet.compile`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from tercet._compiling import compile
+from tercet._model import Model
+from tercet._native import Error
+from tercet._torch.model import Misfit
+from tercet._torch.mutations import Bound, mark_dynamic
+
+# Layers of one class share a graph, and each has weights of its own.
+MOST_MODELS = 256
+
+
+def is_weight(node: torch.fx.Node, example: Any) -> bool:
+    marks = node.meta.get("tensor_dict", {})
+    return isinstance(example, torch.nn.Parameter) or "_dynamo_static_input_type" in marks
+
+
+class WithSizes(Bound):
+    """Dynamo passes each dynamic size as an argument too. Here it is read from its tensor."""
+
+    sizes: Mapping[int, tuple[int, int]] = {}
+
+    def compute(self, arguments: list[Any]) -> Any:
+        for place, (tensor, axis) in self.sizes.items():
+            arguments[place] = arguments[tensor].shape[axis]
+        return self.graph(*arguments)
+
+
+class CompiledGraph:
+    """It is compiled by its first call, which has real tensors and is outside Dynamo's trace."""
+
+    def __init__(
+        self, graph: torch.fx.GraphModule, examples: Sequence[Any], options: Mapping[str, Any]
+    ) -> None:
+        self._graph, self._options = graph, options
+        nodes = graph.graph.find_nodes(op="placeholder")
+        self._traced = [node.meta["example_value"] for node in nodes]
+        self._weights = [
+            i for i, pair in enumerate(zip(nodes, examples, strict=True)) if is_weight(*pair)
+        ]
+        axes = {
+            size.node.expr: (i, axis)
+            for i, each in enumerate(self._traced)
+            if isinstance(each, torch.Tensor)
+            for axis, size in enumerate(each.shape)
+            if isinstance(size, torch.SymInt)
+        }
+        self._sizes = {
+            i: axes[each.node.expr]
+            for i, each in enumerate(self._traced)
+            if isinstance(each, torch.SymInt) and each.node.expr in axes
+        }
+        self._inputs = [
+            i
+            for i, node in enumerate(nodes)
+            if i not in self._weights
+            and i not in self._sizes
+            and (node.users or isinstance(self._traced[i], torch.Tensor))
+        ]
+        (output,) = graph.graph.find_nodes(op="output")
+        self._results = [each.meta["example_value"] for each in output.args[0]]
+        self._models: dict[tuple[int, ...], Model] = {}
+
+    def _compile(self, arguments: Sequence[Any]) -> Model:
+        fixed = [each if i in self._weights else None for i, each in enumerate(arguments)]
+        module = WithSizes(self._graph, fixed, self._inputs)
+        module.sizes = self._sizes
+        shapes = tuple(mark_dynamic(self._traced[i]) for i in self._inputs)
+        examples = tuple(arguments[i] for i in self._inputs)
+        return compile(
+            module,
+            example_inputs=examples,
+            dynamic_shapes=(shapes,) if shapes else None,
+            **self._options,
+        )
+
+    def __call__(self, *arguments: Any) -> list[Any]:
+        # A model keeps its weights alive, so no other tensor can come to have their ids.
+        key = tuple(id(arguments[i]) for i in self._weights)
+        given = [arguments[i] for i in self._inputs]
+        model = self._models.pop(key, None) or self._compile(arguments)
+        try:
+            outputs = model(*given)
+        except Misfit:
+            # The exporter fixed a size that Dynamo had left free.
+            model = self._compile(arguments)
+            outputs = model(*given)
+        finally:
+            self._models[key] = model
+            if len(self._models) > MOST_MODELS:
+                del self._models[next(iter(self._models))]
+        return [
+            torch.from_dlpack(each).to(traced.device)
+            if isinstance(traced, torch.Tensor)
+            else each.numpy().item()
+            for each, traced in zip(outputs, self._results, strict=True)
+        ]
+
+
+def compile_graph(
+    graph: torch.fx.GraphModule,
+    examples: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> CompiledGraph:
+    (output,) = graph.graph.find_nodes(op="output")
+    for node in output.args[0]:
+        if getattr(node.meta["example_value"], "requires_grad", False) and torch.is_grad_enabled():
+            raise Error(
+                f"the result {node.name!r} needs gradients, which Tercet does not compute; make the"
+                " call under torch.no_grad() or torch.inference_mode()"
+            )
+    if (reason := getattr(graph, "compile_subgraph_reason", None)) and reason.graph_break:
+        warnings.warn(
+            "the graph breaks, and what PyTorch could not capture runs in eager mode: "
+            + reason.reason.strip().partition("\n")[0],
+            stacklevel=1,
+        )
+    return CompiledGraph(graph, examples, options or {})

@@ -1,0 +1,72 @@
+"""From an exported program to ONNX."""
+
+import contextlib
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+
+import torch
+from torch.export import ExportedProgram
+
+from tercet._native import Error
+
+OPSET = 23
+# Tercet's random numbers would be the same in every call, and not those of PyTorch's generator.
+RANDOM = re.compile("Random|Bernoulli|Multinomial")
+
+
+@contextlib.contextmanager
+def keep_quiet() -> Iterator[None]:
+    """The exporter warns of libraries that are absent, and of its own deprecations."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def explain(error: BaseException) -> str:
+    """The op that the exporter was at, and the first line of the innermost cause."""
+    names = []
+    while True:
+        names += re.findall(r"target=torch\.ops\.([\w.]+)|op='(\w+\.\w+)", str(error))
+        if not error.__cause__:
+            break
+        error = error.__cause__
+    where = f"the op {''.join(names[0])} is not supported" if names else "it cannot be exported"
+    return f"{where}: {str(error).strip().partition(chr(10))[0][:300]}"
+
+
+def to_onnx(program: ExportedProgram) -> torch.onnx.ONNXProgram:
+    try:
+        from tercet._torch import translations
+    except ImportError as error:
+        raise Error(f"{error}; run `pip install 'tercet[torch]'`") from None
+    try:
+        with keep_quiet():
+            # Its optimiser would dequantise small weights, and the compiler folds the rest.
+            result = torch.onnx.export(
+                translations.prepare(program),
+                opset_version=OPSET,
+                optimize=False,
+                verbose=False,
+                custom_translation_table=translations.TABLE,
+            )
+    except Error:
+        raise
+    except Exception as error:
+        raise Error(explain(error)) from error
+    for node in result.model.graph.all_nodes():
+        if RANDOM.match(node.op_type):
+            name = re.search(
+                r"torch\.ops\.([\w.]+)", node.metadata_props.get("pkg.torch.onnx.fx_node", "")
+            )
+            raise Error(
+                f"the op {name[1] if name else node.op_type} draws from PyTorch's generator, which a"
+                " compiled model cannot; call `eval()`, or pass the numbers as an input"
+            )
+    return result
