@@ -28,7 +28,7 @@ def tame(x: Array) -> Array:
     """Keeps a tensor small, and sums of its floats exact."""
     if x.ndim not in range(1, 5) or x.size > MOST_ELEMENTS:
         x = jnp.resize(x, (3, 5, 4))
-    return jnp.clip(x, -99, 99) if x.dtype == "float32" else x
+    return steps.to_real(x) if x.dtype == "float32" else x
 
 
 def make_program(seed: str, is_batched: bool, names: list[str]) -> Program:
@@ -57,7 +57,10 @@ def try_program(seed: str, devices: Sequence[str], reached: Counter[str]) -> str
     dtype, names = draws.choice(["float32", "float32", *steps.INTEGERS]), list[str]()
     function = jax.jit(make_program(seed, is_batched, names))
     batch = jax.export.symbolic_shape("b") if is_batched else ()
-    arguments = jax.ShapeDtypeStruct((*batch, *shape), dtype), jax.ShapeDtypeStruct((*batch, NOISE), "int32")
+    arguments = (
+        jax.ShapeDtypeStruct((*batch, *shape), dtype),
+        jax.ShapeDtypeStruct((*batch, NOISE), "int32"),
+    )
     try:
         exported = jax.export.export(function)(*arguments)
     except NotImplementedError:

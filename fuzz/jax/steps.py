@@ -10,6 +10,11 @@ from fuzz.jax.draw import Array, Draw, step
 INTEGERS = "int32", "int16", "int8", "uint8", "uint32"
 
 
+def to_real(x: Array) -> Array:
+    """Small enough for sums to be exact."""
+    return jnp.clip(x.astype("float32"), -99, 99)
+
+
 @step(2)
 def combine(d: Draw, x: Array) -> Array:
     other = d.like(x)
@@ -79,7 +84,7 @@ def reduce(d: Draw, x: Array) -> Array:
 
 @step()
 def slide(d: Draw, x: Array) -> Array:
-    real, sizes = x.astype("float32"), [d.between(1, min(n, 3)) for n in x.shape]
+    real, sizes = to_real(x), [d.between(1, min(n, 3)) for n in x.shape]
     strides, pads = (
         [d.pick(1, 2) for _ in sizes],
         [(d.between(0, n - 1), d.between(0, n - 1)) for n in sizes],
@@ -114,7 +119,7 @@ def contract(d: Draw, x: Array) -> Array:
 @step()
 def convolve(d: Draw, x: Array) -> Array:
     rank, groups, is_batch = d.between(1, 2), d.pick(1, 1, 2), d.flip()
-    image = jnp.resize(x, (2, 4, *(d.between(3, 5) for _ in range(rank)))).astype("float32")
+    image = jnp.resize(to_real(x), (2, 4, *(d.between(3, 5) for _ in range(rank))))
     sizes = 2 * groups, 4 if is_batch else 4 // groups, *(d.between(1, 2) for _ in range(rank))
     kernel = np.random.default_rng(d.between(0, 99)).integers(-3, 4, sizes).astype("float32")
     orders = [d.order(rank + 2) for _ in range(3)]

@@ -29,10 +29,12 @@ with ir.Context() as context, open(sys.argv[2], "wb") as generic:
     for dialect in chlo, sdy, stablehlo:
         dialect.register_dialect(context)
     stablehlo.register_stablehlo_passes()
-    passes = "vhlo-to-version{target=current},vhlo-legalize-to-stablehlo,func.func(chlo-legalize-to-stablehlo)"
+    passes = f"vhlo-to-version{{target={stablehlo.get_current_version()}}},vhlo-legalize-to-stablehlo"
     try:
         module = ir.Module.parseFile(sys.argv[1]).operation
-        passmanager.PassManager.parse(f"builtin.module({passes})").run(module)
+        is_portable = any(op.operation.name.startswith("vhlo.") for op in module.regions[0].blocks[0])
+        passmanager.PassManager.parse(f"builtin.module({passes * is_portable})").run(module)
+        passmanager.PassManager.parse("builtin.module(func.func(chlo-legalize-to-stablehlo))").run(module)
     except ir.MLIRError as error:
         sys.exit(str(error))
     module.print(file=generic, binary=True, print_generic_op_form=True, enable_debug_info=True)

@@ -12,13 +12,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import tercet
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 
-LIST = Path("conformance/torch/refused.txt")
-HEADING = "# OpInfo's entries that Tercet refuses, and why. `./bazelw run //conformance/torch:opinfo` writes this.\n"
+import tercet
+
+LIST = Path("conformance/frameworks/refused.txt")
+HEADING = "# OpInfo's entries that Tercet refuses, and why. `./bazelw run //conformance/frameworks:opinfo` writes this.\n"
 # What these give is not specified, so only types and shapes can be compared.
 UNINITIALISED = re.compile("(new_)?empty")
 
@@ -29,18 +30,26 @@ class Call(torch.nn.Module):
     def __init__(self, entry: Any, sample: Any) -> None:
         super().__init__()
         leaves, tree = pytree.tree_flatten(((sample.input, *sample.args), sample.kwargs))
-        self.list_tensors = lambda: [each.clone() for each in leaves if isinstance(each, torch.Tensor)]
+        self.list_tensors = lambda: [
+            each.clone() for each in leaves if isinstance(each, torch.Tensor)
+        ]
 
         def call(tensors: tuple[torch.Tensor, ...]) -> Any:
             given = iter(tensors)
-            arguments, named = tree.unflatten([next(given) if isinstance(each, torch.Tensor) else each for each in leaves])
+            arguments, named = tree.unflatten(
+                [next(given) if isinstance(each, torch.Tensor) else each for each in leaves]
+            )
             return entry.op(*arguments, **named)
 
         self.call = call
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         results = pytree.tree_leaves(self.call(tensors))
-        return tuple(torch.tensor(each) if isinstance(each, int | float) else each for each in results if each is not None)
+        return tuple(
+            torch.tensor(each) if isinstance(each, int | float) else each
+            for each in results
+            if each is not None
+        )
 
 
 def try_sample(entry: Any, sample: Any) -> tuple[str, str]:
@@ -71,14 +80,20 @@ def try_entry(entry: Any, count: int) -> tuple[str, str]:
     """The worst outcome among `count` samples, which are spread from the first to the last."""
     torch.manual_seed(0)
     samples = list(entry.sample_inputs("cpu", torch.float32))
-    places = {round(i * (len(samples) - 1) / max(count - 1, 1)) for i in range(count)} if samples else set()
+    places = (
+        {round(i * (len(samples) - 1) / max(count - 1, 1)) for i in range(count)}
+        if samples
+        else set()
+    )
     outcomes = [try_sample(entry, samples[place]) for place in sorted(places)]
     order = ["WRONG", "CRASH", "refused", "matches", "not captured"]
     return min(outcomes, key=lambda each: order.index(each[0]), default=("not captured", ""))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="./bazelw run //conformance/torch:opinfo --", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="./bazelw run //conformance/frameworks:opinfo --", description=__doc__
+    )
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for names")
     parser.add_argument("--samples", type=int, default=4, help="of each entry")
     options = parser.parse_args()
@@ -86,7 +101,9 @@ def main() -> int:
     counts, refusals = Counter[str](), []
     for entry in op_db:
         name = f"{entry.name}.{entry.variant_test_name}".rstrip(".")
-        if not re.search(options.filter, name) or torch.float32 not in entry.supported_dtypes("cpu"):
+        if not re.search(options.filter, name) or torch.float32 not in entry.supported_dtypes(
+            "cpu"
+        ):
             continue
         outcome, detail = try_entry(entry, options.samples)
         counts[outcome] += 1
@@ -99,7 +116,9 @@ def main() -> int:
     if counts["WRONG"] or counts["CRASH"]:
         return 1
     if not options.filter:
-        (os.environ["BUILD_WORKSPACE_DIRECTORY"] / LIST).write_text(HEADING + "".join(sorted(refusals)))
+        (os.environ["BUILD_WORKSPACE_DIRECTORY"] / LIST).write_text(
+            HEADING + "".join(sorted(refusals))
+        )
     return 0
 
 
