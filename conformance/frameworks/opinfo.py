@@ -21,7 +21,7 @@ import tercet
 LIST = Path("conformance/frameworks/refused.txt")
 HEADING = "# OpInfo's entries that Tercet refuses, and why. `./bazelw run //conformance/frameworks:opinfo` writes this.\n"
 # What these give is not specified, so only types and shapes can be compared.
-UNINITIALISED = re.compile("(new_)?empty")
+UNINITIALISED = re.compile("(new_)?empty|resize")
 
 
 class Call(torch.nn.Module):
@@ -72,7 +72,9 @@ def try_sample(entry: Any, sample: Any) -> tuple[str, str]:
                 got, wanted = got.clone().zero_(), wanted.zero_()
             torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-4, equal_nan=True)
     except Exception as error:
-        return "WRONG", f"{sample.summary()}: {error}"
+        return "WRONG", f"{str(error)[:200]} for {sample.summary()}".replace(
+            ', device="cpu", dtype=torch.float32', ""
+        )
     return "matches", ""
 
 

@@ -5,6 +5,7 @@ that the entry states.
 """
 
 import dataclasses
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -71,7 +72,29 @@ def get_shape(node: Node, position: int) -> tuple[int, ...]:
     return list_inputs(node)[f"x{position}"].shape
 
 
+def dequantize_and_average(node: Node) -> Outputs:
+    x, scale, zero, result_scale, result_zero = (
+        each.astype(float) for each in list_inputs(node).values()
+    )
+    mean = np.mean(
+        (x - zero) * scale, tuple(node.attributes["axes"]), keepdims=node.attributes["keepdims"]
+    )
+    limits = np.iinfo(str(node.outputs[0]))
+    return [np.clip(np.rint(mean / result_scale) + result_zero, limits.min, limits.max)]
+
+
 DEVIATIONS = [
+    Deviation(
+        "Bernoulli",
+        lambda node: True,
+        "The input is the chance of a 1. ONNX Runtime follows ONNX's function body, which inverts it.",
+    ),
+    Deviation(
+        "com.microsoft.QLinearReduceMean",
+        lambda node: True,
+        "ONNX Runtime has its schema, but no kernel.",
+        dequantize_and_average,
+    ),
     Deviation(
         "AveragePool LpPool MaxPool",
         has_dilated_same_padding,
@@ -98,8 +121,10 @@ DEVIATIONS = [
     ),
     Deviation(
         "Cast CastLike",
-        lambda node: is_float(list_inputs(node)["x0"].dtype) and "int4" in str(node.outputs[0]),
-        "ONNX rounds a float to 4 bits with ties to even. ONNX Runtime rounds them away from 0.",
+        lambda node: (
+            is_float(list_inputs(node)["x0"].dtype) and re.search("int[24]", str(node.outputs[0]))
+        ),
+        "ONNX rounds a float to 2 or 4 bits with ties to even. ONNX Runtime rounds them away from 0.",
         round_to_even,
     ),
     Deviation(

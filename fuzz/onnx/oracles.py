@@ -34,6 +34,7 @@ ZERO_POINTS = {
     "MatMulInteger": {0: 2, 1: 3},
     "com.microsoft.DynamicQuantizeMatMul": {1: 3},
     "com.microsoft.MatMulIntegerToFloat": {0: 4, 1: 5},
+    "com.microsoft.QAttention": {0: 6, 1: 7},
 }
 
 

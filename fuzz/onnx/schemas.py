@@ -85,7 +85,13 @@ def list_versions(operator: str) -> list[tuple[OpSchema, range]]:
         (schema, range(max(schema.since_version, OLDEST_OPSET), end))
         for schema, end in zip(history, ends, strict=True)
     ]
-    return [(schema, opsets) for schema, opsets in spans if opsets and not schema.deprecated]
+    return [
+        (schema, opsets)
+        for schema, opsets in spans
+        if opsets
+        and not schema.deprecated
+        and all(list_types(schema, x.type_str) for x in schema.inputs)
+    ]
 
 
 def list_types(schema: OpSchema, variable: str) -> list[np.dtype]:

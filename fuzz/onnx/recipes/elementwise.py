@@ -1,5 +1,7 @@
 """Operators that treat each element by itself."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 
@@ -112,6 +114,8 @@ def cast(d: Draw) -> Node:
         x = d.integers(x.shape, 1, 7)
     if is_float(d.dtype) and "int4" in target.name:
         x = np.clip(x.astype(float), -7, 7)
+    if is_float(d.dtype) and "int2" in target.name:
+        x = np.clip(x.astype(float), -1, 1)
     mode = d.maybe(d.pick("up", "down", "nearest")) if target == ml_dtypes.float8_e8m0fnu else None
     return d.node(x, target_type=(1,), to=d.code("T2"), round_mode=mode)
 
@@ -119,9 +123,10 @@ def cast(d: Draw) -> Node:
 @recipe("BitCast")
 def reinterpret(d: Draw) -> Node:
     def count_bits(dtype: np.dtype) -> int:
-        return 4 if dtype.name in ("int4", "uint4", "float4_e2m1fn") else 8 * dtype.itemsize
+        narrow = re.fullmatch(r"(?:u?int|float)([24])(_.*)?", dtype.name)
+        return int(narrow[1]) if narrow else 8 * dtype.itemsize
 
     if count_bits(d.types["T2"]) != count_bits(d.dtype) or d.types["T2"] == np.bool_:
         bits = count_bits(d.dtype)
-        d.types["T2"] = np.dtype(ml_dtypes.uint4 if bits == 4 else f"uint{bits}")
+        d.types["T2"] = np.dtype(getattr(ml_dtypes if bits < 8 else np, f"uint{bits}"))
     return d.node(d.shape(), to=d.code("T2"))

@@ -123,7 +123,7 @@ def convert(d: Draw) -> Node:
 @recipe("com.microsoft.QAttention")
 def attend(d: Draw) -> Node:
     (batch, tokens), heads, past = d.sizes(2, 1, 3), d.pick(1, 3), d.pick(0, 2)
-    d.types["T2"], width = d.dtype, 3 * heads * 4
+    width = 3 * heads * 4
     return d.node(
         (batch, tokens, 5),
         (5, width),

@@ -10,8 +10,9 @@ import torch
 from torch.export import ExportedProgram
 
 from tercet._native import Error
+from tercet._torch.mutations import list_state
+from tercet._torch.rewrites import list_decompositions
 
-OPSET = 23
 # Tercet's random numbers would be the same in every call, and not those of PyTorch's generator.
 RANDOM = re.compile("Random|Bernoulli|Multinomial")
 
@@ -19,14 +20,13 @@ RANDOM = re.compile("Random|Bernoulli|Multinomial")
 @contextlib.contextmanager
 def keep_quiet() -> Iterator[None]:
     """The exporter warns of libraries that are absent, and of its own deprecations."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logger.setLevel(level)
+        logging.disable(level)
 
 
 def explain(error: BaseException) -> str:
@@ -46,16 +46,27 @@ def to_onnx(program: ExportedProgram) -> torch.onnx.ONNXProgram:
         from tercet._torch import translations
     except ImportError as error:
         raise Error(f"{error}; run `pip install 'tercet[torch]'`") from None
+    for node in program.graph.nodes:
+        if getattr(node.meta.get("val"), "layout", torch.strided) != torch.strided:
+            raise Error(f"{node.name!r} is a sparse tensor, which is not supported")
     try:
         with keep_quiet():
+            plain = program.run_decompositions(list_decompositions())
+            state = list_state(plain)
+            weights = {
+                spec.arg.name: state[spec.target]
+                for spec in plain.graph_signature.input_specs
+                if spec.target in state
+            }
             # Its optimiser would dequantise small weights, and the compiler folds the rest.
             result = torch.onnx.export(
-                translations.prepare(program),
-                opset_version=OPSET,
+                plain,
+                opset_version=18,
                 optimize=False,
                 verbose=False,
-                custom_translation_table=translations.TABLE,
+                custom_translation_table=translations.list_translations(weights),
             )
+            result.model.opset_imports[""] = translations.OPSET
     except Error:
         raise
     except Exception as error:

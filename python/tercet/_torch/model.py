@@ -36,6 +36,32 @@ def is_variable(traced: Any) -> bool:
     return isinstance(traced, torch.Tensor | torch.SymInt)
 
 
+class ComplexTensor(Tensor):
+    """The model gives pairs of reals."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return super().shape[:-1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.result_type(super().dtype, np.complex64)
+
+    def numpy(self) -> np.ndarray:
+        return np.ascontiguousarray(super().numpy(), self.dtype.type().real.dtype).view(self.dtype)[
+            ..., 0
+        ]
+
+    def __dlpack__(self, **options: Any) -> object:
+        return self.numpy().__dlpack__(**options)
+
+
+def is_complex(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_complex()
+
+
 class Misfit(Error):
     """The inputs are not among those that the program was traced for."""
 
@@ -77,6 +103,12 @@ class TorchModel(Model):
             program.range_constraints,
         )
         self._state, self._written, self._count = pure.state, written, count
+        results = pure.program.graph.output_node().args[0]
+        self._complex = [
+            i
+            for i, each in enumerate(filter(lambda each: each is not None, results))
+            if is_complex(getattr(each, "meta", {}).get("val"))
+        ]
         self._fitting_shapes: object = None
         self._watch = Watch(held.values(), source if is_module else None)
 
@@ -149,9 +181,14 @@ class TorchModel(Model):
             np.full(wanted.shape, each) if isinstance(each, int) else each
             for each, wanted in zip([*given, *self._state], self.inputs, strict=True)
         ]
-        outputs = super()._call(given, {}, seen)
+        given = [
+            torch.view_as_real(each.resolve_conj()) if is_complex(each) else each for each in given
+        ]
+        outputs = list(super()._call(given, {}, seen))
         for position, result in zip(self._written, outputs[self._count :], strict=True):
             write_back(given[position], result)
+        for position in self._complex:
+            outputs[position] = ComplexTensor(outputs[position]._handle)
         return Outputs(outputs[: self._count], self._output_positions)
 
 

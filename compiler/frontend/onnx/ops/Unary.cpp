@@ -92,7 +92,8 @@ LogicalResult lowerBitCast(Builder &builder, Node &node) {
   FailureOr<Type> type = getTargetType(builder, node);
   if (failed(type))
     return failure();
-  if (getStorageBits(*type) != getStorageBits(node[0].type))
+  if (getStorageBits(*type) != getStorageBits(node[0].type) ||
+      type->isInteger(2) != node[0].type.isInteger(2))
     return builder.error() << getTypeName(node[0].type) << " and "
                            << getTypeName(*type) << " differ in width";
   return node.yield(map(builder, node[0], *type, [&](Body &x) {

@@ -1,0 +1,126 @@
+"""The gamma function's family, Bessel's I and the inverse of erf, from their series in f64."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tercet._torch.rewrites.table import REWRITES, aten
+
+# Those of even index, from 2 on.
+BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6
+# From here on, those asymptotic series are good to f64.
+SHIFT = 10
+
+
+def add_in_f64(function: Callable[..., Tensor], *ops: Any) -> None:
+    def apply(*given: Any) -> Tensor:
+        tensors = [each for each in given if isinstance(each, Tensor)]
+        dtype = torch.result_type(tensors[0], tensors[-1])
+        result = function(*(each.double() if isinstance(each, Tensor) else each for each in given))
+        return result.to(dtype if dtype.is_floating_point else torch.get_default_dtype())
+
+    REWRITES.update(dict.fromkeys(ops, apply))
+
+
+def evaluate(coefficients: list[float], x: Tensor) -> Tensor:
+    """They come lowest first."""
+    total = torch.zeros_like(x)
+    for coefficient in reversed(coefficients):
+        total = total * x + coefficient
+    return total
+
+
+def to_angle(x: Tensor) -> Tensor:
+    return (x - x.round()) * math.pi
+
+
+def lgamma(x: Tensor) -> Tensor:
+    y = torch.where(x < 0, 1 - x, x)
+    is_small = y < SHIFT
+    z = torch.where(is_small, y + SHIFT, y)
+    series = evaluate([b / (2 * k * (2 * k - 1)) for k, b in enumerate(BERNOULLI, 1)], 1 / (z * z))
+    result = (z - 0.5) * (z.log() - 1) + (math.log(2 * math.pi) - 1) / 2 + series / z
+    result = torch.where(
+        is_small, result - math.prod((y + k for k in range(1, SHIFT)), start=y).log(), result
+    )
+    result = torch.where(x < 0, (math.pi / to_angle(x).sin().abs()).log() - result, result)
+    return torch.where(x.isinf(), math.inf, torch.where((x == 1) | (x == 2), 0, result))
+
+
+def digamma(x: Tensor) -> Tensor:
+    y = torch.where(x < 0, 1 - x, x)
+    z = y + SHIFT
+    series = evaluate([0, *(b / (2 * k) for k, b in enumerate(BERNOULLI, 1))], 1 / (z * z))
+    result = z.log() - 0.5 / z - series - sum((1 / (y + k) for k in range(1, SHIFT)), start=1 / y)
+    return torch.where(
+        x < 0, torch.where(x == x.round(), math.nan, result - math.pi / to_angle(x).tan()), result
+    )
+
+
+def sum_powers(s: int, q: Tensor) -> Tensor:
+    """Hurwitz's zeta of a positive `q`, by Euler and Maclaurin's formula."""
+    z = q + SHIFT + s
+    terms = [
+        b * math.perm(s + 2 * k - 2, 2 * k - 1) / math.factorial(2 * k)
+        for k, b in enumerate(BERNOULLI, 1)
+    ]
+    tail = z ** (1 - s) * (1 / (s - 1) + (0.5 + evaluate(terms, 1 / (z * z)) / z) / z)
+    return sum(((q + k) ** -s for k in range(SHIFT + s)), start=tail)
+
+
+def polygamma(n: int, x: Tensor) -> Tensor:
+    if n == 0:
+        return digamma(x)
+    # Below 0, the terms are those from the fraction up, and those from it down to x.
+    fraction, s = x - x.floor(), n + 1
+    negative = sum_powers(s, fraction) + (-1) ** s * (
+        sum_powers(s, 1 - fraction) - sum_powers(s, 1 - x)
+    )
+    return (-1) ** s * math.factorial(n) * torch.where(x < 0, negative, sum_powers(s, x))
+
+
+def scaled_bessel(order: int, x: Tensor) -> Tensor:
+    """Bessel's I, over `exp(|x|)`."""
+    size = x.abs()
+    near = evaluate(
+        [1 / (math.factorial(k) * math.factorial(k + order)) for k in range(36)], size * size / 4
+    )
+    terms = [
+        math.prod(((2 * j - 1) ** 2 - 4 * order) / (8 * j) for j in range(1, k + 1))
+        for k in range(20)
+    ]
+    far = evaluate(terms, 1 / size) / (2 * math.pi * size).sqrt()
+    result = torch.where(size < 18, near * (size / 2) ** order * (-size).exp(), far)
+    return result * x.sign() if order else result
+
+
+def erfinv(x: Tensor) -> Tensor:
+    """Winitzki's estimate, and Halley's method."""
+    logarithm = ((1 - x) * (1 + x)).log()
+    middle = 2 / (math.pi * 0.147) + logarithm / 2
+    y = ((middle * middle - logarithm / 0.147).sqrt() - middle).clamp(min=0).sqrt() * x.sign()
+    for _ in range(3):
+        step = (y.erf() - x) * (y * y).exp() * (math.sqrt(math.pi) / 2)
+        y = y - step / (1 + y * step)
+    return torch.where(x.abs() == 1, x * math.inf, y)
+
+
+add_in_f64(lgamma, aten.lgamma.default)
+add_in_f64(digamma, aten.digamma.default)
+add_in_f64(polygamma, aten.polygamma.default)
+add_in_f64(erfinv, aten.erfinv.default)
+add_in_f64(lambda x: scaled_bessel(0, x), aten.special_i0e.default)
+add_in_f64(lambda x: scaled_bessel(1, x), aten.special_i1e.default)
+add_in_f64(
+    lambda x: scaled_bessel(0, x) * x.abs().exp(),
+    aten.i0.default,
+    aten.special_modified_bessel_i0.default,
+)
+add_in_f64(
+    lambda x: scaled_bessel(1, x) * x.abs().exp(),
+    aten.special_i1.default,
+    aten.special_modified_bessel_i1.default,
+)
