@@ -29,7 +29,7 @@ class WithSizes(Bound):
     def compute(self, arguments: list[Any]) -> Any:
         for place, (tensor, axis) in self.sizes.items():
             arguments[place] = arguments[tensor].shape[axis]
-        return self.graph(*arguments)
+        return self.body(*arguments)
 
 
 class CompiledGraph:

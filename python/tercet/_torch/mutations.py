@@ -14,7 +14,7 @@ class Bound(torch.nn.Module):
 
     def __init__(self, graph: torch.nn.Module, fixed: Sequence[Any], places: Sequence[int]) -> None:
         super().__init__()
-        self.graph, self.places = graph, places
+        self.body, self.places = graph, places
         self.plain = [None if isinstance(each, torch.Tensor) else each for each in fixed]
         for place, each in enumerate(fixed):
             if isinstance(each, torch.Tensor) and place not in places:
@@ -27,7 +27,7 @@ class Bound(torch.nn.Module):
         return self.compute(arguments)
 
     def compute(self, arguments: list[Any]) -> Any:
-        return self.graph(*arguments)
+        return self.body(*arguments)
 
 
 def mark_dynamic(traced: Any) -> Any:
@@ -76,7 +76,7 @@ class WritesLast(Bound):
     count = 0
 
     def compute(self, arguments: list[Any]) -> Any:
-        results = self.graph(*arguments)
+        results = self.body(*arguments)
         return *results[self.count :], *results[: self.count]
 
 
