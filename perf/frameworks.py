@@ -19,6 +19,7 @@ def race_inductor(kind: str, name: str, shape: tuple[int, ...], **options: Any) 
     import torch
     import torch._inductor.config
     import transformers
+
     from tercet._torch.backend import compile_graph
 
     torch.set_grad_enabled(False)
@@ -32,6 +33,7 @@ def race_inductor(kind: str, name: str, shape: tuple[int, ...], **options: Any) 
 def race_xla(batch: int) -> list[Call]:
     """A block of BERT-base's shape at 128 tokens. Both have its weights as constants."""
     import jax
+
     import tercet
 
     tokens, width, heads, random = 128, 768, 12, np.random.default_rng(0)

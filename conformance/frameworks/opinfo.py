@@ -4,6 +4,7 @@ The exit status is 1 if a result is wrong or the compiler crashes, and the list 
 """
 
 import argparse
+import logging
 import os
 import re
 import sys
@@ -70,7 +71,9 @@ def try_sample(entry: Any, sample: Any) -> tuple[str, str]:
             got = torch.from_dlpack(result)
             if UNINITIALISED.match(entry.name):
                 got, wanted = got.clone().zero_(), wanted.zero_()
-            torch.testing.assert_close(got, wanted, rtol=1e-3, atol=1e-4, equal_nan=True)
+            torch.testing.assert_close(
+                got, wanted.resolve_conj(), rtol=1e-3, atol=1e-4, equal_nan=True
+            )
     except Exception as error:
         return "WRONG", f"{str(error)[:200]} for {sample.summary()}".replace(
             ', device="cpu", dtype=torch.float32', ""
@@ -100,6 +103,7 @@ def main() -> int:
     parser.add_argument("--samples", type=int, default=4, help="of each entry")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     counts, refusals = Counter[str](), []
     for entry in op_db:
         name = f"{entry.name}.{entry.variant_test_name}".rstrip(".")

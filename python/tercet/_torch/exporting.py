@@ -66,7 +66,7 @@ def to_onnx(program: ExportedProgram) -> torch.onnx.ONNXProgram:
                 verbose=False,
                 custom_translation_table=translations.list_translations(weights),
             )
-            result.model.opset_imports[""] = translations.OPSET
+            translations.raise_opset(result.model)
     except Error:
         raise
     except Exception as error:

@@ -11,9 +11,20 @@ from onnxscript import ir, opset18
 from onnxscript.onnx_types import TensorType
 from onnxscript.values import Opset
 
-# Since the exporter's opset, operators have only gained types and inputs.
 OPSET = 26
 aten, op = torch.ops.aten, Opset("", OPSET)
+
+
+def raise_opset(model: ir.Model) -> None:
+    """Of the operators that are written here, only DFT has changed since the exporter's opset."""
+    model.opset_imports[""] = OPSET
+    for node in list(model.graph.all_nodes()):
+        if node.op_type == "DFT":
+            given = node.attributes.pop("axis", None)
+            axis = ir.node("Constant", [], {"value_int": given.value if given else 1})
+            node.graph.insert_before(node, axis)
+            node.resize_inputs(3)
+            node.replace_input_with(2, axis.outputs[0])
 
 
 def view_as_type(self: TensorType, dtype: int) -> TensorType:

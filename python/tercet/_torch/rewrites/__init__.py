@@ -6,7 +6,14 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 
-from tercet._torch.rewrites import arithmetic, indexing, orders, special, windows  # noqa: F401
+from tercet._torch.rewrites import (  # noqa: F401
+    arithmetic,
+    indexing,
+    matrices,
+    orders,
+    special,
+    windows,
+)
 from tercet._torch.rewrites.table import REWRITES, aten
 
 # Tercet has these as they are, and runs them faster than their parts.
@@ -20,7 +27,8 @@ KEPT = [
 ]
 # PyTorch's own decompositions, beyond those that lead to its core set.
 DECOMPOSED = """_batch_norm_with_update _native_batch_norm_legit _native_batch_norm_legit_functional
-    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d col2im copysign
+    _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d col2im
+    _native_batch_norm_legit_no_training
     grid_sampler_2d im2col index_fill logaddexp logaddexp2 max_unpool2d max_unpool3d mvlgamma
     native_batch_norm native_group_norm pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d reflection_pad3d
     replication_pad1d replication_pad2d replication_pad3d upsample_bicubic2d upsample_bilinear2d

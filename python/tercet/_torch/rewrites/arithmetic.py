@@ -42,7 +42,37 @@ def frexp(x: Tensor) -> tuple[Tensor, Tensor]:
 
 REWRITES[aten.fmax.default] = lambda x, y: torch.where((x >= y) | y.isnan(), x, y)
 REWRITES[aten.fmin.default] = lambda x, y: torch.where((x <= y) | y.isnan(), x, y)
-REWRITES[prims.view_of.default] = torch.clone
+
+
+@rewrite(aten.copysign.Tensor, aten.copysign.Scalar)
+def copysign(x: Tensor, y: Any) -> Tensor:
+    dtype = torch.result_type(x, y)
+    size = x.to(dtype if dtype.is_floating_point else torch.get_default_dtype()).abs()
+    return torch.where(signbit(y if isinstance(y, Tensor) else size.new_full((), y)), -size, size)
+
+
+def widen(x: Tensor) -> Tensor:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def narrow(result: Tensor, x: Tensor) -> Tensor:
+    return result.to(x.dtype) if x.is_floating_point() else result
+
+
+@rewrite(aten.log1p.default)
+def log1p(x: Tensor) -> Tensor:
+    """The exporter's loses a small `x`. Here the rounding of the sum cancels, as Kahan showed."""
+    total = (wide := widen(x)) + 1
+    return narrow(
+        torch.where((total == 1) | (total == math.inf), wide, total.log() * (wide / (total - 1))), x
+    )
+
+
+@rewrite(aten.expm1.default)
+def expm1(x: Tensor) -> Tensor:
+    """Likewise. Near 0 it is `2 t / (1 - t)`, for `t = tanh(x / 2)`."""
+    half = ((wide := widen(x)) / 2).tanh()
+    return narrow(torch.where(wide.abs() < 1, 2 * half / (1 - half), wide.exp() - 1), x)
 
 
 @rewrite(aten.hypot.default)
@@ -77,13 +107,21 @@ def multiply_along(x: Tensor, dim: int, keepdim: bool = False, **options: Any) -
 
 
 @rewrite(aten.linalg_vector_norm.default)
-def measure_length(x: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+def measure_length(
+    x: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
+) -> Tensor:
     sizes, dim = (x.to(dtype) if dtype else x).abs(), dim or list(range(x.ndim))
     wide = sizes.to(torch.promote_types(sizes.dtype, torch.float32))
     if math.isinf(ord):
         return sizes.amax(dim, keepdim) if ord > 0 else sizes.amin(dim, keepdim)
     total = (wide**ord if ord else wide != 0).sum(dim, keepdim, dtype=wide.dtype)
     return (total.sqrt() if ord == 2 else total ** (1 / ord) if ord else total).to(sizes.dtype)
+
+
+@rewrite(aten.divide.Tensor, aten.true_divide.Tensor)
+def divide(x: Tensor, y: Any) -> Tensor:
+    """The exporter promotes types only for this spelling."""
+    return x.div(y)
 
 
 @rewrite(aten._conj_physical.default)

@@ -124,7 +124,31 @@ def index_reduce(
     return x.scatter_reduce(dim, places, values, *how, **named)
 
 
+@rewrite(aten.squeeze.dims)
+def squeeze(x: Tensor, dims: list[int]) -> Tensor:
+    chosen = {dim % max(x.ndim, 1) for dim in dims}
+    return x.reshape([size for i, size in enumerate(x.shape) if i not in chosen or size != 1])
+
+
 @rewrite(aten.resize.default)
 def resize(x: Tensor, size: list[int], **options: Any) -> Tensor:
     count = math.prod(size)
     return torch.cat([x.flatten(), x.new_zeros(max(count - x.numel(), 0))])[:count].reshape(size)
+
+
+@rewrite(aten.constant_pad_nd.default)
+def pad(x: Tensor, widths: list[int], value: complex = 0) -> Tensor:
+    if not x.is_complex() or value:
+        return NotImplemented
+    return torch.view_as_complex(aten.constant_pad_nd(torch.view_as_real(x), [0, 0, *widths]))
+
+
+@rewrite(aten.nonzero_static.default)
+def nonzero_static(x: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    flags = x.flatten() != 0
+    slots = torch.where(flags, flags.cumsum(0) - 1, size).clamp(max=size)
+    places = slots.new_full([size + 1], -1).scatter(0, slots, count_along(flags, 0))[:size, None]
+    columns = [
+        places // max(math.prod(x.shape[i + 1 :]), 1) % max(n, 1) for i, n in enumerate(x.shape)
+    ]
+    return torch.where(places < 0, fill_value, torch.cat([places[:, :0], *columns], 1))

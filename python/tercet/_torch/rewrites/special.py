@@ -1,4 +1,4 @@
-"""The gamma function's family, Bessel's I and the inverse of erf, from their series in f64."""
+"""The families of the gamma and error functions, and Bessel's I, from their series in f64."""
 
 import math
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tercet._torch.rewrites.arithmetic import log1p
 from tercet._torch.rewrites.table import REWRITES, aten
 
 # Those of even index, from 2 on.
@@ -97,21 +98,60 @@ def scaled_bessel(order: int, x: Tensor) -> Tensor:
     return result * x.sign() if order else result
 
 
-def erfinv(x: Tensor) -> Tensor:
-    """Winitzki's estimate, and Halley's method."""
-    logarithm = ((1 - x) * (1 + x)).log()
+def erfcx(x: Tensor) -> Tensor:
+    """`exp(x^2) erfc(x)`. From 3 on, by Laplace's continued fraction."""
+    denominator = x
+    for k in range(24, 0, -1):
+        denominator = x + k / 2 / denominator
+    return torch.where(x < 3, (x * x).exp() * (1 - x.erf()), 1 / (denominator * math.sqrt(math.pi)))
+
+
+def log_erfc(x: Tensor) -> Tensor:
+    return torch.where(x < 3, (1 - x.erf()).log(), erfcx(x).log() - x * x)
+
+
+def erfc(x: Tensor) -> Tensor:
+    """The exporter's is `1 - erf(x)`, which loses the tail."""
+    return torch.where(x < 3, 1 - x.erf(), erfcx(x) * (-x * x).exp())
+
+
+def log_ndtr(x: Tensor) -> Tensor:
+    y = x / math.sqrt(2)
+    return torch.where(x < 0, log_erfc(-y) - math.log(2), log1p(-erfc(y) / 2))
+
+
+def invert_erfc(tail: Tensor) -> Tensor:
+    """For a tail of up to 1: Winitzki's estimate, and Newton's method on the logarithm."""
+    logarithm = (tail * (2 - tail)).log()
     middle = 2 / (math.pi * 0.147) + logarithm / 2
-    y = ((middle * middle - logarithm / 0.147).sqrt() - middle).clamp(min=0).sqrt() * x.sign()
+    y = ((middle * middle - logarithm / 0.147).sqrt() - middle).clamp(min=0).sqrt()
     for _ in range(3):
-        step = (y.erf() - x) * (y * y).exp() * (math.sqrt(math.pi) / 2)
-        y = y - step / (1 + y * step)
-    return torch.where(x.abs() == 1, x * math.inf, y)
+        y = y + (log_erfc(y) - tail.log()) * erfcx(y) * (math.sqrt(math.pi) / 2)
+    return torch.where(tail == 0, math.inf, y)
+
+
+def erfinv(x: Tensor) -> Tensor:
+    return torch.where(
+        x.abs() < 1e-5, x * (math.sqrt(math.pi) / 2), invert_erfc(1 - x.abs()) * x.sign()
+    )
+
+
+def ndtri(p: Tensor) -> Tensor:
+    return invert_erfc(2 * p.minimum(1 - p)) * (p - 0.5).sign() * math.sqrt(2)
 
 
 add_in_f64(lgamma, aten.lgamma.default)
 add_in_f64(digamma, aten.digamma.default)
 add_in_f64(polygamma, aten.polygamma.default)
+add_in_f64(erfc, aten.erfc.default)
+add_in_f64(erfcx, aten.special_erfcx.default)
 add_in_f64(erfinv, aten.erfinv.default)
+add_in_f64(log_ndtr, aten.special_log_ndtr.default)
+add_in_f64(ndtri, aten.special_ndtri.default)
+add_in_f64(
+    lambda x: torch.where(x == 0, 1, torch.where(x.isinf(), 0, x.sin() / x)),
+    aten.special_spherical_bessel_j0.default,
+)
 add_in_f64(lambda x: scaled_bessel(0, x), aten.special_i0e.default)
 add_in_f64(lambda x: scaled_bessel(1, x), aten.special_i1e.default)
 add_in_f64(
