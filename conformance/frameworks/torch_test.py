@@ -168,6 +168,18 @@ def test_quantised_weights_stay_packed(compiled, tmp_path, route, bits):
     assert (tmp_path / "model.tct").stat().st_size < stored + 100_000
 
 
+class Invert(nn.Module):
+    def forward(self, x):
+        return torch.linalg.inv(x)
+
+
+def test_a_singular_matrix_fails_the_call():
+    fast = directly(Invert(), torch.eye(3))
+    assert_close(fast(2 * torch.eye(3)), torch.eye(3) / 2)
+    with pytest.raises(tercet.Error, match="out of range"):
+        fast(torch.ones(3, 3))
+
+
 def test_gradients_are_refused():
     with torch.enable_grad(), pytest.raises(Exception, match=r"needs gradients.*torch.no_grad"):
         torch.compile(make_layers(), backend="tercet")(torch.randn(3, 4))

@@ -53,17 +53,17 @@ def test_file_is_no_model(name: str, message: str, tmp_path: Path) -> None:
 def test_unsupported_operators_are_listed_together(tmp_path: Path) -> None:
     model = parse_onnx(
         """g (float[2,2] x, bool c) => (float y) {
-          [first] a = Det(x)
+          [first] a = TfIdfVectorizer(x)
           [second] b = com.example.Mystery(x)
-          y = If(c) <then_branch = t () => (float p) { [third] p = Det(x) },
-                     else_branch = e () => (float q) { [fourth] q = Bernoulli(a) }>
+          y = If(c) <then_branch = t () => (float p) { [third] p = TfIdfVectorizer(x) },
+                     else_branch = e () => (float q) { [fourth] q = StringNormalizer(a) }>
         }"""
     )
     with pytest.raises(Refused) as refusal:
         compile_onnx(tmp_path, model)
-    assert 'Det: node "first", node "third"' in str(refusal.value)
+    assert 'TfIdfVectorizer: node "first", node "third"' in str(refusal.value)
     assert 'com.example.Mystery: node "second"' in str(refusal.value)
-    assert 'Bernoulli: node "fourth"' in str(refusal.value)
+    assert 'StringNormalizer: node "fourth"' in str(refusal.value)
 
 
 def test_names_cannot_forge_lines(tmp_path: Path) -> None:
@@ -94,7 +94,7 @@ def test_names_cannot_forge_lines(tmp_path: Path) -> None:
         ("y = ConstantOfShape(huge)", "overflows 64 bits"),
         ("y = Reshape(x, i)", "length of the shape must be known"),
         ("y = Gather(x, seven)", "index 7 is out of range for size 2"),
-        ("y = Cast<to = 26>(x)", "int2, which is not supported"),
+        ("y = Cast<to = 8>(x)", "string, which is not supported"),
         ("y = Cast<to = 999>(x)", "unknown element type 999"),
         ("y = Relu(nothing)", 'gives "nothing"'),
         ("a = Relu(y) y = Relu(a)", "cycle"),

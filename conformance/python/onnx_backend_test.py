@@ -30,11 +30,11 @@ def test_single_node_with_an_absent_input():
 
 
 def test_what_is_not_supported():
-    determinant = parse_onnx("g (float[2, 2] x) => (float y) { y = Det(x) }")
-    assert onnx_backend.is_compatible(SUBTRACT) and not onnx_backend.is_compatible(determinant)
+    counts = parse_onnx("g (float[2, 2] x) => (float y) { y = TfIdfVectorizer(x) }")
+    assert onnx_backend.is_compatible(SUBTRACT) and not onnx_backend.is_compatible(counts)
     assert not onnx_backend.supports_device("CPU:9")
-    with pytest.raises(tercet.Error, match="Det"):
-        onnx_backend.run_model(determinant, [normal(2, 2)])
+    with pytest.raises(tercet.Error, match="TfIdfVectorizer"):
+        onnx_backend.run_model(counts, [normal(2, 2)])
 
 
 def test_runner_of_onnx():

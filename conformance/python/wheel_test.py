@@ -89,6 +89,12 @@ def test_wheel_is_whole_typed_and_small(wheel):
     assert wheel.stat().st_size < 55_000_000
 
 
+def test_torch_finds_the_backend(environment, tmp_path):
+    code = "import importlib.metadata as m; print(m.entry_points(group='torch_dynamo_backends')['tercet'].value)"
+    found = run_blocks(environment, tmp_path, [("python", code)])
+    assert found == "tercet._torch.backend:compile_graph\n"
+
+
 def test_auditwheel_agrees_with_the_tag(wheel):
     report = " ".join(capture("auditwheel", "show", wheel).split())
     tag = re.search(r'consistent with the following platform tag: "(\w+)"', report)[1]

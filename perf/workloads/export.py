@@ -1,10 +1,13 @@
 """Exports a model of Hugging Face with dynamic axes. Usage: export.py NAME OUT.onnx"""
 
+import re
 import sys
 from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
 
 BATCH = {0: "batch"}
 TEXT = {0: "batch", 1: "sequence"}
@@ -84,8 +87,62 @@ def export_whisper(path: str) -> None:
     export(model, path, {"input_features": (torch.zeros(2, 80, 3000), BATCH)})
 
 
+class Detector(torch.nn.Module):
+    """DETR, and then suppression. Gives the boxes that are kept, and their classes."""
+
+    # The checkpoint names its backbone as timm does, and this one is transformers' own.
+    RENAMED = (
+        (r"^conv1", "embedder.embedder.convolution"),
+        (r"^bn1", "embedder.embedder.normalization"),
+        (r"^layer(\d)", lambda found: f"encoder.stages.{int(found[1]) - 1}.layers"),
+        (r"conv(\d)", lambda found: f"layer.{int(found[1]) - 1}.convolution"),
+        (r"bn(\d)", lambda found: f"layer.{int(found[1]) - 1}.normalization"),
+        (r"downsample.0", "shortcut.convolution"),
+        (r"downsample.1", "shortcut.normalization"),
+    )
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        backbone = transformers.ResNetConfig(out_features=["stage4"])
+        config = transformers.DetrConfig(backbone_config=backbone, num_labels=91)
+        self.model = transformers.DetrForObjectDetection.from_pretrained(name, config=config)
+        prefix, weights = "model.backbone.conv_encoder.model.", {}
+        for key, weight in load_file(hf_hub_download(name, "model.safetensors")).items():
+            if key.startswith(prefix) and "num_batches" not in key:
+                key = key.removeprefix(prefix)
+                for old, new in self.RENAMED:
+                    key = re.sub(old, new, key)  # type: ignore[call-overload]
+                weights[key] = weight
+        self.model.model.backbone.model.load_state_dict(weights)
+
+    def forward(self, pixel_values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        found = self.model(pixel_values)
+        scores, classes = found.logits.softmax(-1)[..., :-1].max(-1)
+        limits = torch.tensor([100]), torch.tensor([0.5])
+        kept = torch.onnx.ops.symbolic(
+            "NonMaxSuppression",
+            [found.pred_boxes, scores[:, None], *limits],
+            {"center_point_box": 1},
+            dtype=torch.int64,
+            shape=[100, 3],
+        )
+        return found.pred_boxes[kept[:, 0], kept[:, 2]], classes[kept[:, 0], kept[:, 2]]
+
+
+def export_detr(path: str) -> None:
+    torch.onnx.export(
+        Detector("facebook/detr-resnet-50").eval(),
+        (torch.zeros(2, 3, 224, 224),),
+        path,
+        dynamic_shapes=(BATCH,),
+        external_data=False,
+        verbose=False,
+    )
+
+
 EXPORTERS = {
     "bert": export_bert,
+    "detr": export_detr,
     "resnet50": export_resnet50,
     "t5": export_t5,
     "vit": export_vit,

@@ -7,12 +7,16 @@
 #include "python/native/Value.h"
 #include "runtime/Session.h"
 #include "runtime/device/DeviceList.h"
+#include "runtime/device/Interop.h"
 #include "runtime/os/AtomicFile.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+
+#include <set>
 
 namespace tercet::python {
 namespace nb = nanobind;
@@ -75,9 +79,19 @@ public:
   }
 
   Handle put(const Handle &handle, size_t position) const {
-    if (position >= getInputs().size())
-      throw nb::index_error();
     return {copyToInputDevice(handle.get(), position)};
+  }
+
+  /// DLPack's place and stream of the input's device, if it can borrow.
+  std::optional<std::pair<std::pair<int, int>, intptr_t>>
+  findGpu(size_t position) const {
+    if (const Interop *interop = getInputDevice(position)->getInterop())
+      return std::pair(interop->getPlace(), interop->getStream());
+    return std::nullopt;
+  }
+
+  Handle borrow(nb::handle capsule, bool isWritable, size_t position) const {
+    return borrowOnGpu(capsule, isWritable, getInputDevice(position));
   }
 
   /// A handle that is null is a missing input.
@@ -114,6 +128,12 @@ private:
     return session->getProgram().signature.getInputs();
   }
 
+  const std::shared_ptr<Device> &getInputDevice(size_t position) const {
+    if (position >= getInputs().size())
+      throw nb::index_error();
+    return session->getInputDevice(position);
+  }
+
   static std::vector<Tensor *>
   getTensors(const std::vector<std::shared_ptr<Value>> &values) {
     std::vector<Tensor *> tensors(values.size());
@@ -126,9 +146,9 @@ private:
                                            size_t position) const {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a share.
     std::shared_ptr<Value> source = value;
+    const std::shared_ptr<Device> &device = getInputDevice(position);
     ReleasedGil released;
-    return std::make_shared<Value>(
-        valueOrRaise(source->tensor.copyTo(session->getInputDevice(position))));
+    return std::make_shared<Value>(valueOrRaise(source->tensor.copyTo(device)));
   }
 
   std::vector<Handle> run(const std::vector<std::shared_ptr<Value>> &inputs,
@@ -140,17 +160,26 @@ private:
         std::ranges::none_of(getInputs(), [](const auto &input) {
           return input.donatedTo.has_value();
         });
+    std::set<Device *> lendersDevices;
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (!inputs[i]->lenders.empty() && !inputs[i]->tensor.isOnHost())
+        lendersDevices.insert(getInputDevice(i).get());
     raiseUnlessOk(callInterruptibly(
         isMainThread, isRepeatable, [&](const os::Cancellation &cancellation) {
           if (profile)
             *profile = {};
-          return session->call(getTensors(inputs), getTensors(outputs), profile,
-                               nullptr, &cancellation);
+          absl::Status status =
+              session->call(getTensors(inputs), getTensors(outputs), profile,
+                            nullptr, &cancellation);
+          // Once this returns, their libraries may write or reuse the memory.
+          for (Device *device : lendersDevices)
+            status.Update(device->synchronize());
+          return status;
         }));
     // Any output may go on borrowing what a donated input borrowed.
     std::vector<Handle> handles;
     for (const std::shared_ptr<Value> &output : outputs) {
-      if (!output->tensor.getOwner())
+      if (output->tensor.isBorrowed())
         for (const std::shared_ptr<Value> &input : inputs)
           for (const ForeignArray &lender : input->lenders)
             if (lender.data() == output->tensor.getContents().address)
@@ -190,6 +219,8 @@ void defineSession(nb::module_ &module) {
   nb::class_<OpenSession>(module, "Session")
       .def(nb::init<const LoadedProgram &, const std::string &, int>())
       .def("describe_devices", &OpenSession::describeDevices)
+      .def("find_gpu", &OpenSession::findGpu)
+      .def("borrow", &OpenSession::borrow)
       .def("put", &OpenSession::put)
       .def("call", &OpenSession::call, nb::arg(), nb::arg().none(), nb::arg());
 }

@@ -2,10 +2,12 @@
 
 #include "python/native/Errors.h"
 #include "python/native/Threads.h"
+#include "runtime/device/Interop.h"
 
 #include "absl/strings/str_cat.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
@@ -40,19 +42,29 @@ Handle borrowAs(const ForeignArray &array, const ElementType &type, Shape shape,
       std::vector{array}, isWritable)};
 }
 
-/// Nothing unless it is dense and row-major.
-std::optional<Handle> borrow(nb::handle source, bool isWritable) {
-  nb::ndarray<nb::ro, nb::c_contig> dense;
-  if (!nb::try_cast(source, dense, /*convert=*/false))
-    return std::nullopt;
-  ForeignArray array(dense);
+const ElementType &getType(const ForeignArray &array) {
   for (const DlpackType &type : kDlpackTypes)
     if (toDlpack(type) == array.dtype())
-      return borrowAs(array, *findElementType(type.name),
-                      {array.shape_ptr(), array.ndim()}, isWritable);
+      return *findElementType(type.name);
   throw Error(absl::StrCat("its element type, of DLPack's code ",
                            array.dtype().code, " and ", array.dtype().bits,
                            " bits, is not supported"));
+}
+
+/// Nothing unless it is dense and row-major.
+std::optional<ForeignArray> viewDense(nb::handle source) {
+  nb::ndarray<nb::ro, nb::c_contig> dense;
+  if (!nb::try_cast(source, dense, /*convert=*/false))
+    return std::nullopt;
+  return ForeignArray(dense);
+}
+
+std::optional<Handle> borrow(nb::handle source, bool isWritable) {
+  std::optional<ForeignArray> array = viewDense(source);
+  if (!array)
+    return std::nullopt;
+  return borrowAs(*array, getType(*array), {array->shape_ptr(), array->ndim()},
+                  isWritable);
 }
 
 Handle borrowBytes(const nb::ndarray<nb::ro, nb::c_contig> &bytes,
@@ -95,18 +107,66 @@ nb::ndarray<nb::numpy, uint8_t> viewBytes(const Handle &handle) {
   return {bytes, {size}, owner};
 }
 
-nb::ndarray<nb::array_api> viewForDlpack(const Handle &handle) {
-  const Tensor &tensor = handle.get()->tensor;
+nb::dlpack::dtype toDlpack(const Tensor &tensor) {
   std::string_view name = tensor.getType().name;
   const auto *type = std::ranges::find(kDlpackTypes, name, &DlpackType::name);
   if (type == std::end(kDlpackTypes))
     throw nb::buffer_error(
         absl::StrCat(name, " does not pass through DLPack; use numpy()")
             .c_str());
+  return toDlpack(*type);
+}
+
+nb::ndarray<nb::array_api> viewForDlpack(const Handle &handle) {
+  const Tensor &tensor = handle.get()->tensor;
+  nb::dlpack::dtype type = toDlpack(tensor);
   std::vector<size_t> shape(tensor.getShape().begin(), tensor.getShape().end());
   auto [bytes, owner] = reachBytes(handle.get());
-  return {bytes,   shape.size(),    shape.data(),          owner,
-          nullptr, toDlpack(*type), nb::device::cpu::value};
+  return {bytes,   shape.size(), shape.data(),          owner,
+          nullptr, type,         nb::device::cpu::value};
+}
+
+Interop *findInterop(const Tensor &tensor) {
+  return tensor.getOwner() ? tensor.getOwner()->getInterop() : nullptr;
+}
+
+std::optional<std::pair<int, int>> findGpu(const Handle &handle) {
+  const Interop *interop = findInterop(handle.get()->tensor);
+  return interop ? std::optional(interop->getPlace()) : std::nullopt;
+}
+
+/// `stream` will not run ahead of the tensor, unless that is -1.
+nb::ndarray<nb::array_api> viewOnGpu(const Handle &handle, intptr_t stream) {
+  const std::shared_ptr<Value> &value = handle.get();
+  Tensor &tensor = value->tensor;
+  Interop *interop = findInterop(tensor);
+  if (!interop)
+    throw nb::buffer_error("the tensor is not on a CUDA device");
+  nb::dlpack::dtype type = toDlpack(tensor);
+  // The host's copy would miss the other library's writes.
+  if (tensor.findOnHost()) {
+    if (value.use_count() > 1)
+      throw nb::buffer_error("another thread's call is reading the tensor");
+    tensor.setMirror({});
+  }
+  if (stream != -1)
+    raiseUnlessOk(interop->holdBack(stream));
+  nb::capsule owner(new std::shared_ptr<Value>(value), [](void *own) noexcept {
+    auto *share = static_cast<std::shared_ptr<Value> *>(own);
+    // The other library may have work queued, on streams that we do not know.
+    findInterop((*share)->tensor)->awaitAllStreams().IgnoreError();
+    delete share;
+  });
+  std::vector<size_t> shape(tensor.getShape().begin(), tensor.getShape().end());
+  auto [kind, ordinal] = interop->getPlace();
+  return {tensor.getContents().address,
+          shape.size(),
+          shape.data(),
+          owner,
+          nullptr,
+          type,
+          kind,
+          ordinal};
 }
 
 /// Sets DLPACK_FLAG_BITMASK_IS_COPIED, if the capsule's version has flags.
@@ -133,12 +193,26 @@ const std::shared_ptr<Value> &Handle::get() const {
   return value;
 }
 
+Handle borrowOnGpu(nb::handle capsule, bool isWritable,
+                   const std::shared_ptr<Device> &device) {
+  std::optional<ForeignArray> array = viewDense(capsule);
+  if (!array)
+    throw Error("an array on a GPU must be dense and row-major");
+  return {std::make_shared<Value>(
+      valueOrRaise(Tensor::borrow(
+          getType(*array), {array->shape_ptr(), array->ndim()},
+          {const_cast<void *>(array->data()), array->nbytes()}, device)),
+      std::vector{*array}, isWritable)};
+}
+
 void defineHandle(nb::module_ &module) {
   nb::class_<Handle>(module, "Handle")
       .def_static("borrow", borrow)
       .def_static("borrow_bytes", borrowBytes)
       .def("view_bytes", viewBytes)
       .def("view_for_dlpack", viewForDlpack)
+      .def("view_on_gpu", viewOnGpu)
+      .def_prop_ro("gpu", findGpu)
       .def_static("mark_as_copy", markAsCopy)
       .def_prop_ro(
           "is_on_host",

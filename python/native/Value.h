@@ -30,6 +30,10 @@ struct Handle {
   std::shared_ptr<Value> value;
 };
 
+/// `capsule` is DLPack's, and its memory is that of `device`.
+Handle borrowOnGpu(nanobind::handle capsule, bool isWritable,
+                   const std::shared_ptr<Device> &device);
+
 void defineHandle(nanobind::module_ &module);
 
 } // namespace tercet::python

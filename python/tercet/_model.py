@@ -12,7 +12,7 @@ import numpy as np
 from tercet import _native
 from tercet._command import join
 from tercet._native import Error, Handle
-from tercet._tensor import Tensor, to_handle
+from tercet._tensor import Tensor, borrow_on_gpu, is_on_gpu, to_handle
 from tercet._types import DTYPES
 
 
@@ -153,6 +153,8 @@ class Model:
 
     def _to_handle(self, position: int, value: object) -> Handle:
         try:
+            if not isinstance(value, np.ndarray | Tensor) and is_on_gpu(value):
+                return borrow_on_gpu(value, self._open(), position)
             return to_handle(value, self.inputs[position].dtype)
         except Error as error:
             raise Error(f"{self._describe_input(position)}: {error}") from None
@@ -171,9 +173,12 @@ class Model:
             if handles[position] is not None:
                 raise Error(f"{self._describe_input(position)} is given twice")
             handles[position] = self._to_handle(position, value)
+        stay = any(
+            not isinstance(x, np.ndarray) and is_on_gpu(x) for x in (*inputs, *named.values())
+        )
         is_main = threading.get_ident() == threading.main_thread().ident
         results = self._open().call(handles, seen, is_main)
-        return Outputs(list(map(Tensor, results)), self._output_positions)
+        return Outputs([Tensor(each, stay) for each in results], self._output_positions)
 
 
 def load(

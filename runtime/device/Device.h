@@ -53,6 +53,7 @@ public:
   virtual absl::Status finish() = 0;
 };
 
+class Interop;
 class Step;
 
 /// Safe to use from several threads. It outlives its queues and kernels.
@@ -89,6 +90,9 @@ public:
                                                        void * /*to*/) {
     return std::nullopt;
   }
+
+  /// Null if no other library can address its memory.
+  virtual Interop *getInterop() { return nullptr; }
 
   /// Refuses an executable that needs a feature that the device lacks, with the
   /// code `kFailedPrecondition`.

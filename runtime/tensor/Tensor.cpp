@@ -32,6 +32,7 @@ Tensor &Tensor::operator=(Tensor &&other) noexcept {
   size = other.size;
   memory = other.memory;
   owner = std::move(other.owner);
+  isBorrowedOnDevice = other.isBorrowedOnDevice;
   mirror = std::move(other.mirror);
   other.abandon();
   return *this;
@@ -52,8 +53,28 @@ absl::StatusOr<Tensor> Tensor::borrow(const ElementType &type, Shape shape,
   return Tensor(type, shape, size, {data, size}, nullptr);
 }
 
+absl::StatusOr<Tensor> Tensor::borrow(const ElementType &type, Shape shape,
+                                      DeviceMemory memory,
+                                      const std::shared_ptr<Device> &device) {
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor,
+                        borrow(type, shape, memory.address, memory.size));
+  // Kernels may touch the whole of the last word.
+  if (memory.size != 0 && memory.size % 4 == 0 &&
+      reinterpret_cast<uintptr_t>(memory.address) % 64 == 0) {
+    tensor.owner = device;
+    tensor.isBorrowedOnDevice = true;
+    return tensor;
+  }
+  ABSL_ASSIGN_OR_RETURN(DeviceMemory own, device->allocate(memory.size));
+  Tensor copy(type, shape, memory.size, own, device);
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Queue> queue, device->createQueue());
+  ABSL_RETURN_IF_ERROR(queue->copy(memory, own.address));
+  ABSL_RETURN_IF_ERROR(queue->finish());
+  return copy;
+}
+
 void Tensor::clear() {
-  if (owner)
+  if (!isBorrowed())
     owner->free(memory);
   abandon();
 }
@@ -63,6 +84,7 @@ void Tensor::abandon() {
   rank = size = 0;
   memory = {};
   owner.reset();
+  isBorrowedOnDevice = false;
   mirror.clear();
 }
 

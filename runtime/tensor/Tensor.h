@@ -11,8 +11,7 @@
 namespace tercet {
 
 /// Holds a dense row-major value, or nothing. The value is in memory of a
-/// device that no other tensor shares, or in host memory borrowed from the
-/// caller.
+/// device that no other tensor shares, or in memory borrowed from the caller.
 class Tensor {
 public:
   Tensor() = default;
@@ -23,6 +22,12 @@ public:
   /// Refers to `data`, which may have any alignment, without copying it.
   static absl::StatusOr<Tensor> borrow(const ElementType &type, Shape shape,
                                        void *data, size_t size);
+
+  /// Likewise for memory of `device`, but it is copied there unless it is
+  /// aligned and padded as the device's own is.
+  static absl::StatusOr<Tensor> borrow(const ElementType &type, Shape shape,
+                                       DeviceMemory memory,
+                                       const std::shared_ptr<Device> &device);
 
   /// Takes over `memory`, which is from `owner`, or borrowed if that is null.
   /// `shape` has a valid rank and needs `size` bytes, at most `memory.size`.
@@ -37,8 +42,9 @@ public:
   Shape getShape() const { return {sizes.data(), rank}; }
   /// The value's bytes.
   DeviceMemory getContents() const { return {memory.address, size}; }
-  /// Null if the memory is borrowed.
+  /// Null for host memory that is borrowed.
   Device *getOwner() const { return owner.get(); }
+  bool isBorrowed() const { return !owner || isBorrowedOnDevice; }
   bool isOnHost() const { return !owner || owner->sharesHostMemory(); }
 
   /// Gives the same memory another type and shape, as the constructor does.
@@ -64,6 +70,7 @@ private:
   /// The whole allocation, which may be longer than the value.
   DeviceMemory memory;
   std::shared_ptr<Device> owner;
+  bool isBorrowedOnDevice = false;
   std::vector<char> mirror;
 };
 

@@ -59,9 +59,11 @@ namespace tercet::hopper {
   X(setPoolAccess, cuMemPoolSetAccess)                                         \
   X(setPoolAttribute, cuMemPoolSetAttribute)                                   \
   X(synchronize, cuStreamSynchronize)                                          \
+  X(synchronizeContext, cuCtxSynchronize)                                      \
   X(synchronizeEvent, cuEventSynchronize)                                      \
   X(unloadModule, cuModuleUnload)                                              \
-  X(upload, cuMemcpyHtoDAsync)
+  X(upload, cuMemcpyHtoDAsync)                                                 \
+  X(waitForEvent, cuStreamWaitEvent)
 
 class Cuda {
 public:

@@ -174,6 +174,29 @@ absl::Status Gpu::download(const void *from, void *to, size_t size) {
   return synchronize();
 }
 
+std::pair<int, int> Gpu::getPlace() const {
+  // No other library may take the simulator's memory for CUDA's.
+  constexpr int kDLCUDA = 2, kDLExtDev = 12;
+  return {cuda.abandonLaunchesIf ? kDLExtDev : kDLCUDA, device};
+}
+
+absl::Status Gpu::holdBack(intptr_t other) {
+  return enter([&]() -> absl::Status {
+    CUevent event = nullptr;
+    ABSL_RETURN_IF_ERROR(cuda.createEvent(&event, CU_EVENT_DISABLE_TIMING));
+    absl::Status status = cuda.recordEvent(event, stream);
+    // DLPack's 1 and 2 are CUDA's own handles of its default streams.
+    status.Update(
+        cuda.waitForEvent(reinterpret_cast<CUstream>(other), event, 0));
+    status.Update(cuda.destroyEvent(event));
+    return status;
+  });
+}
+
+absl::Status Gpu::awaitAllStreams() {
+  return enter([&] { return cuda.synchronizeContext(); });
+}
+
 /// Without this, the driver takes a copy between two GPUs through the host.
 absl::Status Gpu::reach(const Gpu &peer) {
   std::scoped_lock lock(mutex);

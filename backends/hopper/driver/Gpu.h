@@ -2,6 +2,7 @@
 #define TERCET_BACKENDS_HOPPER_DRIVER_GPU_H
 
 #include "backends/hopper/driver/Cuda.h"
+#include "runtime/device/Interop.h"
 
 #include "absl/functional/function_ref.h"
 
@@ -20,11 +21,11 @@ inline CUdeviceptr toDevicePointer(const void *address) {
 /// A device's primary context, and one stream that orders all that a logical
 /// device does there. Memory can therefore be freed as soon as its last use is
 /// queued.
-class Gpu {
+class Gpu final : public Interop {
 public:
   static absl::StatusOr<std::unique_ptr<Gpu>> open(const Cuda &cuda,
                                                    CUdevice device);
-  ~Gpu();
+  ~Gpu() override;
 
   /// Runs `body` in the context, and leaves the thread's own as it was. Within
   /// that, entering again costs nothing.
@@ -51,6 +52,13 @@ public:
   /// On this stream, which is that of `source` or of `target`.
   absl::Status copyBetweenPeers(Gpu &source, const void *from, Gpu &target,
                                 void *to, size_t size);
+
+  std::pair<int, int> getPlace() const override;
+  intptr_t getStream() const override {
+    return reinterpret_cast<intptr_t>(stream);
+  }
+  absl::Status holdBack(intptr_t other) override;
+  absl::Status awaitAllStreams() override;
 
   /// The same device, with another stream.
   absl::StatusOr<std::unique_ptr<Gpu>> reopen() const {

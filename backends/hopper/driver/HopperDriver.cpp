@@ -56,6 +56,8 @@ public:
                                  from.size);
   }
 
+  Interop *getInterop() override { return gpu.get(); }
+
   absl::StatusOr<std::unique_ptr<Kernels>>
   load(const artifact::Executable &executable, size_t kernelCount) override {
     for (const std::string &feature : executable.features)

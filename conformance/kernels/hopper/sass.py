@@ -27,7 +27,9 @@ def find_main_loop(lines: list[str], counts: Callable[[str], bool] = bool) -> li
         elif instruction := re.match(r"\s+/\*[0-9a-f]+\*/\s+(.*?) *;", line):
             instructions.append(instruction[1])
             branch = re.search(r"BRA.*`\((.*)\)", instruction[1])
-            if branch and branch[1] in labels:
+            # ptxas moves a barrier's spin to the end, and the jump back from there is no loop.
+            ends_spin = len(instructions) > 2 and "TRYWAIT" in instructions[-3]
+            if branch and branch[1] in labels and not (ends_spin and instruction[1][0] != "@"):
                 loops.append(instructions[labels[branch[1]] :])
 
     def count(some: list[str]) -> int:

@@ -154,18 +154,18 @@ def embed(d: Draw) -> Node:
 
 @recipe("com.microsoft.DynamicQuantizeLSTM")
 def recur(d: Draw) -> Node:
-    """One step from values that 8 bits hold exactly, as ONNX Runtime rounds its activations."""
+    """One step from values that 8 bits round with no tie, where engines may part."""
     direction, ways = d.pick(("forward", 1), ("bidirectional", 2))
     batch, hidden = d.size(1, 3), d.between(1, 5)
     form = d.pick((ways,), (ways, 4 * hidden))
     zero = np.zeros(form) + (d.dtype == np.uint8) * 3
     return d.node(
-        d.integers((1, batch, 4), 0, 2),
+        np.take([0, 2, 7], d.integers((1, batch, 4), 0, 2)) / 8,
         (ways, 4, 4 * hidden),
         (ways, hidden, 4 * hidden),
         d.maybe((ways, 8 * hidden)),
         None,
-        d.integers((ways, batch, hidden), 0, 2),
+        np.take([0, -2, -7], d.integers((ways, batch, hidden), 0, 2)) / 8,
         d.maybe((ways, batch, hidden)),
         None,
         *(scales(d, form), zero, scales(d, form), zero),

@@ -73,11 +73,13 @@ class CompiledGraph:
         module.sizes = self._sizes
         shapes = tuple(mark_dynamic(self._traced[i]) for i in self._inputs)
         examples = tuple(arguments[i] for i in self._inputs)
+        gpus = {each.device.index for each in arguments if getattr(each, "is_cuda", False)}
+        defaults = {"device": f"hopper:{min(gpus)}"} if gpus else {}
         return compile(
             module,
             example_inputs=examples,
             dynamic_shapes=(shapes,) if shapes else None,
-            **self._options,
+            **{**defaults, **self._options},
         )
 
     def __call__(self, *arguments: Any) -> list[Any]:

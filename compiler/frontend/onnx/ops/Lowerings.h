@@ -21,6 +21,10 @@ Lowering findLowering(llvm::StringRef name, int opset);
 
 using Attributes = llvm::ArrayRef<std::pair<llvm::StringRef, AttributeValue>>;
 
+/// An attribute that no model can give. With it, a recurrent layer rounds its
+/// input, and each step's state, as DynamicQuantizeLinear does.
+constexpr llvm::StringLiteral kRoundsActivations = "rounds_activations";
+
 /// The first output of another operator, as a part of a lowering.
 mlir::FailureOr<Tensor> lowerAs(Builder &builder, llvm::StringRef name,
                                 llvm::ArrayRef<Tensor> inputs,

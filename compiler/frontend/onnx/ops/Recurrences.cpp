@@ -115,9 +115,17 @@ struct Cell {
     return compute({x, y}, [](Body &in) { return in[0] + in[1]; });
   }
 
+  /// To 8 bits, with one scale and zero point for the whole tensor.
+  Tensor round(const Tensor &x) const {
+    Node rounded{.inputs = {x}, .wantedOutputs = {true, true, true}};
+    (void)getLowerings().at("DynamicQuantizeLinear")(builder, rounded);
+    return lowerUnchecked(builder, "DequantizeLinear", rounded.outputs);
+  }
+
   /// `x` times the transpose of `weight`, plus `bias`.
-  Tensor project(const Tensor &x, const Tensor &weight,
-                 const Tensor &bias) const {
+  Tensor project(Tensor x, const Tensor &weight, const Tensor &bias) const {
+    if (node.getInt(kRoundsActivations, 0))
+      x = round(x);
     unsigned rank = x.getRank();
     Exprs extents = x.shape;
     extents.insert(extents.end() - 1, weight.shape[0]);

@@ -159,7 +159,6 @@ LogicalResult lowerEmbedNormalization(Builder &builder, Node &node) {
                                                                     node);
 }
 
-/// The operator does not say how it rounds activations, so they stay in f32.
 LogicalResult lowerLstm(Builder &builder, Node &node) {
   constexpr unsigned kPlain = 8;
   for (unsigned input : {1, 2}) {
@@ -184,6 +183,7 @@ LogicalResult lowerLstm(Builder &builder, Node &node) {
         dequantize(builder, weight, parameters, builder.ir.getF32Type());
   }
   node.inputs.resize(kPlain);
+  node.attributes[kRoundsActivations] = int64_t{1};
   return getLowerings().at("LSTM")(builder, node);
 }
 
