@@ -29,6 +29,12 @@ environment_repository(
 )
 
 environment_repository(
+    name = "mpi",
+    build = "# Tests use it through prefix.bzl.",
+    lock = "//build:locks/mpi.lock",
+)
+
+environment_repository(
     name = "nanobind",
     build_file = "//build:nanobind.BUILD.bazel",
     files = [

@@ -1,5 +1,6 @@
 #include "backends/drivers/Drivers.h"
 #include "capi/Handles.h"
+#include "runtime/Worker.h"
 
 using namespace tercet;
 using namespace tercet::capi;
@@ -42,6 +43,8 @@ TercetError *tercetSessionCreate(const TercetProgram *program,
     TercetSessionOptions chosen = options ? *options : TercetSessionOptions();
     ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
                           findDevices(chosen.devices, getDrivers()));
+    ABSL_RETURN_IF_ERROR(
+        serveRankZero(program->program, devices, getDrivers()).status());
     ABSL_ASSIGN_OR_RETURN(
         std::unique_ptr<Session> created,
         Session::create(program->program, devices, chosen.device));

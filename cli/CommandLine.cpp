@@ -79,7 +79,8 @@ static void addIntendedDevices(CLI::App &command, CompileOptions &options) {
     Strings targets;
     for (const std::string &device : devices) {
       auto driver = std::ranges::find(
-          getDrivers(), device.substr(0, device.find(':')), &Driver::getName);
+          getDrivers(), device.substr(0, device.find_first_of(":@")),
+          &Driver::getName);
       if (driver == getDrivers().end())
         throw CLI::ValidationError("--device",
                                    "unknown device '" + device + "'");
@@ -248,10 +249,11 @@ static void addWorkloadOptions(CLI::App &command, WorkloadOptions &options) {
       ->required();
   options.devices = getDrivers().front()->getName();
   command
-      .add_option("--device", options.devices,
-                  "Devices that `tercet devices` lists, for the program's "
-                  "logical devices in order (default: " +
-                      options.devices + ")")
+      .add_option(
+          "--device", options.devices,
+          "Devices that `tercet devices` lists, for the program's "
+          "logical devices in order; D@RANK is in that MPI process (default: " +
+              options.devices + ")")
       ->type_name("D[,D...]");
   addCallOptions(command, options);
   command

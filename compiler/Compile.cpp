@@ -5,6 +5,7 @@
 #include "compiler/frontend/Import.h"
 #include "compiler/ir/ErrorLog.h"
 #include "compiler/ir/Threshold.h"
+#include "runtime/abi/HostAbi.h"
 #include "runtime/artifact/Writer.h"
 #include "runtime/os/AvailableCpus.h"
 
@@ -25,7 +26,10 @@ static OwningOpRef<ModuleOp> importFor(const std::string &modelPath,
                       .freeDimensions = options.freeDimensions,
                       .quantize = options.quantize,
                       .activations = options.activations,
-                      .cacheType = options.cacheType});
+                      .cacheType = options.cacheType,
+                      .splitsTensors = options.split == Split::Tensor &&
+                                       options.devices <= abi::kMaxDevices &&
+                                       options.isEnabled(kShardPropagation)});
 }
 
 /// `use` is given no module unless `keepsDispatches`.

@@ -11,6 +11,7 @@
 #include "compiler/codegen/Passes.h"
 #include "compiler/devices/Passes.h"
 #include "compiler/devices/Placements.h"
+#include "compiler/frontend/ImportOptions.h"
 #include "compiler/frontend/Signature.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/ir/Placement.h"
@@ -171,8 +172,9 @@ FailureOr<Settings> settle(func::FuncOp entry, const CompileOptions &options,
                            const artifact::Contents &contents) {
   Location nowhere = UnknownLoc::get(entry.getContext());
   bool isAnnotated = hasPlacements(entry);
+  bool isSplit = entry->getParentOp()->hasAttr(kAlreadySplitAttr);
   if (options.split != Split::None) {
-    if (isAnnotated)
+    if (isAnnotated && !isSplit)
       return emitError(nowhere, "the model says where its ops run, and --split "
                                 "is for one that does not; leave it out");
     if (options.devices < 1 || options.devices > abi::kMaxDevices)
@@ -181,6 +183,8 @@ FailureOr<Settings> settle(func::FuncOp entry, const CompileOptions &options,
   }
   Settings settings{options, isAnnotated || (options.split != Split::None &&
                                              options.devices > 1)};
+  if (isSplit)
+    settings.split = Split::None;
   for (auto [position, input] : llvm::enumerate(contents.inputs))
     if (settings.isSpread && input.donatedTo)
       entry.setArgAttr(position, kDonatedAttr,

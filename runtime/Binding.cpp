@@ -46,7 +46,7 @@ static absl::Status loadWeights(Binding &binding, const Program &program,
                           Tensor::borrow(*findElementType("u8"), shape,
                                          const_cast<char *>(bytes.data()),
                                          bytes.size()));
-    if (!binding.device->sharesHostMemory()) {
+    if (binding.device && !binding.device->sharesHostMemory()) {
       ABSL_ASSIGN_OR_RETURN(constant, constant.copyTo(binding.device));
     }
     binding.constants[slot] = std::move(constant);
@@ -70,15 +70,33 @@ create(const Program &program, size_t logicalDevice, DeviceId id,
   return binding;
 }
 
+static absl::StatusOr<const artifact::Executable *>
+findFirstExecutable(const Program &program, const Driver &driver) {
+  for (const artifact::Executable &each : program.artifact.contents.executables)
+    if (each.target == driver.getTarget())
+      return &each;
+  return absl::FailedPreconditionError(
+      absl::StrCat("the artifact has no code for device ", driver.getName(),
+                   "; compile with --target ", driver.getTarget()));
+}
+
+absl::StatusOr<std::shared_ptr<Binding>>
+Binding::describeRemote(const Program &program, size_t logicalDevice,
+                        DeviceId id) {
+  auto binding = std::make_shared<Binding>();
+  binding->remoteRank = id.rank.value_or(0);
+  ABSL_ASSIGN_OR_RETURN(binding->executable,
+                        findFirstExecutable(program, *id.driver));
+  ABSL_RETURN_IF_ERROR(loadWeights(*binding, program, logicalDevice));
+  return binding;
+}
+
 absl::StatusOr<std::shared_ptr<const Binding>>
 Binding::get(const Program &program, size_t logicalDevice, DeviceId id,
              const DeviceOptions &options) {
-  std::string_view target = id.driver->getTarget();
-  if (std::ranges::count(program.artifact.contents.executables, target,
-                         &artifact::Executable::target) == 0)
-    return absl::FailedPreconditionError(
-        absl::StrCat("the artifact has no code for device ",
-                     id.driver->getName(), "; compile with --target ", target));
+  ABSL_RETURN_IF_ERROR(findFirstExecutable(program, *id.driver).status());
+  if (id.rank)
+    ABSL_RETURN_IF_ERROR(checkPresent(id));
   if (options.threads < 0 || options.threads > DeviceOptions::kMaxThreads)
     return absl::InvalidArgumentError(
         absl::StrCat("cannot use ", options.threads, " threads; the limit is ",

@@ -19,8 +19,15 @@ struct Binding {
   get(const Program &program, size_t logicalDevice, DeviceId id,
       const DeviceOptions &options);
 
+  /// For a device of another rank. It knows the sizes of the weights, and reads
+  /// none of them. Only rank 0 then gives it a `device`.
+  static absl::StatusOr<std::shared_ptr<Binding>>
+  describeRemote(const Program &program, size_t logicalDevice, DeviceId id);
+
   ~Binding();
 
+  /// Set if the device is another process's.
+  std::optional<int> remoteRank;
   /// The variant that the device runs.
   const artifact::Executable *executable = nullptr;
   std::shared_ptr<Device> device;

@@ -2,6 +2,7 @@
 
 #include "runtime/error/Failure.h"
 #include "runtime/os/Cancellation.h"
+#include "runtime/ranks/Exchange.h"
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
@@ -73,7 +74,7 @@ Call::Call(const Program &program, Bindings bindings,
   const artifact::Contents &contents = program.artifact.contents;
   work.resize(contents.kernelNames.size());
   if (!std::ranges::all_of(bindings, [](const auto &binding) {
-        return binding->device->sharesHostMemory();
+        return binding->remoteRank || binding->device->sharesHostMemory();
       }))
     for (const artifact::Work &term : contents.work)
       if (term.kernel < work.size())
@@ -97,7 +98,7 @@ bool Call::overlapsAnotherInput(size_t index) const {
   auto [begin, end] = getRange(index);
   for (size_t i = 0; i < inputs.size(); ++i) {
     auto [otherBegin, otherEnd] = getRange(i);
-    if (i != index &&
+    if (i != index && !isRemote(program.signature.getInputs()[i].device) &&
         (begin == otherBegin || (begin < otherEnd && otherBegin < end)))
       return true;
   }
@@ -118,7 +119,10 @@ absl::StatusOr<Buffer *> Call::input(int64_t index) {
     if (isDonated)
       tensor.setMirror({});
     const char *onHost = isDonated ? nullptr : tensor.findOnHost();
-    if (!isUsableInPlace(tensor, *device)) {
+    // All ranks must agree on which reads and transfers need a message.
+    if (executor->getExchange() && !parameter.goesToAllRanks(memory.size))
+      onHost = nullptr;
+    if (!isRemote(parameter.device) && !isUsableInPlace(tensor, *device)) {
       if (Step *step = executor->getStep(); step && onHost) {
         ABSL_ASSIGN_OR_RETURN(input.staged,
                               step->upload({onHost, memory.size}));
@@ -271,6 +275,8 @@ absl::Status Call::separateOutputs() {
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
     if (!output->buffer)
       return miscompiled("left an output unset");
+    if (isRemote(output->buffer->logicalDevice))
+      continue;
     bool isAllocated = output->buffer->kind == Kind::Allocated;
     if (isAllocated)
       executor->expectResultFrom(output->buffer->where);
@@ -324,7 +330,11 @@ void Call::deliver(std::span<Tensor *const> destinations) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     Output &output = outputs[i];
     const ElementType &type = *program.signature.getOutputs()[i].type;
-    if (Tensor *donor = findDonor(i)) {
+    if (isRemote(output.buffer->logicalDevice)) {
+      // Only its shape is known here.
+      output.tensor = Tensor(type, output.shape, output.size,
+                             {nullptr, output.size}, nullptr);
+    } else if (Tensor *donor = findDonor(i)) {
       output.tensor = std::move(*donor);
       output.tensor.reinterpret(type, output.shape, output.size);
     } else {
@@ -347,7 +357,7 @@ void Call::deliver(std::span<Tensor *const> destinations) {
 absl::Status Call::run(HostEntry entry, std::span<const char> code,
                        std::span<Tensor *const> sources,
                        std::span<Tensor *const> destinations, Profile *profile,
-                       Trace *trace) {
+                       Trace *trace, ranks::Exchange *exchange) {
   absl::Cleanup reset = [this] {
     buffers.clear();
     for (Input &input : inputs) {
@@ -361,7 +371,7 @@ absl::Status Call::run(HostEntry entry, std::span<const char> code,
       output.mirror.clear();
     }
   };
-  ABSL_RETURN_IF_ERROR(executor->start(profile, trace));
+  ABSL_RETURN_IF_ERROR(executor->start(profile, trace, exchange));
   error = absl::OkStatus();
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs[i].tensor = sources[i];
@@ -382,6 +392,8 @@ absl::Status Call::run(HostEntry entry, std::span<const char> code,
     return error.ok() ? toStatus(failure) : error;
   }
   ABSL_RETURN_IF_ERROR(conclude());
+  if (exchange)
+    ABSL_RETURN_IF_ERROR(exchange->agree(absl::OkStatus()));
   if (profile) {
     profile->allocations += buffers.getUsage().count;
     profile->peakBytes =

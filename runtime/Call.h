@@ -18,7 +18,7 @@ public:
   absl::Status run(HostEntry entry, std::span<const char> code,
                    std::span<Tensor *const> sources,
                    std::span<Tensor *const> destinations, Profile *profile,
-                   Trace *trace);
+                   Trace *trace, ranks::Exchange *exchange);
 
 private:
   struct Input {
@@ -60,6 +60,9 @@ private:
   absl::Status await(int64_t count, const int64_t *timepoints);
   absl::StatusOr<Buffer *> send(Buffer *buffer, int64_t device);
 
+  bool isRemote(size_t device) const {
+    return bindings[device]->remoteRank.has_value();
+  }
   bool overlapsAnotherInput(size_t index) const;
   Buffer *addAllocation(size_t device, size_t size,
                         const char *where = nullptr);

@@ -2,6 +2,7 @@
 
 #include "runtime/error/Failure.h"
 #include "runtime/os/Cancellation.h"
+#include "runtime/ranks/Exchange.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -16,21 +17,23 @@ using Kind = Command::Kind;
 absl::StatusOr<std::unique_ptr<Executor>>
 Executor::create(Bindings bindings, Transport &transport) {
   std::unique_ptr<Executor> executor(new Executor(bindings, transport));
-  for (const auto &binding : bindings) {
-    ABSL_ASSIGN_OR_RETURN(executor->lanes.emplace_back().queue,
-                          binding->device->createQueue());
-  }
-  if (bindings.size() > 1)
-    executor->timeline =
-        std::make_unique<Timeline>(abi::getQueue(bindings.size(), false));
+  for (const auto &binding : bindings)
+    if (Lane &lane = executor->lanes.emplace_back(); !binding->remoteRank) {
+      ABSL_ASSIGN_OR_RETURN(lane.queue, binding->device->createQueue());
+    }
   return executor;
 }
 
-absl::Status Executor::start(Profile *times, Trace *events) {
+absl::Status Executor::start(Profile *times, Trace *events,
+                             ranks::Exchange *messages) {
   profile = times;
   trace = events;
+  exchange = messages;
   current = 0;
-  if (calls == 1 && !timeline) {
+  if (bindings.size() > 1 && !exchange && !timeline)
+    timeline =
+        std::make_unique<Timeline>(abi::getQueue(bindings.size(), false));
+  if (calls == 1 && !timeline && !exchange) {
     const Binding &binding = *bindings.front();
     ABSL_ASSIGN_OR_RETURN(step, binding.device->createStep(*binding.kernels));
   }
@@ -41,15 +44,19 @@ absl::Status Executor::start(Profile *times, Trace *events) {
 
 absl::Status Executor::beginRegion(size_t queue,
                                    std::span<const int64_t> timepoints) {
-  if (!timeline || abi::getDeviceOfQueue(queue) >= bindings.size())
+  if (bindings.size() == 1 || abi::getDeviceOfQueue(queue) >= bindings.size())
     return miscompiled("used a queue that does not exist");
   current = queue;
+  if (exchange)
+    return absl::OkStatus();
   for (int64_t timepoint : timepoints)
     ABSL_RETURN_IF_ERROR(timeline->addWait(queue, timepoint));
   return absl::OkStatus();
 }
 
 absl::Status Executor::submit(const Command &command) {
+  if (exchange)
+    return runOwnPart(command);
   if (!timeline)
     return runAndMeasure(current, command);
   if ((command.kind == Kind::Transfer) != abi::isCopyQueue(current))
@@ -77,6 +84,8 @@ absl::Status Executor::submit(const Command &command) {
 }
 
 absl::StatusOr<int64_t> Executor::endRegion(bool isAwaited) {
+  if (exchange)
+    return 0;
   if (!timeline)
     return miscompiled("used a queue that does not exist");
   if (isAwaited && !abi::isCopyQueue(current))
@@ -88,6 +97,8 @@ absl::StatusOr<int64_t> Executor::endRegion(bool isAwaited) {
 }
 
 absl::Status Executor::await(std::span<const int64_t> timepoints) {
+  if (exchange)
+    return absl::OkStatus();
   if (!timeline)
     return miscompiled("used a queue that does not exist");
   for (int64_t timepoint : timepoints)
@@ -103,6 +114,8 @@ absl::Status Executor::read(const Buffer &buffer, size_t offset,
   }
   DeviceMemory from{static_cast<char *>(buffer.memory.address) + offset,
                     to.size()};
+  if (exchange)
+    return readOnRank(buffer, from, to);
   if (usesStep && !to.empty() && to.size() <= Step::kMostDownloadBytes)
     return step->finishWith({{{from, to.data()}}});
   if (!timeline)
@@ -113,7 +126,10 @@ absl::Status Executor::read(const Buffer &buffer, size_t offset,
 absl::Status Executor::finish() {
   absl::Status status = timeline ? timeline->drain() : absl::OkStatus();
   for (size_t device = 0; device < lanes.size(); ++device)
-    status.Update(getQueue(device).finish());
+    if (lanes[device].queue)
+      status.Update(getQueue(device).finish());
+  if (exchange)
+    status.Update(exchange->awaitAll());
   return status;
 }
 
@@ -164,13 +180,8 @@ absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
   std::scoped_lock lock(measuring);
   if (trace)
     trace->push_back(event);
-  if (profile && event.site) {
-    profile->sites[command.site].total += event.duration;
-    ++profile->sites[command.site].launches;
-  } else if (profile) {
-    (command.kind == Kind::Copy ? profile->copiedBytes
-                                : profile->transferredBytes) += event.bytes;
-  }
+  if (profile)
+    profile->add(event);
   return absl::OkStatus();
 }
 
@@ -231,6 +242,8 @@ absl::Status Executor::allocate(const Command &command) {
 
 absl::Status Executor::transfer(size_t executor, const Buffer &from,
                                 Buffer &to) {
+  if (exchange && (getRemoteRank(from) || getRemoteRank(to)))
+    return transferOnRank(from, to);
   const Binding &target = *bindings[to.logicalDevice];
   if (to.memory.size == 0)
     return giveMemory(to, *target.device);

@@ -11,6 +11,9 @@
 #include <set>
 
 namespace tercet {
+namespace ranks {
+class Exchange;
+} // namespace ranks
 
 /// Something for a queue to do.
 struct Command {
@@ -39,13 +42,16 @@ struct Command {
 
 /// Carries out the commands of one call at a time. With one logical device it
 /// hands them to that at once, or to its step; with more, each queue has a
-/// thread.
+/// thread. As one of several ranks, it runs those of its own devices at once,
+/// in the program's order, which satisfies every timepoint.
 class Executor {
 public:
   static absl::StatusOr<std::unique_ptr<Executor>> create(Bindings bindings,
                                                           Transport &transport);
 
-  absl::Status start(Profile *times, Trace *events);
+  /// `messages` is null unless the call spans ranks.
+  absl::Status start(Profile *times, Trace *events, ranks::Exchange *messages);
+  ranks::Exchange *getExchange() const { return exchange; }
   /// Null unless this call goes through one. The first call does not, since it
   /// may be the only one, and nor does one that is measured.
   Step *getStep() const { return usesStep ? step.get() : nullptr; }
@@ -94,10 +100,22 @@ private:
   absl::Status transfer(size_t executor, const abi::Buffer &from,
                         abi::Buffer &to);
 
+  // ExecutorOnRank.cpp has these.
+  std::optional<int> getRemoteRank(const abi::Buffer &buffer) const {
+    return bindings[buffer.logicalDevice]->remoteRank;
+  }
+  absl::Status runOwnPart(const Command &command);
+  absl::Status expect(int rank, abi::Buffer &to);
+  absl::Status transferOnRank(const abi::Buffer &from, abi::Buffer &to);
+  absl::Status settle(const abi::Buffer &buffer);
+  absl::Status readOnRank(const abi::Buffer &buffer, DeviceMemory from,
+                          std::span<char> to);
+
   Bindings bindings;
   Transport &transport;
   std::vector<Lane> lanes;
   size_t current = 0;
+  ranks::Exchange *exchange = nullptr;
 
   int64_t calls = 0;
   std::shared_ptr<Step> step;

@@ -28,7 +28,11 @@ struct SiteTime {
   std::chrono::nanoseconds total{};
 };
 
+struct Event;
+
 struct Profile {
+  void add(const Event &event);
+
   /// As the artifact's are numbered.
   std::vector<SiteTime> sites;
   int64_t allocations = 0;
@@ -59,6 +63,16 @@ struct Event {
   std::chrono::steady_clock::time_point start;
   std::chrono::nanoseconds duration{};
 };
+
+inline void Profile::add(const Event &event) {
+  if (event.site) {
+    sites[*event.site].total += event.duration;
+    ++sites[*event.site].launches;
+  } else {
+    (event.source == event.target ? copiedBytes : transferredBytes) +=
+        event.bytes;
+  }
+}
 
 using Trace = std::vector<Event>;
 

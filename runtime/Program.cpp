@@ -1,6 +1,11 @@
 #include "runtime/Program.h"
 
+#include "runtime/artifact/Layout.h"
+
 #include "absl/status/status_macros.h"
+
+#include <cstring>
+#include <filesystem>
 
 namespace tercet {
 
@@ -10,7 +15,16 @@ Program::load(const std::string &path, artifact::Loading loading) {
   ABSL_ASSIGN_OR_RETURN(program->artifact, artifact::read(path, loading));
   ABSL_ASSIGN_OR_RETURN(program->signature,
                         Signature::create(program->artifact.contents));
+  std::error_code ignored;
+  program->path = std::filesystem::absolute(path, ignored);
   return program;
+}
+
+uint64_t Program::getChecksum() const {
+  artifact::Checksum checksum = 0;
+  std::memcpy(&checksum, artifact.file.getBytes().last(sizeof(checksum)).data(),
+              sizeof(checksum));
+  return checksum;
 }
 
 } // namespace tercet

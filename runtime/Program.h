@@ -20,6 +20,11 @@ struct Program {
   load(const std::string &path,
        artifact::Loading loading = artifact::Loading::Copy);
 
+  /// Tells artifacts apart.
+  uint64_t getChecksum() const;
+
+  /// Absolute. The file may be gone.
+  std::string path;
   artifact::MappedArtifact artifact;
   Signature signature;
 

@@ -1,6 +1,7 @@
 #include "runtime/Session.h"
 
 #include "runtime/Call.h"
+#include "runtime/Leader.h"
 #include "runtime/os/FloatMode.h"
 
 #include "absl/status/status_macros.h"
@@ -12,7 +13,7 @@ namespace tercet {
 
 static absl::StatusOr<std::vector<std::shared_ptr<const Binding>>>
 bindAll(const Program &program, std::span<const DeviceId> given,
-        DeviceOptions options) {
+        DeviceOptions options, const ranks::Job *job) {
   size_t count = program.artifact.contents.countDevices();
   if (given.size() != 1 && given.size() < count)
     return absl::InvalidArgumentError(absl::StrCat(
@@ -22,8 +23,18 @@ bindAll(const Program &program, std::span<const DeviceId> given,
   devices.resize(count, given.front());
   std::vector<std::shared_ptr<const Binding>> bindings;
   for (DeviceId id : devices) {
-    options.siblings = static_cast<int>(
-        std::ranges::count(devices, id.driver, &DeviceId::driver));
+    if (job && id.rank.value_or(0) != job->getRank()) {
+      ABSL_ASSIGN_OR_RETURN(
+          std::shared_ptr<const Binding> remote,
+          Binding::describeRemote(program, bindings.size(), id));
+      bindings.push_back(std::move(remote));
+      continue;
+    }
+    options.siblings =
+        static_cast<int>(std::ranges::count_if(devices, [&](DeviceId other) {
+          return other.driver == id.driver &&
+                 (!job || job->sharesCpusWith(other.rank.value_or(0)));
+        }));
     ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Binding> binding,
                           Binding::get(program, bindings.size(), id, options));
     bindings.push_back(std::move(binding));
@@ -35,10 +46,20 @@ absl::StatusOr<std::unique_ptr<Session>>
 Session::create(std::shared_ptr<const Program> program,
                 std::span<const DeviceId> devices, const DeviceOptions &options,
                 std::shared_ptr<Transport> transport) {
+  return hasRanks(devices) ? Leader::open(std::move(program), devices, options,
+                                          std::move(transport))
+                           : open(std::move(program), devices, options,
+                                  std::move(transport), nullptr);
+}
+
+absl::StatusOr<std::unique_ptr<Session>>
+Session::open(std::shared_ptr<const Program> program,
+              std::span<const DeviceId> devices, const DeviceOptions &options,
+              std::shared_ptr<Transport> transport, const ranks::Job *job) {
   // For the threads that devices start.
   os::DefaultFloatMode floatMode;
   ABSL_ASSIGN_OR_RETURN(std::vector<std::shared_ptr<const Binding>> bindings,
-                        bindAll(*program, devices, options));
+                        bindAll(*program, devices, options, job));
   ABSL_ASSIGN_OR_RETURN(
       os::SharedObject hostProgram,
       os::SharedObject::load(program->artifact.contents.hostProgram,
@@ -101,11 +122,18 @@ absl::Status Session::call(std::span<Tensor *const> inputs,
   if (profile)
     profile->sites.resize(program->artifact.contents.sites.size());
 
-  os::DefaultFloatMode floatMode;
   os::CancellationScope scope(cancellation);
+  return leader ? leader->call(inputs, outputs, profile, trace)
+                : run(inputs, outputs, profile, trace, nullptr);
+}
+
+absl::Status Session::run(std::span<Tensor *const> inputs,
+                          std::span<Tensor *const> outputs, Profile *profile,
+                          Trace *trace, ranks::Exchange *exchange) {
+  os::DefaultFloatMode floatMode;
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<abi::Call> call, takeIdleCall());
-  absl::Status status =
-      call->run(entry, hostProgram.getCode(), inputs, outputs, profile, trace);
+  absl::Status status = call->run(entry, hostProgram.getCode(), inputs, outputs,
+                                  profile, trace, exchange);
   std::scoped_lock lock(mutex);
   idleCalls.push_back(std::move(call));
   return status;

@@ -15,12 +15,18 @@
 #include <vector>
 
 namespace tercet {
+namespace ranks {
+class Exchange;
+class Job;
+} // namespace ranks
+class Leader;
 
 /// A program bound to devices. Any number of threads may call it at once.
 class Session {
 public:
   /// `devices` stand for the program's logical devices 0, 1, ..., and those
   /// past the last that it has stay closed. A list of one stands for them all.
+  /// If any has a rank, this must be rank 0, and the others serve (Worker.h).
   static absl::StatusOr<std::unique_ptr<Session>>
   create(std::shared_ptr<const Program> program,
          std::span<const DeviceId> devices, const DeviceOptions &options,
@@ -55,6 +61,19 @@ public:
                     const os::Cancellation *cancellation = nullptr);
 
 private:
+  friend class Leader;
+  friend class Worker;
+
+  /// With a `job`, it opens only this rank's devices.
+  static absl::StatusOr<std::unique_ptr<Session>>
+  open(std::shared_ptr<const Program> program,
+       std::span<const DeviceId> devices, const DeviceOptions &options,
+       std::shared_ptr<Transport> transport, const ranks::Job *job);
+  /// This process's part of a call whose arguments have been checked.
+  absl::Status run(std::span<Tensor *const> inputs,
+                   std::span<Tensor *const> outputs, Profile *profile,
+                   Trace *trace, ranks::Exchange *exchange);
+
   Session(std::shared_ptr<const Program> program,
           std::vector<std::shared_ptr<const Binding>> bindings,
           std::shared_ptr<Transport> transport, os::SharedObject hostProgram,
@@ -66,6 +85,9 @@ private:
   std::shared_ptr<Transport> transport;
   os::SharedObject hostProgram;
   abi::HostEntry entry;
+
+  /// Null unless the session spans ranks, and this is rank 0.
+  std::unique_ptr<Leader> leader;
 
   os::ForkDetector fork;
   std::mutex mutex;

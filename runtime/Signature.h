@@ -18,6 +18,11 @@ public:
 
     /// As in `f32[batch, ?, 3]`.
     std::string formatType() const;
+    /// Whether an input of so many bytes is sent to every rank with the call,
+    /// so that none has to ask for its sizes and counts.
+    bool goesToAllRanks(size_t size) const {
+      return !donatedTo && size <= 4096;
+    }
   };
 
   static absl::StatusOr<Signature> create(const artifact::Contents &contents);

@@ -3,11 +3,13 @@
 #include "cli/commands/Devices.h"
 #include "cli/compile/Compiler.h"
 #include "formats/TensorFile.h"
+#include "runtime/Worker.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace tercet::cli {
 
@@ -37,10 +39,15 @@ obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
     return absl::InvalidArgumentError("the reference cannot share a program "
                                       "with other devices; list it alone");
   if (!isModel(options.path))
-    return Program::load(options.path, options.loading);
-  // A mistyped file name should not cost a compilation.
-  for (const auto &[name, path] : options.inputs)
-    ABSL_RETURN_IF_ERROR(os::openForReading(path).status());
+    // Mapped, a rank holds only its own weights.
+    return Program::load(options.path, hasRanks(devices)
+                                           ? artifact::Loading::Map
+                                           : options.loading);
+  // A mistyped file name should not cost a compilation. Of several ranks, only
+  // one has the files.
+  if (!hasRanks(devices))
+    for (const auto &[name, path] : options.inputs)
+      ABSL_RETURN_IF_ERROR(os::openForReading(path).status());
   return compileToProgram(options.path,
                           completeFor(options.compile, devices, count));
 }
@@ -82,8 +89,14 @@ absl::StatusOr<std::unique_ptr<Session>>
 openSession(const WorkloadOptions &options) {
   ABSL_ASSIGN_OR_RETURN(std::vector<DeviceId> devices,
                         findDevices(options.devices, getDriversAndReference()));
+  ABSL_RETURN_IF_ERROR(joinRanks(devices).status());
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Program> program,
                         obtainProgram(options, devices, devices.size()));
+  ABSL_ASSIGN_OR_RETURN(
+      bool hasServed,
+      serveRankZero(program, devices, getDriversAndReference()));
+  if (hasServed)
+    std::exit(0);
   return Session::create(program, devices, options.device);
 }
 

@@ -51,7 +51,7 @@ absl::StatusOr<std::shared_ptr<const Program>>
 obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
               size_t count);
 
-/// Of `options.devices`.
+/// Of `options.devices`. On any rank but 0 it serves that, and then exits.
 absl::StatusOr<std::unique_ptr<Session>>
 openSession(const WorkloadOptions &options);
 

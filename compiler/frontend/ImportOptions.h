@@ -6,6 +6,9 @@
 
 namespace tercet {
 
+/// On a module whose importer has done what `--split` asks.
+inline constexpr char kAlreadySplitAttr[] = "tercet.already_split";
+
 struct ImportOptions {
   /// Chooses among the device configurations of an ONNX model.
   int devices = 0;
@@ -16,6 +19,8 @@ struct ImportOptions {
   bool exposesValues = false;
   /// For a checkpoint, as in `CompileOptions`.
   std::string quantize, activations, cacheType;
+  /// Whether a checkpoint is divided among the `devices` by heads and widths.
+  bool splitsTensors = false;
 };
 
 } // namespace tercet

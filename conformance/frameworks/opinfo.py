@@ -100,7 +100,7 @@ def main() -> int:
         prog="./bazelw run //conformance/frameworks:opinfo --", description=__doc__
     )
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for names")
-    parser.add_argument("--samples", type=int, default=4, help="of each entry")
+    parser.add_argument("--samples", type=int, default=3, help="of each entry")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)

@@ -7,6 +7,7 @@
 #include "conformance/harness/GuardedBuffer.h"
 #include "conformance/harness/Lowered.h"
 #include "runtime/Session.h"
+#include "runtime/Worker.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
@@ -361,6 +362,10 @@ std::vector<DeviceId> listDevices() {
       findDevices(chosen ? chosen : "cpu,vulkan,hopper-sim", getDrivers());
   if (!devices.ok())
     llvm::reportFatalUsageError(llvm::StringRef(devices.status().message()));
+  if (absl::StatusOr<bool> hasServed =
+          serveRankZero(nullptr, *devices, getDrivers());
+      hasServed.value_or(false))
+    std::exit(0);
   return chosen ? *devices : findDistinctDevices(getDrivers());
 }
 

@@ -31,11 +31,11 @@ def tame(x: Array) -> Array:
     return steps.to_real(x) if x.dtype == "float32" else x
 
 
-def make_program(seed: str, is_batched: bool, names: list[str]) -> Program:
+def make_program(seed: str, is_batched: bool, names: list[str], is_oracle: bool) -> Program:
     """It gives the result of every step. `names` gets theirs."""
 
     def run_one(x: Array, noise: Array) -> list[Array]:
-        d, results = Draw(seed, noise), []
+        d, results = Draw(seed, noise, is_oracle), []
         names.clear()
         for _ in range(d.between(2, 6)):
             names.append((chosen := d.pick(*STEPS)).__name__)
@@ -55,7 +55,9 @@ def try_program(seed: str, devices: Sequence[str], reached: Counter[str]) -> str
     draws = np.random.default_rng(list(seed.encode()))
     shape, is_batched = draws.integers(1, 6, draws.integers(1, 5)).tolist(), draws.random() < 0.5
     dtype, names = draws.choice(["float32", "float32", *steps.INTEGERS]), list[str]()
-    function = jax.jit(make_program(seed, is_batched, names))
+    function, oracle = (
+        jax.jit(make_program(seed, is_batched, names, each)) for each in (False, True)
+    )
     batch = jax.export.symbolic_shape("b") if is_batched else ()
     arguments = (
         jax.ShapeDtypeStruct((*batch, *shape), dtype),
@@ -74,7 +76,7 @@ def try_program(seed: str, devices: Sequence[str], reached: Counter[str]) -> str
         )
         for size in ([[1], [5]] if is_batched else [[], []])
     ]
-    expected = [function(*call) for call in calls]
+    expected = [oracle(*call) for call in calls]
     with tempfile.TemporaryDirectory() as folder:
         try:
             targets = [device.removesuffix("-sim") for device in devices]

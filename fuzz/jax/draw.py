@@ -3,20 +3,22 @@
 import math
 import random
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
 
 T = TypeVar("T")
-Array = jax.Array
+Array: TypeAlias = jax.Array
 # Each example has so many small integers, for indices and for other operands.
 NOISE = 61
 
 
 class Draw:
-    def __init__(self, seed: str, noise: Array) -> None:
+    def __init__(self, seed: str, noise: Array, is_oracle: bool = False) -> None:
         self.random, self.noise = random.Random(seed), noise
+        # A step may then spell the same thing another way, around a fault of XLA.
+        self.is_oracle = is_oracle
 
     def between(self, low: int, high: int) -> int:
         return self.random.randint(low, high)

@@ -109,7 +109,8 @@ def segments(d: Draw, x: Array) -> Array:
 
 @step()
 def slice_at(d: Draw, x: Array) -> Array:
-    starts, sizes = list(d.data([x.ndim])), [d.between(1, n) for n in x.shape]
+    starts: list[Array] = list(d.data([x.ndim]))
+    sizes = [d.between(1, n) for n in x.shape]
     if d.flip():
         return lax.dynamic_slice(x, starts, sizes)
     return lax.dynamic_update_slice(x, d.data(sizes, x.dtype), starts)

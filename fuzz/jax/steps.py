@@ -123,12 +123,21 @@ def convolve(d: Draw, x: Array) -> Array:
     sizes = 2 * groups, 4 if is_batch else 4 // groups, *(d.between(1, 2) for _ in range(rank))
     kernel = np.random.default_rng(d.between(0, 99)).integers(-3, 4, sizes).astype("float32")
     orders = [d.order(rank + 2) for _ in range(3)]
+    strides = [d.pick(1, 2) for _ in range(rank)]
+    pads = [(d.between(-1, 2), d.between(1, 2)) for _ in range(rank)]
+    spreads, dilations = ([d.pick(1, 1, 2) for _ in range(rank)] for _ in range(2))
+    # XLA's CPU convolution reads outside its image for some negative pads.
+    if d.is_oracle and min(pads)[0] < 0:
+        widths = [(*ends, spread - 1) for ends, spread in zip(pads, spreads, strict=True)]
+        image = lax.optimization_barrier(lax.pad(image, 0.0, [(0, 0, 0)] * 2 + widths))
+        pads, spreads = [(0, 0)] * rank, [1] * rank
     return lax.conv_general_dilated(
         image.transpose(orders[0]),
         kernel.transpose(orders[1]),
-        [d.pick(1, 2) for _ in range(rank)],
-        [(d.between(-1, 2), d.between(1, 2)) for _ in range(rank)],
-        *([d.pick(1, 1, 2) for _ in range(rank)] for _ in range(2)),
+        strides,
+        pads,
+        spreads,
+        dilations,
         lax.ConvDimensionNumbers(*(tuple(map(order.index, range(rank + 2))) for order in orders)),
         *((1, groups) if is_batch else (groups, 1)),
     )

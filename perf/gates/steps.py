@@ -135,8 +135,8 @@ def measure_layer(directory: Path, flags: Sequence[str]) -> Counts:
     artifact = build(folder, "--quantize=int4", *HOPPER, *flags)
     cache = np.zeros((KEYS // page, GROUPS, page, HEAD), bf16)
     batch = [np.array(each) for each in ([1], [1], [KEYS], [range(KEYS // page)], [0])]
-    sampling = [np.float32([0]), np.array([0]), np.float32([1]), np.array([0])]
-    _, launches = simulate(artifact, [*batch, *map(np.asarray, sampling), cache, cache])
+    sampling = [np.zeros(1, np.float32), np.array([0]), np.ones(1, np.float32), np.array([0])]
+    _, launches = simulate(artifact, [*batch, *sampling, cache, cache])
     *layer, _ = large = [each for each in launches if each["fetched_bytes"] > 1 << 20]
     fetched = sum(each["fetched_bytes"] for each in launches + (LAYERS - 1) * layer)
     # Each 32 elements have a scale of 16 bits.

@@ -6,6 +6,7 @@
 #include "python/native/Threads.h"
 #include "python/native/Value.h"
 #include "runtime/Session.h"
+#include "runtime/Worker.h"
 #include "runtime/device/DeviceList.h"
 #include "runtime/device/Interop.h"
 #include "runtime/os/AtomicFile.h"
@@ -192,6 +193,18 @@ private:
   std::unique_ptr<Session> session;
 };
 
+int join(const std::string &list) {
+  ReleasedGil released;
+  return valueOrRaise(joinRanks(valueOrRaise(findDevices(list, getDrivers()))));
+}
+
+bool serve(const LoadedProgram &loaded, const std::string &list) {
+  ReleasedGil released;
+  return valueOrRaise(serveRankZero(
+      loaded.program, valueOrRaise(findDevices(list, getDrivers())),
+      getDrivers()));
+}
+
 void defineProgram(nb::module_ &module) {
   nb::class_<LoadedProgram>(module, "Program")
       .def(nb::init<const nb::bytes &, bool>())
@@ -237,6 +250,7 @@ NB_MODULE(_native, module) {
       "tercet";
   module.attr("__version__") = tercet::kVersion;
   cancelCallsAtExit();
+  module.def("join", join).def("serve", serve);
   defineHandle(module);
   defineProgram(module);
   defineSession(module);

@@ -16,6 +16,15 @@ from tercet._tensor import Tensor, borrow_on_gpu, is_on_gpu, to_handle
 from tercet._types import DTYPES
 
 
+def has_ranks(device: str | Sequence[str]) -> bool:
+    return "@" in join(device)
+
+
+def join_ranks(device: str | Sequence[str]) -> int:
+    """Gives this process's rank, or 0. The others then learn if it fails before opening a model."""
+    return _native.join(join(device)) if has_ranks(device) else 0
+
+
 @dataclass(frozen=True)
 class Parameter:
     """An input or an output."""
@@ -142,6 +151,8 @@ class Model:
         if self._session is None:
             with self._opening:
                 if self._session is None:
+                    if has_ranks(self._device) and _native.serve(self._program, self._device):
+                        raise SystemExit(0)
                     self._session = _native.Session(self._program, self._device, self._threads)
         return self._session
 
@@ -162,8 +173,8 @@ class Model:
     def _call(
         self, inputs: Sequence[object], named: Mapping[str, object], seen: _native.Profile | None
     ) -> Outputs:
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping) and not named:
-            inputs, named = (), {str(name): value for name, value in inputs[0].items()}
+        if len(inputs) == 1 and isinstance(only := inputs[0], Mapping) and not named:
+            inputs, named = [], {str(name): value for name, value in only.items()}
         if len(inputs) > len(self.inputs):
             raise Error(f"expected {len(self.inputs)} inputs, got {len(inputs)}")
         handles: list[Handle | None] = [self._to_handle(*each) for each in enumerate(inputs)]
@@ -193,7 +204,12 @@ def load(
     `device` is one of `devices()`, or a list for the model's logical devices. `threads` is for
     each CPU device; with 0, they share the CPUs that the process may use. With `mmap`, weights
     are read when first used and processes share them, but nothing may write to the file.
+
+    With devices such as "cpu@1", under `mpiexec`, it returns only on rank 0. The other ranks serve
+    that one until it exits, and then raise `SystemExit`.
     """
-    model = Model(path, device, threads, mmap)
+    join_ranks(device)
+    # Mapped, a rank holds only its own weights.
+    model = Model(path, device, threads, mmap or has_ranks(device))
     model._open()
     return model

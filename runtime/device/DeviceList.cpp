@@ -12,8 +12,31 @@
 
 namespace tercet {
 
+bool hasRanks(std::span<const DeviceId> devices) {
+  return std::ranges::any_of(
+      devices, [](const DeviceId &each) { return each.rank.has_value(); });
+}
+
+absl::Status checkPresent(DeviceId device) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> present,
+                        device.driver->listDevices());
+  if (device.ordinal < present.size())
+    return absl::OkStatus();
+  return absl::NotFoundError(
+      absl::StrCat("there is no device '", device.driver->getName(), ":",
+                   device.ordinal, "': this machine has ", present.size(),
+                   " of that kind, numbered from 0"));
+}
+
 static absl::StatusOr<DeviceId>
 findDevice(std::string_view text, std::span<const Driver *const> drivers) {
+  std::optional<int> rank;
+  if (size_t at = text.find('@'); at != std::string_view::npos) {
+    if (!absl::SimpleAtoi(text.substr(at + 1), &rank.emplace()) || rank < 0)
+      return absl::InvalidArgumentError(absl::StrCat(
+          "device ", quote(text), ": expected a rank, from 0, after the @"));
+    text = text.substr(0, at);
+  }
   std::string_view name = text.substr(0, text.find(':'));
   auto found = std::ranges::find(drivers, name, &Driver::getName);
   if (found == drivers.end())
@@ -27,13 +50,10 @@ findDevice(std::string_view text, std::span<const Driver *const> drivers) {
   if (name != text && !absl::SimpleAtoi(text.substr(name.size() + 1), &ordinal))
     return absl::InvalidArgumentError(absl::StrCat(
         "device ", quote(text), ": expected NAME or NAME:ORDINAL"));
-  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> present,
-                        (*found)->listDevices());
-  if (ordinal >= present.size())
-    return absl::NotFoundError(
-        absl::StrCat("there is no device ", quote(text), ": this machine has ",
-                     present.size(), " of that kind, numbered from 0"));
-  return DeviceId{*found, ordinal};
+  DeviceId device{*found, ordinal, rank};
+  if (!rank)
+    ABSL_RETURN_IF_ERROR(checkPresent(device));
+  return device;
 }
 
 absl::StatusOr<std::vector<DeviceId>>

@@ -5,13 +5,18 @@
 
 namespace tercet {
 
-/// A device that is present.
+/// A device that is present, or that is for an MPI process to look for.
 struct DeviceId {
   const Driver *driver;
   size_t ordinal;
+  std::optional<int> rank = std::nullopt;
 };
 
-/// Finds the devices of a list `NAME[:ORDINAL],...`. There is at least one.
+bool hasRanks(std::span<const DeviceId> devices);
+absl::Status checkPresent(DeviceId device);
+
+/// Finds the devices of a list `NAME[:ORDINAL][@RANK],...`. There is at least
+/// one.
 absl::StatusOr<std::vector<DeviceId>>
 findDevices(std::string_view list, std::span<const Driver *const> drivers);
 

@@ -21,7 +21,7 @@ findCandidates(const CheckOptions &options) {
       ABSL_ASSIGN_OR_RETURN(
           given, Program::load(options.artifact, artifact::Loading::Map));
     }
-    for (auto [driver, ordinal] : findDistinctDevices(getDrivers()))
+    for (auto [driver, ordinal, _] : findDistinctDevices(getDrivers()))
       if (!given || std::ranges::count(given->artifact.contents.executables,
                                        driver->getTarget(),
                                        &artifact::Executable::target) != 0)

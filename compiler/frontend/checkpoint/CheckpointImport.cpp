@@ -29,9 +29,12 @@ OwningOpRef<ModuleOp> tercet::importCheckpoint(StringRef path,
   if (problem)
     return refuse();
   FailureOr<Tensor> logits =
-      computeLogits(builder, decoder, weights, generation);
+      computeLogits(builder, decoder, weights, generation,
+                    options.splitsTensors ? std::max(options.devices, 1) : 1);
   if (failed(logits) || failed(generation.finish(*logits)))
     return nullptr;
   eraseRedundantOps(*module);
+  if (options.splitsTensors)
+    (*module)->setAttr(kAlreadySplitAttr, builder.ir.getUnitAttr());
   return module;
 }

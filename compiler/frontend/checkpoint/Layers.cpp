@@ -3,7 +3,10 @@
 
 #include "compiler/frontend/checkpoint/Layers.h"
 
+#include "compiler/frontend/builder/Concatenate.h"
 #include "compiler/frontend/builder/Views.h"
+#include "compiler/frontend/checkpoint/Shares.h"
+#include "compiler/ir/Placement.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -15,10 +18,11 @@ namespace {
 class Layers {
 public:
   Layers(Builder &builder, const Decoder &decoder, const Weights &weights,
-         Generation &generation)
-      : builder(builder), decoder(decoder), activations(weights.activations),
-        cacheType(weights.cacheType), generation(generation),
-        f32(builder.ir.getF32Type()), tokens(generation.getTokens().shape[0]) {
+         Generation &generation, int64_t devices)
+      : builder(builder), decoder(decoder), devices(devices),
+        activations(weights.activations), cacheType(weights.cacheType),
+        generation(generation), f32(builder.ir.getF32Type()),
+        tokens(generation.getTokens().shape[0]) {
     if (decoder.shortContext > 0)
       areLong = generation.askWhichAreLong(decoder.shortContext);
   }
@@ -54,9 +58,110 @@ public:
         });
   }
 
-  FailureOr<Tensor> addAttention(const Tensor &x, const Decoder::Layer &layer,
-                                 const LayerWeights &weights) {
-    int64_t heads = decoder.heads, groups = decoder.groups,
+  // Between layers, `x` has a copy of the residual stream for each device.
+
+  FailureOr<Tensors> addAttention(const Tensors &x, const Decoder::Layer &layer,
+                                  const LayerWeights &weights) {
+    Shares shares = shareAttention(builder, decoder, weights, devices);
+    Tensors terms;
+    for (const Share &share : shares) {
+      FailureOr<Tensor> term = buildOn(share.device, [&] {
+        return attend(x[share.device], layer, share.weights, share.count,
+                      shares.size() > 1 ? std::optional(share.device)
+                                        : std::nullopt);
+      });
+      if (failed(term))
+        return failure();
+      terms.push_back(*term);
+    }
+    return addSum(x, terms, weights.afterAttention);
+  }
+
+  Tensors addMlp(const Tensors &x, const LayerWeights &weights) {
+    const Decoder::Experts &experts = decoder.experts;
+    // One device chooses, since two might round a near tie differently.
+    Routes routes;
+    Tensor factors;
+    if (weights.router)
+      factors = buildOn(0, [&] {
+        Tensor scores = project(builder, normalize(x[0], weights.beforeMlp),
+                                *weights.router, activations);
+        routes = route(builder, scores, experts.chosen);
+        return findShares(builder, routes, scores, experts.normalizes);
+      });
+    Tensors terms;
+    for (const Share &share :
+         shareMlp(builder, weights,
+                  weights.router ? experts.hiddenWidth : decoder.hiddenWidth,
+                  devices))
+      terms.push_back(buildOn(share.device, [&] {
+        Tensor input = normalize(x[share.device], weights.beforeMlp);
+        return weights.router ? mix(builder, routes,
+                                    applyMlp(input, share.weights, share.count,
+                                             {&routes.experts, &routes.tokens}),
+                                    factors)
+                              : applyMlp(input, share.weights, share.count);
+      }));
+    return addSum(x, terms, weights.afterMlp);
+  }
+
+  Tensor findLogits(const Tensors &x, const Weights &weights) {
+    Tensors parts;
+    for (auto [device, weight] :
+         llvm::enumerate(shareRows(builder, weights.toLogits, devices)))
+      parts.push_back(buildOn(static_cast<int64_t>(device), [&] {
+        return findLogits(x[device], weights.lastGains, weight);
+      }));
+    return parts.size() == 1
+               ? parts[0]
+               : buildOn(0, [&] { return *concatenate(builder, parts, 1); });
+  }
+
+  /// What `build` gives, with all of its ops on that device.
+  auto buildOn(int64_t device, auto build) -> decltype(build()) {
+    Operation *before = &builder.ir.getInsertionBlock()->back();
+    auto result = build();
+    for (Operation *op = before->getNextNode(); op && devices > 1;
+         op = op->getNextNode())
+      op->walk([&](Operation *each) {
+        if (llvm::any_of(each->getResultTypes(), llvm::IsaPred<TensorType>) &&
+            !mayVanish(each))
+          pin(each, device);
+      });
+    return result;
+  }
+
+private:
+  /// The all-reduce. Terms are added in the order of their devices. With few
+  /// devices each adds them all, which takes one round of messages. With more,
+  /// the first does and sends the result, so that messages grow with the
+  /// devices and not with their square.
+  Tensors addSum(const Tensors &x, const Tensors &terms, const Tensor &gains) {
+    constexpr int64_t kMostAdders = 4;
+    Tensors sums;
+    for (int64_t device = 0; device < (devices > kMostAdders ? 1 : devices);
+         ++device)
+      sums.push_back(buildOn(device, [&] {
+        Tensor sum = terms.front();
+        for (const Tensor &term : llvm::drop_begin(terms))
+          sum = add(sum, term);
+        return addResidual(x[device], sum, gains);
+      }));
+    sums.resize(devices, Tensor(sums.front()));
+    return sums;
+  }
+
+  Tensor add(const Tensor &x, const Tensor &y) {
+    return generate(builder, x.shape, f32, {access(x), access(y)},
+                    [](Body &in) { return in[0] + in[1]; });
+  }
+
+  /// Of so many `groups` of heads. `part` numbers their cache, unless it is the
+  /// layer's whole one.
+  FailureOr<Tensor> attend(const Tensor &x, const Decoder::Layer &layer,
+                           const LayerWeights &weights, int64_t groups,
+                           std::optional<int64_t> part) {
+    int64_t heads = decoder.heads / decoder.groups * groups,
             width = decoder.headWidth;
     Tensors parts =
         projectParts(normalize(x, weights.beforeAttention), weights.toHeads,
@@ -76,36 +181,20 @@ public:
         generation.attend(queries, {keys}, {split(parts[2], groups)}, cacheType,
                           {.scale = decoder.scoreScale,
                            .window = layer.window,
-                           .sinks = weights.sinks});
+                           .sinks = weights.sinks},
+                          part);
     if (failed(mixed))
       return failure();
-    return addResidual(
-        x,
-        project(builder, reshape(builder, *mixed, {tokens, heads * width}),
-                weights.fromHeads, activations),
-        weights.afterAttention);
+    return project(builder, reshape(builder, *mixed, {tokens, heads * width}),
+                   weights.fromHeads, activations);
   }
 
-  Tensor addMlp(const Tensor &x, const LayerWeights &weights) {
-    Tensor input = normalize(x, weights.beforeMlp);
-    if (!weights.router)
-      return addResidual(x, applyMlp(input, weights, decoder.hiddenWidth),
-                         weights.afterMlp);
-    const Decoder::Experts &experts = decoder.experts;
-    Tensor scores = project(builder, input, *weights.router, activations);
-    Routes routes = route(builder, scores, experts.chosen);
-    Tensor shares = findShares(builder, routes, scores, experts.normalizes);
-    Tensor rows = applyMlp(input, weights, experts.hiddenWidth,
-                           {&routes.experts, &routes.tokens});
-    return addResidual(x, mix(builder, routes, rows, shares), weights.afterMlp);
-  }
-
-  Tensor findLogits(const Tensor &x, const Weights &weights) {
-    Tensor rows =
-        normalize(lookUp(builder, {.elements = x}, generation.getWanted()),
-                  weights.lastGains);
-    Tensor logits = scale(project(builder, rows, weights.toLogits, activations),
-                          decoder.logitScale);
+  Tensor findLogits(const Tensor &x, const Tensor &gains,
+                    const Weight &weight) {
+    Tensor rows = normalize(
+        lookUp(builder, {.elements = x}, generation.getWanted()), gains);
+    Tensor logits =
+        scale(project(builder, rows, weight, activations), decoder.logitScale);
     if (decoder.logitCap == 0)
       return logits;
     return generate(builder, logits.shape, f32, access(logits), [&](Body &in) {
@@ -114,7 +203,6 @@ public:
     });
   }
 
-private:
   Tensor applyMlp(const Tensor &x, const LayerWeights &weights, int64_t width,
                   Picks picks = {}) {
     Tensors halves = projectParts(x, weights.toHidden, {width, width}, picks,
@@ -153,8 +241,7 @@ private:
     change =
         scale(decoder.normalizesOutputs ? normalize(change, gains) : change,
               decoder.residualScale);
-    return generate(builder, x.shape, f32, {access(x), access(change)},
-                    [](Body &in) { return in[0] + in[1]; });
+    return add(x, change);
   }
 
   /// From a frequency for each pair to one for each element of a head.
@@ -212,6 +299,7 @@ private:
 
   Builder &builder;
   const Decoder &decoder;
+  int64_t devices;
   const Activations &activations;
   Type cacheType;
   Generation &generation;
@@ -223,16 +311,18 @@ private:
 } // namespace
 
 FailureOr<Tensor> computeLogits(Builder &builder, const Decoder &decoder,
-                                const Weights &weights,
-                                Generation &generation) {
-  Layers layers(builder, decoder, weights, generation);
+                                const Weights &weights, Generation &generation,
+                                int64_t devices) {
+  Layers layers(builder, decoder, weights, generation, devices);
   layers.enter("embedding");
-  Tensor x =
-      layers.scale(lookUp(builder, weights.embedding, generation.getTokens()),
-                   decoder.embeddingScale);
+  Tensors x(devices, layers.buildOn(0, [&] {
+    return layers.scale(
+        lookUp(builder, weights.embedding, generation.getTokens()),
+        decoder.embeddingScale);
+  }));
   for (auto [i, layer, own] : llvm::enumerate(decoder.layers, weights.layers)) {
     layers.enter("layers." + Twine(i) + ".attention");
-    FailureOr<Tensor> attended = layers.addAttention(x, layer, own);
+    FailureOr<Tensors> attended = layers.addAttention(x, layer, own);
     if (failed(attended))
       return failure();
     layers.enter("layers." + Twine(i) + ".mlp");

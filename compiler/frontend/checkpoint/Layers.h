@@ -9,7 +9,7 @@ namespace tercet::frontend {
 /// The f32 logits after the tokens that are wanted.
 mlir::FailureOr<Tensor> computeLogits(Builder &builder, const Decoder &decoder,
                                       const Weights &weights,
-                                      Generation &generation);
+                                      Generation &generation, int64_t devices);
 
 } // namespace tercet::frontend
 

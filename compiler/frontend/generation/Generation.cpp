@@ -4,10 +4,6 @@ using namespace mlir;
 
 namespace tercet::frontend {
 
-static std::string getCacheName(size_t i) {
-  return (i % 2 == 0 ? "keys." : "values.") + std::to_string(i / 2);
-}
-
 Generation::Generation(Builder &builder, ModuleOp module, int64_t context)
     : builder(builder), entry(builder, module) {
   Type i64 = builder.ir.getI64Type(), f32 = builder.ir.getF32Type();
@@ -38,19 +34,24 @@ Tensor Generation::askWhichAreLong(int64_t most) {
 
 FailureOr<Tensor> Generation::attend(const Tensor &queries, Cached keys,
                                      Cached values, Type cacheType,
-                                     const Scoring &scoring) {
+                                     const Scoring &scoring,
+                                     std::optional<int64_t> part) {
+  layers += part.value_or(0) == 0;
   for (Cached *each : {&keys, &values}) {
     Exprs shape = builder.sizes.simplify(each->elements.shape);
     std::optional<int64_t> groups = shape[1].getInt64(),
                            width = shape[2].getInt64();
     if (!groups || !width)
       return builder.error() << "the heads must have a fixed size";
-    Tensor cache = entry.addInput(getCacheName(caches.size()), cacheType,
+    std::string name = (each == &keys ? "keys." : "values.") +
+                       std::to_string(layers - 1) +
+                       (part ? "." + std::to_string(*part) : "");
+    Tensor cache = entry.addInput(name, cacheType,
                                   {"pages", *groups, kPageTokens, *width});
     if (caches.empty())
       batch.pageTable = checkPageTable(builder, batch, cache.shape[0]);
     each->elements = writeToCache(builder, batch, cache, each->elements);
-    caches.push_back(each->elements);
+    caches.emplace_back(name, each->elements);
   }
   return attendToCache(builder, batch, queries, keys, values, scoring);
 }
@@ -67,8 +68,8 @@ LogicalResult Generation::finish(const Tensor &logits) {
   if (shortContext)
     entry.addOutput("short_context",
                     Tensor::ofElements(i64, {}, {*shortContext}));
-  for (auto [i, cache] : llvm::enumerate(caches))
-    entry.addOutput(getCacheName(i), cache);
+  for (const auto &[name, cache] : caches)
+    entry.addOutput(name, cache);
   entry.finish();
   return failure(builder.sizes.hasOverflowed());
 }

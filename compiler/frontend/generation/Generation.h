@@ -29,10 +29,12 @@ public:
   Tensor askWhichAreLong(int64_t shortContext);
 
   /// The attention of the next layer, as `attendToCache`. It adds the layer's
-  /// two caches, of `cacheType`, and first writes the new tokens to them.
+  /// two caches, of `cacheType`, and first writes the new tokens to them. A
+  /// layer whose heads are divided calls it for each `part`, from 0 on.
   mlir::FailureOr<Tensor> attend(const Tensor &queries, Cached keys,
                                  Cached values, mlir::Type cacheType,
-                                 const Scoring &scoring);
+                                 const Scoring &scoring,
+                                 std::optional<int64_t> part = std::nullopt);
 
   /// `logits` are [wanted, vocabulary], in f32.
   mlir::LogicalResult finish(const Tensor &logits);
@@ -44,8 +46,9 @@ private:
   Batch batch;
   Sampling sampling;
   std::optional<int64_t> shortContext;
-  /// The keys and then the values of each layer.
-  Tensors caches;
+  int64_t layers = 0;
+  /// The keys and then the values of each layer or part, with their names.
+  std::vector<std::pair<std::string, Tensor>> caches;
 };
 
 } // namespace tercet::frontend

@@ -1,5 +1,7 @@
 """Random operators. Engines draw other numbers, so these leave each draw only one outcome."""
 
+from typing import Any
+
 import numpy as np
 
 from fuzz.onnx.draw import Draw, Node, recipe
@@ -9,7 +11,7 @@ from fuzz.onnx.schemas import is_float
 @recipe("RandomNormal RandomNormalLike RandomUniform RandomUniformLike")
 def draw_reals(d: Draw) -> Node:
     value, result = d.between(-4, 4) / 2, d.schema.outputs[0].type_str
-    limits = {"mean": value, "scale": 2.0**-60, "low": value, "high": value}
+    limits: dict[str, Any] = {"mean": value, "scale": 2.0**-60, "low": value, "high": value}
     if not d.name.endswith("Like"):
         return d.node(shape=d.each(d.between(1, 3), 1, 2, 5), dtype=d.code(result), **limits)
     keeps_type = is_float(d.dtype) and d.types[result] == d.dtype

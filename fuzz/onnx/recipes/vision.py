@@ -1,6 +1,7 @@
 """Detection, and operators that move an image's patches."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,9 +35,7 @@ def align(d: Draw) -> Node:
     )
 
 
-def slide(
-    d: Draw, image: tuple[int, ...], kernel: list[int]
-) -> tuple[dict[str, object], list[int]]:
+def slide(d: Draw, image: tuple[int, ...], kernel: list[int]) -> tuple[dict[str, Any], list[int]]:
     """The attributes of a window, and how many places it has along each axis."""
     rank = len(kernel)
     dilations, strides, pads = d.each(rank, 1, 2), d.each(rank, 1, 2), d.each(2 * rank, 0, 1)

@@ -135,8 +135,8 @@ class TorchModel(Model):
                 for given, traced in zip(leaves, self._traced, strict=True)
                 if is_variable(traced)
             ]
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping) and not named:
-            inputs, named = (), inputs[0]
+        if len(inputs) == 1 and isinstance(only := inputs[0], Mapping) and not named:
+            inputs, named = [], only
         wanted = [each.name for each in self.inputs[: len(self.inputs) - len(self._state)]]
         if len(inputs) > len(wanted) or set(named) != set(wanted[len(inputs) :]):
             raise Error(f"expected the inputs {', '.join(wanted)}")
@@ -144,7 +144,7 @@ class TorchModel(Model):
 
     def _check_sizes(self, inputs: Sequence[Any]) -> None:
         """The trace may have taken a branch on a size. As in PyTorch, 0 and 1 pass for 2."""
-        shapes = [
+        shapes: list[Any] = [
             each if isinstance(each, int) else tuple(getattr(each, "shape", None) or np.shape(each))
             for each in inputs
         ]

@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import Sequence
 
+from tercet._model import join_ranks
 from tercet._native import Error
 from tercet.llm._extra import require
 from tercet.llm._language_model import LanguageModel, load
@@ -24,6 +25,7 @@ def open_model(options: argparse.Namespace) -> LanguageModel:
         options.quantize,
         options.activations,
         options.threads,
+        split=options.split,
         cache_type=options.cache_type,
         cache_tokens=options.cache_tokens,
         invariant=not getattr(options, "no_invariant", False),
@@ -70,6 +72,8 @@ def serve(options: argparse.Namespace) -> None:
             f"{options.host!r} is no loopback address, so it needs an API key:"
             " set TERCET_API_KEY, or give --api-key"
         )
+    if join_ranks(options.device) != 0:
+        open_model(options)
     # A port that is taken should not be found out only after compiling.
     family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
     try:
@@ -97,7 +101,13 @@ def make_parser(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"tercet {command}")
     add = parser.add_argument
     add("source", metavar="SOURCE", help="a Hugging Face model's name or folder, or a .gguf file")
-    add("--device", default="cpu", metavar="D", help="one that `tercet devices` lists")
+    add(
+        "--device",
+        default="cpu",
+        metavar="D[,D...]",
+        help="as `tercet devices` lists them, or D@RANK",
+    )
+    add("--split", choices=["tensor", "pipeline"], help="how several devices divide the model")
     add("--quantize", metavar="FORMAT", help="int4, int8, mxfp4 or fp8, with an optional :BLOCK")
     add("--activations", metavar="TYPE", help="f32, f16, bf16 or int8")
     add("--cache-type", metavar="TYPE", help="f32, f16, bf16 or fp8")

@@ -3,6 +3,7 @@
 import ctypes
 import numbers
 import os
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tercet._command import join
+from tercet._model import join_ranks
 from tercet._model import load as load_artifact
 from tercet._native import Error
 from tercet.llm._engine import MOST_RUNNING, Engine
@@ -125,6 +127,7 @@ def load(
     cache_type: str | None = None,
     cache_tokens: int | None = None,
     invariant: bool = True,
+    split: str | None = None,
     flags: Sequence[str] = (),
 ) -> LanguageModel:
     """Opens a Hugging Face name or folder, a `.gguf` file or a genai folder, and compiles it once.
@@ -132,15 +135,20 @@ def load(
     `quantize`, `activations` and `cache_type` are as the flags of `tercet compile`, and `flags` are
     any others. The cache grows as it is needed, up to `cache_tokens` for all requests together,
     or else up to a quarter of the machine's memory. Without `invariant`, more requests share a
-    call, and a request's tokens may then depend on the others.
+    call, and a request's tokens may then depend on the others. Several devices `split` the model
+    by "tensor", which is the default, or as a "pipeline".
     """
     if cache_tokens is not None and cache_tokens < 1:
         raise Error(f"cache_tokens is {cache_tokens}; expected at least 1")
+    join_ranks(device)
     checkpoint, device = locate(source), join(device)
+    if "," in device and not any(flag.startswith("--split") for flag in flags):
+        split = split or "tensor"
     is_cpu = all(each.startswith("cpu") for each in device.split(","))
     width = MOST_RUNNING if not invariant else CPU_WIDTH if is_cpu else 1
     named = {
-        "device": device,
+        "device": re.sub(r"@\d+", "", device),
+        "split": split,
         "quantize": quantize,
         "activations": activations,
         "cache-type": cache_type,

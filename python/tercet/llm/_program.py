@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet._model import Model
+from tercet._model import Model, has_ranks
 from tercet._tensor import Tensor
 
 PAGE_TOKENS = 128
@@ -65,7 +65,9 @@ class Program:
         for i, cache in enumerate(self._caches):
             larger = map_zeros((pages, *cache.shape[1:]), cache.dtype)
             larger[: cache.shape[0]] = np.asarray(cache)
-            self._caches[i] = larger
+            # One at a time, so that rank 0 never holds the caches of all ranks.
+            is_spread = has_ranks(self.model._device)
+            self._caches[i] = self.model.put(self._inputs[i].name, larger) if is_spread else larger
         self.pages = pages
 
     def run(self, works: Sequence[Work]) -> tuple[Tensor, list[int]]:

@@ -1,5 +1,7 @@
 """From a name or a path to a checkpoint on disk, and from that to a cached artifact."""
 
+import contextlib
+import fcntl
 import hashlib
 import json
 import os
@@ -118,6 +120,19 @@ def compile_once(checkpoint: Path, flags: Sequence[str]) -> Path:
     artifact = find_cached(checkpoint, ".tct", (flags, features), describe_file(compiler))
     if artifact.exists():
         return artifact
+    # The ranks on one machine would otherwise all compile it.
+    lock = os.open(artifact.parent, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if not artifact.exists():
+            compile_checkpoint(checkpoint, artifact, flags)
+    finally:
+        os.close(lock)
+    return artifact
+
+
+def compile_checkpoint(checkpoint: Path, artifact: Path, flags: Sequence[str]) -> None:
     command = "compile", str(checkpoint), f"--output={artifact}", *flags
     if not sys.stderr.isatty():
         run(*command)
@@ -126,4 +141,3 @@ def compile_once(checkpoint: Path, flags: Sequence[str]) -> Path:
         [PROGRAM, *command], stdin=subprocess.DEVNULL, env=make_environment()
     ).returncode:
         raise Error(f"{str(checkpoint)!r} could not be compiled, for the reason above")
-    return artifact

@@ -1,0 +1,12 @@
+// Stands for a library of another ABI.
+
+#include <cstring>
+
+// NOLINTNEXTLINE(readability-identifier-naming): MPI's name.
+extern "C" [[gnu::visibility("default")]] int
+MPI_Get_library_version(char *version, int *length) {
+  static constexpr char kVersion[] = "Open MPI v5.0.11, package: Open MPI";
+  std::memcpy(version, kVersion, sizeof(kVersion));
+  *length = sizeof(kVersion) - 1;
+  return 0;
+}
