@@ -7,11 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from perf.gates import alignment, cpu, flash, programs, steps, vulkan, wgmma
+from perf.gates import alignment, cpu, flash, programs, splits, steps, vulkan, wgmma
 from perf.gates.gate import Counts, describe, find_changes
 
 GATES = wgmma.GATES + alignment.GATES + cpu.GATES + programs.GATES + steps.GATES + vulkan.GATES
-GATES += flash.GATES
+GATES += flash.GATES + splits.GATES
 FILE = Path("perf/gates/baseline.json")
 
 
