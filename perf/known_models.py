@@ -25,9 +25,11 @@ from perf.zoo import ZOO
 PAGE = Path("docs/models.md")
 HEADING = """# Models that are known to work
 
-Each ran on the CPU and was compared with a peer. The difference is the root mean square of Tercet's results less the peer's, over that of the peer's, for the
-worst input. In a model that rounds its activations to 8 bits, one that rounds the other way changes all that follows. [Language models](llm.md) lists the families that load from
-a checkpoint. `./bazelw run //perf:known_models` writes this page.
+Each ran on the CPU and was compared with a peer. The difference is the root mean square of
+Tercet's results less the peer's, over that of the peer's, for the worst input. In a model that
+rounds its activations to 8 bits, one that rounds the other way changes all that follows.
+[Language models](llm.md) lists the families that load from a checkpoint.
+`./bazelw run //perf:known_models` writes this page.
 
 | Model | How it was exported | Peer | What is compared | Difference |
 |---|---|---|---|--:|

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -110,7 +111,7 @@ def test_every_narrow_value_passes_through(tercet, identity, name, spare):
             Path(file).write_bytes(proto.SerializeToString())
             files.append(file)
     for file in files:
-        tercet.succeed(identity(file, name.replace("u4", "ui4"), 2))
+        tercet.succeed(identity(file, re.sub(r"^u", "ui", name), 2))
         result = read_tensor(Path("out/0.safetensors"))
         assert (result.dtype, result.shape) == (dtype, array.shape)
         assert result.tobytes() == array.tobytes()

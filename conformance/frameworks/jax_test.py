@@ -28,8 +28,9 @@ def assert_same(outputs, expected, tolerance=2e-5):
         )
 
 
-UNARY = """sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp exp2 expm1 log log1p logistic
-    sqrt rsqrt cbrt erf erfc erf_inv lgamma digamma bessel_i0e sign round is_finite square"""
+UNARY = """sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp exp2 expm1 log log1p
+    logistic sqrt rsqrt cbrt erf erfc erf_inv lgamma digamma bessel_i0e sign round
+    is_finite square"""
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 2**-6)])

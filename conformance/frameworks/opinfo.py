@@ -20,7 +20,10 @@ from torch.utils import _pytree as pytree
 import tercet
 
 LIST = Path("conformance/frameworks/refused.txt")
-HEADING = "# OpInfo's entries that Tercet refuses, and why. `./bazelw run //conformance/frameworks:opinfo` writes this.\n"
+HEADING = (
+    "# OpInfo's entries that Tercet refuses, and why."
+    " `./bazelw run //conformance/frameworks:opinfo` writes this.\n"
+)
 # What these give is not specified, so only types and shapes can be compared.
 UNINITIALISED = re.compile("(new_)?empty|resize")
 

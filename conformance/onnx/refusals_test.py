@@ -53,15 +53,15 @@ def test_file_is_no_model(name: str, message: str, tmp_path: Path) -> None:
 def test_unsupported_operators_are_listed_together(tmp_path: Path) -> None:
     model = parse_onnx(
         """g (float[2,2] x, bool c) => (float y) {
-          [first] a = TfIdfVectorizer(x)
+          [first] a = RegexFullMatch(x)
           [second] b = com.example.Mystery(x)
-          y = If(c) <then_branch = t () => (float p) { [third] p = TfIdfVectorizer(x) },
+          y = If(c) <then_branch = t () => (float p) { [third] p = RegexFullMatch(x) },
                      else_branch = e () => (float q) { [fourth] q = StringNormalizer(a) }>
         }"""
     )
     with pytest.raises(Refused) as refusal:
         compile_onnx(tmp_path, model)
-    assert 'TfIdfVectorizer: node "first", node "third"' in str(refusal.value)
+    assert 'RegexFullMatch: node "first", node "third"' in str(refusal.value)
     assert 'com.example.Mystery: node "second"' in str(refusal.value)
     assert 'StringNormalizer: node "fourth"' in str(refusal.value)
 

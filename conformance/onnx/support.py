@@ -70,7 +70,8 @@ def write_page(passing: Mapping[str, Collection[str]]) -> str:
             f"- {quote(MISALIGNED)}",
             "  store corners that are not aligned, unlike those of PyTorch and ONNX Runtime.",
             "",
-            f"The {len(RANDOM)} tests of Bernoulli run, but are not counted either, as they store one engine's random numbers.",
+            f"The {len(RANDOM)} tests of Bernoulli run, but are not counted either,"
+            " as they store one engine's random numbers.",
             "",
             write_row("Operator", "Tests", *passing),
             "|---|" + "--:|" * (1 + len(passing)),

@@ -243,7 +243,7 @@ def test_bad_calls(update, inputs, named, message):
 
 def test_errors_have_the_messages_of_the_command(layer, tmp_path):
     with pytest.raises(tercet.Error, match=r"^the model uses operators that are not supported"):
-        tercet.compile(parse_onnx("g (float[2, 2] x) => (float y) { y = TfIdfVectorizer(x) }"))
+        tercet.compile(parse_onnx("g (float[2, 2] x) => (float y) { y = RegexFullMatch(x) }"))
     with pytest.raises(tercet.Error, match=r"absent\.onnx"):
         tercet.compile(tmp_path / "absent.onnx")
     (tmp_path / "text.tct").write_text("text")

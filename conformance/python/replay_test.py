@@ -128,7 +128,7 @@ def test_threads_replay_at_once(build):
 
 
 DECODE = """g (float[T, 64] x, float[C, 48] cache, int64[T, 1] at) => (y, updated)
-    <float[64] gains = {%s}> {
+    <float[64] gains = {ONES}> {
   normed = LayerNormalization(x, gains)
   gate = MatMul(normed, first)
   up = MatMul(normed, second)
@@ -136,7 +136,7 @@ DECODE = """g (float[T, 64] x, float[C, 48] cache, int64[T, 1] at) => (y, update
   keys = MatMul(normed, third)
   shares = Softmax(keys)
   updated = ScatterND(cache, at, shares)
-}""" % ", ".join(["1"] * 64)
+}""".replace("ONES", ", ".join(["1"] * 64))
 
 
 @pytest.mark.parametrize("device", ["vulkan", "hopper-sim"])

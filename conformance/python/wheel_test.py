@@ -90,7 +90,10 @@ def test_wheel_is_whole_typed_and_small(wheel):
 
 
 def test_torch_finds_the_backend(environment, tmp_path):
-    code = "import importlib.metadata as m; print(m.entry_points(group='torch_dynamo_backends')['tercet'].value)"
+    code = (
+        "from importlib.metadata import entry_points\n"
+        "print(entry_points(group='torch_dynamo_backends')['tercet'].value)"
+    )
     found = run_blocks(environment, tmp_path, [("python", code)])
     assert found == "tercet._torch.backend:compile_graph\n"
 

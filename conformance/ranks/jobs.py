@@ -13,7 +13,8 @@ MPIEXEC = PREFIX / "bin/mpiexec"
 # State stays on device 1. The loop's count and the indices are data, and device 2 checks those.
 COUNTER = """
 func.func @main(%state: tensor<?xf32> {tercet.name = "state", tercet.device = 1},
-                %at: tensor<?xi64> {tercet.name = "at"}, %turns: tensor<i64> {tercet.name = "turns"})
+                %at: tensor<?xi64> {tercet.name = "at"},
+                %turns: tensor<i64> {tercet.name = "turns"})
     -> (tensor<?xf32> {tercet.name = "after"}, tensor<?xf32> {tercet.name = "picked"}) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -61,7 +61,8 @@ CONVOLUTION = (
     ["?x4x2xf32", "2x1x2xf32"],
     "?x3x2xf32",
     """<{dimension_numbers = #stablehlo.conv<[b, 0, f]x[0, i, o]->[b, 0, f]>,
-      feature_group_count = 2 : i64, batch_group_count = 1 : i64, window_reversal = array<i1: true>}>""",
+      feature_group_count = 2 : i64, batch_group_count = 1 : i64,
+      window_reversal = array<i1: true>}>""",
 )
 SORT = (
     "sort",
@@ -73,7 +74,8 @@ DOT = (
     "dot_general",
     ["?x3x2xi8", "3x?xi8"],
     "?x2xi32",
-    """<{dot_dimension_numbers = #stablehlo.dot<lhs_batching_dimensions = [0], rhs_batching_dimensions = [1],
+    """<{dot_dimension_numbers = #stablehlo.dot<
+      lhs_batching_dimensions = [0], rhs_batching_dimensions = [1],
       lhs_contracting_dimensions = [1], rhs_contracting_dimensions = [0]>}>""",
 )
 
@@ -144,7 +146,8 @@ LIMITS = np.int32([-(2**31), 7, -7, 5])
                 "triangular_solve",
                 ["2x4x4xf32", "2x2x4xf32"],
                 "2x2x4xf32",
-                "<{left_side = false, lower = true, unit_diagonal = false, transpose_a = #stablehlo<transpose TRANSPOSE>}>",
+                "<{left_side = false, lower = true, unit_diagonal = false,"
+                " transpose_a = #stablehlo<transpose TRANSPOSE>}>",
             ),
             [LOWER, X.mT @ LOWER.mT],
             X.mT,

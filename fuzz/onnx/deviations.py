@@ -87,7 +87,8 @@ DEVIATIONS = [
     Deviation(
         "Bernoulli",
         lambda node: True,
-        "The input is the chance of a 1. ONNX Runtime follows ONNX's function body, which inverts it.",
+        "The input is the chance of a 1. ONNX Runtime follows ONNX's function body,"
+        " which inverts it.",
     ),
     Deviation(
         "com.microsoft.QLinearReduceMean",
@@ -124,7 +125,8 @@ DEVIATIONS = [
         lambda node: (
             is_float(list_inputs(node)["x0"].dtype) and re.search("int[24]", str(node.outputs[0]))
         ),
-        "ONNX rounds a float to 2 or 4 bits with ties to even. ONNX Runtime rounds them away from 0.",
+        "ONNX rounds a float to 2 or 4 bits with ties to even."
+        " ONNX Runtime rounds them away from 0.",
         round_to_even,
     ),
     Deviation(

@@ -17,7 +17,8 @@ from perf.gates.gate import Counts, Gate
 from perf.gates.simulated import Launch, build_onnx, simulate, to_percent
 
 HEAD, TOKENS = 128, 1024
-ATTENTION = """g (float16[1, 1, N, {0}] q, float16[1, 1, N, {0}] k, float16[1, 1, N, {0}] v) => (y) {{
+ATTENTION = """g (float16[1, 1, N, {0}] q, float16[1, 1, N, {0}] k, float16[1, 1, N, {0}] v)
+    => (y) {{
   y = Attention<is_causal = {1}>(q, k, v)
 }}"""
 

@@ -176,7 +176,7 @@ GATES = [
         Gate(
             f"steps/layer-on-{device}",
             partial(count_launches, device),
-            dict.fromkeys(["launch-fusion", "last-block"], ["launches for each layer"]),
+            {name: ["launches for each layer"] for name in ["launch-fusion", "last-block"]},
         )
         for device in ("hopper-sim", "vulkan")
     ),

@@ -1,4 +1,4 @@
-"""Compiles a model of ONNX, PyTorch, JAX or MLIR once, and runs it at any shape on a CPU or a GPU."""
+"""Compiles an ONNX, PyTorch, JAX or MLIR model once, to run at any shape on a CPU or a GPU."""
 
 import pkgutil
 

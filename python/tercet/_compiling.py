@@ -42,8 +42,8 @@ def place_source(model: Source, directory: str) -> str:
     else:
         advice = "; for a function of JAX, pass jax.export.export(jax.jit(f))(*arguments)"
         raise TypeError(
-            "a model is a path or an onnx.ModelProto, a module or an export of PyTorch, or an export"
-            f" of JAX, not {type(model).__name__}{advice * callable(model)}"
+            "a model is a path or an onnx.ModelProto, a module or an export of PyTorch, or an"
+            f" export of JAX, not {type(model).__name__}{advice * callable(model)}"
         )
     return str(file)
 

@@ -36,7 +36,7 @@ def write_module(exported: Exported, file: Path) -> dict[int, int]:
         module = ir.Module.parse(exported.mlir_module())
         main = ir.SymbolTable(module.operation)["main"]
         block, kept = main.regions[0].blocks[0], list(exported.module_kept_var_idx)
-        attributes = main.attributes["arg_attrs"] if "arg_attrs" in main.attributes else []
+        attributes = main.attributes.get("arg_attrs", [])
         donations = {
             position: each["tf.aliasing_output"].value
             for position, each in zip(kept, attributes, strict=False)

@@ -32,9 +32,11 @@ static absl::StatusOr<DeviceId>
 findDevice(std::string_view text, std::span<const Driver *const> drivers) {
   std::optional<int> rank;
   if (size_t at = text.find('@'); at != std::string_view::npos) {
-    if (!absl::SimpleAtoi(text.substr(at + 1), &rank.emplace()) || rank < 0)
+    uint64_t number = 0;
+    if (!absl::SimpleAtoi(text.substr(at + 1), &number) || number > INT32_MAX)
       return absl::InvalidArgumentError(absl::StrCat(
           "device ", quote(text), ": expected a rank, from 0, after the @"));
+    rank = static_cast<int>(number);
     text = text.substr(0, at);
   }
   std::string_view name = text.substr(0, text.find(':'));

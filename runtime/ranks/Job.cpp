@@ -21,13 +21,15 @@ using Clock = std::chrono::steady_clock;
 /// MPI counts in an int, so longer data goes in several messages.
 static constexpr size_t kLongestMessage = size_t{1} << 30;
 
-static absl::StatusOr<double> readTimeLimit() {
-  double seconds = 60;
+static absl::StatusOr<std::chrono::seconds> readTimeLimit() {
+  uint64_t seconds = 60;
   const char *text = std::getenv("TERCET_MPI_TIMEOUT");
-  if (text && !(absl::SimpleAtod(text, &seconds) && seconds > 0))
-    return absl::InvalidArgumentError(absl::StrCat(
-        "TERCET_MPI_TIMEOUT is ", quote(text), "; expected seconds above 0"));
-  return seconds;
+  if (text && !(absl::SimpleAtoi(text, &seconds) && seconds > 0))
+    return absl::InvalidArgumentError(
+        absl::StrCat("TERCET_MPI_TIMEOUT is ", quote(text),
+                     "; expected whole seconds above 0"));
+  // Longer is as good as for ever, and would overflow a clock's ticks.
+  return std::chrono::seconds(std::min<uint64_t>(seconds, INT32_MAX));
 }
 
 static size_t hashPlace() {
@@ -45,9 +47,9 @@ absl::StatusOr<Job *> Job::join() {
   // It is never destroyed, as sessions may outlive any destructor.
   static const auto *joined =
       new absl::StatusOr<Job *>([]() -> absl::StatusOr<Job *> {
-        ABSL_ASSIGN_OR_RETURN(double seconds, readTimeLimit());
+        ABSL_ASSIGN_OR_RETURN(std::chrono::seconds limit, readTimeLimit());
         ABSL_ASSIGN_OR_RETURN(Mpi mpi, Mpi::open());
-        std::unique_ptr<Job> job(new Job(mpi, Duration(seconds)));
+        std::unique_ptr<Job> job(new Job(mpi, limit));
         ABSL_RETURN_IF_ERROR(job->start());
         return job.release();
       }());
@@ -150,7 +152,7 @@ void Job::watch() {
     if (!lock)
       continue;
     countUnsentBytes();
-    if (sinceBeat < std::min<Duration>(limit / 8, 1s))
+    if (sinceBeat < std::min<Duration>(Duration(limit) / 8, 1s))
       continue;
     sinceBeat = {};
     for (int other = 0; other < getSize(); ++other) {

@@ -80,7 +80,7 @@ private:
     size_t size;
   };
 
-  Job(Mpi mpi, Duration limit) : mpi(mpi), limit(limit) {}
+  Job(Mpi mpi, std::chrono::seconds limit) : mpi(mpi), limit(limit) {}
 
   absl::Status start();
   void leave();
@@ -95,7 +95,7 @@ private:
   void receive(mpi::Handle channel, int from, std::span<uint8_t> to);
 
   Mpi mpi;
-  Duration limit;
+  std::chrono::seconds limit;
   int rank = 0;
   /// For each rank, a hash of its machine and its CPUs.
   std::vector<size_t> places;

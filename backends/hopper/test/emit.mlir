@@ -15,7 +15,8 @@
 // CHECK: func.func @contraction_Dx256_wgmma_128x64_2
 // CHECK: func.func @contraction_Dx256_wgmma_128x256_3
 
-// ONE: func.func @contraction_Dx256_wgmma_64x32_0
+// ONE: func.func @contraction_Dx256_matvec0
+// ONE: func.func @contraction_Dx256_wgmma_64x32_1
 
 // FMA: #tercet_gpu.fma
 // FMA: func.func @contraction_Dx256_tiles0

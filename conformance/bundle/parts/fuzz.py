@@ -16,7 +16,14 @@ import tercet
 from .models import TYPES, draw_inputs, make_attention, make_matmul
 from .part import Part, Step, start
 
-OPTIONAL = "dependent-launch last-block matvec tma-store weight-packing mask-skipping".split()
+OPTIONAL = [
+    "dependent-launch",
+    "last-block",
+    "matvec",
+    "tma-store",
+    "weight-packing",
+    "mask-skipping",
+]
 
 
 def draw_size(draws: np.random.Generator, most: int, unit: int = 1) -> int:

@@ -1,4 +1,4 @@
-"""Runs `tercet tune` on the kernels of Llama-8B's shape, to show where the defaults are not best."""
+"""Runs `tercet tune` on the kernels of Llama-8B's shape, to show where a default is not best."""
 
 import json
 import subprocess

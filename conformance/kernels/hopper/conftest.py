@@ -8,7 +8,7 @@ from conformance.harness.tensor_files import write_tensor
 
 
 class Compiled:
-    """MLIR text or an ONNX model, compiled for Hopper. A call leaves the counters of its `launches`."""
+    """MLIR text or an ONNX model, compiled for Hopper. A call leaves counters in `launches`."""
 
     def __init__(self, folder, text, flags):
         self.folder, self.artifact = folder, folder / "model.tct"

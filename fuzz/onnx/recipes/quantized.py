@@ -1,5 +1,7 @@
 """What ONNX Runtime's quantisers write."""
 
+from typing import Any
+
 import numpy as np
 
 from fuzz.onnx.draw import Draw, Node, Shape, recipe
@@ -12,7 +14,7 @@ def quantized(d: Draw, shape: Shape) -> list[np.ndarray]:
     return [d.extremes(shape), scales(d, ()).astype(np.float32), d.values(())]
 
 
-def finish(d: Draw, *inputs: object, scale: float | None = None, **named: object) -> Node:
+def finish(d: Draw, *inputs: object, scale: float | None = None, **named: Any) -> Node:
     node = d.node(*inputs, scale or scales(d, ()), (), **named)
     node.slack = 1
     return node

@@ -77,7 +77,7 @@ def to_onnx(program: ExportedProgram) -> torch.onnx.ONNXProgram:
                 r"torch\.ops\.([\w.]+)", node.metadata_props.get("pkg.torch.onnx.fx_node", "")
             )
             raise Error(
-                f"the op {name[1] if name else node.op_type} draws from PyTorch's generator, which a"
-                " compiled model cannot; call `eval()`, or pass the numbers as an input"
+                f"the op {name[1] if name else node.op_type} draws from PyTorch's generator, which"
+                " a compiled model cannot; call `eval()`, or pass the numbers as an input"
             )
     return result

@@ -30,9 +30,10 @@ DECOMPOSED = """_batch_norm_with_update _native_batch_norm_legit _native_batch_n
     _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d col2im
     _native_batch_norm_legit_no_training
     grid_sampler_2d im2col index_fill logaddexp logaddexp2 max_unpool2d max_unpool3d mvlgamma
-    native_batch_norm native_group_norm pixel_shuffle pixel_unshuffle reflection_pad1d reflection_pad2d reflection_pad3d
-    replication_pad1d replication_pad2d replication_pad3d upsample_bicubic2d upsample_bilinear2d
-    upsample_linear1d upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_trilinear3d"""
+    native_batch_norm native_group_norm pixel_shuffle pixel_unshuffle reflection_pad1d
+    reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d replication_pad3d
+    upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d
+    upsample_nearest3d upsample_trilinear3d"""
 
 
 def list_decompositions() -> dict[Any, Callable[..., Any]]:
