@@ -50,9 +50,8 @@ TercetError *tercetTensorMoveToDevice(TercetTensor *tensor,
     if (position >= session->session->getProgram().signature.getInputs().size())
       return absl::NotFoundError(
           absl::StrCat("the program has no input ", position));
-    ABSL_ASSIGN_OR_RETURN(
-        *unwrap(tensor),
-        unwrap(tensor)->copyTo(session->session->getInputDevice(position)));
+    ABSL_ASSIGN_OR_RETURN(*unwrap(tensor),
+                          session->session->put(position, *unwrap(tensor)));
     return absl::OkStatus();
   });
 }

@@ -29,7 +29,8 @@ static OwningOpRef<ModuleOp> importFor(const std::string &modelPath,
                       .cacheType = options.cacheType,
                       .splitsTensors = options.split == Split::Tensor &&
                                        options.devices <= abi::kMaxDevices &&
-                                       options.isEnabled(kShardPropagation)});
+                                       options.isEnabled(kShardPropagation),
+                      .usesCollectives = options.isEnabled(kCollectives)});
 }
 
 /// `use` is given no module unless `keepsDispatches`.

@@ -29,6 +29,8 @@ inline constexpr Optimization kBufferReuse{
     "buffer-reuse", "release each buffer after its last use"};
 inline constexpr Optimization kChannelsLast{
     "channels-last", "keep channels innermost around convolutions"};
+inline constexpr Optimization kCollectives{
+    "collectives", "have all devices exchange their parts in one step"};
 inline constexpr Optimization kConstantFolding{
     "constant-folding", "compute what depends only on weights when compiling"};
 inline constexpr Optimization kDependentLaunch{
@@ -111,47 +113,21 @@ inline constexpr Optimization kWeightPacking{
 inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
-inline constexpr std::array kOptimizations{kAlignment,
-                                           kAttention,
-                                           kBufferPromotion,
-                                           kBufferReuse,
-                                           kChannelsLast,
-                                           kConstantFolding,
-                                           kDependentLaunch,
-                                           kFlashAttention,
-                                           kFusion,
-                                           kGroupedMatmul,
-                                           kInPlace,
-                                           kInitializers,
-                                           kIntegerDots,
-                                           kIntegerPools,
-                                           kKernelCache,
-                                           kKeySplitting,
-                                           kLastBlock,
-                                           kLaunchFusion,
-                                           kMaskFusion,
-                                           kMaskSkipping,
-                                           kMatrixUnits,
-                                           kMatvec,
-                                           kNarrowWeights,
-                                           kNativeFloats,
-                                           kOnlineSoftmax,
-                                           kPackedLookups,
-                                           kPagedAttention,
-                                           kPeepholes,
-                                           kPrefetching,
-                                           kReplay,
-                                           kRowGroups,
-                                           kRunPacking,
-                                           kShardPropagation,
-                                           kSixBitWeights,
-                                           kSplitReduction,
-                                           kStoredScores,
-                                           kTiledContraction,
-                                           kTmaStore,
-                                           kVectorization,
-                                           kWeightPacking,
-                                           kWgmmaRegisterOperand};
+inline constexpr std::array kOptimizations{
+    kAlignment,        kAttention,        kBufferPromotion,
+    kBufferReuse,      kChannelsLast,     kCollectives,
+    kConstantFolding,  kDependentLaunch,  kFlashAttention,
+    kFusion,           kGroupedMatmul,    kInPlace,
+    kInitializers,     kIntegerDots,      kIntegerPools,
+    kKernelCache,      kKeySplitting,     kLastBlock,
+    kLaunchFusion,     kMaskFusion,       kMaskSkipping,
+    kMatrixUnits,      kMatvec,           kNarrowWeights,
+    kNativeFloats,     kOnlineSoftmax,    kPackedLookups,
+    kPagedAttention,   kPeepholes,        kPrefetching,
+    kReplay,           kRowGroups,        kRunPacking,
+    kShardPropagation, kSixBitWeights,    kSplitReduction,
+    kStoredScores,     kTiledContraction, kTmaStore,
+    kVectorization,    kWeightPacking,    kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

@@ -11,6 +11,7 @@
 #include "compiler/codegen/Passes.h"
 #include "compiler/devices/Passes.h"
 #include "compiler/devices/Placements.h"
+#include "compiler/devices/State.h"
 #include "compiler/frontend/ImportOptions.h"
 #include "compiler/frontend/Signature.h"
 #include "compiler/graph/Passes.h"
@@ -104,7 +105,8 @@ void addFusion(OpPassManager &passes, const Settings &options) {
       passes.addPass(createSplitPipeline({options.devices}));
     passes.addPass(createShard(
         {.devices = options.split == Split::Tensor ? options.devices : 1,
-         .propagates = options.isEnabled(kShardPropagation)}));
+         .propagates = options.isEnabled(kShardPropagation),
+         .usesCollectives = options.isEnabled(kCollectives)}));
     passes.addPass(createLowerToGenerics());
     addNormalization(passes);
     passes.addPass(createDropUnitDims());
@@ -167,9 +169,9 @@ void addSchedule(OpPassManager &passes, const Settings &options) {
   passes.addPass(createVerifyTimepoints());
 }
 
-/// Decides `isSpread`, and tells placement of donations.
+/// Decides `isSpread`, tells placement of donations, and shards the signature.
 FailureOr<Settings> settle(func::FuncOp entry, const CompileOptions &options,
-                           const artifact::Contents &contents) {
+                           artifact::Contents &contents) {
   Location nowhere = UnknownLoc::get(entry.getContext());
   bool isAnnotated = hasPlacements(entry);
   bool isSplit = entry->getParentOp()->hasAttr(kAlreadySplitAttr);
@@ -189,6 +191,11 @@ FailureOr<Settings> settle(func::FuncOp entry, const CompileOptions &options,
     if (settings.isSpread && input.donatedTo)
       entry.setArgAttr(position, kDonatedAttr,
                        OpBuilder(entry).getI64IntegerAttr(*input.donatedTo));
+  if (settings.isSpread && settings.split == Split::Tensor &&
+      options.isEnabled(kShardPropagation))
+    shardState(entry, contents, options.devices);
+  if (failed(describeShardings(entry, contents)))
+    return failure();
   return settings;
 }
 

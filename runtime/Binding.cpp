@@ -1,5 +1,7 @@
 #include "runtime/Binding.h"
 
+#include "runtime/error/Printable.h"
+
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
@@ -39,8 +41,11 @@ static absl::Status loadWeights(Binding &binding, const Program &program,
   if (!contents.placements.empty())
     slots = contents.placements[logicalDevice].constants;
   for (uint32_t slot : slots) {
-    std::span<const char> bytes =
-        program.artifact.weights[binding.executable->constants[slot]];
+    uint32_t weight = binding.executable->constants[slot];
+    if (binding.device)
+      ABSL_RETURN_IF_ERROR(program.artifact.checkWeight(weight)).SetPrepend()
+          << quote(program.path) << ": ";
+    std::span<const char> bytes = program.artifact.weights[weight];
     int64_t shape[] = {std::ssize(bytes)};
     ABSL_ASSIGN_OR_RETURN(Tensor constant,
                           Tensor::borrow(*findElementType("u8"), shape,
@@ -63,6 +68,7 @@ create(const Program &program, size_t logicalDevice, DeviceId id,
   ABSL_RETURN_IF_ERROR(loadKernels(*binding, contents, id.driver->getTarget()));
   if (contents.countDevices() > 1) {
     ABSL_ASSIGN_OR_RETURN(binding->copier, binding->device->openCopier());
+    ABSL_ASSIGN_OR_RETURN(binding->endpoint, binding->device->openEndpoint());
   }
   if (!binding->copier)
     binding->copier = binding->device;

@@ -3,6 +3,7 @@
 
 #include "runtime/Program.h"
 #include "runtime/device/DeviceList.h"
+#include "runtime/device/Network.h"
 #include "runtime/os/Fork.h"
 
 #include <memory>
@@ -33,6 +34,8 @@ struct Binding {
   std::shared_ptr<Device> device;
   /// What transfers go through. It may be the device itself.
   std::shared_ptr<Device> copier;
+  /// Null unless the device can join a network.
+  std::shared_ptr<Endpoint> endpoint;
   std::unique_ptr<Kernels> kernels;
   /// By slot; those of other devices hold nothing. Borrowed from the program's
   /// file if the device can read that.

@@ -63,14 +63,15 @@ const HostTable Call::kHostTable = {
     .await = enter<&Call::await>,
     .send = enter<&Call::send>,
     .launchBlaming = enter<&Call::launch>,
+    .exchange = enter<&Call::exchange>,
 };
 
 Call::Call(const Program &program, Bindings bindings,
            std::unique_ptr<Executor> executor)
     : program(program), bindings(bindings), executor(std::move(executor)),
       buffers(this->executor->buffers),
-      inputs(program.signature.getInputs().size()),
-      outputs(program.signature.getOutputs().size()) {
+      inputs(program.hostSignature.getInputs().size()),
+      outputs(program.hostSignature.getOutputs().size()) {
   const artifact::Contents &contents = program.artifact.contents;
   work.resize(contents.kernelNames.size());
   if (!std::ranges::all_of(bindings, [](const auto &binding) {
@@ -98,7 +99,7 @@ bool Call::overlapsAnotherInput(size_t index) const {
   auto [begin, end] = getRange(index);
   for (size_t i = 0; i < inputs.size(); ++i) {
     auto [otherBegin, otherEnd] = getRange(i);
-    if (i != index && !isRemote(program.signature.getInputs()[i].device) &&
+    if (i != index && !isRemote(program.hostSignature.getInputs()[i].device) &&
         (begin == otherBegin || (begin < otherEnd && otherBegin < end)))
       return true;
   }
@@ -111,7 +112,7 @@ absl::StatusOr<Buffer *> Call::input(int64_t index) {
   Input &input = inputs[index];
   if (!input.buffer) {
     const Signature::Parameter &parameter =
-        program.signature.getInputs()[index];
+        program.hostSignature.getInputs()[index];
     const std::shared_ptr<Device> &device = bindings[parameter.device]->device;
     Tensor &tensor = *input.tensor;
     DeviceMemory memory = tensor.getContents();
@@ -231,6 +232,25 @@ absl::StatusOr<Buffer *> Call::send(Buffer *buffer, int64_t device) {
   return ends[1];
 }
 
+absl::Status Call::exchange(int64_t scatters, int64_t pulls, int64_t count,
+                            Buffer **members) {
+  if (count < 2 || count > std::ssize(bindings))
+    return miscompiled("has a collective of devices that do not exist");
+  std::vector<Buffer *> ends(members, members + count);
+  size_t size = ends.front()->memory.size;
+  if ((scatters && size % count != 0) || size > SIZE_MAX / kMaxDevices ||
+      std::ranges::any_of(
+          ends, [&](Buffer *each) { return each->memory.size != size; }))
+    return miscompiled("has a collective of unequal parts");
+  for (int64_t i = 0; i < count; ++i)
+    members[i] = ends.emplace_back(addAllocation(
+        members[i]->logicalDevice, scatters ? size : size * count));
+  return executor->submit({.kind = Command::Kind::Collective,
+                           .buffers = ends,
+                           .scatters = scatters != 0,
+                           .pulls = pulls != 0});
+}
+
 absl::Status Call::read(Buffer *buffer, int64_t offset, int64_t bytes,
                         void *to) {
   auto size = static_cast<int64_t>(buffer->memory.size);
@@ -245,7 +265,8 @@ absl::Status Call::read(Buffer *buffer, int64_t offset, int64_t bytes,
 absl::Status Call::output(int64_t index, Buffer *buffer, const int64_t *sizes) {
   if (!isIndex(index, outputs.size()))
     return miscompiled("gave an output that does not exist");
-  const Signature::Parameter &parameter = program.signature.getOutputs()[index];
+  const Signature::Parameter &parameter =
+      program.hostSignature.getOutputs()[index];
   Output &output = outputs[index];
   output.shape.assign(sizes, sizes + parameter.shape.size());
   ABSL_ASSIGN_OR_RETURN(output.size,
@@ -264,7 +285,7 @@ Tensor *Call::findDonor(size_t output) {
     Input &input = inputs[i];
     if (input.buffer == outputs[output].buffer &&
         input.buffer->kind == Kind::Donated &&
-        program.signature.getInputs()[i].donatedTo == output)
+        program.hostSignature.getInputs()[i].donatedTo == output)
       return input.copy.hasValue() ? &input.copy : input.tensor;
   }
   return nullptr;
@@ -329,7 +350,7 @@ absl::Status Call::conclude() {
 void Call::deliver(std::span<Tensor *const> destinations) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     Output &output = outputs[i];
-    const ElementType &type = *program.signature.getOutputs()[i].type;
+    const ElementType &type = *program.hostSignature.getOutputs()[i].type;
     if (isRemote(output.buffer->logicalDevice)) {
       // Only its shape is known here.
       output.tensor = Tensor(type, output.shape, output.size,
@@ -347,7 +368,7 @@ void Call::deliver(std::span<Tensor *const> destinations) {
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i)
-    if (program.signature.getInputs()[i].donatedTo)
+    if (program.hostSignature.getInputs()[i].donatedTo)
       inputs[i].tensor->clear();
   // Last, because a destination may be one of the inputs.
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -356,8 +377,8 @@ void Call::deliver(std::span<Tensor *const> destinations) {
 
 absl::Status Call::run(HostEntry entry, std::span<const char> code,
                        std::span<Tensor *const> sources,
-                       std::span<Tensor *const> destinations, Profile *profile,
-                       Trace *trace, ranks::Exchange *exchange) {
+                       std::span<Tensor *const> destinations,
+                       const Setting &setting) {
   absl::Cleanup reset = [this] {
     buffers.clear();
     for (Input &input : inputs) {
@@ -371,7 +392,7 @@ absl::Status Call::run(HostEntry entry, std::span<const char> code,
       output.mirror.clear();
     }
   };
-  ABSL_RETURN_IF_ERROR(executor->start(profile, trace, exchange));
+  ABSL_RETURN_IF_ERROR(executor->start(setting));
   error = absl::OkStatus();
   for (size_t i = 0; i < inputs.size(); ++i)
     inputs[i].tensor = sources[i];
@@ -392,9 +413,9 @@ absl::Status Call::run(HostEntry entry, std::span<const char> code,
     return error.ok() ? toStatus(failure) : error;
   }
   ABSL_RETURN_IF_ERROR(conclude());
-  if (exchange)
-    ABSL_RETURN_IF_ERROR(exchange->agree(absl::OkStatus()));
-  if (profile) {
+  if (setting.exchange)
+    ABSL_RETURN_IF_ERROR(setting.exchange->agree(absl::OkStatus()));
+  if (Profile *profile = setting.profile) {
     profile->allocations += buffers.getUsage().count;
     profile->peakBytes =
         std::max(profile->peakBytes, buffers.getUsage().peakBytes);

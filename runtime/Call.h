@@ -17,8 +17,8 @@ public:
   /// See Session::call, which has checked the arguments. `code` holds `entry`.
   absl::Status run(HostEntry entry, std::span<const char> code,
                    std::span<Tensor *const> sources,
-                   std::span<Tensor *const> destinations, Profile *profile,
-                   Trace *trace, ranks::Exchange *exchange);
+                   std::span<Tensor *const> destinations,
+                   const Setting &setting);
 
 private:
   struct Input {
@@ -59,6 +59,8 @@ private:
   absl::Status endRegion(int64_t *timepoint);
   absl::Status await(int64_t count, const int64_t *timepoints);
   absl::StatusOr<Buffer *> send(Buffer *buffer, int64_t device);
+  absl::Status exchange(int64_t scatters, int64_t pulls, int64_t count,
+                        Buffer **members);
 
   bool isRemote(size_t device) const {
     return bindings[device]->remoteRank.has_value();

@@ -24,16 +24,18 @@ Executor::create(Bindings bindings, Transport &transport) {
   return executor;
 }
 
-absl::Status Executor::start(Profile *times, Trace *events,
-                             ranks::Exchange *messages) {
-  profile = times;
-  trace = events;
-  exchange = messages;
+absl::Status Executor::start(const Setting &setting) {
+  profile = setting.profile;
+  trace = setting.trace;
+  exchange = setting.exchange;
+  network = setting.network;
+  usesNetwork = setting.usesNetwork;
   current = 0;
-  if (bindings.size() > 1 && !exchange && !timeline)
+  position = 0;
+  if (bindings.size() > 1 && !isInOrder() && !timeline)
     timeline =
         std::make_unique<Timeline>(abi::getQueue(bindings.size(), false));
-  if (calls == 1 && !timeline && !exchange) {
+  if (calls == 1 && !timeline && !isInOrder()) {
     const Binding &binding = *bindings.front();
     ABSL_ASSIGN_OR_RETURN(step, binding.device->createStep(*binding.kernels));
   }
@@ -47,7 +49,7 @@ absl::Status Executor::beginRegion(size_t queue,
   if (bindings.size() == 1 || abi::getDeviceOfQueue(queue) >= bindings.size())
     return miscompiled("used a queue that does not exist");
   current = queue;
-  if (exchange)
+  if (isInOrder())
     return absl::OkStatus();
   for (int64_t timepoint : timepoints)
     ABSL_RETURN_IF_ERROR(timeline->addWait(queue, timepoint));
@@ -55,14 +57,16 @@ absl::Status Executor::beginRegion(size_t queue,
 }
 
 absl::Status Executor::submit(const Command &command) {
-  if (exchange)
+  if (isInOrder())
     return runOwnPart(command);
   if (!timeline)
     return runAndMeasure(current, command);
-  if ((command.kind == Kind::Transfer) != abi::isCopyQueue(current))
+  if (command.crossesDevices() != abi::isCopyQueue(current))
     return miscompiled("gave a command to the wrong kind of queue");
+  if (command.crossesDevices())
+    return queueTransfers(command);
   for (Buffer *buffer : command.buffers) {
-    if (command.kind != Kind::Transfer && buffer->logicalDevice != getDevice())
+    if (buffer->logicalDevice != getDevice())
       return miscompiled(absl::StrCat("used a buffer of device ",
                                       buffer->logicalDevice, " on device ",
                                       getDevice()));
@@ -84,7 +88,7 @@ absl::Status Executor::submit(const Command &command) {
 }
 
 absl::StatusOr<int64_t> Executor::endRegion(bool isAwaited) {
-  if (exchange)
+  if (isInOrder())
     return 0;
   if (!timeline)
     return miscompiled("used a queue that does not exist");
@@ -97,7 +101,7 @@ absl::StatusOr<int64_t> Executor::endRegion(bool isAwaited) {
 }
 
 absl::Status Executor::await(std::span<const int64_t> timepoints) {
-  if (exchange)
+  if (isInOrder())
     return absl::OkStatus();
   if (!timeline)
     return miscompiled("used a queue that does not exist");
@@ -114,8 +118,8 @@ absl::Status Executor::read(const Buffer &buffer, size_t offset,
   }
   DeviceMemory from{static_cast<char *>(buffer.memory.address) + offset,
                     to.size()};
-  if (exchange)
-    return readOnRank(buffer, from, to);
+  if (isInOrder())
+    return readInOrder(buffer, from, to);
   if (usesStep && !to.empty() && to.size() <= Step::kMostDownloadBytes)
     return step->finishWith({{{from, to.data()}}});
   if (!timeline)
@@ -124,7 +128,9 @@ absl::Status Executor::read(const Buffer &buffer, size_t offset,
 }
 
 absl::Status Executor::finish() {
-  absl::Status status = timeline ? timeline->drain() : absl::OkStatus();
+  absl::Status status = timeline  ? timeline->drain()
+                        : network ? drainNetwork()
+                                  : absl::OkStatus();
   for (size_t device = 0; device < lanes.size(); ++device)
     if (lanes[device].queue)
       status.Update(getQueue(device).finish());
@@ -163,8 +169,9 @@ absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
   ABSL_RETURN_IF_ERROR(showLaunch(queue, command, /*hasRun=*/false));
   Event event{.queue = queue, .start = std::chrono::steady_clock::now()};
   ABSL_RETURN_IF_ERROR(run(queue, command));
-  if (!abi::isCopyQueue(queue))
-    ABSL_RETURN_IF_ERROR(lanes[abi::getDeviceOfQueue(queue)].queue->finish());
+  ABSL_RETURN_IF_ERROR(
+      network ? drainNetwork()
+              : lanes[abi::getDeviceOfQueue(queue)].queue->finish());
   event.duration = std::chrono::steady_clock::now() - event.start;
   ABSL_RETURN_IF_ERROR(showLaunch(queue, command, /*hasRun=*/true));
   if (command.kind == Kind::Launch) {
@@ -177,12 +184,16 @@ absl::Status Executor::runAndMeasure(size_t queue, const Command &command) {
     event.target = command.buffers[1]->logicalDevice;
     event.bytes = command.buffers[1]->memory.size;
   }
+  record(event);
+  return absl::OkStatus();
+}
+
+void Executor::record(const Event &event) {
   std::scoped_lock lock(measuring);
   if (trace)
     trace->push_back(event);
   if (profile)
     profile->add(event);
-  return absl::OkStatus();
 }
 
 /// The memory goes back to the buffer's own device.
@@ -203,8 +214,6 @@ absl::Status Executor::run(size_t queue, const Command &command) {
   size_t logicalDevice = abi::getDeviceOfQueue(queue);
   if (command.kind == Kind::Allocate)
     return allocate(command);
-  if (command.kind == Kind::Transfer)
-    return transfer(logicalDevice, *command.buffers[0], *command.buffers[1]);
 
   const Binding &binding = *bindings[logicalDevice];
   Lane &lane = lanes[logicalDevice];
@@ -220,7 +229,7 @@ absl::Status Executor::run(size_t queue, const Command &command) {
     lane.addresses.push_back(buffer->memory.address);
   return getQueue(logicalDevice)
       .launch(*binding.kernels, {command.kernel, lane.addresses, command.words,
-                                 command.blamed, command.cost});
+                                 command.blamed, command.cost, position});
 }
 
 absl::Status Executor::allocate(const Command &command) {
@@ -238,29 +247,6 @@ absl::Status Executor::allocate(const Command &command) {
       .zero(
           {static_cast<char *>(buffer.memory.address) + buffer.memory.size - 1,
            1});
-}
-
-absl::Status Executor::transfer(size_t executor, const Buffer &from,
-                                Buffer &to) {
-  if (exchange && (getRemoteRank(from) || getRemoteRank(to)))
-    return transferOnRank(from, to);
-  const Binding &target = *bindings[to.logicalDevice];
-  if (to.memory.size == 0)
-    return giveMemory(to, *target.device);
-  absl::Status status = giveMemory(to, *target.copier);
-  Transport::End source{from.logicalDevice,
-                        *bindings[from.logicalDevice]->copier, from.memory};
-  Transport::End destination{to.logicalDevice, *target.copier, to.memory};
-  if (status.ok())
-    status =
-        transport.move(source, destination,
-                       executor == from.logicalDevice ? source : destination);
-  if (status.ok())
-    return status;
-  return locate(status, absl::StrCat("a transfer of ", to.memory.size,
-                                     " bytes from device ", from.logicalDevice,
-                                     " to device ", to.logicalDevice)
-                            .c_str());
 }
 
 } // namespace tercet

@@ -8,6 +8,8 @@
 #include "runtime/Transport.h"
 #include "runtime/device/Step.h"
 
+#include "absl/functional/function_ref.h"
+
 #include <set>
 
 namespace tercet {
@@ -24,6 +26,8 @@ struct Command {
     Copy,
     /// Likewise, on another device.
     Transfer,
+    /// As `abi::HostTable::exchange`. The results follow the sources.
+    Collective,
     Launch,
   };
 
@@ -38,19 +42,36 @@ struct Command {
   double cost = 0;
   /// For an allocation.
   int64_t elementBits = 0;
+  /// For a collective.
+  bool scatters = false;
+  bool pulls = false;
+
+  bool crossesDevices() const {
+    return kind == Kind::Transfer || kind == Kind::Collective;
+  }
+};
+
+/// What one call runs with. Each pointer may be null.
+struct Setting {
+  Profile *profile;
+  Trace *trace;
+  /// If the call spans ranks.
+  ranks::Exchange *exchange;
+  Network *network;
+  /// Also on a rank that has no device, and so no `network`.
+  bool usesNetwork;
 };
 
 /// Carries out the commands of one call at a time. With one logical device it
 /// hands them to that at once, or to its step; with more, each queue has a
-/// thread. As one of several ranks, it runs those of its own devices at once,
-/// in the program's order, which satisfies every timepoint.
+/// thread. As one of several ranks, or with a network, it gives them to its own
+/// devices at once, in the program's order, which satisfies every timepoint.
 class Executor {
 public:
   static absl::StatusOr<std::unique_ptr<Executor>> create(Bindings bindings,
                                                           Transport &transport);
 
-  /// `messages` is null unless the call spans ranks.
-  absl::Status start(Profile *times, Trace *events, ranks::Exchange *messages);
+  absl::Status start(const Setting &setting);
   ranks::Exchange *getExchange() const { return exchange; }
   /// Null unless this call goes through one. The first call does not, since it
   /// may be the only one, and nor does one that is measured.
@@ -97,25 +118,51 @@ private:
   absl::Status showLaunch(size_t queue, const Command &command, bool hasRun);
   absl::Status run(size_t queue, const Command &command);
   absl::Status allocate(const Command &command);
-  absl::Status transfer(size_t executor, const abi::Buffer &from,
-                        abi::Buffer &to);
+  void record(const Event &event);
+  bool isInOrder() const { return exchange || network; }
 
-  // ExecutorOnRank.cpp has these.
+  // ExecutorTransfers.cpp has these.
+
+  /// What one device gives another, or itself, in a transfer or a collective.
+  struct Message {
+    DeviceMemory getSource() const;
+    DeviceMemory getTarget() const;
+
+    abi::Buffer *from, *to;
+    size_t fromOffset, toOffset, size;
+  };
+  /// Leaves out those that are empty.
+  static std::vector<Message> listMessages(const Command &command);
+  absl::Status queueTransfers(const Command &command);
+  absl::Status allocateTarget(abi::Buffer &to);
+  /// By the queue of one of its two devices.
+  absl::Status move(size_t queue, const Message &message);
+  absl::Status measure(size_t queue, std::span<const Message> messages,
+                       absl::FunctionRef<absl::Status()> body);
+
+  // ExecutorInOrder.cpp has these.
   std::optional<int> getRemoteRank(const abi::Buffer &buffer) const {
     return bindings[buffer.logicalDevice]->remoteRank;
   }
+  absl::Status advance(bool isOwn);
   absl::Status runOwnPart(const Command &command);
-  absl::Status expect(int rank, abi::Buffer &to);
-  absl::Status transferOnRank(const abi::Buffer &from, abi::Buffer &to);
+  absl::Status sendThroughHost(const Message &message);
+  absl::Status sendThroughNetwork(std::span<const Message> messages);
+  void expect(int rank, const Message &message);
   absl::Status settle(const abi::Buffer &buffer);
-  absl::Status readOnRank(const abi::Buffer &buffer, DeviceMemory from,
-                          std::span<char> to);
+  absl::Status drainNetwork();
+  absl::Status readInOrder(const abi::Buffer &buffer, DeviceMemory from,
+                           std::span<char> to);
 
   Bindings bindings;
   Transport &transport;
   std::vector<Lane> lanes;
   size_t current = 0;
   ranks::Exchange *exchange = nullptr;
+  Network *network = nullptr;
+  bool usesNetwork = false;
+  /// Counts launches, transfers and reads, if they are given in order.
+  int64_t position = 0;
 
   int64_t calls = 0;
   std::shared_ptr<Step> step;

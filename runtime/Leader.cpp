@@ -57,9 +57,11 @@ Leader::open(std::shared_ptr<const Program> program,
   ABSL_RETURN_IF_ERROR(status);
 
   std::vector<std::shared_ptr<const Binding>> &bindings = (*session)->bindings;
+  std::vector<std::string> addresses = (*session)->listAddresses();
   for (size_t i = 0; i < bindings.size(); ++i)
     if (std::optional<int> rank = bindings[i]->remoteRank) {
       const message::DeviceT &found = *replies[*rank]->devices[i];
+      addresses[i] = found.address;
       // No other session has a remote binding.
       auto &binding = const_cast<Binding &>(*bindings[i]);
       binding.executable =
@@ -67,6 +69,7 @@ Leader::open(std::shared_ptr<const Program> program,
       binding.device =
           std::make_shared<RemoteDevice>(lease, *rank, i, found.description);
     }
+  (*session)->hasNetwork = Session::canConnect(devices, addresses);
   (*session)->leader = std::make_unique<Leader>(**session, std::move(lease));
   return session;
 }
@@ -74,7 +77,7 @@ Leader::open(std::shared_ptr<const Program> program,
 absl::StatusOr<Tensor> Leader::distribute(size_t position, const Tensor &input,
                                           message::InputT &described) {
   const Signature::Parameter &parameter =
-      session.getProgram().signature.getInputs()[position];
+      session.getProgram().hostSignature.getInputs()[position];
   const Binding &binding = *session.bindings[parameter.device];
   size_t size = input.getContents().size;
   described.shape.assign(input.getShape().begin(), input.getShape().end());
@@ -121,6 +124,15 @@ absl::Status Leader::gatherEvents(std::chrono::steady_clock::time_point start,
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> Leader::nameNetwork() {
+  std::optional<int> rank = session.bindings.front()->remoteRank;
+  if (!rank)
+    return session.findEndpoint()->nameNetwork();
+  ABSL_RETURN_IF_ERROR(lease->request(*rank, wrap(message::NameNetworkT())));
+  ABSL_ASSIGN_OR_RETURN(message::ReplyT reply, lease->awaitReply(*rank));
+  return std::string(reply.network.begin(), reply.network.end());
+}
+
 absl::Status Leader::call(std::span<Tensor *const> inputs,
                           std::span<Tensor *const> outputs, Profile *profile,
                           Trace *trace) {
@@ -129,7 +141,7 @@ absl::Status Leader::call(std::span<Tensor *const> inputs,
         "the launches of other ranks cannot be watched");
   ABSL_RETURN_IF_ERROR(Job::join().status());
   Job &job = lease->job;
-  const Signature &signature = session.getProgram().signature;
+  const Signature &signature = session.getProgram().hostSignature;
   std::scoped_lock lock(job.conversation);
   lease->isCalling = true;
   absl::Cleanup end = [&] { lease->isCalling = false; };
@@ -149,12 +161,25 @@ absl::Status Leader::call(std::span<Tensor *const> inputs,
   for (Tensor &result : results)
     destinations.push_back(&result);
 
+  std::string network;
+  if (session.hasNetwork && !isConnected) {
+    ABSL_ASSIGN_OR_RETURN(network, nameNetwork());
+    request.network.assign(network.begin(), network.end());
+  }
+
   auto start = std::chrono::steady_clock::now();
   for (int rank = 1; rank < job.getSize(); ++rank)
     ABSL_RETURN_IF_ERROR(lease->request(rank, wrap(request)));
   Exchange exchange(job);
-  ABSL_RETURN_IF_ERROR(exchange.agree(
-      session.run(sources, destinations, profile, trace, &exchange)));
+  absl::Status status =
+      network.empty() ? absl::OkStatus() : session.connect(network);
+  if (status.ok())
+    status = session.run(sources, destinations, profile, trace, &exchange);
+  status = exchange.agree(status);
+  isConnected = status.ok();
+  if (!isConnected)
+    session.network.reset();
+  ABSL_RETURN_IF_ERROR(status);
 
   for (size_t i = 0; i < inputs.size(); ++i)
     if (signature.getInputs()[i].donatedTo)

@@ -30,9 +30,13 @@ private:
                                     ranks::message::InputT &described);
   absl::Status gatherEvents(std::chrono::steady_clock::time_point start,
                             Profile *profile, Trace *trace);
+  /// Has the rank of the first device do so.
+  absl::StatusOr<std::string> nameNetwork();
 
   Session &session;
   std::shared_ptr<ranks::Lease> lease;
+  /// Whether the ranks are in the session's network, if it uses one.
+  bool isConnected = false;
 };
 
 } // namespace tercet

@@ -15,6 +15,7 @@ Program::load(const std::string &path, artifact::Loading loading) {
   ABSL_ASSIGN_OR_RETURN(program->artifact, artifact::read(path, loading));
   ABSL_ASSIGN_OR_RETURN(program->signature,
                         Signature::create(program->artifact.contents));
+  program->hostSignature = program->signature.expandShards();
   std::error_code ignored;
   program->path = std::filesystem::absolute(path, ignored);
   return program;

@@ -27,6 +27,8 @@ struct Program {
   std::string path;
   artifact::MappedArtifact artifact;
   Signature signature;
+  /// With a parameter for each shard.
+  Signature hostSignature;
 
   /// The bindings that its sessions share (`Driver::sharesDevices`), by driver,
   /// ordinal and logical device. Each lasts as long as some session uses it.

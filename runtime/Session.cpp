@@ -46,10 +46,57 @@ absl::StatusOr<std::unique_ptr<Session>>
 Session::create(std::shared_ptr<const Program> program,
                 std::span<const DeviceId> devices, const DeviceOptions &options,
                 std::shared_ptr<Transport> transport) {
-  return hasRanks(devices) ? Leader::open(std::move(program), devices, options,
-                                          std::move(transport))
-                           : open(std::move(program), devices, options,
-                                  std::move(transport), nullptr);
+  if (hasRanks(devices))
+    return Leader::open(std::move(program), devices, options,
+                        std::move(transport));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Session> session,
+                        open(std::move(program), devices, options,
+                             std::move(transport), nullptr));
+  session->hasNetwork = canConnect(devices, session->listAddresses());
+  if (session->hasNetwork) {
+    ABSL_ASSIGN_OR_RETURN(std::string name,
+                          session->findEndpoint()->nameNetwork());
+    ABSL_RETURN_IF_ERROR(session->connect(name));
+  }
+  return session;
+}
+
+std::vector<std::string> Session::listAddresses() const {
+  std::vector<std::string> addresses;
+  addresses.reserve(bindings.size());
+  for (const auto &binding : bindings)
+    addresses.push_back(binding->endpoint ? binding->endpoint->getAddress()
+                                          : "");
+  return addresses;
+}
+
+bool Session::canConnect(std::span<const DeviceId> devices,
+                         std::span<const std::string> addresses) {
+  if (addresses.size() < 2 || devices.size() < addresses.size())
+    return false;
+  for (size_t i = 0; i < addresses.size(); ++i)
+    if (addresses[i].empty() || devices[i].driver != devices.front().driver ||
+        std::ranges::count(addresses, addresses[i]) > 1)
+      return false;
+  return true;
+}
+
+const Endpoint *Session::findEndpoint() const {
+  for (const auto &binding : bindings)
+    if (binding->endpoint)
+      return binding->endpoint.get();
+  return nullptr;
+}
+
+absl::Status Session::connect(const std::string &name) {
+  std::vector<Endpoint *> members;
+  members.reserve(bindings.size());
+  for (const auto &binding : bindings)
+    members.push_back(binding->endpoint.get());
+  if (const Endpoint *own = findEndpoint()) {
+    ABSL_ASSIGN_OR_RETURN(network, own->connect(name, members));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_ptr<Session>>
@@ -86,6 +133,7 @@ Session::~Session() {
   // These would wait for threads that only the parent has.
   for (std::unique_ptr<abi::Call> &call : idleCalls)
     std::ignore = call.release();
+  std::ignore = network.release();
 }
 
 absl::StatusOr<std::unique_ptr<abi::Call>> Session::takeIdleCall() {
@@ -123,6 +171,15 @@ absl::Status Session::call(std::span<Tensor *const> inputs,
     profile->sites.resize(program->artifact.contents.sites.size());
 
   os::CancellationScope scope(cancellation);
+  if (program->signature.hasShards() ||
+      std::ranges::any_of(inputs, &Tensor::isSharded))
+    return callWithShards(inputs, outputs, profile, trace);
+  return callAllRanks(inputs, outputs, profile, trace);
+}
+
+absl::Status Session::callAllRanks(std::span<Tensor *const> inputs,
+                                   std::span<Tensor *const> outputs,
+                                   Profile *profile, Trace *trace) {
   return leader ? leader->call(inputs, outputs, profile, trace)
                 : run(inputs, outputs, profile, trace, nullptr);
 }
@@ -132,8 +189,9 @@ absl::Status Session::run(std::span<Tensor *const> inputs,
                           Trace *trace, ranks::Exchange *exchange) {
   os::DefaultFloatMode floatMode;
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<abi::Call> call, takeIdleCall());
-  absl::Status status = call->run(entry, hostProgram.getCode(), inputs, outputs,
-                                  profile, trace, exchange);
+  absl::Status status =
+      call->run(entry, hostProgram.getCode(), inputs, outputs,
+                {profile, trace, exchange, network.get(), hasNetwork});
   std::scoped_lock lock(mutex);
   idleCalls.push_back(std::move(call));
   return status;

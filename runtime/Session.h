@@ -45,7 +45,12 @@ public:
     return *bindings[logicalDevice]->executable;
   }
 
-  /// Where an input has to be for a call not to copy it.
+  /// Whether its devices exchange tensors through a network (device/Network.h).
+  bool usesNetwork() const { return hasNetwork; }
+
+  /// Gives a copy that a call takes as that input with no further one.
+  absl::StatusOr<Tensor> put(size_t position, const Tensor &tensor) const;
+  /// That of the input, or of its first shard.
   const std::shared_ptr<Device> &getInputDevice(size_t position) const {
     return getDevice(program->signature.getInputs()[position].device);
   }
@@ -69,6 +74,24 @@ private:
   open(std::shared_ptr<const Program> program,
        std::span<const DeviceId> devices, const DeviceOptions &options,
        std::shared_ptr<Transport> transport, const ranks::Job *job);
+  /// Joins this process's devices in the network of that name.
+  absl::Status connect(const std::string &name);
+  /// `addresses` has that of each logical device, or nothing for one with no
+  /// endpoint.
+  static bool canConnect(std::span<const DeviceId> devices,
+                         std::span<const std::string> addresses);
+  std::vector<std::string> listAddresses() const;
+  /// Null if no device of this process has one.
+  const Endpoint *findEndpoint() const;
+
+  /// These take arguments that have been checked. The second has a tensor for
+  /// each shard.
+  absl::Status callWithShards(std::span<Tensor *const> inputs,
+                              std::span<Tensor *const> outputs,
+                              Profile *profile, Trace *trace);
+  absl::Status callAllRanks(std::span<Tensor *const> inputs,
+                            std::span<Tensor *const> outputs, Profile *profile,
+                            Trace *trace);
   /// This process's part of a call whose arguments have been checked.
   absl::Status run(std::span<Tensor *const> inputs,
                    std::span<Tensor *const> outputs, Profile *profile,
@@ -85,6 +108,10 @@ private:
   std::shared_ptr<Transport> transport;
   os::SharedObject hostProgram;
   abi::HostEntry entry;
+
+  bool hasNetwork = false;
+  /// Across ranks it is null until a call connects it, and after a failure.
+  std::unique_ptr<Network> network;
 
   /// Null unless the session spans ranks, and this is rank 0.
   std::unique_ptr<Leader> leader;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
+#include <algorithm>
 #include <map>
 
 namespace tercet {
@@ -53,6 +54,38 @@ Signature::create(const artifact::Contents &contents) {
     }
   }
   return signature;
+}
+
+Signature Signature::expandShards() const {
+  auto expand = [](const Parameter &whole, std::vector<Parameter> &to) {
+    for (size_t i = 0; i < whole.countShards(); ++i) {
+      Parameter &shard = to.emplace_back(whole);
+      shard.device = whole.parts.empty() ? whole.device : whole.devices[i];
+      shard.shape.assign(whole.shape.size(), {});
+      shard.parts.clear();
+      shard.devices.clear();
+    }
+  };
+  Signature expanded;
+  std::vector<int64_t> firsts;
+  for (const Parameter &output : outputs) {
+    firsts.push_back(std::ssize(expanded.outputs));
+    expand(output, expanded.outputs);
+  }
+  for (const Parameter &input : inputs) {
+    size_t first = expanded.inputs.size();
+    expand(input, expanded.inputs);
+    for (size_t i = 0; input.donatedTo && i < input.countShards(); ++i)
+      expanded.inputs[first + i].donatedTo =
+          firsts[*input.donatedTo] + static_cast<int64_t>(i);
+  }
+  return expanded;
+}
+
+bool Signature::hasShards() const {
+  auto isSharded = [](const Parameter &each) { return !each.parts.empty(); };
+  return std::ranges::any_of(inputs, isSharded) ||
+         std::ranges::any_of(outputs, isSharded);
 }
 
 absl::StatusOr<size_t>

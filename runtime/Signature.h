@@ -27,6 +27,11 @@ public:
 
   static absl::StatusOr<Signature> create(const artifact::Contents &contents);
 
+  /// As the host program has it, with a parameter for each shard. Their sizes
+  /// are not filled in.
+  Signature expandShards() const;
+  bool hasShards() const;
+
   std::span<const Parameter> getInputs() const { return inputs; }
   std::span<const Parameter> getOutputs() const { return outputs; }
 

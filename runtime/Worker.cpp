@@ -34,6 +34,8 @@ public:
         download(tensors.at(action->tensor));
       } else if (message::CallT *action = request.action.AsCall()) {
         call(*sessions.at(request.session), *action);
+      } else if (request.action.AsNameNetwork()) {
+        nameNetwork(*sessions.at(request.session));
       } else if (request.action.AsClose()) {
         sessions.erase(request.session);
       }
@@ -51,10 +53,10 @@ private:
     std::shared_ptr<const Program> program = own;
     bool isFirst = !std::exchange(hasOpened, true);
     if (!own || (!isFirst && own->getChecksum() != request.checksum)) {
-      ABSL_ASSIGN_OR_RETURN(program,
-                            Program::load(request.path, artifact::Loading::Map),
-                            _ << "each model after the first must be a file "
-                                 "that all ranks can read");
+      ABSL_ASSIGN_OR_RETURN(
+          program, Program::load(request.path, artifact::Loading::MapShare),
+          _ << "each model after the first must be a file "
+               "that all ranks can read");
     }
     if (program->getChecksum() != request.checksum)
       return absl::FailedPreconditionError(
@@ -79,10 +81,19 @@ private:
       if (binding->remoteRank)
         continue;
       device.description = binding->device->describe();
+      device.address = binding->endpoint ? binding->endpoint->getAddress() : "";
       device.executable =
           binding->executable - program->artifact.contents.executables.data();
     }
     return absl::OkStatus();
+  }
+
+  void nameNetwork(const Session &session) {
+    absl::StatusOr<std::string> name = session.findEndpoint()->nameNetwork();
+    message::ReplyT reply;
+    if (name.ok())
+      reply.network.assign(name->begin(), name->end());
+    answer(name.status(), reply);
   }
 
   absl::Status upload(const Session &session, const message::UploadT &request) {
@@ -108,7 +119,12 @@ private:
 
   absl::Status run(Session &session, message::CallT &request, Trace &trace,
                    Exchange &exchange) {
-    const Signature &signature = session.getProgram().signature;
+    const Signature &signature = session.getProgram().hostSignature;
+    if (!request.network.empty()) {
+      session.hasNetwork = true;
+      ABSL_RETURN_IF_ERROR(
+          session.connect({request.network.begin(), request.network.end()}));
+    }
     auto isOwn = [&](const Signature::Parameter &parameter) {
       return !session.bindings[parameter.device]->remoteRank;
     };
@@ -147,8 +163,11 @@ private:
     auto start = std::chrono::steady_clock::now();
     Trace trace;
     Exchange exchange(job);
-    if (!exchange.agree(run(session, request, trace, exchange)).ok() ||
-        !request.is_traced)
+    if (!exchange.agree(run(session, request, trace, exchange)).ok()) {
+      session.network.reset();
+      return;
+    }
+    if (!request.is_traced)
       return;
     message::ReplyT reply;
     for (const Event &event : trace) {

@@ -67,7 +67,9 @@ static Json describeTransfers(const artifact::Contents &contents) {
          {"executor", transfer.executor},
          {"type", transfer.type},
          {"bytes", transfer.isDynamic ? Json() : Json(transfer.bytes)},
-         {"origin", transfer.origin}});
+         {"origin", transfer.origin},
+         {"collective",
+          transfer.collective.empty() ? Json() : Json(transfer.collective)}});
   return transfers;
 }
 
@@ -83,6 +85,9 @@ static Json toJson(Parameters parameters) {
                     {"type", parameter.elementType},
                     {"shape", shape},
                     {"device", parameter.device}});
+    if (!parameter.parts.empty())
+      list.back()["shards"] = {{"parts", parameter.parts},
+                               {"devices", parameter.devices}};
     if (parameter.donatedTo)
       list.back()["donated_to"] = *parameter.donatedTo;
   }
@@ -118,7 +123,11 @@ static std::string toText(Parameters parameters, bool showsDevices) {
     absl::StrAppendFormat(&text, "%4d  %s%s%s", i, printable(parameter.name),
                           parameter.name.empty() ? "" : ": ",
                           parameter.formatType());
-    if (showsDevices)
+    if (!parameter.parts.empty())
+      absl::StrAppendFormat(&text, ", in %s shards on devices %s",
+                            absl::StrJoin(parameter.parts, " x "),
+                            absl::StrJoin(parameter.devices, " "));
+    else if (showsDevices)
       absl::StrAppendFormat(&text, ", on device %d", parameter.device);
     if (parameter.donatedTo)
       absl::StrAppendFormat(&text, ", donated to output %d",
@@ -149,11 +158,14 @@ static std::string placementToText(const Program &program) {
   text += "transfers\n";
   for (const artifact::Transfer &transfer : contents.transfers)
     absl::StrAppendFormat(
-        &text, "%4d -> %d  %s  %s, %d bytes%s, from %s\n", transfer.source,
+        &text, "%4d -> %d  %s  %s, %d bytes%s, from %s%s\n", transfer.source,
         transfer.target, transfer.executor == transfer.source ? "push" : "pull",
         printable(transfer.type), transfer.bytes,
         transfer.isDynamic ? " times its dynamic sizes" : "",
-        printable(transfer.origin));
+        printable(transfer.origin),
+        transfer.collective.empty()
+            ? ""
+            : " (" + printable(transfer.collective) + ")");
   return text;
 }
 

@@ -39,9 +39,8 @@ obtainProgram(const WorkloadOptions &options, std::span<const DeviceId> devices,
     return absl::InvalidArgumentError("the reference cannot share a program "
                                       "with other devices; list it alone");
   if (!isModel(options.path))
-    // Mapped, a rank holds only its own weights.
     return Program::load(options.path, hasRanks(devices)
-                                           ? artifact::Loading::Map
+                                           ? artifact::Loading::MapShare
                                            : options.loading);
   // A mistyped file name should not cost a compilation. Of several ranks, only
   // one has the files.

@@ -202,7 +202,7 @@ int AlignmentAnalysis::inferInteger(Operation *op) const {
 
 int AlignmentAnalysis::inferAddress(Operation *operation) const {
   return TypeSwitch<Operation *, int>(operation)
-      .Case<AllocateOp, SendOp, WeightOp>(
+      .Case<AllocateOp, ExchangeOp, SendOp, WeightOp>(
           [](auto) { return countZeroBits(kBufferAlignment); })
       // If a buffer is copied to be written, the copy is no less aligned.
       .Case<MakeWritableOp, RetainOp>([&](auto op) {

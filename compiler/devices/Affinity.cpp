@@ -35,6 +35,8 @@ LogicalResult Affinity::addArguments(func::FuncOp entry) {
   results.resize(entry.getNumResults());
   for (BlockArgument input : entry.getArguments()) {
     unsigned position = input.getArgNumber();
+    if (entry.getArgAttr(position, kShardAttr))
+      continue;
     std::optional<int64_t> device =
         getInteger(entry.getArgAttr(position, kDeviceAttr));
     Site *site = homes[input] = &addSite(device);
@@ -68,7 +70,11 @@ void Affinity::addControlFlow(Operation *op) {
             user->getBlock() == value.getParentBlock() &&
             (!first || user->isBeforeInBlock(first)))
           first = user;
-      homes[value] = &addSite(getPin((first ? first : op)->getLoc()));
+      // A carried shard has a pin of its own.
+      std::optional<int64_t> device = getPin(value.getLoc());
+      if (!device || !isa<BlockArgument>(value))
+        device = getPin((first ? first : op)->getLoc());
+      homes[value] = &addSite(device);
       if (!sameAs.empty())
         homes[sameAs[position]] = &sites.back();
     }
@@ -102,6 +108,17 @@ void Affinity::addControlFlow(Operation *op) {
 void Affinity::addOp(Operation *op) {
   if (auto transfer = dyn_cast<TransferOp>(op)) {
     homes[transfer] = &addSite(transfer.getDevice());
+    return;
+  }
+  if (auto collective = dyn_cast<CollectiveOp>(op)) {
+    for (auto [device, use, result] : llvm::zip_equal(
+             collective.getDevices(), op->getOpOperands(), op->getResults()))
+      (homes[result] = &addSite(device))->uses.push_back(&use);
+    return;
+  }
+  if (auto join = dyn_cast<JoinShardsOp>(op)) {
+    for (auto [device, use] : llvm::zip(join.getDevices(), op->getOpOperands()))
+      addSite(device).uses.push_back(&use);
     return;
   }
   Site &site = addSite(getPin(op->getLoc()));

@@ -12,7 +12,8 @@ namespace tercet {
 /// What is pinned stays. An op then goes to the tensor that it updates or its
 /// largest operand, or else to its first user, or else to device 0. What a loop
 /// carries lives where its first pinned reader is. Weights and empty tensors
-/// have no device, as each user gets its own.
+/// have no device, as each user gets its own. Nor has a sharded argument or
+/// result: each of its shards has one.
 class Affinity {
 public:
   static constexpr int64_t kUnknown = -1;

@@ -97,18 +97,20 @@ RankedTensorType getType(const Box &box, Value tensor) {
       }));
 }
 
+Box Cuts::getCell(const Box &whole, size_t cell) const {
+  Box box = whole;
+  for (const Axis &axis : llvm::reverse(axes)) {
+    box[axis.position] = axis.ranges[cell % axis.ranges.size()];
+    cell /= axis.ranges.size();
+  }
+  return box;
+}
+
 void Cuts::forEachCell(const Box &whole,
                        function_ref<void(const Box &, int64_t)> visit) const {
-  for (auto [cell, device] : llvm::enumerate(devices)) {
-    Box box = whole;
-    size_t rest = cell;
-    for (const Axis &axis : llvm::reverse(axes)) {
-      box[axis.position] = axis.ranges[rest % axis.ranges.size()];
-      rest /= axis.ranges.size();
-    }
-    if (!isEmpty(box))
+  for (auto [cell, device] : llvm::enumerate(devices))
+    if (Box box = getCell(whole, cell); !isEmpty(box))
       visit(box, device);
-  }
 }
 
 } // namespace tercet

@@ -60,6 +60,8 @@ struct Cuts {
     llvm::SmallVector<Range, 0> ranges;
   };
 
+  /// `whole`, narrowed to that cell.
+  Box getCell(const Box &whole, size_t cell) const;
   /// Calls `visit` with `whole` narrowed to each cell that is not empty, in
   /// order.
   void forEachCell(

@@ -55,28 +55,47 @@ Box CutChooser::getDomain(Operation *op) {
 
 SmallVector<Cuts, 0> CutChooser::findOperandCuts(Operation *op) {
   SmallVector<Cuts, 0> found;
+  // `toPosition` turns a dimension of the tensor into a position of the op.
+  auto carryOver =
+      [&](Value tensor,
+          function_ref<std::optional<unsigned>(unsigned)> toPosition) {
+        const Layout *layout = pieces.find(tensor);
+        if (!propagates || !layout || layout->cuts.axes.empty() ||
+            pieces.isGathered(tensor))
+          return;
+        Cuts cuts = layout->cuts;
+        llvm::SmallDenseSet<unsigned> taken;
+        for (Cuts::Axis &axis : cuts.axes) {
+          std::optional<unsigned> position = toPosition(axis.position);
+          if (!position || !taken.insert(axis.position = *position).second ||
+              !suits(op, axis))
+            return;
+        }
+        found.push_back(std::move(cuts));
+      };
   auto generic = dyn_cast<GenericOp>(op);
-  for (OpOperand &operand : op->getOpOperands()) {
-    const Layout *layout = pieces.find(operand.get());
-    if (!propagates || !layout || layout->cuts.axes.empty() ||
-        pieces.isGathered(operand.get()) ||
-        (!generic && !cast<ScatterOp>(op).isDpsInit(&operand)))
-      continue;
-    Cuts cuts = layout->cuts;
-    llvm::SmallDenseSet<unsigned> taken;
-    auto carryOver = [&](Cuts::Axis &axis) {
-      if (generic) {
-        auto loop = dyn_cast<AffineDimExpr>(
-            generic.getMatchingIndexingMap(&operand).getResult(axis.position));
-        if (!loop)
-          return false;
-        axis.position = loop.getPosition();
-      }
-      return taken.insert(axis.position).second && suits(op, axis);
-    };
-    if (llvm::all_of(cuts.axes, carryOver))
-      found.push_back(std::move(cuts));
+  if (!generic) {
+    carryOver(cast<ScatterOp>(op).getDestination(),
+              [](unsigned same) { return same; });
+    return found;
   }
+  // What the body reads comes first, since that may be a cache.
+  generic.walk([&](tensor::ExtractOp read) {
+    carryOver(read.getTensor(), [&](unsigned dimension) {
+      std::optional<unsigned> loop = findLoop(read.getIndices()[dimension]);
+      int64_t size = read.getTensor().getType().getDimSize(dimension);
+      return loop && !ShapedType::isDynamic(size) &&
+                     generic.getStaticLoopRanges()[*loop] == size
+                 ? loop
+                 : std::nullopt;
+    });
+  });
+  for (OpOperand &operand : op->getOpOperands())
+    carryOver(operand.get(), [&](unsigned dimension) {
+      auto loop = dyn_cast<AffineDimExpr>(
+          generic.getMatchingIndexingMap(&operand).getResult(dimension));
+      return loop ? std::optional(loop.getPosition()) : std::nullopt;
+    });
   return found;
 }
 

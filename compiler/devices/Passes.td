@@ -15,13 +15,18 @@ def Shard : Pass<"tercet-shard", "mlir::func::FuncOp"> {
   let description = [{
     An op is cut as its grid says, or else as its operands are. Each piece asks
     for the parts of tensors that it reads, which is all that gathers, sums and
-    halos take (Pieces.h).
+    halos take (Pieces.h). Sharded arguments, results and carried values become
+    a value for each shard (Shards.h).
   }];
-  let dependentDialects = ["mlir::scf::SCFDialect", "mlir::tensor::TensorDialect"];
+  let dependentDialects = [
+    "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect", "tercet::TercetDialect"
+  ];
   let options = [
     Option<"devices", "devices", "int64_t", "1",
            "Also cut contractions and gathers from weights over this many">,
     Option<"propagates", "propagate", "bool", "true", "Cut an op as its operands are">,
+    Option<"usesCollectives", "collectives", "bool", "true",
+           "Meet the like requests of all devices with one collective">,
   ];
 }
 

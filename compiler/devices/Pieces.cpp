@@ -19,30 +19,10 @@ namespace tercet {
 static constexpr Threshold kMaxDirectPieces{"direct pieces", 4, 1};
 static constexpr Threshold kMaxDeferredDepth{"deferred depth", 8, 1};
 
-PinScope::PinScope(Builder &b, int64_t device) : b(b), outer(b.getLoc()) {
-  b.setLoc(withPin(outer, device));
-}
-
 Value createEmpty(Builder &b, const Box &box, Value like) {
   return createEmpty(
       b, getType(box, like),
       llvm::map_to_vector(box, [](const Range &range) { return range.size; }));
-}
-
-Value mapElements(Builder &b, Value empty, ValueRange inputs,
-                  function_ref<Value(ValueRange)> compute) {
-  int64_t rank = cast<ShapedType>(empty.getType()).getRank();
-  auto op = b.create<GenericOp>(
-      empty.getType(), inputs, empty,
-      SmallVector<AffineMap>(inputs.size() + 1, b.getMultiDimIdentityMap(rank)),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      [](OpBuilder &, Location, ValueRange) {});
-  if (std::optional<int64_t> device = getPin(b.getLoc()))
-    pin(op, *device);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(op.getBody());
-  b.create<linalg::YieldOp>(compute(op.getRegionInputArgs()));
-  return op.getResult(0);
 }
 
 void Pieces::define(Value tensor, Layout layout) {
@@ -143,8 +123,10 @@ Value Pieces::build(Value tensor, const Box &box, int64_t device) {
   if (isEmpty(box) || tensor.getDefiningOp<tensor::EmptyOp>() ||
       llvm::is_contained(cast<ShapedType>(tensor.getType()).getShape(), 0))
     return createEmpty(b, box, tensor);
-  if (const Layout *layout = find(tensor))
-    return assemble(tensor, *layout, box, device);
+  if (const Layout *layout = find(tensor)) {
+    Value part = collect(tensor, *layout, box, device);
+    return part ? part : assemble(tensor, *layout, box, device);
+  }
   Box whole = getWholeBox(b, tensor);
   if (isSame(box, whole) && !isDispersed(tensor))
     return tensor;

@@ -2,6 +2,7 @@
 #define TERCET_COMPILER_DEVICES_PIECES_H
 
 #include "compiler/devices/Box.h"
+#include "compiler/ir/Pinned.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -28,10 +29,26 @@ struct Layout {
 /// Gives any part of any tensor for use on any device. Every collective is a
 /// pattern of such requests: the whole of a tensor in pieces is an all-gather,
 /// the whole of one in terms an all-reduce, a part of that a reduce-scatter,
-/// and a part that reaches into a neighbour's a halo exchange.
+/// and a part that reaches into a neighbour's a halo exchange. Where all
+/// of a tensor's devices ask for equal parts, one `tercet.collective` serves
+/// them. Any other request is met by slices, transfers and sums.
 class Pieces {
 public:
-  explicit Pieces(Builder &b) : b(b) {}
+  /// While this exists, each of those devices is taken to make the requests
+  /// that one does, for its own part.
+  class Askers {
+  public:
+    Askers(Pieces &pieces, llvm::ArrayRef<int64_t> devices) : pieces(pieces) {
+      pieces.askers = devices;
+    }
+    ~Askers() { pieces.askers = {}; }
+
+  private:
+    Pieces &pieces;
+  };
+
+  Pieces(Builder &b, bool usesCollectives)
+      : b(b), usesCollectives(usesCollectives) {}
 
   void define(mlir::Value tensor, Layout layout);
   const Layout *find(mlir::Value tensor) const;
@@ -71,30 +88,19 @@ private:
   mlir::Value build(mlir::Value tensor, const Box &box, int64_t device);
   mlir::Value assemble(mlir::Value tensor, const Layout &layout, const Box &box,
                        int64_t device);
+  /// Null unless a collective can give it. CollectivePieces.cpp has this.
+  mlir::Value collect(mlir::Value tensor, const Layout &layout, const Box &box,
+                      int64_t device);
   mlir::Value slice(mlir::Value tensor, const Box &held, const Box &wanted);
 
+  bool usesCollectives;
+  llvm::ArrayRef<int64_t> askers;
   llvm::DenseMap<mlir::Value, std::unique_ptr<Layout>> layouts;
   llvm::DenseMap<mlir::Value, Deferred> deferred;
   llvm::DenseMap<mlir::Value, std::vector<Fetched>> fetched;
 };
 
-/// Has the builder pin what it builds, while this exists.
-class PinScope {
-public:
-  PinScope(Builder &b, int64_t device);
-  ~PinScope() { b.setLoc(outer); }
-
-private:
-  Builder &b;
-  mlir::Location outer;
-};
-
 mlir::Value createEmpty(Builder &b, const Box &box, mlir::Value like);
-
-/// An elementwise op on tensors of one shape, the first of which `like` is.
-mlir::Value
-mapElements(Builder &b, mlir::Value empty, mlir::ValueRange inputs,
-            llvm::function_ref<mlir::Value(mlir::ValueRange)> compute);
 
 } // namespace tercet
 

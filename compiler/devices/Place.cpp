@@ -68,12 +68,14 @@ struct Place : impl::PlaceBase<Place> {
       return signalPassFailure();
     Builder b(entry);
     for (BlockArgument input : entry.getArguments())
-      entry.setArgAttr(input.getArgNumber(), kDeviceAttr,
-                       b.getI64IntegerAttr(affinity.getHome(input)));
+      if (!entry.getArgAttr(input.getArgNumber(), kShardAttr))
+        entry.setArgAttr(input.getArgNumber(), kDeviceAttr,
+                         b.getI64IntegerAttr(affinity.getHome(input)));
     for (unsigned position = 0; position < entry.getNumResults(); ++position)
-      entry.setResultAttr(
-          position, kDeviceAttr,
-          b.getI64IntegerAttr(affinity.getResultDevice(position)));
+      if (!entry.getResultAttr(position, kShardAttr))
+        entry.setResultAttr(
+            position, kDeviceAttr,
+            b.getI64IntegerAttr(affinity.getResultDevice(position)));
 
     entry.walk([](TransferOp op) {
       op.replaceAllUsesWith(skipTransfers(op));
@@ -92,6 +94,7 @@ struct Place : impl::PlaceBase<Place> {
     for (const auto &[source, all] : supplier.transfers)
       for (TransferOp transfer : all)
         transfer.setPull(mayPull && (!mayPush || all.size() > 1));
+    entry.walk([&](CollectiveOp op) { op.setPull(mayPull); });
   }
 };
 

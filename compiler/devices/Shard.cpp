@@ -1,3 +1,4 @@
+#include "compiler/devices/Carrier.h"
 #include "compiler/devices/ChooseCuts.h"
 #include "compiler/devices/GenericPiece.h"
 #include "compiler/devices/Passes.h"
@@ -47,30 +48,48 @@ bool isMovement(GenericOp op) {
 
 class Sharder {
 public:
-  Sharder(func::FuncOp entry, int64_t devices, bool propagates)
-      : b(entry.getLoc(), entry), pieces(b),
-        chooser(pieces, devices, propagates) {}
+  Sharder(func::FuncOp entry, const ShardOptions &options)
+      : b(entry.getLoc(), entry), pieces(b, options.usesCollectives),
+        chooser(pieces, options.devices, options.propagates),
+        propagates(options.propagates) {}
 
-  void visit(Block &block) {
-    for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-      b.setInsertionPoint(op);
-      b.setLoc(op->getLoc());
-      if (divide(op))
-        continue;
-      gatherOperands(op);
-      if (isa<scf::SCFDialect>(op->getDialect()))
-        for (Region &region : op->getRegions())
-          for (Block &inner : region)
-            visit(inner);
-    }
-  }
+  void run(func::FuncOp entry) {
+    b.setInsertionPointToStart(&entry.front());
+    for (BlockArgument input : entry.getArguments())
+      if (auto sharding =
+              Sharding::get(entry.getArgAttrDict(input.getArgNumber())))
+        takeShards(pieces, input, *sharding);
+    visit(entry.front());
 
-  void eraseReplacedOps() {
+    Operation *last = entry.front().getTerminator();
+    b.setInsertionPoint(last);
+    b.setLoc(last->getLoc());
+    for (OpOperand &result : last->getOpOperands())
+      if (auto sharding =
+              Sharding::get(entry.getResultAttrDict(result.getOperandNumber())))
+        result.set(joinShards(b, result.get().getType(),
+                              fetchShards(pieces, result.get(), *sharding),
+                              *sharding));
+    gatherOperands(last);
     for (Operation *op : llvm::reverse(replaced))
       op->erase();
   }
 
 private:
+  void visit(Block &block) {
+    for (Operation *op : llvm::to_vector(
+             llvm::make_pointer_range(block.without_terminator()))) {
+      b.setInsertionPoint(op);
+      b.setLoc(op->getLoc());
+      if (isa<scf::SCFDialect>(op->getDialect()))
+        Carrier(
+            pieces, propagates, [&](Block &inner) { visit(inner); }, replaced)
+            .run(op);
+      else if (!isa<JoinShardsOp, ShardOp>(op) && !divide(op))
+        gatherOperands(op);
+    }
+  }
+
   /// Whether the op is taken care of.
   bool divide(Operation *op) {
     if (isView(op))
@@ -88,6 +107,7 @@ private:
         pin(op, cuts.devices.front());
       return generic && isMovement(generic) && defer(generic);
     }
+    Pieces::Askers askers(pieces, cuts.devices);
     if (generic)
       divide(generic, cuts);
     else
@@ -203,20 +223,20 @@ private:
     std::optional<int64_t> device = getPin(op->getLoc());
     if (auto transfer = dyn_cast<TransferOp>(op))
       device = transfer.getDevice();
-    auto gather = [&](Operation *user) {
+    op->walk([&](Operation *user) {
+      // The sizes of a sharded argument are known without its contents.
+      if (isa<tensor::DimOp>(user) && isa<BlockArgument>(user->getOperand(0)))
+        return;
       for (OpOperand &use : user->getOpOperands())
         if (pieces.isDispersed(use.get()))
           use.set(pieces.fetchWhole(use.get(), device));
-    };
-    if (isa<scf::SCFDialect>(op->getDialect()))
-      gather(op);
-    else
-      op->walk(gather);
+    });
   }
 
   Builder b;
   Pieces pieces;
   CutChooser chooser;
+  bool propagates;
   SmallVector<Operation *> replaced;
 };
 
@@ -224,9 +244,8 @@ struct Shard : impl::ShardBase<Shard> {
   using Base::Base;
 
   void runOnOperation() override {
-    Sharder sharder(getOperation(), devices, propagates);
-    sharder.visit(getOperation().front());
-    sharder.eraseReplacedOps();
+    Sharder(getOperation(), {devices, propagates, usesCollectives})
+        .run(getOperation());
   }
 };
 

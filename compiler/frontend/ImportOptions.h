@@ -21,6 +21,8 @@ struct ImportOptions {
   std::string quantize, activations, cacheType;
   /// Whether a checkpoint is divided among the `devices` by heads and widths.
   bool splitsTensors = false;
+  /// Whether its sums over devices are then collectives.
+  bool usesCollectives = false;
 };
 
 } // namespace tercet

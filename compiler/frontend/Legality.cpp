@@ -1,5 +1,6 @@
 #include "compiler/frontend/Legality.h"
 
+#include "compiler/frontend/ImportOptions.h"
 #include "compiler/ir/Constants.h"
 #include "compiler/ir/Ops.h"
 #include "compiler/ir/Program.h"
@@ -66,7 +67,11 @@ std::string explainIllegalOp(Operation *op) {
     return llvm::formatv("{0} takes a scale of f8E8M0FNU or of 16 bits or "
                          "more, not {1}; extend and multiply instead",
                          op->getName(), op->getOperand(1).getType());
-  if (!isLegalOp(op))
+  // An importer that splits a model builds collectives, and a user does not.
+  bool isOwnCollective =
+      isa<CollectiveOp>(op) &&
+      op->getParentOfType<ModuleOp>()->hasAttr(kAlreadySplitAttr);
+  if (!isLegalOp(op) && !isOwnCollective)
     return llvm::formatv("the op {0} is not supported", op->getName());
   auto types = llvm::to_vector(op->getResultTypes());
   for (Region &region : op->getRegions())

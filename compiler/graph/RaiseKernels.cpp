@@ -35,8 +35,9 @@ bool waitsForTransfer(GenericOp epilogue, GenericOp root) {
            !root->isBeforeInBlock(user);
   };
   return llvm::any_of(epilogue.getInputs(), [&](Value input) {
-    auto transfer = skipViews(input).getDefiningOp<TransferOp>();
-    return transfer && transfer->getBlock() == root->getBlock() &&
+    Operation *transfer = skipViews(input).getDefiningOp();
+    return isa_and_present<CollectiveOp, TransferOp>(transfer) &&
+           transfer->getBlock() == root->getBlock() &&
            llvm::none_of(transfer->getUsers(), isNoLater);
   });
 }

@@ -84,6 +84,30 @@ LogicalResult TransferOp::verify() {
   return success();
 }
 
+LogicalResult CollectiveOp::verify() {
+  ArrayRef<int64_t> devices = getDevices();
+  if (!scatters(getKind()) && getKind() != "all-gather" &&
+      getKind() != "all-reduce")
+    return emitOpError("has an unknown kind");
+  if (devices.size() < 2 || devices.size() != getSources().size() ||
+      devices.size() != getStacks().size() ||
+      llvm::any_of(devices, [&](int64_t device) {
+        return llvm::count(devices, device) > 1;
+      }))
+    return emitOpError(
+        "needs a source and a result for each of two or more distinct devices");
+  auto source = cast<RankedTensorType>(getSources().front().getType());
+  SmallVector<int64_t> shape(source.getShape());
+  if (!scatters(getKind()))
+    shape.insert(shape.begin(), std::ssize(devices));
+  if (!llvm::all_equal(getSources().getTypes()) ||
+      !llvm::all_equal(getResultTypes()) || getType(0) != source.clone(shape) ||
+      shape.empty() || shape[0] != std::ssize(devices))
+    return emitOpError(
+        "needs sources of one type, and results with a row for each device");
+  return success();
+}
+
 LogicalResult DispatchOp::verify() {
   if (getTied().size() != getNumResults())
     return emitOpError("needs one entry of `tied` for each result");

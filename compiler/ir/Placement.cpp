@@ -98,6 +98,24 @@ void ShardGrid::renumber(Operation *op, ArrayRef<AffineExpr> loops) {
   grid->attach(op);
 }
 
+std::optional<Sharding> Sharding::get(DictionaryAttr attributes) {
+  if (!attributes || !attributes.contains(kShardAttr))
+    return std::nullopt;
+  auto read = [&](StringRef name) {
+    return llvm::to_vector(
+        attributes.getAs<DenseI64ArrayAttr>(name).asArrayRef());
+  };
+  return Sharding{read(kShardAttr), read(kDeviceAttr)};
+}
+
+DictionaryAttr Sharding::addTo(MLIRContext *context,
+                               DictionaryAttr attributes) const {
+  NamedAttrList list(attributes);
+  list.set(kShardAttr, DenseI64ArrayAttr::get(context, parts));
+  list.set(kDeviceAttr, DenseI64ArrayAttr::get(context, devices));
+  return list.getDictionary(context);
+}
+
 linalg::GenericOp generalize(RewriterBase &rewriter, linalg::LinalgOp op) {
   std::optional<ShardGrid> grid = ShardGrid::get(op);
   Attribute device = op->getAttr(kDeviceAttr);
@@ -120,7 +138,7 @@ bool hasPlacements(Operation *entry) {
       return true;
   return entry
       ->walk([](Operation *op) {
-        return isa<TransferOp>(op) || op->hasAttr(kGridAttr) ||
+        return isa<CollectiveOp, TransferOp>(op) || op->hasAttr(kGridAttr) ||
                        getPin(op->getLoc())
                    ? WalkResult::interrupt()
                    : WalkResult::advance();

@@ -13,6 +13,7 @@ namespace tercet {
 inline constexpr llvm::StringLiteral kDeviceAttr = "tercet.device";
 
 /// On an op of an MLIR model: how many parts each of its loops is cut into.
+/// On an argument or a result of the entry, likewise for its dimensions.
 inline constexpr llvm::StringLiteral kShardAttr = "tercet.shard";
 
 /// On an argument: the position of the result that it is donated to.
@@ -56,6 +57,27 @@ struct ShardGrid {
   llvm::SmallVector<Axis> axes;
   /// In row-major order of the axes.
   llvm::SmallVector<int64_t> devices;
+};
+
+/// How an argument, a result or a carried value is cut into shards, and where
+/// those are.
+struct Sharding {
+  /// From the attributes of an argument or a result, which may be null.
+  static std::optional<Sharding> get(mlir::DictionaryAttr attributes);
+  /// Gives those attributes with this in them.
+  mlir::DictionaryAttr addTo(mlir::MLIRContext *context,
+                             mlir::DictionaryAttr attributes) const;
+
+  bool operator==(const Sharding &) const = default;
+
+  /// For each dimension.
+  llvm::SmallVector<int64_t> parts;
+  /// In row-major order.
+  llvm::SmallVector<int64_t> devices;
+  /// What each dimension's shards start at a multiple of. Only a carried value
+  /// has any but 1.
+  llvm::SmallVector<int64_t> granules =
+      llvm::SmallVector<int64_t>(parts.size(), 1);
 };
 
 /// Upstream's `generalizeNamedOp`, keeping the op's placement. Null if it

@@ -71,6 +71,12 @@ Index getSize(Builder &b, Value tensor, int64_t dimension) {
             size = size + getSize(b, input, dimension);
         return size;
       })
+      .Case<JoinShardsOp, ShardOp>(
+          [&](auto op) { return Index(b, op.getSizes()[dimension]); })
+      .Case([&](CollectiveOp op) {
+        return getSize(b, op.getSources().front(),
+                       dimension - !CollectiveOp::scatters(op.getKind()));
+      })
       .Case([&](DispatchOp op) {
         for (Type earlier : TypeRange(op.getResults().take_front(
                  cast<OpResult>(tensor).getResultNumber())))

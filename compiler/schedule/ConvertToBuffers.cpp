@@ -28,6 +28,14 @@ int64_t toDevice(Attribute attribute) {
   return attribute ? cast<IntegerAttr>(attribute).getInt() : 0;
 }
 
+/// Of an argument or a result. One that is not sharded has one shard.
+Sharding getSharding(Value tensor, DictionaryAttr attributes) {
+  if (std::optional<Sharding> sharding = Sharding::get(attributes))
+    return *sharding;
+  return {SmallVector<int64_t>(typeOf(tensor).getRank(), 1),
+          {toDevice(attributes ? attributes.get(kDeviceAttr) : nullptr)}};
+}
+
 /// Rebuilds a function's ops at the builder. Control flow passes a tensor as
 /// its buffer followed by its dynamic sizes.
 class Converter {
@@ -36,15 +44,27 @@ public:
       : b(b), kernels(module), bufferType(b.getType<BufferType>()) {}
 
   LogicalResult convertFunction(func::FuncOp function) {
+    int64_t position = 0;
     for (BlockArgument input : function.getArguments()) {
-      unsigned position = input.getArgNumber();
-      buffers[input] = b.create<InputOp>(
-          position, toDevice(function.getArgAttr(position, kDeviceAttr)));
-      for (auto [dimension, size] : llvm::enumerate(typeOf(input).getShape()))
-        sizes[input].emplace_back(
-            b, ShapedType::isDynamic(size)
-                   ? Index::Operand(b.create<InputSizeOp>(position, dimension))
-                   : Index::Operand(size));
+      Sharding sharding =
+          getSharding(input, function.getArgAttrDict(input.getArgNumber()));
+      int64_t first = position;
+      for (int64_t device : sharding.devices)
+        shards[input].push_back(b.create<InputOp>(position++, device));
+      if (sharding.devices.size() == 1)
+        buffers[input] = shards[input].front();
+      // A size is the sum of those of the shards along its dimension.
+      int64_t stride = position - first;
+      for (auto [dimension, extent, parts] :
+           llvm::enumerate(typeOf(input).getShape(), sharding.parts)) {
+        stride /= parts;
+        Index size(b, std::max<int64_t>(extent, 0));
+        for (int64_t part = 0; ShapedType::isDynamic(extent) && part < parts;
+             ++part)
+          size = size +
+                 Value(b.create<InputSizeOp>(first + part * stride, dimension));
+        sizes[input].push_back(size);
+      }
     }
     return convertBlock(function.front());
   }
@@ -81,13 +101,13 @@ private:
       return success();
     }
     return TypeSwitch<Operation *, LogicalResult>(operation)
-        .Case<DispatchOp, TransferOp, arith::SelectOp, func::ReturnOp,
-              tensor::CastOp, tensor::CollapseShapeOp, tensor::DimOp,
-              tensor::EmptyOp, tensor::ExpandShapeOp, tensor::ExtractOp>(
-            [&](auto op) {
-              convertOp(op);
-              return success();
-            })
+        .Case<CollectiveOp, DispatchOp, JoinShardsOp, ShardOp, TransferOp,
+              arith::SelectOp, func::ReturnOp, tensor::CastOp,
+              tensor::CollapseShapeOp, tensor::DimOp, tensor::EmptyOp,
+              tensor::ExpandShapeOp, tensor::ExtractOp>([&](auto op) {
+          convertOp(op);
+          return success();
+        })
         .Default([](Operation *op) {
           return op->emitError("cannot run ") << op->getName() << " on tensors";
         });
@@ -162,6 +182,32 @@ private:
     SmallVector<Index> same = sizes[op.getSource()];
     sizes[op] = same;
   }
+
+  void convertOp(CollectiveOp op) {
+    Values sources = llvm::map_to_vector(
+        op.getSources(), [&](Value source) { return getBuffer(source); });
+    RankedTensorType type = typeOf(op.getResult(0));
+    auto exchange = b.create<ExchangeOp>(
+        ValueRange(sources).getTypes(), op.getKind(), sources, op.getDevices(),
+        op.getPull(), type.clone(type.getShape().drop_front()));
+    SmallVector<Index> all = sizes[op.getSources().front()];
+    if (!CollectiveOp::scatters(op.getKind()))
+      all.insert(all.begin(), Index(b, std::ssize(sources)));
+    for (auto [stack, buffer] :
+         llvm::zip_equal(op.getStacks(), exchange.getBuffers())) {
+      buffers[stack] = buffer;
+      sizes[stack] = all;
+    }
+  }
+
+  void convertOp(ShardOp op) {
+    buffers[op] = shards[op.getWhole()][op.getNumber()];
+    for (Value size : lookup(op.getSizes()))
+      sizes[op].emplace_back(b, size);
+  }
+
+  /// Only the return uses it, and takes its shards.
+  void convertOp(JoinShardsOp) {}
 
   void convertOp(tensor::ExpandShapeOp op) {
     bindView(op, op.getSrc());
@@ -255,11 +301,16 @@ private:
   }
 
   void convertOp(func::ReturnOp op) {
-    for (auto [position, tensor] : llvm::enumerate(op.getOperands())) {
-      Value buffer = getBuffer(tensor);
-      b.create<OutputOp>(
-          position, buffer, allSizes(tensor),
-          toDevice(op.getParentOp().getResultAttr(position, kDeviceAttr)));
+    int64_t position = 0;
+    for (auto [number, result] : llvm::enumerate(op.getOperands())) {
+      Sharding sharding =
+          getSharding(result, op.getParentOp().getResultAttrDict(number));
+      auto join = result.getDefiningOp<JoinShardsOp>();
+      Values tensors = join ? Values(join.getShards()) : Values{result};
+      for (auto [tensor, device] : llvm::zip_equal(tensors, sharding.devices)) {
+        Value buffer = getBuffer(tensor);
+        b.create<OutputOp>(position++, buffer, allSizes(tensor), device);
+      }
     }
     b.create<func::ReturnOp>();
   }
@@ -328,6 +379,8 @@ private:
   Type bufferType;
   IRMapping scalars;
   DenseMap<Value, Value> buffers;
+  /// Those of each argument.
+  DenseMap<Value, Values> shards;
   DenseMap<Value, SmallVector<Index>> sizes;
 };
 

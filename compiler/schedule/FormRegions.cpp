@@ -36,6 +36,11 @@ public:
           .Case<InputOp, OutputOp, SendOp>([&](auto each) {
             devices[find(each.getBuffer())] = each.getDevice();
           })
+          .Case([&](ExchangeOp all) {
+            for (auto [source, result, device] : llvm::zip_equal(
+                     all.getSources(), all.getBuffers(), all.getDevices()))
+              devices[find(source)] = devices[find(result)] = device;
+          })
           .Case([&](LaunchOp launch) {
             for (Value buffer : launch.getBuffers())
               devices[find(buffer)] = launch.getDevice();
@@ -99,8 +104,8 @@ public:
         continue;
       }
       TypeSwitch<Operation *>(&op)
-          .Case<AllocateOp, LaunchOp, MakeWritableOp, ReadOp, SendOp>(
-              [&](auto typed) { add(typed); })
+          .Case<AllocateOp, ExchangeOp, LaunchOp, MakeWritableOp, ReadOp,
+                SendOp>([&](auto typed) { add(typed); })
           .Case<ReleaseOp, RetainOp>([&](Operation *) {
             getOpen(memories.getDevice(op.getOperand(0))).ops.push_back(&op);
           })
@@ -222,19 +227,33 @@ private:
 
   void add(SendOp op) {
     size_t source = memories.getDevice(op.getSource());
-    size_t queue = abi::getQueue(op.getPull() ? op.getDevice() : source, true);
     op.setFrom(source);
-    SmallVector<Node *> writers = closeWriters(op.getSource());
+    addTransfer(op.getPull() ? op.getDevice() : source);
+  }
+  void add(ExchangeOp op) { addTransfer(op.getDevices().front()); }
+
+  /// For an op that reads its operands, and makes its results on other devices.
+  void addTransfer(size_t executor) {
+    size_t queue = abi::getQueue(executor, true);
+    SmallVector<Node *> writers;
+    for (Value source : here->getOperands())
+      llvm::append_range(writers, closeWriters(source));
     // Accesses to one memory keep their order, even if it is several buffers.
-    if (histories[memories.find(op)].user == open[op.getDevice()])
-      close(op.getDevice());
+    for (Value result : here->getResults())
+      if (size_t target = memories.getDevice(result);
+          histories[memories.find(result)].user == open[target])
+        close(target);
     Node &node =
-        graph.nodes.emplace_back(Node{queue, {op}, filter(queue, writers)});
+        graph.nodes.emplace_back(Node{queue, {here}, filter(queue, writers)});
     close(node);
-    histories[memories.find(op.getSource())].senders.push_back(&node);
-    histories[memories.find(op)].arrivals.push_back(&node);
-    unsettled[source].push_back(&node);
-    unsettled[op.getDevice()].push_back(&node);
+    for (Value source : here->getOperands()) {
+      histories[memories.find(source)].senders.push_back(&node);
+      unsettled[memories.getDevice(source)].push_back(&node);
+    }
+    for (Value result : here->getResults()) {
+      histories[memories.find(result)].arrivals.push_back(&node);
+      unsettled[memories.getDevice(result)].push_back(&node);
+    }
   }
 
   void add(ReadOp op) {
@@ -307,6 +326,7 @@ struct FormRegions : impl::FormRegionsBase<FormRegions> {
     func::FuncOp entry = getOperation();
     bool isSpread = false;
     entry.walk([&](Operation *op) {
+      isSpread |= isa<ExchangeOp>(op);
       TypeSwitch<Operation *>(op).Case<InputOp, LaunchOp, OutputOp, SendOp>(
           [&](auto each) { isSpread |= each.getDevice() != 0; });
     });

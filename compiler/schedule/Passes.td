@@ -38,8 +38,8 @@ def FormRegions : Pass<"tercet-form-regions", "mlir::func::FuncOp"> {
   let summary = "Gives the work of several devices to their queues";
   let description = [{
     A device's work forms one region until it has to wait for a transfer, or
-    something has to wait for it. Each transfer is a region of its own. A program
-    on one device stays as it is.
+    something has to wait for it. Each transfer or collective is a region of its
+    own. A program on one device stays as it is.
   }];
   let dependentDialects = ["tercet::TercetDialect"];
 }

@@ -117,7 +117,9 @@ private:
   }
 
   /// A queue runs its regions in the order of the program, so waits that all
-  /// point backwards in that order can form no cycle.
+  /// point backwards in that order can form no cycle. That holds
+  /// across processes too: each rank meets its own transfers and collectives in
+  /// this one order, so the earliest that is not done has all its members.
   bool checkOperands(Operation *op) {
     for (Value operand : op->getOperands())
       if (isa<TimepointType>(operand.getType()) && !defined.contains(operand))
@@ -143,7 +145,7 @@ private:
         .Case([&](ReadOp op) { return isReadable(op, op.getBuffer(), host); })
         .Case<InputOp, OutputOp, WeightOp>(
             [&](auto op) { return isOn(op, op.getBuffer(), op.getDevice()); })
-        .Case<AllocateOp, LaunchOp, MakeWritableOp, SendOp>(
+        .Case<AllocateOp, ExchangeOp, LaunchOp, MakeWritableOp, SendOp>(
             [](Operation *op) { return fail(op, "is in no region"); })
         .Default([&](Operation *op) { return checkControlFlow(op); });
   }
@@ -153,8 +155,8 @@ private:
       return true;
     bool hasWork = false;
     op->walk([&](Operation *each) {
-      hasWork |= isa<AwaitOp, AllocateOp, ExecuteOp, LaunchOp, MakeWritableOp,
-                     OutputOp, ReadOp, SendOp, WeightOp>(each);
+      hasWork |= isa<AwaitOp, AllocateOp, ExchangeOp, ExecuteOp, LaunchOp,
+                     MakeWritableOp, OutputOp, ReadOp, SendOp, WeightOp>(each);
     });
     if (!hasWork)
       return true;
@@ -236,10 +238,12 @@ private:
     return llvm::all_of(*region.getBody(), [&](Operation &op) {
       if (isa<ExportOp, ReleaseOp, RetainOp>(op))
         return true;
-      if (isa<SendOp>(op) != region.getCopies())
+      if (isa<ExchangeOp, SendOp>(op) != region.getCopies())
         return fail(&op, "is on the wrong kind of queue");
       if (auto send = dyn_cast<SendOp>(op))
         return checkSend(send, device, clock, access);
+      if (auto exchange = dyn_cast<ExchangeOp>(op))
+        return checkExchange(exchange, device, clock, access);
       if (isa<AllocateOp, MakeWritableOp>(op))
         return isOn(&op, op.getResult(0), device) &&
                write(&op, op.getResult(0), clock, access);
@@ -268,6 +272,28 @@ private:
     return true;
   }
 
+  /// All members meet in this one op, each exactly once.
+  bool checkExchange(ExchangeOp op, uint64_t executor, const Clock &clock,
+                     Access access) {
+    ArrayRef<int64_t> members = op.getDevices();
+    if (members.size() != op->getNumOperands() ||
+        members.size() != op->getNumResults() ||
+        llvm::any_of(members, [&](int64_t each) {
+          return llvm::count(members, each) > 1;
+        }))
+      return fail(op, "does not have each of its devices once");
+    if (members.empty() || std::cmp_not_equal(executor, members.front()))
+      return fail(op, "is not on the queue of its first device");
+    for (auto [source, result, device] :
+         llvm::zip_equal(op.getSources(), op.getBuffers(), members))
+      if (!isOn(op, result, device) || !isOn(op, source, device) ||
+          !read(op, source, clock, access))
+        return false;
+    for (Value result : op.getBuffers())
+      histories[aliases.find(result)].writes.push_back(access);
+    return true;
+  }
+
   Aliases aliases;
   DenseMap<Value, uint64_t> owners;
   DenseSet<Value> defined;
@@ -285,7 +311,8 @@ struct VerifyTimepoints : impl::VerifyTimepointsBase<VerifyTimepoints> {
     bool hasQueues = false;
     getOperation().walk([&](Operation *op) {
       auto device = op->getAttrOfType<IntegerAttr>("device");
-      hasQueues |= isa<ExecuteOp, SendOp>(op) || (device && device.getInt());
+      hasQueues |=
+          isa<ExchangeOp, ExecuteOp, SendOp>(op) || (device && device.getInt());
     });
     if (hasQueues && !Verifier(getOperation()).check(getOperation().front()))
       return signalPassFailure();

@@ -178,6 +178,20 @@ private:
     if (count > 1 && devices.size() > 1)
       for (DeviceId &device : bindings.emplace_back(count))
         device = devices[random() % devices.size()];
+    // GPUs that are all distinct have a network.
+    auto hopper = llvm::find_if(devices, [](DeviceId id) {
+      return id.driver->getTarget() == "hopper";
+    });
+    if (count == 1 || hopper == devices.end() ||
+        count > hopper->driver->listDevices()
+                    .value_or(std::vector<std::string>())
+                    .size())
+      return bindings;
+    outcome.paths.emplace_back("network");
+    size_t ordinal = 0;
+    for (DeviceId &device : bindings.emplace_back(count))
+      device = {hopper->driver, ordinal++,
+                devices[random() % devices.size()].rank};
     return bindings;
   }
 
@@ -232,6 +246,11 @@ private:
                        program->artifact.contents.kernelNames);
     if (program->artifact.contents.countDevices() > 1)
       outcome.paths.emplace_back("several devices");
+    if (program->signature.hasShards())
+      outcome.paths.emplace_back("shards");
+    for (const artifact::Transfer &each : program->artifact.contents.transfers)
+      if (!each.collective.empty())
+        outcome.paths.push_back(each.collective);
     for (const auto &executable : program->artifact.contents.executables) {
       for (const std::string &path : executable.paths)
         outcome.paths.push_back(executable.target + " " + path);
@@ -298,7 +317,9 @@ private:
     Opened &opened = sessions[{&binding, threads}];
     if (!opened.session) {
       Binding devices = binding;
-      if (devices.size() > 1)
+      // A delay would hide a network, whose GPUs are in order of their
+      // ordinals.
+      if (devices.size() > 1 && devices.back().ordinal + 1 != devices.size())
         for (DeviceId &device : devices)
           device.driver =
               &opened.drivers.emplace_back(*device.driver, random());

@@ -29,6 +29,7 @@ def own_cache(tmp_path, monkeypatch):
     [
         ("tensor", "cpu@0,cpu@1"),
         ("tensor", "cpu@2,vulkan@0,hopper-sim@1"),
+        ("tensor", "hopper-sim@0,hopper-sim@1"),
         ("pipeline", "cpu@0,cpu@1,cpu@2"),
     ],
 )

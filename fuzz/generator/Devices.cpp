@@ -44,6 +44,24 @@ public:
     }
     if (positions == 0 || op->hasAttr(kDeviceAttr))
       return;
+    for (NamedAttribute attribute : chooseGrid(positions))
+      op->setAttr(attribute.getName(), attribute.getValue());
+    draft.note("sharded", op->getName().getStringRef());
+  }
+
+  /// Of an argument or a result.
+  SmallVector<NamedAttribute> choosePlace(Type type) {
+    int64_t rank = cast<ShapedType>(type).getRank();
+    if (below(3) == 0)
+      return {};
+    if (rank == 0 || below(2))
+      return {b.getNamedAttr(kDeviceAttr, chooseDevice())};
+    draft.note("sharded", "boundary");
+    return chooseGrid(rank);
+  }
+
+private:
+  SmallVector<NamedAttribute> chooseGrid(int64_t positions) {
     SmallVector<int64_t> counts(positions, 1);
     int64_t cells = 1;
     for (int axes = below(4) == 0 ? 2 : 1; axes > 0 && cells <= 4; --axes)
@@ -55,12 +73,10 @@ public:
     for (int64_t cell = 0; cell < cells; ++cell)
       devices.push_back(isShuffled ? below(draft.devices)
                                    : (first + cell) % draft.devices);
-    op->setAttr(kShardAttr, b.getI64ArrayAttr(counts));
-    op->setAttr(kDeviceAttr, b.getI64ArrayAttr(devices));
-    draft.note("sharded", op->getName().getStringRef());
+    return {b.getNamedAttr(kShardAttr, b.getI64ArrayAttr(counts)),
+            b.getNamedAttr(kDeviceAttr, b.getI64ArrayAttr(devices))};
   }
 
-private:
   Draft &draft;
   Builder &b;
   Random random;
@@ -123,14 +139,70 @@ void placeBoundary(Draft &draft, func::FuncOp function,
   if (draft.devices == 1 || choice == 0)
     return;
   Placer placer(draft, choice);
-  for (unsigned input = 0; input < function.getNumArguments(); ++input)
-    if (placer.below(2))
-      function.setArgAttr(input, kDeviceAttr, placer.chooseDevice());
-  for (unsigned output = 0; output < function.getNumResults(); ++output)
-    if (placer.below(2) &&
-        !llvm::is_contained(llvm::make_second_range(options.donations),
+  for (auto [input, type] : llvm::enumerate(function.getArgumentTypes()))
+    for (NamedAttribute each : placer.choosePlace(type))
+      function.setArgAttr(input, each.getName(), each.getValue());
+  for (auto [output, type] : llvm::enumerate(function.getResultTypes()))
+    if (!llvm::is_contained(llvm::make_second_range(options.donations),
                             std::to_string(output)))
-      function.setResultAttr(output, kDeviceAttr, placer.chooseDevice());
+      for (NamedAttribute each : placer.choosePlace(type))
+        function.setResultAttr(output, each.getName(), each.getValue());
+}
+
+Node addCollective(Draft &draft, Node) {
+  Builder &b = draft.b;
+  int64_t count = 2 + draft.choose.below(draft.devices - 1);
+  SmallVector<int64_t> devices;
+  for (unsigned device : draft.chooseOrder(draft.devices))
+    devices.push_back(device);
+  devices.truncate(count);
+  auto shard = [&](const Node &node, size_t loop) {
+    SmallVector<int64_t> counts(loop + 1, 1);
+    counts[loop] = count;
+    node.value.getDefiningOp()->setAttr(kShardAttr, b.getI64ArrayAttr(counts));
+    node.value.getDefiningOp()->setAttr(kDeviceAttr,
+                                        b.getI64ArrayAttr(devices));
+    return node;
+  };
+  // Two dimensions that the devices can divide evenly, and one of any size.
+  SmallVector<unsigned> order = draft.chooseOrder(3);
+  unsigned held = order[0], wanted = order[1];
+  Dims dims(3, draft.chooseDim(4));
+  for (unsigned each : {held, wanted})
+    dims[each] = Dim::fix(count * (1 + draft.choose.below(2)));
+  Type element =
+      draft.choose.among<Type>({b.getF32Type(), b.getF32Type(), b.getI8Type(),
+                                b.getI64Type(), b.getF16Type()});
+  Node x = draft.addInput(element, dims);
+  auto add = [&](ValueRange in) {
+    return apply(draft, isa<FloatType>(element) ? "arith.addf" : "arith.addi",
+                 {in[0], in.back()});
+  };
+
+  // Either pieces along `held`, or terms of a sum over it.
+  Operand result = draft.whole(x);
+  if (draft.choose.oneIn(2)) {
+    result.node = draft.createEmpty(element, dims);
+    x = shard(
+        draft.compute({draft.whole(x)}, result, 3,
+                      [&](ValueRange in) { return add(in.take_front()); }),
+        held);
+  } else {
+    result.indices.erase(result.indices.begin() + held);
+    dims.erase(dims.begin() + held);
+    result.node = draft.createFill(b.getOneAttr(element), dims);
+    x = shard(draft.compute({draft.whole(x)}, result, 3, add), held);
+    wanted -= wanted > held;
+  }
+  // Each piece of the reader needs its own part, or else all.
+  if (draft.choose.oneIn(2)) {
+    wanted = dims.size();
+    dims.push_back(Dim::fix(count));
+  }
+  Node other = draft.addLeaf(element, dims);
+  return shard(draft.map({draft.whole(x), draft.whole(other)}, element, dims,
+                         [&](ValueRange in) { return add(in.take_front(2)); }),
+               wanted);
 }
 
 Node addDiamond(Draft &draft, Node x) {

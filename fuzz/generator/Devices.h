@@ -13,9 +13,12 @@ namespace tercet::fuzz {
 void placeStep(Draft &draft, llvm::ArrayRef<mlir::Operation *> ops,
                Node &result, int64_t choice);
 
-/// Pins some arguments and results, but for those that are donated.
+/// Pins or shards some arguments and results. A donated one follows its input.
 void placeBoundary(Draft &draft, mlir::func::FuncOp function,
                    const CompileOptions &options, int64_t choice);
+
+/// Two sharded ops on a new input, between which all devices exchange parts.
+Node addCollective(Draft &draft, Node);
 
 // These keep the type and the shape of `x`, and cross devices at every edge.
 

@@ -106,8 +106,10 @@ std::optional<Node> addStep(Draft &draft, const std::optional<Node> &carried) {
   }
   if (draft.devices > 1) {
     llvm::append_range(steps, kCrossingSteps);
-    if (!carried)
+    if (!carried) {
       steps.append(2, {"convolution", addConvolution});
+      steps.append(6, {"collective", addCollective, kTakesNone});
+    }
   }
   favor(steps);
   Step step = draft.choose.among(steps);

@@ -18,13 +18,17 @@ WIDTH, HEADS, LAYERS, PAGES = 256, 8, 2, 16
 def predict(devices: int) -> tuple[int, int]:
     """The messages and the bytes. The vocabulary is as large as the width."""
     others = devices - 1
-    rows = others + 2 * LAYERS * others * (devices if devices <= 4 else 2)
+    sums = 2 * LAYERS * devices * others
+    # More than 4 devices take two rounds, of parts of a row.
+    messages, rows = (sums, sums) if devices <= 4 else (2 * sums, 2 * sums // devices)
     indices = 8 + 16 + 8 * PAGES + 8
-    return rows + 5 * others, 4 * WIDTH * rows + others * (4 * WIDTH // devices + indices)
+    return messages + 6 * others, 4 * WIDTH * (rows + others) + others * (
+        4 * WIDTH // devices + indices
+    )
 
 
-def list_transfers(artifact: Path, length: int) -> list[int]:
-    """The bytes of each, in a step after that many tokens."""
+def list_transfers(artifact: Path, length: int) -> list[tuple[int, int]]:
+    """The source and the bytes of each, in a step after that many tokens."""
     (directory := artifact.parent / str(length)).mkdir()
     inputs = [np.array(each) for each in ([1], [1], [length], [range(PAGES)], [0])]
     inputs += [np.zeros(1, np.float32), np.array([0]), np.ones(1, np.float32), np.array([0])]
@@ -33,7 +37,8 @@ def list_transfers(artifact: Path, length: int) -> list[int]:
     files = [write_tensor(directory / str(i), value) for i, value in enumerate(inputs)]
     run_files(artifact, files, directory / "out", f"--trace={directory}/trace")
     events = json.loads((directory / "trace").read_text())["traceEvents"]
-    return [each["args"]["bytes"] for each in events if each["name"].startswith("transfer")]
+    transfers = [each for each in events if each["name"].startswith("transfer")]
+    return [(int(each["name"].split()[1]), each["args"]["bytes"]) for each in transfers]
 
 
 def measure(devices: int, directory: Path, flags: Sequence[str]) -> Counts:
@@ -47,20 +52,26 @@ def measure(devices: int, directory: Path, flags: Sequence[str]) -> Counts:
     tercet("compile", folder, "-o", artifact := directory / "model.tct", *split, *flags)
     short, long = (list_transfers(artifact, length) for length in (10, 2000))
     messages, size = predict(devices)
+    sent = np.bincount(*np.transpose(short)).astype(int).tolist()
     return {
         "messages": len(short),
-        "bytes": sum(short),
+        "bytes": sum(sent),
+        "bytes that the busiest device sends": max(sent),
         "messages beyond the formula": len(short) - messages,
-        "bytes beyond the formula": sum(short) - size,
-        "bytes that a long context adds": sum(long) - sum(short),
+        "bytes beyond the formula": sum(sent) - size,
+        "bytes that a long context adds": sum(each for _, each in long) - sum(sent),
     }
 
 
+GUARDED = {
+    2: {"shard-propagation": ["bytes"]},
+    8: {"collectives": ["bytes that the busiest device sends"]},
+}
 GATES = [
     Gate(
         f"splits/step-on-{devices}",
         partial(measure, devices),
-        {"shard-propagation": ["bytes"]} if devices == 2 else {},
+        GUARDED.get(devices, {}),
     )
     for devices in (2, 4, 8)
 ]

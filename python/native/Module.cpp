@@ -44,11 +44,13 @@ nb::list describe(std::span<const Signature::Parameter> parameters) {
 }
 
 struct LoadedProgram {
-  LoadedProgram(const nb::bytes &path, bool isMapped) {
+  LoadedProgram(const nb::bytes &path, bool isMapped, bool isForRanks) {
     std::string text(path.c_str(), path.size());
     ReleasedGil released;
-    program = valueOrRaise(Program::load(
-        text, isMapped ? artifact::Loading::Map : artifact::Loading::Copy));
+    program = valueOrRaise(
+        Program::load(text, isForRanks ? artifact::Loading::MapShare
+                            : isMapped ? artifact::Loading::Map
+                                       : artifact::Loading::Copy));
   }
 
   void save(const nb::bytes &path) const {
@@ -75,7 +77,8 @@ public:
     std::vector<std::string> descriptions(
         session->getProgram().artifact.contents.countDevices());
     for (size_t i = 0; i < descriptions.size(); ++i)
-      descriptions[i] = session->getDevice(i)->describe();
+      descriptions[i] = session->getDevice(i)->describe() +
+                        (session->usesNetwork() ? ", with NCCL" : "");
     return descriptions;
   }
 
@@ -147,9 +150,11 @@ private:
                                            size_t position) const {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a share.
     std::shared_ptr<Value> source = value;
-    const std::shared_ptr<Device> &device = getInputDevice(position);
+    if (position >= getInputs().size())
+      throw nb::index_error();
     ReleasedGil released;
-    return std::make_shared<Value>(valueOrRaise(source->tensor.copyTo(device)));
+    return std::make_shared<Value>(
+        valueOrRaise(session->put(position, source->tensor)));
   }
 
   std::vector<Handle> run(const std::vector<std::shared_ptr<Value>> &inputs,
@@ -207,7 +212,7 @@ bool serve(const LoadedProgram &loaded, const std::string &list) {
 
 void defineProgram(nb::module_ &module) {
   nb::class_<LoadedProgram>(module, "Program")
-      .def(nb::init<const nb::bytes &, bool>())
+      .def(nb::init<const nb::bytes &, bool, bool>())
       .def("save", &LoadedProgram::save)
       .def_prop_ro("inputs",
                    [](const LoadedProgram &self) {

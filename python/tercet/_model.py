@@ -94,7 +94,7 @@ class Model:
         mmap: bool = False,
         sources: Sequence[bytes] = (),
     ) -> None:
-        self._program = _native.Program(os.fsencode(path), mmap)
+        self._program = _native.Program(os.fsencode(path), mmap, has_ranks(device))
         # The files that it was compiled from.
         self._sources = sources
         self._device, self._threads = join(device), threads
@@ -209,7 +209,6 @@ def load(
     that one until it exits, and then raise `SystemExit`.
     """
     join_ranks(device)
-    # Mapped, a rank holds only its own weights.
-    model = Model(path, device, threads, mmap or has_ranks(device))
+    model = Model(path, device, threads, mmap)
     model._open()
     return model

@@ -18,8 +18,7 @@ absl::Status HostCall::run(Session &session, std::span<Tensor *const> given,
   std::vector<Tensor> inputs(given.size());
   std::vector<Tensor *> sources, destinations;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(inputs[i],
-                          given[i]->copyTo(session.getInputDevice(i)));
+    ABSL_ASSIGN_OR_RETURN(inputs[i], session.put(i, *given[i]));
     sources.push_back(&inputs[i]);
   }
   for (Tensor &output : outputs)

@@ -67,9 +67,9 @@ Step Interpreter::decode(Operation *op) {
   if (decodeFirst)
     if (Step step = decodeFirst(op))
       return step;
-  for (auto *family :
-       {decodeConstant, decodeScalarOp, decodeAffineOp, decodeCheck,
-        decodeControlFlow, decodeLinalgOp, decodeTensorOp, decodeScatter})
+  for (auto *family : {decodeConstant, decodeScalarOp, decodeAffineOp,
+                       decodeCheck, decodeControlFlow, decodeLinalgOp,
+                       decodeTensorOp, decodeScatter, decodeDeviceOp})
     if (Step step = family(*this, op))
       return step;
   refuse("the reference has no op ", op->getName().getStringRef().str());

@@ -116,6 +116,7 @@ Step decodeControlFlow(Interpreter &in, mlir::Operation *op);
 Step decodeLinalgOp(Interpreter &in, mlir::Operation *op);
 Step decodeScalarOp(Interpreter &in, mlir::Operation *op);
 Step decodeScatter(Interpreter &in, mlir::Operation *op);
+Step decodeDeviceOp(Interpreter &in, mlir::Operation *op);
 Step decodeTensorOp(Interpreter &in, mlir::Operation *op);
 
 } // namespace tercet::reference

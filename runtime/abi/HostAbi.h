@@ -9,7 +9,7 @@
 
 namespace tercet::abi {
 
-inline constexpr uint32_t kHostTableVersion = 4;
+inline constexpr uint32_t kHostTableVersion = 5;
 
 inline constexpr int64_t kMaxDevices = 64;
 
@@ -97,6 +97,17 @@ struct HostTable {
   bool (*launchBlaming)(Call *, int64_t site, int64_t bufferCount,
                         Buffer *const *buffers, int64_t scalarCount,
                         const int64_t *scalars, const char *blamed);
+
+  // Version 5, from which each shard is an input or an output of its own.
+
+  /// A collective of `count` devices. Each has one of `buffers`, which are of
+  /// one size, and these give way to the results. The references to them stay.
+  /// A result has a part from each device, in order: its whole buffer, or if it
+  /// `scatters`, that one of `count` equal parts which is for this device. The
+  /// region's queue is the copy queue of the first, and the region is done when
+  /// all results are. If it `pulls`, targets copy, and otherwise sources.
+  bool (*exchange)(Call *, int64_t scatters, int64_t pulls, int64_t count,
+                   Buffer **buffers);
 };
 
 /// The host program, exported under `kHostEntryName`. When it returns false,

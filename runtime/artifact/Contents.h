@@ -29,6 +29,13 @@ struct Parameter {
   std::optional<int64_t> donatedTo;
   /// The logical device where the program takes or leaves it.
   uint32_t device = 0;
+  /// If it is sharded: into how many parts each dimension is cut, and the
+  /// device of each shard, in row-major order. The host program then knows each
+  /// shard as a parameter of its own.
+  std::vector<int64_t> parts;
+  std::vector<uint32_t> devices;
+
+  size_t countShards() const { return parts.empty() ? 1 : devices.size(); }
 };
 
 /// The bytes of one weight. They are produced while the file is written, so
@@ -82,6 +89,8 @@ struct Transfer {
   bool isDynamic = false;
   /// The node or the source line that the tensor comes from.
   std::string origin;
+  /// As in `all-reduce`, if it is one message of a collective.
+  std::string collective;
 };
 
 /// One place in the host program that launches a kernel. Users know it as a

@@ -1,5 +1,9 @@
 // A .tct file is a Header, the FlatBuffer of Metadata.fbs, the weights, and the
 // Checksum of every byte before it. Numbers are little-endian.
+//
+// A program of several devices also has checksums of its parts, just before the
+// last one, so that a rank need not read the weights of the others: one of all
+// before the weights, and then one of each weight, or 0 if that is empty.
 
 #ifndef TERCET_RUNTIME_ARTIFACT_LAYOUT_H
 #define TERCET_RUNTIME_ARTIFACT_LAYOUT_H

@@ -58,13 +58,14 @@ static absl::StatusOr<Header> readHeader(const os::FileDescriptor &file,
 /// Reads through a small buffer. Hashing the mapping would make every weight
 /// resident, also those that no call touches.
 static absl::StatusOr<Checksum> hashFile(const os::FileDescriptor &file,
-                                         size_t end) {
+                                         size_t begin, size_t end) {
   std::vector<char> buffer(size_t{128} << 10);
   XXH3_state_t hash{};
   XXH3_64bits_reset(&hash);
-  for (size_t offset = 0; offset < end;) {
-    ssize_t count = TEMP_FAILURE_RETRY(::read(
-        file.get(), buffer.data(), std::min(buffer.size(), end - offset)));
+  for (size_t offset = begin; offset < end;) {
+    ssize_t count = TEMP_FAILURE_RETRY(
+        pread(file.get(), buffer.data(), std::min(buffer.size(), end - offset),
+              static_cast<off_t>(offset)));
     if (count < 0)
       return absl::ErrnoToStatus(errno, "cannot read the artifact");
     if (count == 0)
@@ -75,19 +76,57 @@ static absl::StatusOr<Checksum> hashFile(const os::FileDescriptor &file,
   return XXH3_64bits_digest(&hash);
 }
 
+static absl::Status compare(absl::StatusOr<Checksum> actual,
+                            Checksum expected) {
+  ABSL_RETURN_IF_ERROR(actual.status());
+  return *actual == expected ? absl::OkStatus()
+                             : damaged("corrupt: its checksum does not match");
+}
+
 /// A copy is hashed itself, since the file may have changed as it was read.
 static absl::Status verifyChecksum(const os::FileDescriptor &file,
                                    std::span<const char> bytes,
                                    Loading loading) {
   size_t end = bytes.size() - sizeof(Checksum);
-  ABSL_ASSIGN_OR_RETURN(Checksum actual, loading == Loading::Map
-                                             ? hashFile(file, end)
-                                             : XXH3_64bits(bytes.data(), end));
   Checksum expected = 0;
   std::memcpy(&expected, bytes.data() + end, sizeof(expected));
-  if (actual != expected)
-    return damaged("corrupt: its checksum does not match");
-  return absl::OkStatus();
+  return compare(loading == Loading::Copy ? XXH3_64bits(bytes.data(), end)
+                                          : hashFile(file, 0, end),
+                 expected);
+}
+
+/// Null unless the metadata is well formed.
+static const schema::Metadata *findMetadata(const Header &header,
+                                            std::span<const char> bytes) {
+  const char *encoded = bytes.data() + sizeof(Header);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(encoded),
+                                 header.metadataSize);
+  return schema::VerifyMetadataBuffer(verifier) ? schema::GetMetadata(encoded)
+                                                : nullptr;
+}
+
+/// None if the file has none.
+static std::vector<Checksum> readPartChecksums(const Header &header,
+                                               std::span<const char> bytes) {
+  const schema::Metadata *metadata = findMetadata(header, bytes);
+  if (!metadata || !metadata->has_part_checksums())
+    return {};
+  size_t count = size_t{1} + metadata->blobs()->size();
+  size_t fromEnd = (count + 1) * sizeof(Checksum);
+  if (fromEnd > bytes.size())
+    return {};
+  std::vector<Checksum> parts(count);
+  std::memcpy(parts.data(), bytes.last(fromEnd).data(),
+              count * sizeof(Checksum));
+  return parts;
+}
+
+absl::Status MappedArtifact::checkWeight(size_t index) const {
+  if (!source || weights[index].empty())
+    return absl::OkStatus();
+  size_t begin = weights[index].data() - file.getBytes().data();
+  return compare(hashFile(*source, begin, begin + weights[index].size()),
+                 checksums[index]);
 }
 
 static std::string decode(const flatbuffers::Vector<uint8_t> &bytes) {
@@ -104,9 +143,11 @@ static Placement decode(const schema::Placement &placement) {
           {placement.kernels()->begin(), placement.kernels()->end()}};
 }
 static Transfer decode(const schema::Transfer &transfer) {
-  return {transfer.source(),       transfer.target(), transfer.executor(),
-          transfer.type()->str(),  transfer.bytes(),  transfer.is_dynamic(),
-          transfer.origin()->str()};
+  return {
+      transfer.source(),        transfer.target(),
+      transfer.executor(),      transfer.type()->str(),
+      transfer.bytes(),         transfer.is_dynamic(),
+      transfer.origin()->str(), flatbuffers::GetString(transfer.collective())};
 }
 static Work decode(const schema::Work &term) {
   return {term.kernel(),
@@ -132,9 +173,18 @@ static Site decode(const schema::Site &site) {
 }
 
 static Parameter decode(const schema::Parameter &parameter) {
-  return {decode(*parameter.name()), decode(*parameter.element_type()),
-          decode(*parameter.shape()), parameter.donated_to(),
-          parameter.device()};
+  Parameter decoded{
+      decode(*parameter.name()), decode(*parameter.element_type()),
+      decode(*parameter.shape()), parameter.donated_to(), parameter.device()};
+  if (!parameter.parts() || !parameter.devices())
+    return decoded;
+  // The verifier checks the alignment of a vector's length, but not of these.
+  decoded.parts.resize(parameter.parts()->size());
+  std::copy_n(parameter.parts()->Data(), decoded.parts.size() * sizeof(int64_t),
+              reinterpret_cast<uint8_t *>(decoded.parts.data()));
+  decoded.devices.assign(parameter.devices()->begin(),
+                         parameter.devices()->end());
+  return decoded;
 }
 
 static Executable decode(const schema::Executable &executable) {
@@ -160,6 +210,31 @@ static bool areIndicesInRange(const MappedArtifact &artifact) {
     return !input.donatedTo ||
            static_cast<uint64_t>(*input.donatedTo) < contents.outputs.size();
   });
+}
+
+static bool isShardingValid(const Parameter &parameter, size_t devices) {
+  if (parameter.parts.empty())
+    return parameter.devices.empty();
+  int64_t shards = 1;
+  for (int64_t parts : parameter.parts)
+    if (parts < 1 || parts > abi::kMaxDevices ||
+        (shards *= parts) > abi::kMaxDevices)
+      return false;
+  return parameter.parts.size() == parameter.shape.size() &&
+         std::ssize(parameter.devices) == shards &&
+         std::ranges::max(parameter.devices) < devices;
+}
+
+static bool areShardingsValid(const Contents &contents) {
+  auto isValid = [&](const Parameter &parameter) {
+    return isShardingValid(parameter, contents.countDevices());
+  };
+  return std::ranges::all_of(contents.outputs, isValid) &&
+         std::ranges::all_of(contents.inputs, [&](const Parameter &input) {
+           return isValid(input) &&
+                  (!input.donatedTo ||
+                   contents.outputs[*input.donatedTo].parts == input.parts);
+         });
 }
 
 static bool arePlacementsInRange(const Contents &contents) {
@@ -199,12 +274,10 @@ static absl::Status parseSites(const schema::Metadata &metadata,
 
 static absl::Status parse(const Header &header, MappedArtifact &artifact) {
   std::span<const char> bytes = artifact.file.getBytes();
-  const char *encoded = bytes.data() + sizeof(Header);
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t *>(encoded),
-                                 header.metadataSize);
-  if (!schema::VerifyMetadataBuffer(verifier))
+  const schema::Metadata *found = findMetadata(header, bytes);
+  if (!found)
     return damaged("corrupt: its metadata is not valid");
-  const schema::Metadata &metadata = *schema::GetMetadata(encoded);
+  const schema::Metadata &metadata = *found;
   if (metadata.host_table_version() > abi::kHostTableVersion)
     return tooNew("host interface", metadata.host_table_version(),
                   abi::kHostTableVersion);
@@ -236,6 +309,8 @@ static absl::Status parse(const Header &header, MappedArtifact &artifact) {
   }
   if (!areIndicesInRange(artifact))
     return damaged("corrupt: it refers to a weight or an output that it lacks");
+  if (!areShardingsValid(artifact.contents))
+    return damaged("corrupt: its shards are not valid");
   return absl::OkStatus();
 }
 
@@ -258,10 +333,21 @@ absl::StatusOr<MappedArtifact> read(const std::string &path, Loading loading) {
     ABSL_ASSIGN_OR_RETURN(artifact.file,
                           os::Mapping::copyFile(file, path, size));
   }
-  ABSL_RETURN_IF_ERROR(verifyChecksum(file, artifact.file.getBytes(), loading))
+  std::span<const char> bytes = artifact.file.getBytes();
+  std::vector<Checksum> parts;
+  if (loading == Loading::MapShare)
+    parts = readPartChecksums(header, bytes);
+  ABSL_RETURN_IF_ERROR(
+      parts.empty()
+          ? verifyChecksum(file, bytes, loading)
+          : compare(hashFile(file, 0, getWeightsOffset(header)), parts.front()))
           .SetPrepend()
       << subject;
   ABSL_RETURN_IF_ERROR(parse(header, artifact)).SetPrepend() << subject;
+  if (!parts.empty()) {
+    artifact.source = std::make_unique<os::FileDescriptor>(std::move(file));
+    artifact.checksums.assign(parts.begin() + 1, parts.end());
+  }
   return artifact;
 }
 

@@ -34,9 +34,11 @@ static auto encodeParameters(FlatBufferBuilder &builder,
           builder, dimension.size, builder.CreateString(dimension.name)));
     auto name = builder.CreateString(parameter.name);
     auto type = builder.CreateString(parameter.elementType);
+    auto parts = builder.CreateVector(parameter.parts);
+    auto devices = builder.CreateVector(parameter.devices);
     encoded.push_back(schema::CreateParameter(
         builder, name, type, builder.CreateVector(shape), parameter.donatedTo,
-        parameter.device));
+        parameter.device, parts, devices));
   }
   return builder.CreateVector(encoded);
 }
@@ -56,11 +58,12 @@ static auto encodeTransfers(FlatBufferBuilder &builder,
                             const std::vector<Transfer> &transfers) {
   std::vector<Offset<schema::Transfer>> encoded;
   for (const Transfer &transfer : transfers) {
-    auto type = builder.CreateString(transfer.type);
+    auto type = builder.CreateSharedString(transfer.type);
+    auto collective = builder.CreateSharedString(transfer.collective);
     encoded.push_back(schema::CreateTransfer(
         builder, transfer.source, transfer.target, transfer.executor, type,
         transfer.bytes, transfer.isDynamic,
-        builder.CreateString(transfer.origin)));
+        builder.CreateSharedString(transfer.origin), collective));
   }
   return builder.CreateVector(encoded);
 }
@@ -117,7 +120,7 @@ encodeMetadata(const Contents &contents,
   builder.Finish(schema::CreateMetadata(
       builder, abi::kHostTableVersion, inputs, outputs, hostProgram,
       kernelNames, executables, builder.CreateVectorOfStructs(blobs),
-      placements, transfers, sites, work));
+      placements, transfers, sites, work, contents.countDevices() > 1));
   return builder.Release();
 }
 
@@ -130,7 +133,10 @@ absl::Status write(const Contents &contents, const std::string &path) {
   }
   flatbuffers::DetachedBuffer metadata = encodeMetadata(contents, blobs);
   Header header{kMagic, kFormatVersion, 0, metadata.size()};
-  header.fileSize = getWeightsOffset(header) + weightBytes + sizeof(Checksum);
+  std::vector<Checksum> parts(contents.countDevices() > 1 ? 1 + blobs.size()
+                                                          : 0);
+  header.fileSize = getWeightsOffset(header) + weightBytes +
+                    (parts.size() + 1) * sizeof(Checksum);
 
   ABSL_ASSIGN_OR_RETURN(os::AtomicFile file, os::AtomicFile::create(path));
   XXH3_state_t hash{};
@@ -149,7 +155,10 @@ absl::Status write(const Contents &contents, const std::string &path) {
 
   ABSL_RETURN_IF_ERROR(append(&header, sizeof(header)));
   ABSL_RETURN_IF_ERROR(appendAndPad(metadata.data(), metadata.size()));
-  for (const Blob &blob : contents.blobs) {
+  if (!parts.empty())
+    parts.front() = XXH3_64bits_digest(&hash);
+  for (size_t i = 0; i < blobs.size(); ++i) {
+    const Blob &blob = contents.blobs[i];
     if (blob.size == 0)
       continue;
     std::unique_ptr<char, decltype(&std::free)> bytes(
@@ -159,7 +168,11 @@ absl::Status write(const Contents &contents, const std::string &path) {
           absl::StrCat("cannot allocate ", blob.size, " bytes for a weight"));
     blob.fill({bytes.get(), blob.size});
     ABSL_RETURN_IF_ERROR(appendAndPad(bytes.get(), blob.size));
+    if (!parts.empty())
+      parts[1 + i] = XXH3_64bits(bytes.get(), blob.size);
   }
+  if (!parts.empty())
+    ABSL_RETURN_IF_ERROR(append(parts.data(), parts.size() * sizeof(Checksum)));
   Checksum checksum = XXH3_64bits_digest(&hash);
   ABSL_RETURN_IF_ERROR(append(&checksum, sizeof(checksum)));
   return file.commit();

@@ -39,6 +39,8 @@ struct Launch {
   /// Roughly how long it takes, as a number of operations on floats. Only for a
   /// device that does not share the host's memory.
   double cost = 0;
+  /// Its place in the order of the call's work on all devices.
+  int64_t position = 0;
 };
 
 /// Runs work in the order given. One thread uses a queue at a time.
@@ -51,8 +53,18 @@ public:
   virtual absl::Status zero(DeviceMemory memory) = 0;
   /// Returns when everything given so far is done.
   virtual absl::Status finish() = 0;
+
+  // Only for a device that has an endpoint.
+
+  /// Whether `finish` would return at once.
+  virtual bool isIdle() { return true; }
+  /// That of the launch whose failed check the last `finish` gave, if it did.
+  virtual std::optional<int64_t> getFailedPosition() const {
+    return std::nullopt;
+  }
 };
 
+class Endpoint;
 class Interop;
 class Step;
 
@@ -89,6 +101,11 @@ public:
                                                        Device & /*target*/,
                                                        void * /*to*/) {
     return std::nullopt;
+  }
+
+  /// Null if it can join no network (Network.h).
+  virtual absl::StatusOr<std::shared_ptr<Endpoint>> openEndpoint() {
+    return nullptr;
   }
 
   /// Null if no other library can address its memory.

@@ -16,6 +16,7 @@ public:
     size_t kernel;
     /// As in `Launch`.
     const char *blamed;
+    int64_t position = 0;
   };
 
   /// Gives the number of a new launch, from 1.

@@ -15,11 +15,11 @@ Exchange::~Exchange() { agree(kOutOfMemory).IgnoreError(); }
 void Exchange::takeEnd(int from, Tag tag) {
   // A goodbye stays where it is, for the next call and for the job's end.
   if (tag == Tag::Goodbye) {
-    peers[from].end = {reportExit(from), 0};
+    peers[from].end = {reportExit(from), 0, 0};
     return;
   }
   auto end = take<message::EndT>(job, from);
-  peers[from].end = {unpack(*end.status), end.position};
+  peers[from].end = {unpack(*end.status), end.position, end.blamed};
 }
 
 absl::Status Exchange::poll() {
@@ -97,6 +97,13 @@ absl::Status Exchange::broadcast(int root, std::span<uint8_t> bytes) {
   return absl::OkStatus();
 }
 
+absl::Status Exchange::meet() {
+  uint8_t token = 0;
+  for (int root = 0; root < job.getSize(); ++root)
+    ABSL_RETURN_IF_ERROR(broadcast(root, {&token, 1}));
+  return absl::OkStatus();
+}
+
 void Exchange::expect(int from, const void *key, size_t size, void *place,
                       Arrival arrival) {
   peers[from].expected.push_back({key, size, place, std::move(arrival)});
@@ -126,8 +133,10 @@ absl::Status Exchange::agree(const absl::Status &own) {
   message::EndT end;
   end.status = pack(own);
   // It stopped for another's failure, which is then the earlier.
-  end.position = hasGivenWay ? INT64_MAX : position;
-  peers[getRank()].end = {own, end.position};
+  int64_t reached = hasGivenWay ? INT64_MAX : position;
+  end.position = stopsAll ? -1 : reached;
+  end.blamed = blamed.value_or(reached);
+  peers[getRank()].end = {own, end.position, end.blamed};
   for (int to = 0; to < job.getSize(); ++to)
     if (to != getRank())
       ranks::send(job, to, Tag::End, end);
@@ -141,10 +150,10 @@ absl::Status Exchange::agree(const absl::Status &own) {
     return std::ranges::all_of(
         peers, [](const Peer &peer) { return peer.end.has_value(); });
   });
-  End first{absl::OkStatus(), 0};
+  End first{absl::OkStatus(), 0, 0};
   for (const Peer &peer : peers)
     if (peer.end && !peer.end->status.ok() &&
-        (first.status.ok() || peer.end->position < first.position))
+        (first.status.ok() || peer.end->blamed < first.blamed))
       first = *peer.end;
   return verdict.emplace(first.status);
 }

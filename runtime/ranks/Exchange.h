@@ -38,6 +38,9 @@ public:
   /// Gives all ranks the bytes that `root` has.
   absl::Status broadcast(int root, std::span<uint8_t> bytes);
 
+  /// Waits for all ranks to come here.
+  absl::Status meet();
+
   /// The rank's next `size` bytes will go to `place`, which may be null. They
   /// are known by `key`.
   void expect(int from, const void *key, size_t size, void *place,
@@ -46,6 +49,15 @@ public:
   absl::Status await(const void *key);
   /// Afterwards nothing is expected, even if it fails.
   absl::Status awaitAll();
+
+  /// Fails if another rank has failed before this position.
+  absl::Status pollUntil(absl::FunctionRef<bool()> isDone);
+
+  /// This rank's failure is of an earlier position than it has come to.
+  void blame(int64_t earlier) { blamed = blamed.value_or(earlier); }
+  /// This rank has not sent all that it should have so far, so no other may
+  /// wait for any of it.
+  void stopAll() { stopsAll = true; }
 
   /// Tells all ranks how this one has ended, and gives how the call has. That
   /// is the same on all, and in every later call of this.
@@ -60,7 +72,8 @@ private:
   };
   struct End {
     absl::Status status;
-    int64_t position;
+    /// How far the others may go, and where it has failed.
+    int64_t position, blamed;
   };
   struct Peer {
     std::deque<Expected> expected;
@@ -70,12 +83,12 @@ private:
   /// Takes what has come.
   absl::Status poll();
   void takeEnd(int from, Tag tag);
-  absl::Status pollUntil(absl::FunctionRef<bool()> isDone);
 
   Job &job;
   std::vector<Peer> peers;
   int64_t position = 0;
-  bool hasGivenWay = false;
+  std::optional<int64_t> blamed;
+  bool hasGivenWay = false, stopsAll = false;
   std::optional<absl::Status> verdict;
 };
 

@@ -34,6 +34,8 @@ Tensor &Tensor::operator=(Tensor &&other) noexcept {
   owner = std::move(other.owner);
   isBorrowedOnDevice = other.isBorrowedOnDevice;
   mirror = std::move(other.mirror);
+  parts = std::move(other.parts);
+  shards = std::move(other.shards);
   other.abandon();
   return *this;
 }
@@ -74,7 +76,7 @@ absl::StatusOr<Tensor> Tensor::borrow(const ElementType &type, Shape shape,
 }
 
 void Tensor::clear() {
-  if (!isBorrowed())
+  if (owner && !isBorrowedOnDevice)
     owner->free(memory);
   abandon();
 }
@@ -86,6 +88,8 @@ void Tensor::abandon() {
   owner.reset();
   isBorrowedOnDevice = false;
   mirror.clear();
+  parts.clear();
+  shards.clear();
 }
 
 const char *Tensor::findOnHost() const {
@@ -95,6 +99,8 @@ const char *Tensor::findOnHost() const {
 }
 
 absl::Status Tensor::copyToHost(void *to) const {
+  if (isSharded())
+    return gatherShards(static_cast<char *>(to));
   if (owner && mirror.empty())
     return owner->download(getContents(), to);
   std::copy_n(findOnHost(), size, static_cast<char *>(to));

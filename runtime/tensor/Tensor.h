@@ -11,7 +11,8 @@
 namespace tercet {
 
 /// Holds a dense row-major value, or nothing. The value is in memory of a
-/// device that no other tensor shares, or in memory borrowed from the caller.
+/// device that no other tensor shares, or in memory borrowed from the caller,
+/// or else in shards, each of which is a tensor.
 class Tensor {
 public:
   Tensor() = default;
@@ -34,18 +35,28 @@ public:
   Tensor(const ElementType &type, Shape shape, size_t size, DeviceMemory memory,
          std::shared_ptr<Device> owner);
 
+  /// `shards` are in row-major order, and are cut as Shards.h says.
+  static absl::StatusOr<Tensor> join(Shape parts, std::vector<Tensor> shards);
+
   bool hasValue() const { return type != nullptr; }
   void clear();
 
   /// Needs a value. Without one, the shape and the contents are empty.
   const ElementType &getType() const { return *type; }
   Shape getShape() const { return {sizes.data(), rank}; }
-  /// The value's bytes.
+  /// The value's bytes. Those of shards have no address.
   DeviceMemory getContents() const { return {memory.address, size}; }
-  /// Null for host memory that is borrowed.
+  /// Null for host memory that is borrowed, and for shards.
   Device *getOwner() const { return owner.get(); }
-  bool isBorrowed() const { return !owner || isBorrowedOnDevice; }
-  bool isOnHost() const { return !owner || owner->sharesHostMemory(); }
+  bool isBorrowed() const { return owner ? isBorrowedOnDevice : !isSharded(); }
+  bool isOnHost() const {
+    return owner ? owner->sharesHostMemory() : !isSharded();
+  }
+
+  bool isSharded() const { return !parts.empty(); }
+  /// Into how many each dimension is cut. Empty unless it is sharded.
+  Shape getParts() const { return parts; }
+  std::span<Tensor> getShards() { return shards; }
 
   /// Gives the same memory another type and shape, as the constructor does.
   void reinterpret(const ElementType &newType, Shape shape, size_t newSize);
@@ -57,10 +68,15 @@ public:
 
   absl::Status copyToHost(void *to) const;
   absl::StatusOr<Tensor> copyTo(const std::shared_ptr<Device> &device) const;
+  /// `devices` has that of each shard.
+  absl::StatusOr<Tensor>
+  copyToShards(Shape newParts,
+               std::span<const std::shared_ptr<Device>> devices) const;
 
 private:
   /// Like `clear`, for when another tensor has taken the memory over.
   void abandon();
+  absl::Status gatherShards(char *to) const;
 
   const ElementType *type = nullptr;
   size_t rank = 0;
@@ -72,6 +88,8 @@ private:
   std::shared_ptr<Device> owner;
   bool isBorrowedOnDevice = false;
   std::vector<char> mirror;
+  std::vector<int64_t> parts;
+  std::vector<Tensor> shards;
 };
 
 } // namespace tercet

@@ -39,6 +39,7 @@ namespace tercet::hopper {
   X(getDevice, cuDeviceGet)                                                    \
   X(getDeviceAttribute, cuDeviceGetAttribute)                                  \
   X(getDeviceName, cuDeviceGetName)                                            \
+  X(getDeviceUuid, cuDeviceGetUuid)                                            \
   X(getDriverVersion, cuDriverGetVersion)                                      \
   X(getFunction, cuModuleGetFunction)                                          \
   X(getPool, cuDeviceGetDefaultMemPool)                                        \
@@ -51,6 +52,7 @@ namespace tercet::hopper {
   X(popContext, cuCtxPopCurrent)                                               \
   X(pushContext, cuCtxPushCurrent)                                             \
   X(queryEvent, cuEventQuery)                                                  \
+  X(queryStream, cuStreamQuery)                                                \
   X(recordEvent, cuEventRecord)                                                \
   X(releaseContext, cuDevicePrimaryCtxRelease)                                 \
   X(retainContext, cuDevicePrimaryCtxRetain)                                   \

@@ -45,7 +45,8 @@ absl::Status Dispatch::run(Gpu &gpu, const HopperKernels::Kernel &kernel,
             return reinterpret_cast<void *>(dispatch->launches.record +
                                             abi::kCountersOffset);
           }};
-  Dispatch dispatch(gpu, kernel, launches, {launch.kernel, launch.blamed});
+  Dispatch dispatch(gpu, kernel, launches,
+                    {launch.kernel, launch.blamed, launch.position});
   kernel.launcher(&kTable, &dispatch, launch.buffers.data(),
                   launch.scalars.data(), gpu.multiprocessors);
   for (DeviceMemory memory : dispatch.scratch)

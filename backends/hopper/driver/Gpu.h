@@ -53,6 +53,9 @@ public:
   absl::Status copyBetweenPeers(Gpu &source, const void *from, Gpu &target,
                                 void *to, size_t size);
 
+  /// Lets this device's kernels and copies use the peer's memory, if they can.
+  absl::Status reach(const Gpu &peer);
+
   std::pair<int, int> getPlace() const override;
   intptr_t getStream() const override {
     return reinterpret_cast<intptr_t>(stream);
@@ -66,6 +69,7 @@ public:
   }
 
   const Cuda &cuda;
+  const CUdevice device;
   CUcontext context = nullptr;
   CUstream stream = nullptr;
   int multiprocessors = 0;
@@ -76,9 +80,7 @@ private:
   /// Frees all spare blocks but the newest `kept`. The lock is held.
   void trimSpare(size_t kept);
   void release(void *address);
-  absl::Status reach(const Gpu &peer);
 
-  CUdevice device;
   std::mutex mutex;
   absl::Status unreported;
   /// The sizes of the recycled blocks, and those that are free, oldest first.

@@ -2,6 +2,7 @@
 
 #include "backends/hopper/driver/HopperQueue.h"
 #include "backends/hopper/driver/HopperStep.h"
+#include "backends/hopper/driver/NcclNetwork.h"
 #include "runtime/error/Printable.h"
 
 #include "absl/strings/str_cat.h"
@@ -11,6 +12,8 @@
 
 namespace tercet::hopper {
 namespace {
+
+constexpr char kSimulator[] = "libtercet_hopper_sim.so";
 
 class HopperDevice final : public Device {
 public:
@@ -54,6 +57,11 @@ public:
       return std::nullopt;
     return gpu->copyBetweenPeers(*left->gpu, from.address, *right->gpu, to,
                                  from.size);
+  }
+
+  absl::StatusOr<std::shared_ptr<Endpoint>> openEndpoint() override {
+    return openNcclEndpoint(*gpu, gpu->cuda.abandonLaunchesIf ? kSimulator
+                                                              : "libnccl.so.2");
   }
 
   Interop *getInterop() override { return gpu.get(); }
@@ -104,8 +112,7 @@ struct Inventory {
 };
 
 absl::StatusOr<Inventory> Inventory::take(bool isSimulated) {
-  const char *library =
-      isSimulated ? "libtercet_hopper_sim.so" : "libcuda.so.1";
+  const char *library = isSimulated ? kSimulator : "libcuda.so.1";
   const char *title = isSimulated ? "the simulator" : "NVIDIA's driver";
   Inventory found;
   ABSL_ASSIGN_OR_RETURN(found.cuda, Cuda::open(library, isSimulated),

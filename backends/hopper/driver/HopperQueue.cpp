@@ -42,12 +42,27 @@ absl::Status HopperQueue::clearRecord() {
   return fill({record, abi::kCountersEnd}, UINT8_MAX);
 }
 
+bool HopperQueue::isIdle() {
+  bool isBusy = false;
+  // `finish` reports any error.
+  gpu.enter([&] {
+       isBusy =
+           gpu.cuda.queryStream.address(gpu.stream) == CUDA_ERROR_NOT_READY;
+       return absl::OkStatus();
+     })
+      .IgnoreError();
+  return !isBusy;
+}
+
 absl::Status HopperQueue::finish() {
   absl::Cleanup forget = [&] { log.clear(); };
   FailureRecord found{};
   absl::Status status = log.canHaveFailed()
                             ? gpu.download(record, &found, sizeof(found))
                             : gpu.awaitCancellably();
+  const LaunchLog::Origin *origin =
+      status.ok() ? log.find(found.launch) : nullptr;
+  failedPosition = origin ? std::optional(origin->position) : std::nullopt;
   if (status.ok())
     status =
         log.canHaveFailed() ? launched->explain(found, log) : gpu.synchronize();

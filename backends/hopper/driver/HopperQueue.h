@@ -15,6 +15,10 @@ public:
   absl::Status copy(DeviceMemory from, void *to) override;
   absl::Status zero(DeviceMemory memory) override { return fill(memory, 0); }
   absl::Status finish() override;
+  bool isIdle() override;
+  std::optional<int64_t> getFailedPosition() const override {
+    return failedPosition;
+  }
 
 private:
   HopperQueue(Gpu &gpu, void *record)
@@ -28,6 +32,7 @@ private:
   Launches launches;
   /// Those of the launches.
   const HopperKernels *launched = nullptr;
+  std::optional<int64_t> failedPosition;
 };
 
 } // namespace tercet::hopper

@@ -48,8 +48,7 @@ private:
         return absl::OkStatus();
       }
     }
-    ABSL_ASSIGN_OR_RETURN(inputs[position],
-                          original.copyTo(session.getInputDevice(position)));
+    ABSL_ASSIGN_OR_RETURN(inputs[position], session.put(position, original));
     return absl::OkStatus();
   }
 

@@ -66,7 +66,7 @@ public:
     b.setInsertionPoint(operation);
     b.setLoc(operation->getLoc());
     TypeSwitch<Operation *>(operation)
-        .Case<AllocateOp, AwaitOp, InputOp, InputSizeOp, LaunchOp,
+        .Case<AllocateOp, AwaitOp, ExchangeOp, InputOp, InputSizeOp, LaunchOp,
               MakeWritableOp, OutputOp, ReadOp, ReleaseOp, RetainOp, SendOp,
               WeightOp, func::ReturnOp>([&](auto op) {
           if (Value result = lowerOp(op))
@@ -135,6 +135,16 @@ private:
   Value lowerOp(SendOp op) {
     return invokeForBuffer(offsetof(HostTable, send),
                            {op->getOperand(0), word(op.getDevice())});
+  }
+  Value lowerOp(ExchangeOp op) {
+    storeWords(b, array, op->getOperands());
+    invokeForEffect(offsetof(HostTable, exchange),
+                    {word(CollectiveOp::scatters(op.getKind())),
+                     word(op.getPull()), word(op->getNumOperands()), array});
+    for (OpResult result : op->getResults())
+      result.replaceAllUsesWith(
+          loadWord(b, pointer, array, result.getResultNumber()));
+    return {};
   }
   Value lowerOp(InputOp op) {
     return invokeForBuffer(offsetof(HostTable, input), word(op.getPosition()));

@@ -30,7 +30,8 @@ OwningOpRef<ModuleOp> tercet::importCheckpoint(StringRef path,
     return refuse();
   FailureOr<Tensor> logits =
       computeLogits(builder, decoder, weights, generation,
-                    options.splitsTensors ? std::max(options.devices, 1) : 1);
+                    options.splitsTensors ? std::max(options.devices, 1) : 1,
+                    options.usesCollectives);
   if (failed(logits) || failed(generation.finish(*logits)))
     return nullptr;
   eraseRedundantOps(*module);

@@ -6,6 +6,7 @@
 #include "compiler/frontend/builder/Concatenate.h"
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/checkpoint/Shares.h"
+#include "compiler/ir/Collectives.h"
 #include "compiler/ir/Placement.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -18,11 +19,11 @@ namespace {
 class Layers {
 public:
   Layers(Builder &builder, const Decoder &decoder, const Weights &weights,
-         Generation &generation, int64_t devices)
+         Generation &generation, int64_t devices, bool usesCollectives)
       : builder(builder), decoder(decoder), devices(devices),
-        activations(weights.activations), cacheType(weights.cacheType),
-        generation(generation), f32(builder.ir.getF32Type()),
-        tokens(generation.getTokens().shape[0]) {
+        usesCollectives(usesCollectives), activations(weights.activations),
+        cacheType(weights.cacheType), generation(generation),
+        f32(builder.ir.getF32Type()), tokens(generation.getTokens().shape[0]) {
     if (decoder.shortContext > 0)
       areLong = generation.askWhichAreLong(decoder.shortContext);
   }
@@ -132,11 +133,33 @@ public:
   }
 
 private:
-  /// The all-reduce. Terms are added in the order of their devices. With few
-  /// devices each adds them all, which takes one round of messages. With more,
-  /// the first does and sends the result, so that messages grow with the
-  /// devices and not with their square.
+  /// The all-reduce. Terms are added in the order of their devices.
   Tensors addSum(const Tensors &x, const Tensors &terms, const Tensor &gains) {
+    auto members = llvm::to_vector(llvm::seq(devices));
+    Collectives collectives(builder.ir, members);
+    if (!usesCollectives || terms.size() != members.size() ||
+        !collectives.canAllReduce(builder.getType(terms[0].shape, f32)))
+      return addSumByTransfers(x, terms, gains);
+    auto values = llvm::map_to_vector(
+        terms, [&](const Tensor &term) { return builder.materialize(term); });
+    auto sums = collectives.allReduce(
+        values, [](ImplicitLocOpBuilder &ir, Value left, Value right) -> Value {
+          return ir.create<arith::AddFOp>(left, right);
+        });
+    return llvm::map_to_vector<2>(members, [&](int64_t device) {
+      return buildOn(device, [&] {
+        return addResidual(
+            x[device],
+            {.type = f32, .shape = terms[0].shape, .value = sums[device]},
+            gains);
+      });
+    });
+  }
+
+  /// With few devices each adds all terms. With more, the first does and sends
+  /// the result, so that ops grow with the devices and not with their square.
+  Tensors addSumByTransfers(const Tensors &x, const Tensors &terms,
+                            const Tensor &gains) {
     constexpr int64_t kMostAdders = 4;
     Tensors sums;
     for (int64_t device = 0; device < (devices > kMostAdders ? 1 : devices);
@@ -300,6 +323,7 @@ private:
   Builder &builder;
   const Decoder &decoder;
   int64_t devices;
+  bool usesCollectives;
   const Activations &activations;
   Type cacheType;
   Generation &generation;
@@ -312,8 +336,9 @@ private:
 
 FailureOr<Tensor> computeLogits(Builder &builder, const Decoder &decoder,
                                 const Weights &weights, Generation &generation,
-                                int64_t devices) {
-  Layers layers(builder, decoder, weights, generation, devices);
+                                int64_t devices, bool usesCollectives) {
+  Layers layers(builder, decoder, weights, generation, devices,
+                usesCollectives);
   layers.enter("embedding");
   Tensors x(devices, layers.buildOn(0, [&] {
     return layers.scale(

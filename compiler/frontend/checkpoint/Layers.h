@@ -9,7 +9,8 @@ namespace tercet::frontend {
 /// The f32 logits after the tokens that are wanted.
 mlir::FailureOr<Tensor> computeLogits(Builder &builder, const Decoder &decoder,
                                       const Weights &weights,
-                                      Generation &generation, int64_t devices);
+                                      Generation &generation, int64_t devices,
+                                      bool usesCollectives);
 
 } // namespace tercet::frontend
 

@@ -1,7 +1,6 @@
 #include "compiler/frontend/mlir/Annotations.h"
 
 #include "compiler/ir/Ops.h"
-#include "compiler/ir/Placement.h"
 #include "runtime/abi/HostAbi.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -23,6 +22,36 @@ std::optional<int64_t> readDevice(Attribute attribute) {
   return readInteger(attribute, 0, abi::kMaxDevices - 1);
 }
 
+FailureOr<Sharding> readSharding(function_ref<InFlightDiagnostic()> error,
+                                 Attribute shard, Attribute devices,
+                                 size_t limit) {
+  auto counts = dyn_cast<ArrayAttr>(shard);
+  if (!counts || counts.size() > limit)
+    return error() << kShardAttr << " must be a list of at most " << limit
+                   << " counts";
+  Sharding sharding{SmallVector<int64_t>(limit, 1)};
+  int64_t cells = 1;
+  for (auto [count, parts] : llvm::zip(counts, sharding.parts)) {
+    parts = readInteger(count, 1, abi::kMaxDevices / cells).value_or(0);
+    if (parts == 0)
+      return error() << "the counts of " << kShardAttr
+                     << " must be positive, and their product at most "
+                     << abi::kMaxDevices;
+    cells *= parts;
+  }
+  if (!devices)
+    llvm::append_range(sharding.devices, llvm::seq(cells));
+  else if (auto list = dyn_cast<ArrayAttr>(devices))
+    for (Attribute each : list)
+      sharding.devices.push_back(readDevice(each).value_or(-1));
+  if (std::ssize(sharding.devices) != cells ||
+      llvm::is_contained(sharding.devices, -1))
+    return error() << kDeviceAttr << " must be a list of " << cells
+                   << " devices from 0 to " << abi::kMaxDevices - 1
+                   << ", one for each shard";
+  return sharding;
+}
+
 static LogicalResult readGrid(Operation *op, Attribute shard,
                               Attribute devices) {
   auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
@@ -37,39 +66,18 @@ static LogicalResult readGrid(Operation *op, Attribute shard,
     if (auto reads = linalgOp.getBlock()->getOps<tensor::ExtractOp>();
         !reads.empty())
       limit += (*std::prev(reads.end())).getIndices().size();
-  auto counts = dyn_cast<ArrayAttr>(shard);
-  if (!counts || counts.size() > limit)
-    return emitError(op->getLoc())
-           << kShardAttr << " must be a list of at most " << limit << " counts";
-
-  ShardGrid grid;
-  int64_t cells = 1;
-  for (auto [position, count] : llvm::enumerate(counts)) {
-    std::optional<int64_t> parts =
-        readInteger(count, 1, abi::kMaxDevices / cells);
-    if (!parts)
-      return emitError(op->getLoc())
-             << "the counts of " << kShardAttr
-             << " must be positive, and their product at most "
-             << abi::kMaxDevices;
-    cells *= *parts;
-    if (*parts > 1)
+  FailureOr<Sharding> given = readSharding(
+      [&] { return emitError(op->getLoc()); }, shard, devices, limit);
+  if (failed(given))
+    return failure();
+  ShardGrid grid{.devices = given->devices};
+  for (auto [position, parts] : llvm::enumerate(given->parts))
+    if (parts > 1)
       grid.axes.push_back(
           {position < loops
                ? getAffineDimExpr(position, op->getContext())
                : getAffineSymbolExpr(position - loops, op->getContext()),
-           *parts});
-  }
-  if (!devices)
-    llvm::append_range(grid.devices, llvm::seq(cells));
-  else if (auto list = dyn_cast<ArrayAttr>(devices))
-    for (Attribute each : list)
-      grid.devices.push_back(readDevice(each).value_or(-1));
-  if (std::ssize(grid.devices) != cells || llvm::is_contained(grid.devices, -1))
-    return emitError(op->getLoc())
-           << kDeviceAttr << " must be a list of " << cells
-           << " devices from 0 to " << abi::kMaxDevices - 1
-           << ", one for each shard";
+           parts});
   if (grid.axes.empty())
     pin(op, grid.devices.front());
   else
@@ -106,6 +114,11 @@ LogicalResult readAnnotations(func::FuncOp entry) {
       op->setLoc(FusedLoc::get(op->getContext(),
                                cast<FusedLoc>(op->getLoc()).getLocations()));
     ops.push_back(op);
+  });
+  entry.walk([](Block *block) {
+    for (BlockArgument argument : block->getArguments())
+      if (getPin(argument.getLoc()))
+        argument.setLoc(block->getParentOp()->getLoc());
   });
   return success(llvm::all_of(
       ops, [](Operation *op) { return succeeded(readAnnotations(op)); }));

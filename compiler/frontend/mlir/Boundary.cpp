@@ -43,8 +43,8 @@ std::string explainIllegalBoundary(Type type) {
                        outer.getElementType());
 }
 
-/// Keeps the names and the device that the program gives, and drops all other
-/// attributes.
+/// Keeps the names and the placement that the program gives, and drops all
+/// other attributes.
 FailureOr<DictionaryAttr> describe(Location location, Type type,
                                    DictionaryAttr given, StringRef kind,
                                    size_t position) {
@@ -65,7 +65,16 @@ FailureOr<DictionaryAttr> describe(Location location, Type type,
     return error() << kDimsAttr << " must be a list of " << rank << " strings";
 
   NamedAttrList list;
-  if (Attribute attribute = given ? given.get(kDeviceAttr) : nullptr) {
+  if (Attribute shard = given ? given.get(kShardAttr) : nullptr) {
+    FailureOr<Sharding> sharding =
+        readSharding(error, shard, given.get(kDeviceAttr), rank);
+    if (failed(sharding))
+      return failure();
+    if (sharding->devices.size() > 1)
+      list = sharding->addTo(builder.getContext(), {});
+    else
+      list.set(kDeviceAttr, builder.getI64IntegerAttr(sharding->devices[0]));
+  } else if (Attribute attribute = given ? given.get(kDeviceAttr) : nullptr) {
     std::optional<int64_t> device = readDevice(attribute);
     if (!device)
       return error() << kDeviceAttr << " must be a device from 0 to "

@@ -100,3 +100,33 @@ func.func @cycle() {
   }
   return
 }
+
+// -----
+
+func.func @read_before_its_all_reduce_ends() {
+  %a = tercet.input 0
+  %b = tercet.input 1 {device = 1}
+  %met, %terms = tercet.execute on 0 copies -> !tercet.buffer {
+    %all:2 = tercet.exchange "all-reduce" %a, %b on [0, 1] : tensor<4xf32> -> !tercet.buffer, !tercet.buffer
+    tercet.export %all#1
+  }
+  %done = tercet.execute on 1 {
+    // expected-error @+1 {{may read a buffer before it is written}}
+    tercet.launch @sum(%terms)[] {device = 1}
+    tercet.export
+  }
+  return
+}
+
+// -----
+
+func.func @members_in_another_order() {
+  %a = tercet.input 0
+  %b = tercet.input 1 {device = 1}
+  %met = tercet.execute on 0 copies {
+    // expected-error @+1 {{takes a buffer of device 1 for one of device 0}}
+    %all:2 = tercet.exchange "all-gather" %b, %a on [0, 1] : tensor<4xf32> -> !tercet.buffer, !tercet.buffer
+    tercet.export
+  }
+  return
+}

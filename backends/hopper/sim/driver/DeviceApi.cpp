@@ -1,5 +1,8 @@
 #include "backends/hopper/sim/driver/Driver.h"
 
+#include <bit>
+#include <unistd.h>
+
 using namespace tercet::sim;
 
 CUresult cuInit(unsigned flags) {
@@ -34,6 +37,15 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
     requireValue(name && size > 0, "there is no room for the name");
     name[std::string_view("Tercet Hopper simulator").copy(name, size - 1)] =
         '\0';
+  });
+}
+
+/// Each process has GPUs of its own.
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) {
+  return call([&](Driver &driver) {
+    driver.getDevice(device);
+    deref(uuid) =
+        std::bit_cast<CUuuid>(std::array<int64_t, 2>{getpid(), device});
   });
 }
 

@@ -1,14 +1,28 @@
 #include "backends/hopper/sim/driver/Stream.h"
 
+#include <thread>
+
 namespace tercet::sim {
 
 bool Marker::isReached() const {
   return !stream || stream->finished >= position;
 }
 
-void Marker::reach() const {
+Readiness Marker::approach() const {
   while (!isReached())
-    stream->runNext();
+    if (Readiness next = stream->runNext(); next != Readiness::Ready)
+      return next;
+  return Readiness::Ready;
+}
+
+void Marker::reach() const {
+  for (Readiness last{}; (last = approach()) != Readiness::Ready;)
+    if (last == Readiness::AwaitsProcess)
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    else
+      *stream->failure = {CUDA_ERROR_LAUNCH_TIMEOUT,
+                          "deadlock: a send or a receive of NCCL waits for a "
+                          "peer that never comes to it"};
 }
 
 void Stream::add(Work work) {
@@ -17,7 +31,15 @@ void Stream::add(Work work) {
   queue.push_back(std::move(work));
 }
 
-void Stream::runNext() {
+Readiness Stream::runNext() {
+  if (queue.front().poll && !*failure) {
+    if (std::exchange(isPolling, true))
+      return Readiness::Stuck;
+    Readiness readiness = queue.front().poll();
+    isPolling = false;
+    if (readiness != Readiness::Ready)
+      return readiness;
+  }
   Work work = std::move(queue.front());
   queue.pop_front();
   for (const Marker &marker : work.after)
@@ -32,6 +54,7 @@ void Stream::runNext() {
                 "the simulator's host is out of memory"};
   }
   ++finished;
+  return Readiness::Ready;
 }
 
 } // namespace tercet::sim

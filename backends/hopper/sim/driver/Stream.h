@@ -14,11 +14,16 @@ namespace tercet::sim {
 
 class Stream;
 
+/// Of work that meets another stream's, as NCCL's does. The later is the worse.
+enum class Readiness : uint8_t { Ready, AwaitsProcess, Stuck };
+
 /// The end of a stream's work at some moment.
 struct Marker {
   bool isReached() const;
   /// Runs the work up to it, and only what that waits for.
   void reach() const;
+  /// Likewise, but stops at work that is not ready.
+  Readiness approach() const;
 
   std::shared_ptr<Stream> stream;
   uint64_t position = 0;
@@ -32,6 +37,8 @@ public:
     std::vector<Marker> after;
     /// Only a launch has one.
     std::shared_ptr<Activity> activity;
+    /// If set, it says whether the work can run, and may run that of others.
+    std::function<Readiness()> poll;
   };
 
   /// The first fault of any stream of a context goes to its `failure`, and
@@ -41,7 +48,8 @@ public:
 
   void add(Work work);
   Marker mark() { return {shared_from_this(), finished + queue.size()}; }
-  void runNext();
+  /// Does nothing unless that work is ready.
+  Readiness runNext();
   /// Null unless the last of the work that has yet to run is a launch.
   std::shared_ptr<Activity> findLastLaunch() const {
     return queue.empty() ? nullptr : queue.back().activity;
@@ -56,6 +64,7 @@ public:
 
 private:
   std::deque<Work> queue;
+  bool isPolling = false;
 };
 
 } // namespace tercet::sim

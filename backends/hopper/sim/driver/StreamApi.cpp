@@ -19,7 +19,8 @@ static void query(const Marker &marker) {
   checkHealth(marker);
   if (marker.isReached())
     return;
-  marker.stream->runNext();
+  if (marker.stream->runNext() == Readiness::Stuck)
+    marker.reach();
   fail(CUDA_ERROR_NOT_READY, "the work is not done");
 }
 
