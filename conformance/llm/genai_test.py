@@ -58,7 +58,7 @@ def save(folder, graph=GRAPH, file="decoder.onnx"):
     return folder
 
 
-@pytest.mark.parametrize("device", REQUIRED_DEVICES)
+@pytest.mark.parametrize("device", [*REQUIRED_DEVICES, "cpu,cpu"])
 def test_on_each_device(tmp_path, device):
     llm, tokens = tercet.llm.load(save(tmp_path), device, flags=["--hopper=ptx"]), draw_tokens(140)
     assert (llm.context, llm._text.stop_tokens) == (200, {95})

@@ -184,7 +184,7 @@ TercetElementType tercetTensorGetElementType(const TercetTensor *tensor);
 size_t tercetTensorGetRank(const TercetTensor *tensor);
 size_t tercetTensorGetByteSize(const TercetTensor *tensor);
 /* These two are valid until the value is replaced. The data is NULL if it is on
- * a device whose memory the host cannot read. */
+ * a device whose memory the host cannot read, or in shards. */
 const int64_t *tercetTensorGetSizes(const TercetTensor *tensor);
 const void *tercetTensorGetHostData(const TercetTensor *tensor);
 /* Copies the value, from any device, into `data`, which has room for `bytes`.
