@@ -61,6 +61,21 @@ def run_workload(name: str) -> Pairs:
         yield from run_onnx(model.obtain(Path(folder)), feeds)
 
 
+def run_quantized(name: str) -> Pairs:
+    """Engines part at the first activation that they round differently, but stay equally good."""
+    original, quantized = (each for each in MODELS if each.name in (name, f"{name}-int8"))
+    with tempfile.TemporaryDirectory() as folder:
+        exact = onnxruntime.InferenceSession(original.obtain(Path(folder)))
+        feeds = [case.make_inputs() for case in quantized.cases[:2]]
+        pairs = run_onnx(quantized.obtain(Path(folder)), feeds)
+        for feed, (ours, theirs) in zip(feeds, pairs, strict=True):
+            (expected,) = exact.run(None, feed)
+            yield (
+                np.array(np.linalg.norm(ours - expected)),
+                np.array(np.linalg.norm(theirs - expected)),
+            )
+
+
 def run_detector() -> Pairs:
     return run_onnx(export("detr", Path()), [resnet_inputs(1), resnet_inputs(2)])
 
@@ -98,8 +113,12 @@ def list_workload(name: str, route: str, workload: str, **more: Any) -> Known:
 DYNAMO = "`torch.onnx.export`, with dynamic axes"
 KNOWN = [
     list_workload("Xenova/all-MiniLM-L6-v2", "Its own ONNX file", "minilm"),
-    list_workload(
-        "The same in int8", "ONNX Runtime's `quantize_dynamic`", "minilm-int8", limit=0.1
+    Known(
+        "The same in int8",
+        "ONNX Runtime's `quantize_dynamic`",
+        partial(run_quantized, "minilm"),
+        limit=1e-2,
+        compared="The distance from the f32 model",
     ),
     list_workload("google-bert/bert-base-uncased", DYNAMO, "bert-base"),
     list_workload("google/vit-base-patch16-224", DYNAMO, "vit-base"),

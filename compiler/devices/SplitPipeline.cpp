@@ -29,7 +29,9 @@ struct SplitPipeline : impl::SplitPipelineBase<SplitPipeline> {
     // Work on weights alone counts towards the op that uses its result, and
     // affinity then takes it there.
     DenseMap<Value, double> prepared;
-    DenseSet<Attribute> seen;
+    // A table that is both looked up and multiplied, as a tied embedding is,
+    // counts twice: the first stage and the last each hold it.
+    DenseSet<Attribute> seen, lookedUp;
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (!isa<DestinationStyleOpInterface>(op))
         return WalkResult::advance();
@@ -39,7 +41,7 @@ struct SplitPipeline : impl::SplitPipelineBase<SplitPipeline> {
         for (Value operand : step->getOperands()) {
           Value source = skipViews(operand);
           if (ElementsAttr weight = findWeight(source)) {
-            if (seen.insert(weight).second)
+            if ((step == op ? seen : lookedUp).insert(weight).second)
               layer.bytes += static_cast<double>(getStorageBytes(weight));
           } else if (prepared.contains(source)) {
             layer.bytes += std::exchange(prepared[source], 0);

@@ -85,6 +85,14 @@ void addFeatures(const conformance::Outcome &outcome,
 
 } // namespace
 
+/// Of several ranks, all but the first serve it from here on, and never fuzz.
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer gives the name.
+extern "C" int LLVMFuzzerInitialize(int *, char ***) {
+  if (!testsGraphs())
+    conformance::listDevices();
+  return 0;
+}
+
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer gives the name.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   auto start = std::chrono::steady_clock::now();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
@@ -58,13 +59,25 @@ class Engine:
         defaults = {"GALLIVM_PERF": "nopt", "TERCET_VULKAN_VALIDATE": "1"}
         return defaults | dict(os.environ) | self.variables | own
 
+    def launch(self, *arguments: str | Path) -> list[str | Path]:
+        """The fuzzer's command, under the locked MPICH if any device has a rank."""
+        ranks = re.findall(r"@(\d+)", (os.environ | self.variables).get("TERCET_TEST_DEVICES", ""))
+        if not ranks:
+            return [self.fuzzer, *LIMITS, *arguments]
+        installer = Path(os.environ["BUILD_WORKSPACE_DIRECTORY"], "build/environment")
+        mpi = Path(subprocess.check_output([installer, "mpi"], text=True).strip())
+        job = "-localhost", "127.0.0.1", "-n", str(max(map(int, ranks)) + 1)
+        settings = "-env", "TERCET_MPI", mpi / "lib/libmpi.so.12", "-env", "UCX_TLS", "self,sm"
+        return [mpi / "bin/mpiexec", *job, *settings, self.fuzzer, *LIMITS, *arguments]
+
     def run(self, directory: Path, *arguments: str | Path) -> Path | None:
         """Gives the input on which it failed, if any. Logs go to the new `directory`."""
         directory.mkdir(parents=True)
         failing = directory / "failing"
         with (directory / "output").open("wb") as output:
             status = subprocess.run(
-                [self.fuzzer, *LIMITS, f"-exact_artifact_path={failing}", *arguments],
+                self.launch(f"-exact_artifact_path={failing}", *arguments),
+                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 env=self.confine(directory) | {"TERCET_FUZZ_LOG": f"{directory}/log"},
@@ -77,17 +90,21 @@ class Engine:
         """A build with coverage counters writes them to `profile`."""
         with tempfile.TemporaryDirectory() as work:
             environment = self.confine(Path(work)) | {"LLVM_PROFILE_FILE": str(profile)}
-            command: list[str | Path] = [self.fuzzer, *LIMITS, *files]
+            command = self.launch(*files)
             result = subprocess.run(command, cwd=work, capture_output=True, env=environment)
         return result.returncode != 0
 
     def reduce(self, failing: Path, case: Path) -> Finding:
         """Writes the conformance case `case`, with the input that it came from."""
+        environment = self.confine(failing.parent)
+        # Each attempt is a child of `fork`, which cannot use MPI.
+        if devices := environment.get("TERCET_TEST_DEVICES"):
+            environment["TERCET_TEST_DEVICES"] = re.sub(r"@\d+", "", devices)
         result = subprocess.run(
             [self.reducer, failing, case],
             capture_output=True,
             errors="replace",
-            env=self.confine(failing.parent),
+            env=environment,
         )
         case.mkdir(parents=True, exist_ok=True)
         (case / "fuzzer-input").write_bytes(failing.read_bytes())
