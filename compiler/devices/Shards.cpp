@@ -81,7 +81,15 @@ std::optional<Sharding> findSharding(const Layout &layout) {
   SmallVector<Axis> axes;
   for (const auto &[position, ranges] : layout.cuts.axes) {
     std::optional<Range::Share> share = ranges.front().share;
-    if (!share || share->parts != std::ssize(ranges))
+    if (!share) {
+      // A reshape may have left static ranges that are as even as any.
+      share = Range::Share{0, std::ssize(ranges), 1};
+      const Range &last = ranges.back();
+      if (!isStatic(ranges) ||
+          !isSame(ranges, Range::cut(last.start + last.size, share->parts, 1)))
+        return std::nullopt;
+    }
+    if (share->parts != std::ssize(ranges))
       return std::nullopt;
     axes.push_back({position, share->parts, share->granule});
   }

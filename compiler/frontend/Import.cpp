@@ -16,9 +16,10 @@ using namespace mlir;
 namespace tercet {
 
 static OwningOpRef<ModuleOp> importGenaiFolder(StringRef path,
-                                               MLIRContext &context) {
+                                               MLIRContext &context,
+                                               const ImportOptions &options) {
   FailureOr<GenaiExport> decoder = readGenaiConfig(path, context);
-  return failed(decoder) ? nullptr : importGenai(*decoder, context);
+  return failed(decoder) ? nullptr : importGenai(*decoder, context, options);
 }
 
 /// What to do with a file of another framework.
@@ -64,7 +65,7 @@ OwningOpRef<ModuleOp> importModel(StringRef path, MLIRContext &context,
         << "--free-dim is for ONNX models; in MLIR, take the name out of "
         << kDimsAttr;
   else if (isGenai)
-    module = importGenaiFolder(path, context);
+    module = importGenaiFolder(path, context, options);
   else if (isCheckpoint)
     module = importCheckpoint(path, context, options);
   else if (extension == ".mlir" || extension == ".mlirbc")

@@ -19,7 +19,8 @@ struct ImportOptions {
   bool exposesValues = false;
   /// For a checkpoint, as in `CompileOptions`.
   std::string quantize, activations, cacheType;
-  /// Whether a checkpoint is divided among the `devices` by heads and widths.
+  /// Whether a language model is divided among the `devices` by heads and
+  /// widths.
   bool splitsTensors = false;
   /// Whether its sums over devices are then collectives.
   bool usesCollectives = false;

@@ -9,6 +9,7 @@ from onnx import numpy_helper
 
 import tercet
 from conformance.harness.programs import REQUIRED_DEVICES, parse_onnx
+from conformance.harness.programs import tercet as run_command
 from conformance.llm.checkpoints import HEAD, compute_logits, draw_tokens, make_weights
 
 WEIGHTS = make_weights(1)
@@ -49,6 +50,7 @@ def save(folder, graph=GRAPH, file="decoder.onnx"):
         "sin": np.float32(np.sin(angles)),
         "one": np.array([1]),
     }
+    weights["qkv_proj"] = np.hstack([weights[f"{each}_proj"] for each in "qkv"])
     model = parse_onnx(graph, 23)
     model.opset_import.add(domain="com.microsoft", version=1)
     model.graph.initializer.extend(numpy_helper.from_array(w, n) for n, w in weights.items())
@@ -90,3 +92,15 @@ def test_other_refusals(tmp_path):
     (inner := tmp_path / "inner").mkdir()
     with pytest.raises(tercet.Error, match="names the model"):
         tercet.llm.load(save(inner, file="../decoder.onnx"))
+
+
+def test_a_split_layer_moves_two_sums_even_if_its_projections_are_packed(tmp_path):
+    packed = GRAPH.replace("q = MatMul(a, q_proj)", "qkv = MatMul(a, qkv_proj)")
+    llm = tercet.llm.load(save(tmp_path, packed.replace("(q, k, v,", '(qkv, "", "",')), "cpu,cpu")
+    tokens = draw_tokens(9)
+    np.testing.assert_allclose(llm.logits(tokens), compute_logits(WEIGHTS, tokens, 50), atol=2e-4)
+    llm._engine.program.model.save(artifact := tmp_path / "split.tct")
+    transfers = json.loads(run_command("inspect", artifact, "--json"))["transfers"]
+    assert not [each for each in transfers if '"qkv"' in each["origin"]]
+    # Each half's input goes out and its term comes back. The last goes to the logits.
+    assert [each["source"] for each in transfers if each["type"] == "f32[?, 64]"] == [0, 1, 0, 1, 0]

@@ -93,7 +93,8 @@ def test_state_stays_in_its_shards(state, devices):
             assert traffic.copied_bytes == 0 and traffic.transferred_bytes < 100, traffic
             np.testing.assert_array_equal(state.numpy(), expected)
         # Fewer columns than devices.
-        print(model(np.ones((2, 2), np.float32), np.zeros((1, 2), np.float32), [[0]], 1)[0].numpy().tolist())
+        (state,) = model(np.ones((2, 2), np.float32), np.zeros((1, 2), np.float32), [[0]], 1)
+        print(state.numpy().tolist())
         print("NCCL" in model.describe_devices()[0])
     """
     uses_nccl = all(each.startswith("hopper") for each in devices.split(","))
@@ -173,7 +174,8 @@ def test_split_tensor_shards_a_cache_by_its_heads():
 def test_with_nccl_the_first_failure_counts_and_the_next_call_works(tmp_path, devices):
     script = """
         model = tercet.load(sys.argv[1], sys.argv[2])
-        for table, at in ([1, 2, 3, 0], [1, 77]), ([1, 2, 3, 0], [1, 2]), ([9] * 4, [0, 0]), ([3] * 4, [0, 0]):
+        ring = [1, 2, 3, 0]
+        for table, at in (ring, [1, 77]), (ring, [1, 2]), ([9] * 4, [0, 0]), ([3] * 4, [0, 0]):
             try:
                 print(model(table, at)[0].numpy())
             except tercet.Error as error:
@@ -187,8 +189,9 @@ def test_a_rank_that_stops_early_frees_the_gpus_of_the_others(state):
     script = """
         model = tercet.load(sys.argv[1], "hopper-sim@0,hopper-sim@1,hopper-sim@2")
         for rows in 300_000, 2:
+            state, new = np.ones((2, 3), np.float32), np.ones((rows, 3), np.float32)
             try:
-                print(model(np.ones((2, 3), np.float32), np.ones((rows, 3), np.float32), [[0]] * rows, 1)[0].numpy().sum())
+                print(model(state, new, [[0]] * rows, 1)[0].numpy().sum())
             except tercet.Error as error:
                 print("no memory left" in str(error))
     """

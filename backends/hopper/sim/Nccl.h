@@ -6,8 +6,7 @@
 
 #include <cuda.h>
 
-// NOLINTBEGIN(readability-identifier-naming, modernize-*,
-// performance-enum-size)
+// NOLINTBEGIN(readability-*, modernize-*, performance-*)
 extern "C" {
 
 typedef struct ncclComm *ncclComm_t;
@@ -34,6 +33,6 @@ ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer,
 const char *ncclGetErrorString(ncclResult_t result);
 const char *ncclGetLastError(ncclComm_t comm);
 }
-// NOLINTEND(readability-identifier-naming, modernize-*, performance-enum-size)
+// NOLINTEND(readability-*, modernize-*, performance-*)
 
 #endif // TERCET_BACKENDS_HOPPER_SIM_NCCL_H

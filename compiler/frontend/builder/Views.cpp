@@ -1,6 +1,7 @@
 #include "compiler/frontend/builder/Views.h"
 
 #include "compiler/frontend/builder/Broadcast.h"
+#include "compiler/ir/Constants.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -94,6 +95,24 @@ Tensor extractSlice(Builder &builder, const Tensor &tensor,
           .shape = shape,
           .value = builder.ir.create<tensor::ExtractSliceOp>(source, offsets,
                                                              extents, strides)};
+}
+
+Tensor takeRange(Builder &builder, const Tensor &tensor, unsigned axis,
+                 int64_t first, int64_t count) {
+  Slice part(tensor);
+  part.starts[axis] = first;
+  part.sizes[axis] = count;
+  if (!tensor.constant)
+    return extractSlice(builder, tensor, part);
+  auto indices = llvm::to_vector(
+      builder.ir.getMultiDimIdentityMap(tensor.getRank()).getResults());
+  indices[axis] = indices[axis] + first;
+  return Tensor::ofConstant(
+      gatherConstant(
+          tensor.constant,
+          AffineMap::get(tensor.getRank(), 0, indices, builder.ir.getContext()),
+          builder.getType(part.sizes, tensor.type).getShape()),
+      tensor.type);
 }
 
 Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis,

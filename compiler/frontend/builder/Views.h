@@ -32,6 +32,11 @@ struct Slice {
 /// The selected indices must be in range. Steps may be negative.
 Tensor extractSlice(Builder &builder, const Tensor &tensor, const Slice &slice);
 
+/// So many indices of `axis`, from `first` on. Of a constant, it is a constant
+/// that takes no memory until it is written.
+Tensor takeRange(Builder &builder, const Tensor &tensor, unsigned axis,
+                 int64_t first, int64_t count);
+
 /// The part at one index of `axis`, without that dimension.
 Tensor pick(Builder &builder, const Tensor &tensor, unsigned axis,
             const Expr &index);

@@ -1,7 +1,6 @@
 #include "compiler/frontend/checkpoint/Shares.h"
 
 #include "compiler/frontend/builder/Views.h"
-#include "compiler/ir/Constants.h"
 
 #include <numeric>
 
@@ -37,23 +36,10 @@ SmallVector<Range> divide(int64_t total, int64_t granule, int64_t devices) {
 /// `axis` counts from the end, and an element stands for `block` of the range.
 Tensor slice(Builder &builder, const Tensor &tensor, unsigned axis, Range range,
              int64_t block = 1) {
-  axis = tensor.getRank() - 1 - axis;
-  Slice part(tensor);
   int64_t first = range.first / block;
-  part.starts[axis] = first;
-  part.sizes[axis] =
-      llvm::divideCeilSigned(range.first + range.count, block) - first;
-  if (!tensor.constant)
-    return extractSlice(builder, tensor, part);
-  auto indices = llvm::to_vector(
-      builder.ir.getMultiDimIdentityMap(tensor.getRank()).getResults());
-  indices[axis] = indices[axis] + first;
-  return Tensor::ofConstant(
-      gatherConstant(
-          tensor.constant,
-          AffineMap::get(tensor.getRank(), 0, indices, builder.ir.getContext()),
-          builder.getType(part.sizes, tensor.type).getShape()),
-      tensor.type);
+  return takeRange(builder, tensor, tensor.getRank() - 1 - axis, first,
+                   llvm::divideCeilSigned(range.first + range.count, block) -
+                       first);
 }
 
 SmallVector<Blocks *> listBlocks(Weight &weight) {

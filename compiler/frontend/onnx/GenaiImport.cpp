@@ -9,6 +9,7 @@
 #include "compiler/frontend/onnx/GraphImporter.h"
 #include "compiler/frontend/onnx/ModelFile.h"
 #include "compiler/frontend/onnx/OnnxImport.h"
+#include "compiler/frontend/onnx/PackedProjections.h"
 #include "compiler/frontend/onnx/TensorData.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -160,7 +161,8 @@ FailureOr<llvm::StringMap<Tensor>> makeInputs(Builder &builder,
 
 LogicalResult lowerDecoder(Builder &builder,
                            const std::shared_ptr<const onnx::ModelProto> &model,
-                           const GenaiExport &decoder, Generation &generation) {
+                           const GenaiExport &decoder, Generation &generation,
+                           bool splitsHeads) {
   const onnx::GraphProto &graph = model->graph();
   FailureOr<llvm::StringMap<Tensor>> inputs =
       makeInputs(builder, graph, decoder, generation);
@@ -176,6 +178,7 @@ LogicalResult lowerDecoder(Builder &builder,
 
   const onnx::NodeProto *head = findHead(graph, decoder.logits);
   bool areWanted = false;
+  PackedProjections projections(builder);
   GraphImporter importer(builder, model,
                          llvm::sys::path::parent_path(decoder.path), "");
   importer.adapt = [&](const onnx::NodeProto &proto,
@@ -191,7 +194,9 @@ LogicalResult lowerDecoder(Builder &builder,
         generation.limitContext(*rows);
       }
       if (getOperatorName(proto) == kAttention)
-        return lowerPagedAttention(builder, node, generation);
+        return splitsHeads && failed(projections.unpack(node))
+                   ? failure()
+                   : lowerPagedAttention(builder, node, generation);
       if (decoder.isForCuda && proto.op_type() == "QMoE")
         node.attributes.try_emplace("weights_prepacked", int64_t(1));
       if (&proto == head) {
@@ -201,7 +206,11 @@ LogicalResult lowerDecoder(Builder &builder,
         node.inputs[0] = *rows;
         areWanted = true;
       }
-      return usual(builder, node);
+      if (failed(usual(builder, node)))
+        return failure();
+      if (splitsHeads)
+        projections.note(getOperatorName(proto), usual, node);
+      return success();
     };
   };
   FailureOr<Tensors> outputs = importer.lowerMainGraph(std::move(*inputs));
@@ -224,7 +233,8 @@ LogicalResult lowerDecoder(Builder &builder,
 } // namespace tercet::frontend
 
 OwningOpRef<ModuleOp> tercet::importGenai(const GenaiExport &decoder,
-                                          MLIRContext &context) {
+                                          MLIRContext &context,
+                                          const ImportOptions &options) {
   using namespace frontend;
   std::shared_ptr<const onnx::ModelProto> model =
       readModel(decoder.path, context, /*exposesValues=*/false);
@@ -234,7 +244,8 @@ OwningOpRef<ModuleOp> tercet::importGenai(const GenaiExport &decoder,
   frontend::Builder builder(context, branches);
   OwningOpRef<ModuleOp> module = ModuleOp::create(builder.ir.getLoc());
   Generation generation(builder, *module, decoder.context);
-  if (failed(lowerDecoder(builder, model, decoder, generation)))
+  if (failed(lowerDecoder(builder, model, decoder, generation,
+                          options.splitsTensors && options.devices > 1)))
     return nullptr;
   eraseRedundantOps(*module);
   return module;

@@ -17,7 +17,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importOnnx(llvm::StringRef path,
 /// Gives the program that a checkpoint would, with a paged cache in the place
 /// of the model's own.
 mlir::OwningOpRef<mlir::ModuleOp> importGenai(const GenaiExport &decoder,
-                                              mlir::MLIRContext &context);
+                                              mlir::MLIRContext &context,
+                                              const ImportOptions &options);
 
 } // namespace tercet
 
