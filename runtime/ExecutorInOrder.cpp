@@ -132,9 +132,10 @@ absl::Status Executor::drainNetwork() {
   absl::Status status;
   if (exchange)
     status = exchange->pollUntil([&] {
-      return std::ranges::all_of(lanes, [](const Lane &lane) {
-        return !lane.queue || lane.queue->isIdle();
-      });
+      // All are asked, since a simulated GPU works only then.
+      return std::ranges::count_if(lanes, [](const Lane &lane) {
+               return lane.queue && !lane.queue->isIdle();
+             }) == 0;
     });
   if (!status.ok()) {
     network->abort();

@@ -185,6 +185,19 @@ def test_with_nccl_the_first_failure_counts_and_the_next_call_works(tmp_path, de
     assert text == "77\n[3 0]\n9\n[3 3]\n"
 
 
+def test_a_gpu_may_wait_for_its_neighbour_by_way_of_another_rank(tmp_path):
+    text = """func.func @main(%x: tensor<2xf32> {tercet.device = 1}) -> tensor<2xf32> {
+      %y = arith.addf %x, %x {tercet.device = 2} : tensor<2xf32>
+      %z = arith.addf %y, %y {tercet.device = 0} : tensor<2xf32>
+      return %z : tensor<2xf32>
+    }"""
+    script = """
+        model = tercet.load(sys.argv[1], "hopper-sim:0@0,hopper-sim:1@0,hopper-sim@1")
+        print(model(np.ones(2, np.float32))[0].numpy())
+    """
+    assert run_script(2, script, build(tmp_path, text)) == "[4. 4.]\n"
+
+
 def test_a_rank_that_stops_early_frees_the_gpus_of_the_others(state):
     script = """
         model = tercet.load(sys.argv[1], "hopper-sim@0,hopper-sim@1,hopper-sim@2")
