@@ -68,6 +68,14 @@ def test_trees_names_and_symbolic_sizes():
         model({"w": normal(3, 2)}, normal(1), normal(3, 3), normal(2))
 
 
+def test_an_assertion_about_many_sizes():
+    sizes = export.symbolic_shape("a, b, c, d, e", constraints=["a >= b"])
+    model = tercet.compile(to_export(lambda x: x.sum(), spec(*sizes)))
+    assert model(np.ones((3, 2, 1, 2, 2), "float32"))[0].numpy() == 24
+    with pytest.raises(tercet.Error, match="a >= b.*found -1"):
+        model(np.ones((2, 3, 1, 2, 2), "float32"))
+
+
 def test_a_donated_cache_is_updated_in_place():
     exported = to_export(
         lambda row, cache: cache.at[3].set(row), spec(4), spec(4096, 4), donate_argnums=1
@@ -95,12 +103,59 @@ def test_a_scaled_dot_is_one_kernel(tmp_path):
     assert (tmp_path / "4-dispatches.mlir").read_text().count("tercet.dispatch") == 1
 
 
-def test_solvers_and_random_bits_of_other_platforms():
-    def solve(a, b):
-        return jax.scipy.linalg.cho_solve((jnp.linalg.cholesky(a @ a.T + jnp.eye(5)), True), b)
+def test_a_scaled_matmul_for_cuda_is_one_kernel(tmp_path):
+    factors = [jnp.asarray(normal(2, rows, 64), jnp.float8_e4m3fn) for rows in (16, 8)]
+    scales = [
+        jnp.asarray(2.0 ** np.round(normal(2, rows, 2)), jnp.float8_e8m0fnu) for rows in (16, 8)
+    ]
+    allowed = [export.DisabledSafetyCheck.custom_call("__op$block_scaled_dot")]
+    exporter = export.export(
+        jax.jit(jax.nn.scaled_matmul), platforms=["cuda"], disabled_checks=allowed
+    )
+    model = tercet.compile(exporter(*factors, *scales), flags=[f"--dump={tmp_path}"])
+    x, w = (
+        np.float32(each) * np.float32(scale).repeat(32, 2)
+        for each, scale in zip(factors, scales, strict=True)
+    )
+    assert_same(model(*factors, *scales), x @ w.mT, 1e-4)
+    assert (tmp_path / "4-dispatches.mlir").read_text().count("tercet.dispatch") == 1
 
-    a, b = normal(5, 5), normal(5, 2)
-    assert_same(tercet.compile(to_export(solve, a, b, platforms=["tpu"]))(a, b), solve(a, b))
+
+@pytest.mark.parametrize("platform", ["cpu", "tpu"])
+def test_solvers(platform):
+    def solve(a, b):
+        factor = jnp.linalg.cholesky(a @ a.mT + jnp.eye(5))
+        return jax.scipy.linalg.cho_solve((factor, True), b), jnp.linalg.cholesky(a + a.mT)
+
+    exported = to_export(solve, spec(BATCH, 5, 5), spec(BATCH, 5, 2), platforms=[platform])
+    a, b = normal(3, 5, 5), normal(3, 5, 2)
+    a[0] += 6 * np.eye(5)
+    outputs = tercet.compile(exported)(a, b)
+    # Only for a CPU does JAX promise NaN in all of a factor that does not exist.
+    count = 3 if platform == "cpu" else 1
+    for got, wanted in zip(outputs, solve(a, b), strict=True):
+        np.testing.assert_allclose(got.numpy()[:count], wanted[:count], 2e-5, 2e-5)
+
+
+def test_approximate_top_k_is_exact():
+    def select(x, model):
+        return lax.approx_max_k(x, model.shape[0], 0), lax.approx_min_k(x, 2)
+
+    rows, k = export.symbolic_shape("rows, k", constraints=["rows >= k"])
+    model, x = tercet.compile(to_export(select, spec(rows, 6), spec(k))), normal(300, 6)
+    assert_same(model(x, normal(7)), select(x, normal(7)), 0)
+
+
+def test_buffers_and_their_places_on_a_gpu():
+    def fill(x):
+        held = jax.device_put(jax.device_put(x, jax.memory.Space.Host), jax.memory.Space.Device)
+        return lax.empty((2, 3), "float32").at[0].set(held).at[1].set(-held)
+
+    x = normal(3)
+    assert_same(tercet.compile(to_export(fill, x, platforms=["cuda"]))(x), np.stack([x, -x]), 0)
+
+
+def test_random_bits_of_another_generator():
     draw = to_export(lambda seed: jax.random.uniform(jax.random.key(seed, impl="rbg"), [9999]), 1)
     first, second = (tercet.compile(draw)(seed)[0].numpy() for seed in (1, 2))
     assert abs(first.mean() - 0.5) < 0.02 and abs(np.corrcoef(first, second)[0, 1]) < 0.05

@@ -139,6 +139,13 @@ LIMITS = np.int32([-(2**31), 7, -7, 5])
             [np.float32([np.nan, 1e9, -np.inf, -2.9])],
             np.int8([0, 127, -128, -2]),
         ),
+        (("dot", ["?x2xf32", "2xf32"], "?xf32"), [X[0], W[0, 0]], X[0] @ W[0, 0]),
+        (("dot", ["?xf32", "?x2xf32"], "2xf32"), [X[0, :, 0], X[1]], X[0, :, 0] @ X[1]),
+        (
+            ("broadcast", ["?xi32"], "2x3x?xi32", "<{broadcast_sizes = array<i64: 2, 3>}>"),
+            [LIMITS],
+            np.tile(LIMITS, (2, 3, 1)),
+        ),
         (("bitcast_convert", ["2x4x2xf32"], "2x4xui64"), [X], X.view(np.uint64)[..., 0]),
         (("cholesky", ["?x?x?xf32"], "?x?x?xf32", "<{lower = true}>"), [LOWER @ LOWER.mT], LOWER),
         (
@@ -157,6 +164,37 @@ LIMITS = np.int32([-(2**31), 7, -7, 5])
 )
 def test_ops(tmp_path, program, inputs, expected):
     assert_outputs(compile_mlir(tmp_path, write(*program))(*inputs), [expected])
+
+
+def draw(tmp_path, element, distribution, first, second):
+    rest = f"<{{rng_distribution = #stablehlo<rng_distribution {distribution}>}}>"
+    program = compile_mlir(
+        tmp_path, write("rng", [element, element, "1xi64"], f"?x{element}", rest)
+    )
+    return program(first, second, np.int64([9000]))[0]
+
+
+def test_uniform_integers_reach_each_value_but_the_last(tmp_path):
+    drawn = draw(tmp_path, "i8", "UNIFORM", np.int8(-100), np.int8(100))
+    np.testing.assert_array_equal(np.unique(drawn), np.arange(-100, 100))
+
+
+def test_uniform_floats_never_round_up_to_their_end(tmp_path):
+    drawn = draw(tmp_path, "f16", "UNIFORM", np.float16(1024), np.float16(1028))
+    np.testing.assert_array_equal(np.unique(drawn), [1024, 1025, 1026, 1027])
+
+
+def test_normal_numbers_have_their_mean_and_deviation(tmp_path):
+    drawn = draw(tmp_path, "f32", "NORMAL", np.float32(5), np.float32(2))
+    np.testing.assert_allclose([drawn.mean(), drawn.std()], [5, 2], atol=0.08)
+
+
+def test_potrf_names_the_first_minor_that_fails(tmp_path):
+    call = '<{call_target_name = "lapack_spotrf_ffi"}> {mhlo.backend_config = {uplo = 76 : ui8}}'
+    program = compile_mlir(tmp_path, write("custom_call", ["2x2x2xf32"], "2x2x2xf32 2xi32", call))
+    factors, minors = program(np.float32([[[4, 7], [2, 10]], [[1, 7], [1, 1]]]))
+    np.testing.assert_array_equal(factors[0], [[2, 7], [1, 3]])
+    np.testing.assert_array_equal(minors, [0, 2])
 
 
 def test_a_counter_wraps_as_any_integer_does(tmp_path):

@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -50,6 +51,14 @@ def make_program(seed: str, is_batched: bool, names: list[str], is_oracle: bool)
     return run_all if is_batched else run_one
 
 
+def find_difference(names: Sequence[str], found: Any, expected: Sequence[Array]) -> str | None:
+    """The first step whose results differ."""
+    for name, got, wanted in zip(names, found, expected, strict=True):
+        if got.dtype != wanted.dtype or not np.array_equal(got, wanted):
+            return name
+    return None
+
+
 def try_program(seed: str, devices: Sequence[str], reached: Counter[str]) -> str | None:
     """Gives what went wrong."""
     draws = np.random.default_rng(list(seed.encode()))
@@ -86,9 +95,14 @@ def try_program(seed: str, devices: Sequence[str], reached: Counter[str]) -> str
             for device in devices:
                 model = tercet.load(file, device)
                 for call, results in zip(calls, expected, strict=True):
-                    for name, got, wanted in zip(names, model(*call), results, strict=True):
-                        if got.dtype != wanted.dtype or not np.array_equal(got, wanted):
+                    outputs = model(*call)
+                    if find_difference(names, outputs, results) is None:
+                        continue
+                    # Once fused, XLA's scatter of one window may write what it should drop.
+                    with jax.disable_jit():
+                        if name := find_difference(names, outputs, oracle(*call)):
                             return f"{name} is wrong on {device}, among {names}"
+                    reached["(jax.jit differs, and JAX's eager mode agrees)"] += 1
         except tercet.Error as error:
             return f"{str(error)[:400]}, among {names}"
     return None

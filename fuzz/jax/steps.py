@@ -100,6 +100,10 @@ def slide(d: Draw, x: Array) -> Array:
 
 @step()
 def sort(d: Draw, x: Array) -> Array:
+    if d.pick(False, False, True):
+        # Only the values: the indices of equal ones are in no stated order.
+        axis, select = d.axis(x), d.pick(lax.approx_max_k, lax.approx_min_k)
+        return select(to_real(x), d.between(1, x.shape[axis]), axis)[0]
     if d.flip():
         return lax.top_k(x + 0 * abs(x) + 100, d.between(1, x.shape[-1]))[d.pick(0, 1)]
     return lax.sort([d.like(x), x, d.like(x)], d.axis(x), num_keys=d.pick(1, 2))[d.pick(1, 2)]
@@ -114,6 +118,19 @@ def contract(d: Draw, x: Array) -> Array:
     paired = [order.index(i) for i in range(len(axes))]
     numbers = (axes[:cut], paired[:cut]), (axes[cut:], paired[cut:])
     return lax.dot_general(x, d.data([sizes[i] for i in order], x.dtype), numbers)
+
+
+@step()
+def solve(d: Draw, x: Array) -> Array:
+    """With ones on its diagonal, a system has a solution in whole numbers."""
+    return lax.linalg.triangular_solve(
+        d.data([3, 3], "float32"),
+        jnp.resize(to_real(x), (3, 3)),
+        left_side=d.flip(),
+        lower=d.flip(),
+        transpose_a=d.flip(),
+        unit_diagonal=True,
+    )
 
 
 @step()

@@ -1,5 +1,7 @@
 #include "compiler/frontend/builder/Concatenate.h"
 
+#include "compiler/frontend/builder/Views.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -68,6 +70,28 @@ FailureOr<Tensor> concatenate(Builder &builder, Tensors parts, unsigned axis) {
   return Tensor{.type = type,
                 .shape = shape,
                 .value = builder.ir.create<tensor::ConcatOp>(axis, values)};
+}
+
+FailureOr<Tensors> split(Builder &builder, const Tensor &whole, unsigned axis,
+                         ArrayRef<Expr> lengths) {
+  Exprs starts{0};
+  for (const Expr &length : lengths) {
+    if (failed(builder.sizes.require(
+            lessEqual(0, length), "a part has the negative size {}", length)))
+      return failure();
+    starts.push_back(starts.back() + length);
+  }
+  if (failed(builder.sizes.requireEqual(starts.back(), whole.shape[axis],
+                                        "the sum of the parts")))
+    return failure();
+  Tensors parts;
+  for (auto [start, length] : llvm::zip(starts, lengths)) {
+    Slice slice(whole);
+    slice.starts[axis] = start;
+    slice.sizes[axis] = length;
+    parts.push_back(extractSlice(builder, whole, slice));
+  }
+  return parts;
 }
 
 } // namespace tercet::frontend

@@ -48,6 +48,20 @@ Scalar getPosition(Body &body, ArrayRef<Expr> shape) {
   return position.to(getUnsigned(position, 64));
 }
 
+Tensor drawForEach(Builder &builder, ArrayRef<Expr> shape,
+                   std::optional<uint32_t> seed) {
+  double key =
+      seed ? *seed : 0x1p32 + static_cast<double>(builder.unseededDraws++);
+  Type type = builder.ir.getIntegerType(64, /*isSigned=*/false);
+  return generate(builder, shape, type, {}, [&](Body &in) {
+    Scalar stream = Scalar::constant(in.ir, type, 0);
+    // An odd factor with no pattern keeps the iterations of nested loops apart.
+    for (const Expr &iteration : builder.iterations)
+      stream = stream * 0x13C6EF372FE94F + in.size(iteration + 1).to(type);
+    return drawBits(stream.like(key), getPosition(in, shape), stream);
+  });
+}
+
 Scalar toUniform(const Scalar &bits, FloatType type) {
   int precision = static_cast<int>(type.getFPMantissaWidth());
   Scalar whole = shiftRight(bits, 64 - precision)

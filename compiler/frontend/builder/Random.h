@@ -15,6 +15,12 @@ Scalar drawBits(const Scalar &key, const Scalar &low, const Scalar &high);
 /// The row-major position of this iteration within `shape`, as a `ui64`.
 Scalar getPosition(Body &body, llvm::ArrayRef<Expr> shape);
 
+/// A `ui64` for each position, and other ones in each iteration of the loops
+/// around it. With no seed, the key is its place among the draws that have
+/// none.
+Tensor drawForEach(Builder &builder, llvm::ArrayRef<Expr> shape,
+                   std::optional<uint32_t> seed = {});
+
 /// In [0, 1), and exact in `type`.
 Scalar toUniform(const Scalar &bits, mlir::FloatType type);
 

@@ -1,6 +1,7 @@
-// dot_general and convolution. Sums are in at least f32, whatever precision or
+// Dot products and convolution. Sums are in at least f32, whatever precision or
 // algorithm the op allows.
 
+#include "compiler/frontend/builder/Quantized.h"
 #include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/stablehlo/Lowerings.h"
 #include "compiler/frontend/stablehlo/Padding.h"
@@ -23,6 +24,12 @@ Tensor sumProducts(Instruction &op, ArrayRef<Expr> extents,
              {left, right},
              [&](Body &in) { return in[0].to(wide) * in[1].to(wide); }),
       type);
+}
+
+bool requireShared(Instruction &op, const Expr &left, const Expr &right) {
+  return op.require(equal(left, right),
+                    "the operands have the sizes {} and {} in one dimension",
+                    {left, right});
 }
 
 LogicalResult lowerDotGeneral(Instruction &op) {
@@ -54,9 +61,7 @@ LogicalResult lowerDotGeneral(Instruction &op) {
     for (auto [left, right] : llvm::zip_equal(pairs[0], pairs[1])) {
       loops[1][right] = extents.size();
       addLoop(0, left);
-      op.require(equal(extents.back(), op[1].shape[right]),
-                 "the operands have the sizes {} and {} in one dimension",
-                 {extents.back(), op[1].shape[right]});
+      requireShared(op, extents.back(), op[1].shape[right]);
     }
   };
   addShared(batches);
@@ -70,6 +75,54 @@ LogicalResult lowerDotGeneral(Instruction &op) {
     return failure();
   return op.yield(sumProducts(op, extents, kept, access(op[0], loops[0]),
                               access(op[1], loops[1])));
+}
+
+/// The deprecated `dot`, of vectors or matrices.
+LogicalResult lowerDot(Instruction &op) {
+  unsigned left = op[0].getRank(), right = op[1].getRank();
+  if (!op.expect(std::min(left, right) >= 1 && std::max(left, right) <= 2,
+                 "vectors or matrices") ||
+      !requireShared(op, op[0].shape.back(), op[1].shape.front()))
+    return failure();
+  Exprs extents = op[0].shape;
+  llvm::append_range(extents, ArrayRef(op[1].shape).drop_front());
+  return op.yield(sumProducts(
+      op, extents, listOthers(extents.size(), left - 1), access(op[0]),
+      access(op[1], loopRange(left - 1, extents.size()))));
+}
+
+/// What `jax.nn.scaled_matmul` writes: factors of [batch, rows, k], and then
+/// for each a scale for every block of k.
+LogicalResult lowerBlockScaledDot(Instruction &op) {
+  Builder &builder = op.builder;
+  if (!op.expect(llvm::all_of(op.operands,
+                              [](const Tensor &x) {
+                                return x.getRank() == 3 &&
+                                       isa<FloatType>(x.type);
+                              }),
+                 "floats of rank 3"))
+    return failure();
+  Exprs extents = {op[0].shape[0], op[0].shape[1], op[1].shape[1],
+                   op[0].shape[2]};
+  Tensors factors;
+  for (unsigned side : {0, 1}) {
+    const Tensor &elements = op[side], &scales = op[2 + side];
+    int64_t depth = elements.shape[2].getInt64().value_or(0),
+            blocks = scales.shape[2].getInt64().value_or(0);
+    if (!op.expect(depth > 0 && blocks > 0 && depth % blocks == 0,
+                   "a static k, in whole blocks") ||
+        !op.requireShape(elements, {extents[0], extents[1 + side], extents[3]},
+                         "a factor") ||
+        !op.requireShape(scales, {extents[0], extents[1 + side], blocks},
+                         "its scales"))
+      return failure();
+    factors.push_back(dequantize(builder, elements,
+                                 accessBlocks(scales, 2, depth / blocks),
+                                 builder.ir.getF32Type()));
+  }
+  return op.yield(sumProducts(op, extents, {0, 1, 2},
+                              access(factors[0], {0, 1, 3}),
+                              access(factors[1], {0, 2, 3})));
 }
 
 /// From `conv<[b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f]>`. For the input, the
@@ -188,7 +241,9 @@ LogicalResult lowerConvolution(Instruction &op) {
 } // namespace
 
 void addContractions(LoweringTable &table) {
+  table["@__op$block_scaled_dot"] = {lowerBlockScaledDot, 4};
   table["convolution"] = {lowerConvolution, 2};
+  table["dot"] = {lowerDot, 2};
   table["dot_general"] = {lowerDotGeneral, 2};
   table["dynamic_conv"] = {lowerConvolution, 3, 1, /*firstSize=*/2};
 }

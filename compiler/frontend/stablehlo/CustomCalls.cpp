@@ -1,16 +1,16 @@
-// JAX's assertions about shapes, and the generator of random bits.
+// The custom calls that belong to no family of ops.
 
 #include "compiler/frontend/builder/Names.h"
-#include "compiler/frontend/builder/Random.h"
-#include "compiler/frontend/builder/Views.h"
 #include "compiler/frontend/stablehlo/Lowerings.h"
+#include "runtime/abi/HostAbi.h"
 
 using namespace mlir;
 
 namespace tercet::frontend::stablehlo {
 namespace {
 
-/// Its message has `{0}` for its second operand, and so on.
+/// Its message has `{0}` for its second operand, and so on. JAX says what is
+/// wrong first, so the message can end once it has all the values that fit.
 LogicalResult lowerShapeAssertion(Instruction &op) {
   if (!op.expect(!op.operands.empty() && op[0].type.isInteger(1),
                  "a condition"))
@@ -24,6 +24,10 @@ LogicalResult lowerShapeAssertion(Instruction &op) {
     unsigned number = 0;
     if (!after.consumeInteger(10, number) && after.consume_front("}") &&
         number < op.operands.size() - 1) {
+      if (values.size() == abi::Failure::kMaxValues) {
+        message += "...";
+        break;
+      }
       message += "{}";
       values.push_back(op.readIntegers(number + 1, 1)[0]);
     }
@@ -32,31 +36,13 @@ LogicalResult lowerShapeAssertion(Instruction &op) {
   return success(succeeded(holds) && op.require(*holds, message, values));
 }
 
-/// Each algorithm is the implementation's to define. The state's first 64 bits
-/// are the key, and its next 64 count the calls.
-LogicalResult lowerBitGenerator(Instruction &op) {
-  Builder &builder = op.builder;
-  const Tensor &state = op[0];
-  RankedTensorType declared = op.getResultType(1);
-  Exprs shape = op.operands.size() > 1 ? op.readSizes(1, declared.getRank())
-                                       : toExprs(declared.getShape());
-  if (!op.expect(state.type.isUnsignedInteger(64) && state.getRank() == 1 &&
-                     isIndexType(declared.getElementType()) &&
-                     (op.operands.size() > 1 || declared.hasStaticShape()),
-                 "a state of ui64, and a result of integers") ||
-      !op.require(lessEqual(2, state.shape[0]), "the state has {} elements",
-                  state.shape[0]))
-    return failure();
-  op.results = {
-      generate(builder, state.shape, state.type, access(state),
-               [&](Body &in) {
-                 return in[0] + in.index(0).equals(1).to(state.type);
-               }),
-      generate(builder, shape, declared.getElementType(), {}, [&](Body &in) {
-        return drawBits(in.read(state, in.size(0)), getPosition(in, shape),
-                        in.read(state, in.size(1)));
-      })};
-  return success();
+/// Its elements are unspecified, so they may as well be 0.
+LogicalResult lowerAllocation(Instruction &op) {
+  Exprs shape = op.getResultShape();
+  Scalar zero =
+      Scalar::constant(op.builder.ir, op.getResultType().getElementType(), 0);
+  return op.isSound() ? op.yield(op.builder.createFilled(shape, zero))
+                      : failure();
 }
 
 } // namespace
@@ -64,9 +50,7 @@ LogicalResult lowerBitGenerator(Instruction &op) {
 void addCustomCalls(LoweringTable &table) {
   table["@shape_assertion"] = {lowerShapeAssertion, Lowering::kAny, 0,
                                /*firstSize=*/0};
-  table["@stablehlo.dynamic_rng_bit_generator"] = {lowerBitGenerator, 2, 2,
-                                                   /*firstSize=*/1};
-  table["rng_bit_generator"] = {lowerBitGenerator, 1, 2};
+  table["@AllocateBuffer"] = {lowerAllocation, 0};
 }
 
 } // namespace tercet::frontend::stablehlo

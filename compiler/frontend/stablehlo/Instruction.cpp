@@ -17,9 +17,11 @@ Attribute OpReader::find(StringRef name) const {
       op->isRegistered()
           ? nullptr
           : dyn_cast_if_present<DictionaryAttr>(op->getPropertiesAsAttribute());
-  return properties && properties.contains(name)
-             ? properties.get(name)
-             : op->getAttrDictionary().get(name);
+  for (DictionaryAttr place : {properties, op->getAttrDictionary(),
+                               op->getAttrOfType<DictionaryAttr>(kConfigAttr)})
+    if (place && place.contains(name))
+      return place.get(name);
+  return nullptr;
 }
 
 StringRef OpReader::getText(StringRef name) const {

@@ -9,6 +9,9 @@ namespace tercet::frontend::stablehlo {
 
 using Integers = llvm::SmallVector<int64_t>;
 
+/// Where JAX puts the parameters of a custom call.
+constexpr llvm::StringLiteral kConfigAttr = "mhlo.backend_config";
+
 /// The dialect is not linked in, so nothing has verified its ops. A reader
 /// reports the first fault, and from then on gives harmless values: a lowering
 /// reads all that it needs, and then asks whether the op `isSound`.
@@ -20,7 +23,7 @@ public:
   bool expect(bool holds, const llvm::Twine &what);
   bool isSound() const { return !hasFault; }
 
-  /// Null if it is absent.
+  /// Null if it is absent. A custom call may have it in its configuration.
   mlir::Attribute find(llvm::StringRef name) const;
   /// A string, or the last word of an enumeration. Empty if it is absent.
   llvm::StringRef getText(llvm::StringRef name) const;

@@ -16,9 +16,9 @@ std::string getKey(Operation *op) {
 const Lowering *findLowering(Operation *op) {
   static const LoweringTable table = [] {
     LoweringTable table;
-    for (auto add :
-         {addContractions, addControlFlow, addCustomCalls, addElementwise,
-          addIndexing, addMovements, addReductions, addSolvers, addSorts})
+    for (auto add : {addContractions, addControlFlow, addCustomCalls,
+                     addElementwise, addIndexing, addMovements, addRandom,
+                     addReductions, addSolvers, addSorts})
       add(table);
     return table;
   }();

@@ -27,6 +27,7 @@ void addCustomCalls(LoweringTable &table);
 void addElementwise(LoweringTable &table);
 void addIndexing(LoweringTable &table);
 void addMovements(LoweringTable &table);
+void addRandom(LoweringTable &table);
 void addReductions(LoweringTable &table);
 void addSolvers(LoweringTable &table);
 void addSorts(LoweringTable &table);

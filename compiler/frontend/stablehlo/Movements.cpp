@@ -43,6 +43,17 @@ LogicalResult lowerBroadcast(Instruction &op) {
                            firstInput));
 }
 
+/// The deprecated `broadcast`, whose new dimensions come first.
+LogicalResult lowerLeadingBroadcast(Instruction &op) {
+  Integers sizes = op.getList("broadcast_sizes");
+  Exprs shape = toExprs(op.getIntegers("broadcast_sizes", sizes.size()));
+  llvm::append_range(shape, op[0].shape);
+  if (!op.expect(std::ssize(shape) == op.getResultType().getRank(),
+                 "a size for each new dimension"))
+    return failure();
+  return op.yield(expand(op.builder, op[0], shape));
+}
+
 LogicalResult lowerReshape(Instruction &op) {
   Exprs shape = readShape(op, 2);
   Expr before = symbolic::product(op[0].shape),
@@ -199,6 +210,7 @@ LogicalResult passOn(Instruction &op) {
 
 void addMovements(LoweringTable &table) {
   constexpr int kAny = Lowering::kAny;
+  table["broadcast"] = {lowerLeadingBroadcast};
   table["broadcast_in_dim"] = {lowerBroadcast};
   table["concatenate"] = {lowerConcatenate, kAny};
   table["dynamic_broadcast_in_dim"] = {lowerBroadcast, 2, 1, /*firstSize=*/1};
@@ -216,8 +228,9 @@ void addMovements(LoweringTable &table) {
   table["slice"] = {lowerSlice};
   table["transpose"] = {lowerTranspose};
   // These only advise XLA.
-  for (StringRef key : {"optimization_barrier", "sdy.sharding_constraint",
-                        "@LayoutConstraint", "@Sharding"})
+  for (StringRef key :
+       {"optimization_barrier", "sdy.sharding_constraint", "@LayoutConstraint",
+        "@Sharding", "@annotate_device_placement"})
     table[key] = {passOn, kAny, kAny};
 }
 

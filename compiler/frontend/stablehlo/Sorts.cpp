@@ -43,19 +43,27 @@ Tensor takeInOrder(Builder &builder, const Tensor &x, const Tensor &order) {
                   [&](Body &in) { return readInRow(in, x, in[0]); });
 }
 
-LogicalResult lowerSort(Instruction &op) {
-  if (!op.expect(!op.operands.empty() && op[0].getRank() > 0,
-                 "an operand with a dimension"))
-    return failure();
-  unsigned rank = op[0].getRank(),
-           axis = op.find("dimension") ? op.getDimension("dimension", rank)
-                                       : rank - 1;
-  Loops exchange = loopRange(0, rank);
+Tensor takeFirst(Builder &builder, const Tensor &order, const Expr &count) {
+  Slice first(order);
+  first.sizes.back() = count;
+  return extractSlice(builder, order, first);
+}
+
+bool requireCount(Instruction &op, const Expr &count, const Expr &length) {
+  return op.require(between(0, count, length), "k is {}; expected 0 to {}",
+                    {count, length});
+}
+
+/// Yields the first `count` elements along `axis` of each input, in the order
+/// that the op's region gives them all.
+LogicalResult yieldSorted(Instruction &op, ArrayRef<Tensor> inputs,
+                          unsigned axis, const Expr &count) {
+  Loops exchange = loopRange(0, inputs[0].getRank());
   std::swap(exchange[axis], exchange.back());
   SmallVector<Type> types;
   Tensors rows;
-  for (const Tensor &x : op.operands) {
-    if (!op.requireShape(x, op[0].shape, "an operand"))
+  for (const Tensor &x : inputs) {
+    if (!op.requireShape(x, inputs[0].shape, "an operand"))
       return failure();
     types.append(2, x.type);
     rows.push_back(transpose(op.builder, x, exchange));
@@ -71,10 +79,40 @@ LogicalResult lowerSort(Instruction &op) {
                    arguments.append({x, y});
                  return comparator(in.ir, arguments)[0];
                });
+  if (count != inputs[0].shape[axis])
+    order = takeFirst(op.builder, order, count);
   for (const Tensor &x : rows)
     op.results.push_back(
         transpose(op.builder, takeInOrder(op.builder, x, order), exchange));
   return success();
+}
+
+LogicalResult lowerSort(Instruction &op) {
+  if (!op.expect(!op.operands.empty() && op[0].getRank() > 0,
+                 "an operand with a dimension"))
+    return failure();
+  unsigned rank = op[0].getRank(),
+           axis = op.find("dimension") ? op.getDimension("dimension", rank)
+                                       : rank - 1;
+  return yieldSorted(op, op.operands, axis, op[0].shape[axis]);
+}
+
+/// Gives the exact answer. The operands are the values and their indices, a
+/// first value for each, and in the dynamic form k. A result that is not
+/// aggregated is declared longer than k, and gets the next best too.
+LogicalResult lowerApproximateTopK(Instruction &op) {
+  RankedTensorType declared = op.getResultType();
+  if (!op.expect(op[0].getRank() > 0 && declared.getRank() == op[0].getRank(),
+                 "an operand and a result of one rank, above 0"))
+    return failure();
+  unsigned axis = op.getDimension("reduction_dim", op[0].getRank());
+  op.expect(op.operands.size() > 4 || !declared.isDynamicDim(axis),
+            "a result of static length");
+  Expr count = op.operands.size() > 4 ? op.readSizes(4, 1)[0]
+                                      : declared.getDimSize(axis);
+  if (!requireCount(op, count, op[0].shape[axis]))
+    return failure();
+  return yieldSorted(op, ArrayRef(op.operands).take_front(2), axis, count);
 }
 
 LogicalResult lowerTopK(Instruction &op) {
@@ -82,20 +120,17 @@ LogicalResult lowerTopK(Instruction &op) {
   if (!op.expect(x.getRank() > 0 && op.getResultType().getRank() > 0,
                  "an operand with a dimension"))
     return failure();
-  Slice first(x);
-  Expr &count = first.sizes.back();
-  count = op.operands.size() > 1 ? op.readSizes(1, 1)[0]
-                                 : op.getResultType().getShape().back();
-  if (!op.require(between(0, count, x.shape.back()),
-                  "k is {}; expected 0 to {}", {count, x.shape.back()}))
+  Expr count = op.operands.size() > 1 ? op.readSizes(1, 1)[0]
+                                      : op.getResultType().getShape().back();
+  if (!requireCount(op, count, x.shape.back()))
     return failure();
-  Tensor order = extractSlice(
+  Tensor order = takeFirst(
       op.builder,
       sortRows(op.builder, x,
                [](Body &, ArrayRef<Scalar> one, ArrayRef<Scalar> other) {
                  return toTotalOrder(one[0]) > toTotalOrder(other[0]);
                }),
-      first);
+      count);
   op.results = {takeInOrder(op.builder, x, order),
                 convert(op.builder, order, op.builder.ir.getI32Type())};
   return success();
@@ -104,6 +139,9 @@ LogicalResult lowerTopK(Instruction &op) {
 } // namespace
 
 void addSorts(LoweringTable &table) {
+  table["@ApproxTopK"] = {lowerApproximateTopK, 4, 2};
+  table["@stablehlo.dynamic_approx_top_k"] = {lowerApproximateTopK, 5, 2,
+                                              /*firstSize=*/4};
   table["@mhlo.topk"] = {lowerTopK, 1, 2};
   table["@stablehlo.dynamic_top_k"] = {lowerTopK, 2, 2, /*firstSize=*/1};
   table["sort"] = {lowerSort, Lowering::kAny, Lowering::kAny};

@@ -39,11 +39,21 @@ func::FuncOp findFunction(SymbolTable &symbols, Attribute name) {
   return symbol ? symbols.lookup<func::FuncOp>(symbol.getAttr()) : nullptr;
 }
 
+/// JAX gives a custom call the shapes of its results as last operands. Those of
+/// the calls that Tercet knows follow from the other operands.
+void dropResultShapes(Operation *op) {
+  unsigned count = op->getNumResults();
+  if (OpReader(op).find("indices_of_shape_operands") &&
+      count <= op->getNumOperands())
+    op->eraseOperands(op->getNumOperands() - count, count);
+}
+
 /// A composite becomes a call of its decomposition, unless Tercet has that
 /// function. A custom call gets what it names to call as a region.
 WalkResult exposeCall(SymbolTable &symbols, Operation *op) {
   OpReader reader(op);
   IRRewriter rewriter(op);
+  dropResultShapes(op);
   if (op->getName().getStringRef() == "stablehlo.composite" &&
       !(StringRef(getKey(op)).starts_with("chlo.") &&
         isElementwise(getKey(op)))) {
@@ -55,7 +65,10 @@ WalkResult exposeCall(SymbolTable &symbols, Operation *op) {
                        "a decomposition of its own type"))
       return WalkResult::interrupt();
     rewriter.replaceOpWithNewOp<func::CallOp>(op, callee, op->getOperands());
-  } else if (getKey(op) == "@stablehlo.dynamic_reduce_window") {
+  } else if (llvm::is_contained({"@ApproxTopK",
+                                 "@stablehlo.dynamic_approx_top_k",
+                                 "@stablehlo.dynamic_reduce_window"},
+                                getKey(op))) {
     auto called =
         dyn_cast_if_present<ArrayAttr>(reader.find("called_computations"));
     func::FuncOp callee = called && called.size() == 1
@@ -68,6 +81,8 @@ WalkResult exposeCall(SymbolTable &symbols, Operation *op) {
         location, op->getName(), op->getOperands(), op->getResultTypes(),
         rewriter.getNamedAttr("call_target_name",
                               reader.find("call_target_name")));
+    if (Attribute configuration = reader.find(kConfigAttr))
+      state.addAttribute(kConfigAttr, configuration);
     Block *body = rewriter.createBlock(
         state.addRegion(), {}, callee.getArgumentTypes(),
         SmallVector<Location>(callee.getNumArguments(), location));

@@ -1,6 +1,4 @@
-// Operators that draw random numbers. A node's key is its seed, or else its
-// place among the nodes that have none. Each iteration of a loop draws other
-// numbers.
+// Operators that draw random numbers.
 
 #include "compiler/frontend/builder/Names.h"
 #include "compiler/frontend/builder/Random.h"
@@ -19,16 +17,8 @@ namespace {
 /// 64 bits for each position.
 Tensor draw(Builder &builder, const Node &node, ArrayRef<Expr> shape) {
   const auto *seed = node.findAttribute<float>("seed");
-  double key = seed ? std::bit_cast<uint32_t>(*seed)
-                    : 0x1p32 + static_cast<double>(builder.unseededDraws++);
-  Type type = builder.ir.getIntegerType(64, /*isSigned=*/false);
-  return generate(builder, shape, type, {}, [&](Body &in) {
-    Scalar stream = Scalar::constant(in.ir, type, 0);
-    // An odd factor with no pattern keeps the iterations of nested loops apart.
-    for (const Expr &iteration : builder.iterations)
-      stream = stream * 0x13C6EF372FE94F + in.size(iteration + 1).to(type);
-    return drawBits(stream.like(key), getPosition(in, shape), stream);
-  });
+  return seed ? drawForEach(builder, shape, std::bit_cast<uint32_t>(*seed))
+              : drawForEach(builder, shape);
 }
 
 FailureOr<Type> getType(Builder &builder, const Node &node, Type fallback) {

@@ -156,25 +156,13 @@ LogicalResult lowerSplit(Builder &builder, Node &node) {
   FailureOr<Exprs> lengths = findLengths(builder, node, x.shape[*axis]);
   if (failed(lengths))
     return failure();
-  Expr total;
-  for (const Expr &length : *lengths) {
-    if (failed(builder.sizes.require(
-            lessEqual(0, length), "split holds the negative size {}", length)))
-      return failure();
-    total = total + length;
-  }
-  if (failed(builder.sizes.requireEqual(total, x.shape[*axis],
-                                        "the sum of split")))
+  FailureOr<Tensors> parts = split(builder, x, *axis, *lengths);
+  if (failed(parts))
     return failure();
+  bool keepsAxis = node.find(1) || node.getInt("keepdims", 1);
   Members members;
-  Slice part(x);
-  for (const Expr &length : *lengths) {
-    part.sizes[*axis] = length;
-    members.push_back(node.find(1) || node.getInt("keepdims", 1)
-                          ? extractSlice(builder, x, part)
-                          : pick(builder, x, *axis, part.starts[*axis]));
-    part.starts[*axis] = part.starts[*axis] + length;
-  }
+  for (const Tensor &part : *parts)
+    members.push_back(keepsAxis ? part : pick(builder, part, *axis, 0));
   return yieldSequence(builder, node, members);
 }
 

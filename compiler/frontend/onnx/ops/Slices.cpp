@@ -89,25 +89,13 @@ LogicalResult lowerSplit(Builder &builder, Node &node) {
       resolveAxis(builder, node.getInt("axis", 0), x.getRank());
   if (failed(axis))
     return failure();
-  FailureOr<Exprs> parts = getSplitSizes(builder, node, x.shape[*axis]);
+  FailureOr<Exprs> lengths = getSplitSizes(builder, node, x.shape[*axis]);
+  if (failed(lengths))
+    return failure();
+  FailureOr<Tensors> parts = split(builder, x, *axis, *lengths);
   if (failed(parts))
     return failure();
-  Exprs starts{0};
-  for (const Expr &part : *parts) {
-    if (failed(builder.sizes.require(lessEqual(0, part),
-                                     "a part has the negative size {}", part)))
-      return failure();
-    starts.push_back(starts.back() + part);
-  }
-  if (failed(builder.sizes.requireEqual(starts.back(), x.shape[*axis],
-                                        "the sum of the parts")))
-    return failure();
-  for (auto [start, part] : llvm::zip(starts, *parts)) {
-    Slice slice(x);
-    slice.starts[*axis] = start;
-    slice.sizes[*axis] = part;
-    node.outputs.push_back(extractSlice(builder, x, slice));
-  }
+  llvm::append_range(node.outputs, *parts);
   return success();
 }
 
