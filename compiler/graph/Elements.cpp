@@ -107,9 +107,12 @@ AffineExpr linearize(const Element &element,
     return element.at[index.getDim()];
 
   Indices operands;
-  for (unsigned position : llvm::seq(op->getNumOperands())) {
+  for (auto [position, operand] : llvm::enumerate(op->getOperands())) {
+    // What is read from a table varies only with the indices beside it.
     operands.push_back(
-        linearize(element.getOperand(position), isOpaque, depth + 1));
+        isa<TensorType>(operand.getType())
+            ? unknown
+            : linearize(element.getOperand(position), isOpaque, depth + 1));
     if (!operands.back())
       return {};
   }

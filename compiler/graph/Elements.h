@@ -17,7 +17,7 @@ struct Element {
   /// the result of a scalar op, or an element of a tensor that is not computed
   /// so.
   Element trace() const;
-  /// An operand of the scalar op that gives this.
+  /// A scalar operand of the scalar op that gives this.
   Element getOperand(unsigned position) const {
     return Element{value.getDefiningOp()->getOperand(position), at}.trace();
   }

@@ -3,6 +3,7 @@
 import pytest
 import safetensors.torch
 import torch
+import transformers
 from torch import nn
 from torch.export import Dim
 from torch.testing import assert_close
@@ -137,6 +138,98 @@ def test_buffers_and_inputs_are_updated_in_place(compiled, route):
     assert_close((module.rows, places[0]), (eager.rows, places[1]))
     assert len(compiled) == 1 and module.rows.data_ptr() == address
     assert compiled[0].measure(x, places[0], module.rows)[1].copied_bytes == 0
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_results_share_memory_as_in_eager_mode(dynamic):
+    def function(x):
+        y = x * 2
+        return x, x[1:, ::2].t(), y, y[-1], y.t() + 1, (y[:1] - 1).expand(x.shape)
+
+    fast = torch.compile(function, backend="tercet", dynamic=dynamic)
+    for rows, start in (3, 0), (5, 2):
+        first = torch.randn(rows + start, 4)
+        inputs = first[start:], first.clone()[start:]
+        outcomes = fast(inputs[0]), function(inputs[1])
+        for results in outcomes:
+            results[1].add_(1)
+            results[3].zero_()
+        assert outcomes[0][0] is inputs[0]
+        assert_close(*outcomes, check_stride=True)
+
+
+class WritesOne(nn.Module):
+    def forward(self, written, read):
+        written.add_(1)
+        return read * 2
+
+
+@routes
+@pytest.mark.parametrize("is_seen_first", [False, True])
+def test_a_written_input_that_overlaps_another_is_refused(route, is_seen_first):
+    x = torch.zeros(6)
+    apart, overlapping = (x[:3], x[3:]), (x[:3], x[2:5])
+    fast = route(WritesOne(), *(overlapping if is_seen_first else apart))
+    for inputs in [overlapping] * is_seen_first + [apart, overlapping]:
+        if inputs is apart:
+            assert fast(*inputs).tolist() == [0, 0, 0]
+            continue
+        with pytest.raises(tercet.Error, match="shares memory"):
+            fast(*inputs)
+    assert x.tolist() == [1, 1, 1, 0, 0, 0]
+
+
+@routes
+def test_interleaved_inputs_do_not_overlap(route):
+    x = torch.zeros(6)
+    assert route(WritesOne(), x[::2], x[1::2])(x[::2], x[1::2]).tolist() == [0, 0, 0]
+    assert x.tolist() == [1, 0] * 3
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+@pytest.mark.parametrize("masks", ["", "keys", "causal", "keys causal"])
+def test_the_fused_layers_of_an_encoder(norm_first, masks):
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(
+        16, 2, 24, activation=activation, batch_first=True, norm_first=norm_first
+    ).eval()
+    x, named = torch.randn(3, 5, 16), {}
+    if "keys" in masks:
+        named["src_key_padding_mask"] = torch.arange(5) >= torch.tensor([[5], [2], [3]])
+    if "causal" in masks:
+        named["src_mask"] = torch.ones(5, 5, dtype=torch.bool).triu(1)
+    assert_close(torch.compile(layer, backend="tercet")(x, **named), layer(x, **named))
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_fused_attention(need_weights):
+    layer, x = nn.MultiheadAttention(16, 2, batch_first=True).eval(), torch.randn(3, 5, 16)
+    named = {"need_weights": need_weights}
+    assert_close(torch.compile(layer, backend="tercet")(x, x, x, **named), layer(x, x, x, **named))
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_bags_of_embeddings_of_any_number(compiled, mode):
+    module = nn.EmbeddingBag(9, 4, mode=mode, padding_idx=3)
+    fast = torch.compile(module, backend="tercet", dynamic=True)
+    for count, offsets in (7, [0, 2, 5]), (12, [0, 3, 3, 4, 12]):
+        inputs = torch.arange(count) % 9, torch.tensor(offsets)
+        assert_close(fast(*inputs), module(*inputs))
+    assert len(compiled) == 1
+
+
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+@pytest.mark.parametrize("family", ["llama", "gpt2"])
+def test_generation_with_a_compiled_forward(family, cache):
+    sizes = {"hidden_size": 32, "num_attention_heads": 2, "num_hidden_layers": 1}
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=50, initializer_range=1.0, **sizes
+    )
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    options = {"max_new_tokens": 5, "do_sample": False, "cache_implementation": cache}
+    expected = model.generate(prompt := torch.randint(3, 50, (1, 5)), **options)
+    model.forward = torch.compile(model.forward, backend="tercet")
+    assert_close(model.generate(prompt, **options), expected)
 
 
 class Quantized(nn.Module):

@@ -105,6 +105,33 @@ def test_a_row_that_is_all_masked_is_nan_and_spoils_no_other(tmp_path, flags):
     assert_outputs([np.delete(y, 4, 0)], [np.delete(attend(*inputs), 4, 0)])
 
 
+def test_a_mask_that_looks_its_positions_up(tmp_path):
+    """As transformers writes it for packed sequences."""
+    model = parse_onnx("""g (float[B, H, M, 8] q, float[B, H, 8, N] k, float[B, H, N, 8] v,
+        int64[A] places, int64[M, N] picks, int64[M, 1] ends) => (y, positions) {
+      hidden = Constant<value_float = -1e30>()
+      positions = Abs(places)
+      picked = Gather(positions, picks)
+      seen = LessOrEqual(picked, ends)
+      scores = MatMul(q, k)
+      masked = Where(seen, scores, hidden)
+      shares = Softmax(masked)
+      y = MatMul(shares, v)
+    }""")
+    program = compile_onnx(tmp_path, model)
+    assert "_attention_" in list_kernels(program)
+    q, k, v, _ = draw(2, 9, 70, 8, 8)
+    places, picks, ends = (
+        -np.arange(5),
+        np.arange(630).reshape(9, 70) ** 2 % 5,
+        np.arange(9)[:, None] % 5,
+    )
+    factors = q.swapaxes(0, 1), k.transpose(1, 2, 0), v.swapaxes(0, 1)
+    y, _ = program(*(each[None] for each in factors), places, picks, ends)
+    expected = attend(q, k, v, np.where(picks <= ends, 0, -np.inf))
+    assert_outputs([y[0].swapaxes(0, 1)], [expected])
+
+
 @pytest.mark.parametrize("keys", [200, 3000])
 def test_few_queries_with_the_keys_split(tmp_path, keys):
     """Whole splits are masked, or far below another. The values are near the largest f32."""

@@ -30,12 +30,30 @@ Node computeFlags(Draft &draft, const Dims &dims, Kind kind) {
   if (dims[1].isStatic() && choose.oneIn(3))
     inputs.push_back({draft.addConstant(word, {dims[1]}, position),
                       {b.getAffineDimExpr(1)}});
+  // Or they are looked up, as for packed sequences.
+  constexpr int64_t kEntries = 7;
+  Value table;
+  if (choose.oneIn(6)) {
+    Dims entries = {Dim::fix(kEntries)};
+    table = draft
+                .map(draft.whole(draft.addLeaf(word, entries, position)), word,
+                     entries,
+                     [&](ValueRange in) -> Value {
+                       return b.create<arith::MulIOp>(in[0], in[0]);
+                     })
+                .value;
+  }
   return draft.map(inputs, b.getI1Type(), dims, [&](ValueRange in) -> Value {
     auto getIndex = [&](int64_t loop) -> Value {
       return b.create<arith::IndexCastOp>(word,
                                           b.create<linalg::IndexOp>(loop));
     };
     Value key = inputs.size() > 1 ? in[1] : getIndex(1);
+    if (table)
+      key = b.create<tensor::ExtractOp>(
+          table, Value(b.create<arith::IndexCastOp>(
+                     b.getIndexType(),
+                     b.create<arith::RemUIOp>(key, make(kEntries)))));
     Value last = b.create<arith::AddIOp>(
         getIndex(0), choose.oneIn(2) ? in[0] : make(choose.below(3)));
     if (kind == Kind::Length)

@@ -11,6 +11,7 @@ from tercet._model import Model
 from tercet._native import Error
 from tercet._torch.model import Misfit
 from tercet._torch.mutations import Bound, mark_dynamic
+from tercet._torch.views import Views
 
 # Layers of one class share a graph, and each has weights of its own.
 MOST_MODELS = 256
@@ -65,6 +66,7 @@ class CompiledGraph:
         ]
         (output,) = graph.graph.find_nodes(op="output")
         self._results = [each.meta["example_value"] for each in output.args[0]]
+        self._views = Views(self._traced, self._results)
         self._models: dict[tuple[int, ...], Model] = {}
 
     def _compile(self, arguments: Sequence[Any]) -> Model:
@@ -97,12 +99,13 @@ class CompiledGraph:
             self._models[key] = model
             if len(self._models) > MOST_MODELS:
                 del self._models[next(iter(self._models))]
-        return [
+        results = [
             torch.from_dlpack(each).to(traced.device)
             if isinstance(traced, torch.Tensor)
             else each.numpy().item()
             for each, traced in zip(outputs, self._results, strict=True)
         ]
+        return self._views.restore(arguments, results)
 
 
 def compile_graph(

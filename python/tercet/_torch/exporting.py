@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 from tercet._native import Error
 from tercet._torch.mutations import list_state
 from tercet._torch.rewrites import list_decompositions
+from tercet._torch.rewrites.table import aten
 
 # Tercet's random numbers would be the same in every call, and not those of PyTorch's generator.
 RANDOM = re.compile("Random|Bernoulli|Multinomial")
@@ -41,6 +42,26 @@ def explain(error: BaseException) -> str:
     return f"{where}: {str(error).strip().partition(chr(10))[0][:300]}"
 
 
+@contextlib.contextmanager
+def relax_views(program: ExportedProgram) -> Iterator[None]:
+    """A view was chosen for strides that decomposing then changes. Where nothing is written, a
+    reshape means the same."""
+    views = [
+        node
+        for module in program.graph_module.modules()
+        if isinstance(module, torch.fx.GraphModule)
+        for node in module.graph.nodes
+        if node.target == aten.view.default
+    ]
+    try:
+        for node in views:
+            node.target = aten.reshape.default
+        yield
+    finally:
+        for node in views:
+            node.target = aten.view.default
+
+
 def to_onnx(program: ExportedProgram) -> torch.onnx.ONNXProgram:
     try:
         from tercet._torch import translations
@@ -50,7 +71,7 @@ def to_onnx(program: ExportedProgram) -> torch.onnx.ONNXProgram:
         if getattr(node.meta.get("val"), "layout", torch.strided) != torch.strided:
             raise Error(f"{node.name!r} is a sparse tensor, which is not supported")
     try:
-        with keep_quiet():
+        with keep_quiet(), relax_views(program):
             plain = program.run_decompositions(list_decompositions())
             state = list_state(plain)
             weights = {

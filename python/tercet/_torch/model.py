@@ -16,6 +16,7 @@ from tercet._native import Error, Profile
 from tercet._tensor import Tensor
 from tercet._torch.exporting import explain, keep_quiet, to_onnx
 from tercet._torch.mutations import list_state, list_traced_inputs, make_pure
+from tercet._torch.overlap import find_overlapping, separate
 from tercet._torch.watching import Watch
 
 
@@ -24,6 +25,7 @@ def export(module: torch.nn.Module, inputs: Any, dynamic_shapes: Any) -> Exporte
         raise TypeError("a module needs example inputs: tercet.compile(module, (x,))")
     named = dict(inputs) if isinstance(inputs, Mapping) else {}
     given = () if named else tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
+    given, named = separate((given, named))
     try:
         with torch.no_grad(), keep_quiet():
             return torch.export.export(module, given, named, dynamic_shapes=dynamic_shapes)
@@ -109,6 +111,7 @@ class TorchModel(Model):
             for i, each in enumerate(filter(lambda each: each is not None, results))
             if is_complex(getattr(each, "meta", {}).get("val"))
         ]
+        self._weights = list(held.values())
         self._fitting_shapes: object = None
         self._watch = Watch(held.values(), source if is_module else None)
 
@@ -181,6 +184,11 @@ class TorchModel(Model):
             np.full(wanted.shape, each) if isinstance(each, int) else each
             for each, wanted in zip([*given, *self._state], self.inputs, strict=True)
         ]
+        if self._written and find_overlapping([*given, *self._weights], self._written):
+            raise Error(
+                "the model writes to a tensor that shares memory with another of its inputs or"
+                " weights; pass a `clone()` of one"
+            )
         given = [
             torch.view_as_real(each.resolve_conj()) if is_complex(each) else each for each in given
         ]

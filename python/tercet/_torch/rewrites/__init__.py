@@ -9,6 +9,7 @@ from torch._decomp import get_decompositions
 from tercet._torch.rewrites import (  # noqa: F401
     arithmetic,
     indexing,
+    layers,
     matrices,
     orders,
     special,
