@@ -70,7 +70,17 @@ def test_dynamic_shapes_compile_once(compiled):
     for rows, count in (3, 2), (7, 5), (12, 4):
         assert_close(fast(x := torch.randn(rows, 4), count, 0.5), function(x, count, 0.5))
     assert len(compiled) == 1 and len(compiled[0].inputs) <= 3
-    assert_close(fast(x, count, 0.25), function(x, count, 0.25))
+    for factor in 0.25, 3.0, -1.0:
+        assert_close(fast(x, count, factor), function(x, count, factor))
+    assert len(compiled) == 2
+
+
+def test_floats_that_an_op_needs_as_constants():
+    module = nn.Sequential(nn.LayerNorm(4), nn.Dropout(0.1), nn.LeakyReLU(0.3)).eval()
+    fast = torch.compile(module, backend="tercet", dynamic=True)
+    for rows, epsilon in (3, 1e-5), (5, 1e-5), (4, 2.0), (6, 3.0):
+        module[0].eps = epsilon
+        assert_close(fast(x := torch.randn(rows, 4)), module(x))
 
 
 def replace_data(module, alias):

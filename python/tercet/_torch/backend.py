@@ -4,10 +4,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from tercet._compiling import compile
-from tercet._model import Model
+from tercet._model import Model, Outputs
 from tercet._native import Error
 from tercet._torch.model import Misfit
 from tercet._torch.mutations import Bound, mark_dynamic
@@ -15,11 +16,41 @@ from tercet._torch.views import Views
 
 # Layers of one class share a graph, and each has weights of its own.
 MOST_MODELS = 256
+# The places of float arguments, with values spelled so that NaN equals itself and -0 is not 0.
+Constants = tuple[tuple[int, str], ...]
 
 
 def is_weight(node: torch.fx.Node, example: Any) -> bool:
     marks = node.meta.get("tensor_dict", {})
     return isinstance(example, torch.nn.Parameter) or "_dynamo_static_input_type" in marks
+
+
+def is_float(node: torch.fx.Node) -> bool:
+    """Dynamo passes a Python float that it takes to be dynamic as a tensor, and reads that."""
+    is_wrapped = getattr(node.meta.get("grapharg"), "pass_arg_as_tensor", False)
+    return is_wrapped and all(user.target == "item" for user in node.users)
+
+
+class Floats:
+    """Most, such as a layer's epsilon, never change, and many ops take only a constant. So each is
+    compiled in until it has had two values."""
+
+    def __init__(self, places: Sequence[int]) -> None:
+        self.places = places
+        self._first: dict[int, str] = {}
+        self._varying: set[int] = set()
+        self._may_vary = True
+
+    def list_constant(self, arguments: Sequence[Any]) -> Constants:
+        spelled = [(i, float(arguments[i]).hex()) for i in self.places]
+        if self._may_vary:
+            self._varying |= {i for i, text in spelled if self._first.setdefault(i, text) != text}
+        return tuple((i, text) for i, text in spelled if i not in self._varying)
+
+    def stop_varying(self) -> bool:
+        """Gives whether any did."""
+        had_any, self._varying, self._may_vary = bool(self._varying), set(), False
+        return had_any
 
 
 class WithSizes(Bound):
@@ -67,14 +98,19 @@ class CompiledGraph:
         (output,) = graph.graph.find_nodes(op="output")
         self._results = [each.meta["example_value"] for each in output.args[0]]
         self._views = Views(self._traced, self._results)
-        self._models: dict[tuple[int, ...], Model] = {}
+        self._floats = Floats([i for i, node in enumerate(nodes) if is_float(node)])
+        self._models: dict[object, Model] = {}
 
-    def _compile(self, arguments: Sequence[Any]) -> Model:
-        fixed = [each if i in self._weights else None for i, each in enumerate(arguments)]
-        module = WithSizes(self._graph, fixed, self._inputs)
+    def _compile(self, arguments: Sequence[Any], inputs: Sequence[int]) -> Model:
+        fixed: list[Any] = [
+            each if i in self._weights else None for i, each in enumerate(arguments)
+        ]
+        for i in set(self._floats.places).difference(inputs):
+            fixed[i] = np.float64(float(arguments[i]))
+        module = WithSizes(self._graph, fixed, inputs)
         module.sizes = self._sizes
-        shapes = tuple(mark_dynamic(self._traced[i]) for i in self._inputs)
-        examples = tuple(arguments[i] for i in self._inputs)
+        shapes = tuple(mark_dynamic(self._traced[i]) for i in inputs)
+        examples = tuple(arguments[i] for i in inputs)
         gpus = {each.device.index for each in arguments if getattr(each, "is_cuda", False)}
         defaults = {"device": f"hopper:{min(gpus)}"} if gpus else {}
         return compile(
@@ -84,21 +120,31 @@ class CompiledGraph:
             **{**defaults, **self._options},
         )
 
-    def __call__(self, *arguments: Any) -> list[Any]:
+    def _run(self, arguments: Sequence[Any]) -> Outputs:
+        constants = self._floats.list_constant(arguments)
         # A model keeps its weights alive, so no other tensor can come to have their ids.
-        key = tuple(id(arguments[i]) for i in self._weights)
-        given = [arguments[i] for i in self._inputs]
-        model = self._models.pop(key, None) or self._compile(arguments)
+        key = tuple(id(arguments[i]) for i in self._weights), constants
+        inputs = sorted(set(self._inputs).difference(dict(constants)))
+        given = [arguments[i] for i in inputs]
         try:
-            outputs = model(*given)
+            model = self._models.pop(key, None) or self._compile(arguments, inputs)
+        except Error:
+            if self._floats.stop_varying():
+                return self._run(arguments)
+            raise
+        try:
+            return model(*given)
         except Misfit:
             # The exporter fixed a size that Dynamo had left free.
-            model = self._compile(arguments)
-            outputs = model(*given)
+            model = self._compile(arguments, inputs)
+            return model(*given)
         finally:
             self._models[key] = model
             if len(self._models) > MOST_MODELS:
                 del self._models[next(iter(self._models))]
+
+    def __call__(self, *arguments: Any) -> list[Any]:
+        outputs = self._run(arguments)
         results = [
             torch.from_dlpack(each).to(traced.device)
             if isinstance(traced, torch.Tensor)
