@@ -54,16 +54,19 @@ def compare(got: np.ndarray, wanted: np.ndarray) -> None:
         np.testing.assert_array_equal(got, wanted)
 
 
-def try_harness(harness: Any, device: str) -> tuple[str, str]:
+def try_harness(harness: Any, device: str, as_constants: bool) -> tuple[str, str]:
     inputs = harness.dyn_args_maker(np.random.RandomState(0))
     function = jax.jit(harness.dyn_fun)
+    closure, given = (
+        (jax.jit(lambda: function(*inputs)), []) if as_constants else (function, inputs)
+    )
     try:
         expected = list(map(to_numpy, jax.tree.leaves(function(*inputs))))
-        exported = jax.export.export(function)(*inputs)
+        exported = jax.export.export(closure)(*given)
     except Exception:
         return "not exported", ""
     try:
-        outputs = [each.numpy() for each in tercet.compile(exported, device=device)(*inputs)]
+        outputs = [each.numpy() for each in tercet.compile(exported, device=device)(*given)]
     except Exception as error:
         return "refused" if KNOWN_REFUSAL.search(str(error)) else "FAILS", repr(error)
     specified = (keep_what_is_specified(harness, inputs, each) for each in (outputs, expected))
@@ -82,6 +85,7 @@ def main() -> int:
     parser.add_argument("filter", nargs="?", default="", help="a regular expression for names")
     parser.add_argument("--samples", type=int, default=sys.maxsize, help="of each primitive")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--constants", action="store_true", help="compile the inputs in")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     # The harnesses read the command line and the types at hand when they are imported.
@@ -96,7 +100,7 @@ def main() -> int:
     counts = Counter[str]()
     for group in groups.values():
         for harness in random.Random(0).sample(group, min(options.samples, len(group))):
-            outcome, detail = try_harness(harness, options.device)
+            outcome, detail = try_harness(harness, options.device, options.constants)
             counts[outcome] += 1
             print(f"{outcome:<12} {harness.fullname} {' '.join(detail.split())[:400]}")
         jax.clear_caches()

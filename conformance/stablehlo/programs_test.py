@@ -197,6 +197,62 @@ def test_potrf_names_the_first_minor_that_fails(tmp_path):
     np.testing.assert_array_equal(minors, [0, 2])
 
 
+def write_check(name, kind, result=""):
+    return f"""func.func @main(%x: {kind}, %y: {kind}) -> {result or kind} {{
+      {"%z =" if result else ""} "stablehlo.custom_call"(%x, %y)
+        <{{call_target_name = "check.{name}"}}> : ({kind}, {kind}) -> ({result})
+      return {"%z" if result else "%x"} : {result or kind}
+    }}"""
+
+
+TINY, HUGE = np.finfo(np.float32).smallest_subnormal, np.finfo(np.float32).max
+SAME = [(np.nan, -np.nan), (np.inf, np.inf), (0.0, -0.0)]
+APART = [(np.nan, 1), (np.inf, -np.inf), (HUGE, np.inf), (HUGE, -HUGE)]
+
+
+@pytest.mark.parametrize(
+    ("name", "agreeing", "differing"),
+    [
+        ("expect_eq", SAME[1:], [SAME[0], (1, 1 + 2**-23)]),
+        ("expect_almost_eq", [*SAME, (5, 5.0009)], [*APART, (5, 5.0011)]),
+        (
+            "expect_close",
+            [*SAME, (-1, -1 - 3 * 2**-23), (-TINY, 2 * TINY)],
+            [*APART, (1, 1 + 4 * 2**-23), (-2 * TINY, 2 * TINY)],
+        ),
+    ],
+)
+def test_an_expectation_counts_what_differs(tmp_path, name, agreeing, differing):
+    program = compile_mlir(tmp_path, write_check(name, "tensor<?xf32>"))
+    program(*np.float32(agreeing).T)
+    pairs = agreeing + differing
+    with pytest.raises(Refused, match=f"{name} fails at {len(differing)} of {len(pairs)} elements"):
+        program(*np.float32(pairs).T)
+
+
+def test_check_eq_gives_its_verdict(tmp_path):
+    program = compile_mlir(tmp_path, write_check("eq", "tensor<4xi32>", "tensor<i1>"))
+    assert program(LIMITS, LIMITS) == [True]
+    assert program(LIMITS, LIMITS + np.int32([0, 0, 1, 0])) == [False]
+
+
+def test_a_program_of_constants_checks_itself(tmp_path):
+    def write_program(expected):
+        kind = "tensor<2xbf16>"
+        return f"""func.func @main() -> {kind} {{
+          %x = "stablehlo.constant"() <{{value = dense<[4.0, 9.0]> : {kind}}}> : () -> {kind}
+          %y = "stablehlo.constant"() <{{value = dense<{expected}> : {kind}}}> : () -> {kind}
+          %z = "stablehlo.sqrt"(%x) : ({kind}) -> {kind}
+          "stablehlo.custom_call"(%z, %y) <{{call_target_name = "check.expect_close"}}>
+            : ({kind}, {kind}) -> ()
+          return %z : {kind}
+        }}"""
+
+    assert compile_mlir(tmp_path, write_program([2.0, 3.0]))()[0].tolist() == [2, 3]
+    with pytest.raises(Refused, match="fails at 1 of 2 elements"):
+        compile_mlir(tmp_path, write_program([2.0, 3.5]))()
+
+
 def test_a_counter_wraps_as_any_integer_does(tmp_path):
     state, scalar = (
         "tensor<i32>, tensor<i32>, tensor<i32>",

@@ -17,8 +17,8 @@ const Lowering *findLowering(Operation *op) {
   static const LoweringTable table = [] {
     LoweringTable table;
     for (auto add : {addContractions, addControlFlow, addCustomCalls,
-                     addElementwise, addIndexing, addMovements, addRandom,
-                     addReductions, addSolvers, addSorts})
+                     addElementwise, addExpectations, addIndexing, addMovements,
+                     addRandom, addReductions, addSolvers, addSorts})
       add(table);
     return table;
   }();

@@ -25,6 +25,7 @@ void addContractions(LoweringTable &table);
 void addControlFlow(LoweringTable &table);
 void addCustomCalls(LoweringTable &table);
 void addElementwise(LoweringTable &table);
+void addExpectations(LoweringTable &table);
 void addIndexing(LoweringTable &table);
 void addMovements(LoweringTable &table);
 void addRandom(LoweringTable &table);
