@@ -30,6 +30,12 @@ int main(int argc, char **argv) {
   tercet::registerCodegenPasses();
   tercet::registerNativePasses();
   tercet::registerKernelPasses();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "Tercet's pass driver\n", registry));
+
+  // Graph passes share their context's table of lazy parameters. The compiler
+  // gives them one function, but a test's file has many.
+  std::string serial = "--mlir-disable-threading";
+  std::vector<char *> arguments(argv, argv + argc);
+  arguments.insert(arguments.begin() + 1, serial.data());
+  return mlir::asMainReturnCode(mlir::MlirOptMain(
+      argc + 1, arguments.data(), "Tercet's pass driver\n", registry));
 }

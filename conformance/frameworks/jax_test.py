@@ -72,7 +72,7 @@ def test_an_assertion_about_many_sizes():
     sizes = export.symbolic_shape("a, b, c, d, e", constraints=["a >= b"])
     model = tercet.compile(to_export(lambda x: x.sum(), spec(*sizes)))
     assert model(np.ones((3, 2, 1, 2, 2), "float32"))[0].numpy() == 24
-    with pytest.raises(tercet.Error, match="a >= b.*found -1"):
+    with pytest.raises(tercet.Error, match=r"a >= b.*found -1"):
         model(np.ones((2, 3, 1, 2, 2), "float32"))
 
 
