@@ -36,6 +36,8 @@ inline constexpr Optimization kConstantFolding{
 inline constexpr Optimization kDependentLaunch{
     "dependent-launch",
     "on Hopper, start each launch before the last has ended"};
+inline constexpr Optimization kEstimates{
+    "estimates", "on Vulkan, compute a 16-bit sigmoid exactly only near a tie"};
 inline constexpr Optimization kFlashAttention{
     "flash-attention", "on a GPU, run attention on tensor cores in one launch"};
 inline constexpr Optimization kFusion{"fusion",
@@ -113,21 +115,49 @@ inline constexpr Optimization kWeightPacking{
 inline constexpr Optimization kWgmmaRegisterOperand{
     "wgmma-register-operand", "give a decoded operand to WGMMA in registers"};
 
-inline constexpr std::array kOptimizations{
-    kAlignment,        kAttention,        kBufferPromotion,
-    kBufferReuse,      kChannelsLast,     kCollectives,
-    kConstantFolding,  kDependentLaunch,  kFlashAttention,
-    kFusion,           kGroupedMatmul,    kInPlace,
-    kInitializers,     kIntegerDots,      kIntegerPools,
-    kKernelCache,      kKeySplitting,     kLastBlock,
-    kLaunchFusion,     kMaskFusion,       kMaskSkipping,
-    kMatrixUnits,      kMatvec,           kNarrowWeights,
-    kNativeFloats,     kOnlineSoftmax,    kPackedLookups,
-    kPagedAttention,   kPeepholes,        kPrefetching,
-    kReplay,           kRowGroups,        kRunPacking,
-    kShardPropagation, kSixBitWeights,    kSplitReduction,
-    kStoredScores,     kTiledContraction, kTmaStore,
-    kVectorization,    kWeightPacking,    kWgmmaRegisterOperand};
+inline constexpr std::array kOptimizations{kAlignment,
+                                           kAttention,
+                                           kBufferPromotion,
+                                           kBufferReuse,
+                                           kChannelsLast,
+                                           kCollectives,
+                                           kConstantFolding,
+                                           kDependentLaunch,
+                                           kEstimates,
+                                           kFlashAttention,
+                                           kFusion,
+                                           kGroupedMatmul,
+                                           kInPlace,
+                                           kInitializers,
+                                           kIntegerDots,
+                                           kIntegerPools,
+                                           kKernelCache,
+                                           kKeySplitting,
+                                           kLastBlock,
+                                           kLaunchFusion,
+                                           kMaskFusion,
+                                           kMaskSkipping,
+                                           kMatrixUnits,
+                                           kMatvec,
+                                           kNarrowWeights,
+                                           kNativeFloats,
+                                           kOnlineSoftmax,
+                                           kPackedLookups,
+                                           kPagedAttention,
+                                           kPeepholes,
+                                           kPrefetching,
+                                           kReplay,
+                                           kRowGroups,
+                                           kRunPacking,
+                                           kShardPropagation,
+                                           kSixBitWeights,
+                                           kSplitReduction,
+                                           kStoredScores,
+                                           kTiledContraction,
+                                           kTmaStore,
+                                           kVectorization,
+                                           kWeightPacking,
+                                           kWgmmaRegisterOperand};
 
 /// How a program with no annotations is divided among logical devices.
 enum class Split { None, Pipeline, Tensor };

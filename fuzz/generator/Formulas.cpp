@@ -107,6 +107,23 @@ Value computeFloat(Draft &draft, Value x, Value y) {
   }
 }
 
+/// `y / (1 + e^-x)` in f32, or a form near it. Vulkan estimates these where
+/// they are then rounded to 16 bits.
+Value computeLogistic(Draft &draft, Value x, Value y) {
+  Builder &b = draft.b;
+  Type type = b.getF32Type();
+  x = convert(draft, x, type);
+  y = convert(draft, y, type);
+  Value one = makeNumber(b, type, 1);
+  Value sum =
+      b.create<arith::AddFOp>(b.create<math::ExpOp>(b.create<arith::NegFOp>(x)),
+                              draft.choose.among({one, one, y}));
+  Value quotient = b.create<arith::DivFOp>(draft.choose.among({one, y}), sum);
+  return draft.choose.oneIn(2)
+             ? quotient
+             : b.create<arith::MulFOp>(quotient, draft.choose.among({x, y}));
+}
+
 Value computeInteger(Draft &draft, Value x, Value y) {
   Builder &b = draft.b;
   Choices &choose = draft.choose;
@@ -189,6 +206,8 @@ Node addFormula(Draft &draft, Node x) {
   return draft.map(
       {draft.whole(x), draft.whole(other)}, element, x.dims,
       [&](ValueRange in) {
+        if ((element.isF16() || element.isBF16()) && choose.oneIn(2))
+          return convert(draft, computeLogistic(draft, in[0], in[1]), element);
         Values known = {cast(draft, in[1], type), cast(draft, in[0], type)};
         for (int64_t ops = 1 + choose.below(3); ops > 0; --ops) {
           Value y =

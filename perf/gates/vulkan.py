@@ -58,7 +58,7 @@ GATES = [
     Gate(
         "vulkan/swiglu-in-f16",
         measure_swiglu,
-        {"native-floats": ["instructions for 8 elements, inlined"]},
+        {name: ["instructions for 8 elements, inlined"] for name in ("estimates", "native-floats")},
     ),
     Gate(
         "vulkan/int4-by-f16",

@@ -61,6 +61,8 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
     addCleanUp(passes);
     passes.addPass(createStateAlignment());
   }
+  if (options.isEnabled(kEstimates))
+    passes.addPass(createEstimateBeforeRounding());
   if (!run() || failed(makeArithmeticPlain(module, /*convertsBFloat16=*/false)))
     return failure();
 
@@ -86,8 +88,10 @@ LogicalResult lower(ModuleOp module, const Profile &profile,
   addCleanUp(passes);
   passes.addPass(createKeepLoadsGuarded());
   passes.addPass(createConvertToSpirv({keeps32, keeps64}));
-  if (hasHalves)
+  if (hasHalves) {
     passes.addPass(createComputeInHalves());
+    passes.addPass(createCSEPass());
+  }
   return success(run());
 }
 
@@ -119,6 +123,12 @@ Features findFeatures(spirv::ModuleOp module, const Profile &profile) {
   return features;
 }
 
+/// Upstream's serializer does this on reaching each loop, which is too late for
+/// an outer loop that carries the result: its `OpPhi` would get no operand.
+void useYieldedValues(spirv::LoopOp loop) {
+  loop.replaceAllUsesWith(loop.getMergeBlock()->front().getOperands());
+}
+
 } // namespace
 
 FailureOr<Shader> compileEntry(ModuleOp module, const Profile &profile,
@@ -127,6 +137,7 @@ FailureOr<Shader> compileEntry(ModuleOp module, const Profile &profile,
     return failure();
   spirv::ModuleOp lowered = *module.getOps<spirv::ModuleOp>().begin();
   Shader shader{.features = findFeatures(lowered, profile)};
+  lowered.walk(useYieldedValues);
   if (failed(spirv::serialize(lowered, shader.spirv)) ||
       failed(dump(module.getLoc(), options, *module.getName() + ".spv",
                   [&](raw_ostream &out) {

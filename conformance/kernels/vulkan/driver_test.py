@@ -127,9 +127,11 @@ def test_a_device_gets_the_best_variant_that_it_can_run(build):
 
 def test_the_variant_with_the_device_s_own_conversions(build, fail, monkeypatch):
     """Lavapipe does not promise to keep subnormal f16, but does, so only validation objects."""
-    text = """func.func @main(%x: tensor<?xf16>, %y: tensor<?xf16>) -> tensor<?xf16> {
+    text = """func.func @main(%x: tensor<?xf16>, %y: tensor<?xf16>)
+        -> (tensor<?xf16>, tensor<?xf16>) {
       %0 = arith.mulf %x, %y : tensor<?xf16>
-      return %0 : tensor<?xf16>
+      %1 = arith.subf %0, %y : tensor<?xf16>
+      return %0, %1 : tensor<?xf16>, tensor<?xf16>
     }"""
     program = build(text, "--vulkan=all")
     assert "shaderDenormPreserveFloat16" in program.features
@@ -139,7 +141,7 @@ def test_the_variant_with_the_device_s_own_conversions(build, fail, monkeypatch)
     x = np.arange(2**16, dtype=np.uint16).view(np.float16)
     y = np.random.default_rng(0).permutation(x)
     with np.errstate(all="ignore"):
-        assert_outputs(program(x, y), [x * y], 0, 0)
+        assert_outputs(program(x, y), [x * y, x * y - y], 0, 0)
     assert "vulkan/subnormals" not in program.check(x[:9], y[:9])
 
 

@@ -57,6 +57,45 @@ Value simplifyUnpacking(Builder &b, spirv::CompositeExtractOp op) {
       whole ? 1 : 0);
 }
 
+/// Of `op`'s kind, and as exact.
+Value buildLike(Builder &b, Operation *op, ValueRange operands) {
+  return static_cast<OpBuilder &>(b)
+      .create(b.getLoc(), op->getName().getIdentifier(), operands,
+              operands.front().getType(), op->getAttrs())
+      ->getResult(0);
+}
+
+bool isArithmetic(Operation *op) {
+  return isa_and_present<spirv::FAddOp, spirv::FMulOp, spirv::FSubOp>(op);
+}
+
+/// The word whose half at `position` is `half`, if there is one.
+Value findWord(Value half, int64_t position) {
+  auto op = half.getDefiningOp<spirv::CompositeExtractOp>();
+  auto pair =
+      op ? op.getComposite().getDefiningOp<spirv::BitcastOp>() : nullptr;
+  return pair && cast<IntegerAttr>(op.getIndices()[0]).getInt() == position
+             ? pair.getOperand()
+             : Value();
+}
+
+/// Computes both at once, as far back as they are computed alike.
+Value buildPair(Builder &b, Value low, Value high, int depth = 0) {
+  // Values that are used twice would otherwise be built exponentially often.
+  constexpr int kDeepest = 4;
+  Type type = VectorType::get(2, low.getType());
+  if (Value word = findWord(low, 0); word && word == findWord(high, 1))
+    return b.create<spirv::BitcastOp>(type, word);
+  Operation *first = low.getDefiningOp(), *second = high.getDefiningOp();
+  if (depth == kDeepest || !isArithmetic(first) || !isArithmetic(second) ||
+      first->getName() != second->getName())
+    return b.create<spirv::CompositeConstructOp>(type, Values{low, high});
+  Values operands;
+  for (auto [x, y] : llvm::zip(first->getOperands(), second->getOperands()))
+    operands.push_back(buildPair(b, x, y, depth + 1));
+  return buildLike(b, first, operands);
+}
+
 Value simplifyPacking(Builder &b, spirv::BitwiseOrOp op) {
   Value first = undo<spirv::BitwiseAndOp>(op.getOperand2(), kLowHalf);
   Value second = undo<spirv::ShiftLeftLogicalOp>(op.getOperand1(), kHalfBits);
@@ -64,16 +103,13 @@ Value simplifyPacking(Builder &b, spirv::BitwiseOrOp op) {
   Value high = second ? findLowHalf(second) : Value();
   if (!low || !high)
     return {};
-  return b.create<spirv::BitcastOp>(
-      op.getType(), b.create<spirv::CompositeConstructOp>(
-                        VectorType::get(2, low.getType()), Values{low, high}));
+  return b.create<spirv::BitcastOp>(op.getType(), buildPair(b, low, high));
 }
 
 /// An f32 has over twice the bits, so rounding to it first changes nothing.
 Value narrowArithmetic(Builder &b, spirv::FConvertOp rounding) {
   Operation *wide = rounding.getOperand().getDefiningOp();
-  if (!rounding.getType().isF16() ||
-      !isa_and_present<spirv::FAddOp, spirv::FMulOp, spirv::FSubOp>(wide))
+  if (!rounding.getType().isF16() || !isArithmetic(wide))
     return {};
   Values halves;
   for (Value operand : wide->getOperands()) {
@@ -82,10 +118,7 @@ Value narrowArithmetic(Builder &b, spirv::FConvertOp rounding) {
       return {};
     halves.push_back(extension.getOperand());
   }
-  return static_cast<OpBuilder &>(b)
-      .create(b.getLoc(), wide->getName().getIdentifier(), halves,
-              rounding.getType(), wide->getAttrs())
-      ->getResult(0);
+  return buildLike(b, wide, halves);
 }
 
 struct ComputeInHalves : impl::ComputeInHalvesBase<ComputeInHalves> {

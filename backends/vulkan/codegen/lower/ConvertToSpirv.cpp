@@ -47,16 +47,13 @@ struct Variables {
   Values pointers;
 };
 
-/// Moves `body` into `to`, where it ends by storing what it yields and going
-/// on.
-void moveBody(Builder &b, Block &body, ValueRange arguments, Block *to,
-              const Variables &yielded, Block *next) {
+/// Moves `body` into `to`, and gives what it yields. `b` is left at the end.
+Values moveBody(Builder &b, Block &body, ValueRange arguments, Block *to) {
   IRRewriter(b).mergeBlocks(&body, to, arguments);
-  Operation *yield = &to->back();
+  Values yielded(to->back().getOperands());
+  to->back().erase();
   b.setInsertionPointToEnd(to);
-  yielded.store(b, yield->getOperands());
-  yield->erase();
-  b.create<spirv::BranchOp>(next);
+  return yielded;
 }
 
 void convertBranch(scf::IfOp op) {
@@ -70,8 +67,10 @@ void convertBranch(scf::IfOp op) {
   SmallVector<Block *> sides;
   for (Region &side : op->getRegions()) {
     sides.push_back(side.empty() ? merge : b.createBlock(merge));
-    if (!side.empty())
-      moveBody(b, side.front(), {}, sides.back(), results, merge);
+    if (side.empty())
+      continue;
+    results.store(b, moveBody(b, side.front(), {}, sides.back()));
+    b.create<spirv::BranchOp>(merge);
   }
   b.setInsertionPointToEnd(header);
   b.create<spirv::BranchConditionalOp>(op.getCondition(), sides[0],
@@ -82,34 +81,31 @@ void convertBranch(scf::IfOp op) {
 
 void convertLoop(scf::WhileOp op) {
   Builder b(op.getLoc(), op);
-  scf::ConditionOp test = op.getConditionOp();
-  Variables carried(op, op.getInits().getTypes());
-  bool passesThrough = llvm::equal(test.getArgs(), op.getBeforeArguments());
-  Variables results =
-      passesThrough ? carried : Variables(op, op.getResultTypes());
-  carried.store(b, op.getInits());
-
-  Region &region = b.create<spirv::LoopOp>(spirv::LoopControl::None).getBody();
+  auto loop =
+      b.create<spirv::LoopOp>(op.getResultTypes(), spirv::LoopControl::None);
+  Region &region = loop.getBody();
   auto addBlock = [&] { return b.createBlock(&region, region.end()); };
   Block *entry = addBlock(), *header = addBlock(), *before = addBlock();
   Block *after = addBlock(), *again = addBlock(), *merge = addBlock();
-  b.create<spirv::MergeOp>();
-  for (auto [from, to] :
-       {std::pair(entry, header), {header, before}, {again, header}}) {
+  auto jump = [&](Block *from, Block *to, ValueRange values = {}) {
     b.setInsertionPointToEnd(from);
-    b.create<spirv::BranchOp>(to);
-  }
-  b.setInsertionPointToEnd(before);
-  IRRewriter(b).mergeBlocks(op.getBeforeBody(), before, carried.load(b));
-  Values passed(test.getArgs());
-  if (!passesThrough)
-    results.store(b, passed);
-  b.create<spirv::BranchConditionalOp>(test.getCondition(), after, ValueRange(),
-                                       merge, ValueRange());
-  test.erase();
-  moveBody(b, *op.getAfterBody(), passed, after, carried, again);
-  b.setInsertionPoint(op);
-  IRRewriter(b).replaceOp(op, results.load(b));
+    b.create<spirv::BranchOp>(to, values);
+  };
+  for (Value first : op.getInits())
+    header->addArgument(first.getType(), op.getLoc());
+  jump(entry, header, op.getInits());
+  jump(header, before);
+
+  Values test =
+      moveBody(b, *op.getBeforeBody(), header->getArguments(), before);
+  ValueRange passed = ValueRange(test).drop_front();
+  b.create<spirv::BranchConditionalOp>(test.front(), after, ValueRange(), merge,
+                                       ValueRange());
+  jump(again, header, moveBody(b, *op.getAfterBody(), passed, after));
+  jump(after, again);
+  b.setInsertionPointToEnd(merge);
+  b.create<spirv::MergeOp>(passed);
+  IRRewriter(b).replaceOp(op, loop);
 }
 
 void convertDirectly(Operation *operation) {

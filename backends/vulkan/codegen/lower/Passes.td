@@ -7,22 +7,35 @@ def ComputeInHalves : Pass<"tercet-vulkan-compute-in-halves", "mlir::ModuleOp"> 
   let description = [{
     Until here, each lies in the low half of a word and is computed with as an
     f32. Words are now taken apart and put together as pairs, and a sum or a
-    product of two f16 numbers that is rounded to f16 is one instruction.
+    product of two f16 numbers that is rounded to f16 is one instruction. So
+    are two of them whose results share a word.
   }];
 }
 
 def ConvertToSpirv : Pass<"tercet-vulkan-convert-to-spirv", "mlir::ModuleOp"> {
   let summary = "Makes a SPIR-V module of functions on scalars";
   let description = [{
-    The arguments of `main` become built-in variables and push constants. Values
-    pass out of branches and round loops in variables, as upstream's conversion
-    leaves the results of a loop that never runs undefined.
+    The arguments of `main` become built-in variables and push constants. Loops
+    are converted here, as upstream's conversion leaves the results of one that
+    never runs undefined.
   }];
   let dependentDialects = ["mlir::spirv::SPIRVDialect"];
   let options = [
     Option<"preservesF32", "preserves-f32", "bool", "false", "Asks the device to keep subnormal f32 numbers">,
     Option<"preservesF64", "preserves-f64", "bool", "false", "Likewise for f64">,
   ];
+}
+
+def EstimateBeforeRounding : Pass<"tercet-vulkan-estimate-before-rounding", "mlir::func::FuncOp"> {
+  let summary = "Uses the device's exponential and division where rounding hides their error";
+  let description = [{
+    This is Ziv's strategy. An f32 that is only rounded to 16 bits is estimated,
+    with a bound on the error. Unless a tie between two 16-bit numbers lies
+    within that bound, the estimate rounds as the real value does. A loop
+    computes the other elements as written, so no bit of a result changes.
+  }];
+  let dependentDialects = ["mlir::scf::SCFDialect", "mlir::spirv::SPIRVDialect",
+                           "mlir::vector::VectorDialect"];
 }
 
 def ExpandFloats : Pass<"tercet-vulkan-expand-floats", "mlir::ModuleOp"> {
