@@ -213,8 +213,11 @@ private:
                              .sizes[op.getConstantIndex().value_or(0)]};
         })
         .Case([&](tensor::ExtractOp op) {
-          return Results{readElement(lanes, scope.getView(op.getTensor()),
-                                     lookup(ValueRange(op.getIndices())))};
+          const TensorView &view = scope.getView(op.getTensor());
+          if (!view.memref)
+            keepChecks(op);
+          return Results{
+              readElement(lanes, view, lookup(ValueRange(op.getIndices())))};
         })
         .Case([&](CheckIndexOp op) {
           return Results{lanes.checkIndex(lookup(Value(op.getIndex())),
@@ -227,6 +230,26 @@ private:
           return lanes.width == 1 ? runScalarRegions(lanes, op)
                                   : runBranch(lanes, cast<scf::IfOp>(op));
         });
+  }
+
+  /// A read of `tensor.empty` makes no use of its indices, so their scalar
+  /// checks would be removed. Those of vectors are requirements already.
+  void keepChecks(Operation *user) {
+    for (Value operand : user->getOperands()) {
+      Operation *step = operand.getDefiningOp();
+      if (!step || !operand.getType().isIndex() || !values.contains(operand))
+        continue;
+      keepChecks(step);
+      auto check = lookup(operand).value.getDefiningOp<CheckIndexOp>();
+      if (!check)
+        continue;
+      Index index(b, Value(check.getIndex())), size(b, Value(check.getSize()));
+      Index wrapped =
+          check.getWrap() ? (index + size).onlyIf(index < 0, index) : index;
+      b.setLoc(check.getLoc());
+      b.create<RequireOp>(wrapped.isBelow(size), CheckIndexOp::kMessage,
+                          ValueRange{index, size});
+    }
   }
 
   Results runScalarRegions(const LaneBuilder &lanes, Operation *op) {

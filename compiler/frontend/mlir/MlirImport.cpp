@@ -57,19 +57,38 @@ static LogicalResult lowerRemainingOps(func::FuncOp entry) {
 
 static constexpr StringLiteral kHiddenAttr = "tercet.hidden";
 
+/// Upstream folds a read of a tensor whose elements are all equal, and its
+/// indices would then go unchecked. Only a static tensor folds.
+static bool mayLoseCheck(Operation *op) {
+  if (!isa<tensor::ExtractOp, tensor::GatherOp, tosa::GatherOp>(op))
+    return false;
+  auto table = cast<ShapedType>(op->getOperand(0).getType());
+  auto read = dyn_cast<tensor::ExtractOp>(op);
+  auto isInRange = [](Value index, int64_t size) {
+    int64_t known = getConstantIntValue(index).value_or(-1);
+    return 0 <= known && known < size;
+  };
+  return table.hasStaticShape() &&
+         !(read &&
+           llvm::all_of_zip(read.getIndices(), table.getShape(), isInRange));
+}
+
 /// Lowering folds as it goes. A cast with two operands is one that never folds.
 static void hideOperandsFromFolders(func::FuncOp entry) {
-  entry.walk([](Operation *op) {
-    if (!mayFoldWrongly(op))
-      return;
-    OpBuilder builder(op);
-    for (OpOperand &operand : op->getOpOperands()) {
-      Value value = operand.get();
-      auto cast = builder.create<UnrealizedConversionCastOp>(
-          op->getLoc(), value.getType(), ValueRange{value, value});
-      cast->setAttr(kHiddenAttr, builder.getUnitAttr());
-      operand.set(cast.getResult(0));
-    }
+  auto hide = [](OpOperand &operand) {
+    OpBuilder builder(operand.getOwner());
+    Value value = operand.get();
+    auto cast = builder.create<UnrealizedConversionCastOp>(
+        operand.getOwner()->getLoc(), value.getType(),
+        ValueRange{value, value});
+    cast->setAttr(kHiddenAttr, builder.getUnitAttr());
+    operand.set(cast.getResult(0));
+  };
+  entry.walk([&](Operation *op) {
+    if (mayFoldWrongly(op))
+      llvm::for_each(op->getOpOperands(), hide);
+    else if (mayLoseCheck(op))
+      hide(op->getOpOperand(0));
   });
 }
 
